@@ -1,0 +1,42 @@
+// Package compute runs dispatches: it sets up waves as the hardware does and
+// schedules them over the host's threads.
+package compute
+
+import (
+	"github.com/softwave-gpu/softwave/internal/isa"
+	"github.com/softwave-gpu/softwave/internal/memory"
+)
+
+// The flat apertures. The driver reports these to the runtime; each is 4 GiB.
+const (
+	SharedAperture  = 1 << 48
+	PrivateAperture = 2 << 48
+)
+
+// Device is what a dispatch must know of the GPU that runs it.
+type Device struct {
+	Arch    isa.Arch
+	LDSSize uint32 // the most that one group may use
+	// Clock reads the constant-rate counter that s_memrealtime gives.
+	Clock func() uint64
+}
+
+// Dispatch is one launch of a kernel.
+type Dispatch struct {
+	Device *Device
+	Space  *memory.Space
+
+	Descriptor uint64 // address of the kernel descriptor
+	Kernarg    uint64
+	Packet     uint64 // address of the AQL packet
+	Queue      uint64 // address of the runtime's queue structure
+	ID         uint64 // the packet's index in its queue
+
+	Grid        [3]uint32 // in threads
+	Block       [3]uint16
+	GroupSize   uint32 // bytes of LDS a group
+	PrivateSize uint32 // bytes of scratch a thread
+
+	// Interrupt is called when a wave sends an interrupt message, with the wave's M0.
+	Interrupt func(m0 uint32)
+}
