@@ -1,0 +1,93 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/softwave-gpu/softwave/internal/gpu/compute"
+	"github.com/softwave-gpu/softwave/internal/gpu/model"
+)
+
+const (
+	maxGPUs    = 8
+	maxThreads = 4096
+)
+
+// gpuFlags are the flags of every command that runs kernels.
+type gpuFlags struct {
+	gpu     string
+	gpus    int
+	threads int
+	engine  string
+	seed    uint64
+	seeded  bool
+	timeout time.Duration
+}
+
+// addGPUFlags gives cmd the GPU flags. By the time that cmd.RunE is called they
+// have been filled in from the environment and checked. It sets cmd.PreRunE.
+func addGPUFlags(cmd *cobra.Command) *gpuFlags {
+	g := new(gpuFlags)
+	f := cmd.Flags()
+	f.StringVar(&g.gpu, "gpu", "", "a target (gfx90a), a product (mi300x) or a model file (default: a target that the program holds code for)")
+	f.IntVar(&g.gpus, "gpus", 1, "how many devices")
+	f.IntVar(&g.threads, "threads", runtime.GOMAXPROCS(0), "host threads that run kernels")
+	f.StringVar(&g.engine, "engine", "auto", "auto, avx512, avx2 or interp")
+	f.Uint64Var(&g.seed, "seed", 0, "run waves in one reproducible order")
+	f.DurationVar(&g.timeout, "timeout", 0, "stop after this long (such as 30s), and say where each wave was")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		for _, name := range []string{"gpu", "gpus", "threads", "engine", "seed", "timeout"} {
+			variable := "SOFTWAVE_" + strings.ToUpper(name)
+			if value := os.Getenv(variable); value != "" && !f.Changed(name) {
+				if err := f.Set(name, value); err != nil {
+					return fmt.Errorf("%s: %w", variable, err)
+				}
+			}
+		}
+		g.seeded = f.Changed("seed")
+		g.engine = strings.ToLower(g.engine)
+		return g.check()
+	}
+	return g
+}
+
+func (g *gpuFlags) check() error {
+	switch {
+	case g.gpus < 1 || g.gpus > maxGPUs:
+		return fmt.Errorf("--gpus is %d, but must be from 1 to %d", g.gpus, maxGPUs)
+	case g.threads < 1 || g.threads > maxThreads:
+		return fmt.Errorf("--threads is %d, but must be from 1 to %d", g.threads, maxThreads)
+	case g.timeout < 0:
+		return fmt.Errorf("--timeout is %v, but cannot be negative", g.timeout)
+	}
+	switch g.engine {
+	case "auto", "avx512", "avx2", "interp":
+		return nil
+	}
+	return fmt.Errorf("there is no engine %q; give auto, avx512, avx2 or interp", g.engine)
+}
+
+// model is the model that --gpu names; failing that, one that runs code for the
+// first possible target of held; failing that, the default.
+func (g *gpuFlags) model(held ...string) (*model.Model, error) {
+	if g.gpu != "" {
+		return model.Find(g.gpu)
+	}
+	for _, target := range held {
+		for _, m := range model.All() {
+			if m.Runs(target) {
+				return m, nil
+			}
+		}
+	}
+	return model.Find(model.Default)
+}
+
+func (g *gpuFlags) poolOptions() compute.Options {
+	return compute.Options{Threads: g.threads, Engine: g.engine, Seed: g.seed, Seeded: g.seeded}
+}

@@ -1,0 +1,230 @@
+package codeobject
+
+import (
+	"bytes"
+	"debug/elf"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/vmihailenco/msgpack/v5"
+	"github.com/vmihailenco/msgpack/v5/msgpcode"
+)
+
+// DescriptorSize is the size of a kernel descriptor.
+const DescriptorSize = 64
+
+const (
+	noteMetadata     = 32
+	maxMetadataDepth = 16
+)
+
+// Kernel is a kernel's metadata. A kernel that has only a descriptor, as
+// hand-written ones may, gets what the descriptor tells.
+type Kernel struct {
+	Name   string `json:".name"`   // mangled
+	Symbol string `json:".symbol"` // of the descriptor
+	Args   []Arg  `json:".args"`
+
+	KernargSize  uint32   `json:".kernarg_segment_size"`
+	KernargAlign uint32   `json:".kernarg_segment_align"`
+	GroupSize    uint32   `json:".group_segment_fixed_size"`
+	PrivateSize  uint32   `json:".private_segment_fixed_size"`
+	DynamicStack bool     `json:".uses_dynamic_stack"`
+	WaveSize     int      `json:".wavefront_size"`
+	SGPRs        int      `json:".sgpr_count"`
+	VGPRs        int      `json:".vgpr_count"`
+	AGPRs        int      `json:".agpr_count"`
+	SGPRSpills   int      `json:".sgpr_spill_count"`
+	VGPRSpills   int      `json:".vgpr_spill_count"`
+	MaxBlock     int      `json:".max_flat_workgroup_size"`
+	FixedBlock   []uint32 `json:".reqd_workgroup_size"`
+	Language     string   `json:".language"`
+
+	Descriptor uint64 `json:"-"` // address of the descriptor
+	Entry      uint64 `json:"-"` // address of the first instruction
+	CodeSize   uint64 `json:"-"` // zero if the symbol has no size
+}
+
+// Arg is one kernel argument.
+type Arg struct {
+	Name         string `json:".name"`
+	TypeName     string `json:".type_name"`
+	Offset       uint32 `json:".offset"`
+	Size         uint32 `json:".size"`
+	Kind         string `json:".value_kind"` // by_value, global_buffer, hidden_block_count_x...
+	AddressSpace string `json:".address_space"`
+	PointeeAlign uint32 `json:".pointee_align"`
+}
+
+// Hidden reports whether the runtime, not the caller, supplies the argument.
+func (a Arg) Hidden() bool { return strings.HasPrefix(a.Kind, "hidden_") }
+
+// Kernel finds a kernel by its symbol, by its demangled name, or by that name
+// without parameters if only one kernel has it.
+func (o *Object) Kernel(name string) (*Kernel, error) {
+	var matches []*Kernel
+	var all, matched []string
+	for _, k := range o.Kernels {
+		full := Demangle(k.Name)
+		if name == k.Name || name == k.Symbol || name == full {
+			return k, nil
+		}
+		all = append(all, full)
+		short, _, _ := strings.Cut(strings.TrimPrefix(full, "void "), "(")
+		if base, _, _ := strings.Cut(short, "<"); name == short || name == base {
+			matches, matched = append(matches, k), append(matched, full)
+		}
+	}
+	switch {
+	case len(matches) == 1:
+		return matches[0], nil
+	case len(matches) > 1:
+		return nil, fmt.Errorf("%q could be any of: %s", name, strings.Join(matched, "; "))
+	case len(all) == 0:
+		return nil, fmt.Errorf("there is no kernel %q: the code object holds none", name)
+	case len(all) > 20:
+		all = append(all[:20], "...")
+	}
+	return nil, fmt.Errorf("there is no kernel %q; the code object holds: %s", name, strings.Join(all, "; "))
+}
+
+func (o *Object) readKernels() error {
+	if err := o.readNotes(); err != nil {
+		return err
+	}
+	symbols := make(map[string]Symbol, len(o.Symbols))
+	for _, s := range o.Symbols {
+		symbols[s.Name] = s
+	}
+	described := map[string]bool{}
+	for _, k := range o.Kernels {
+		described[k.Symbol] = true
+	}
+	for _, s := range o.Symbols {
+		if name, ok := strings.CutSuffix(s.Name, ".kd"); ok && !described[s.Name] {
+			o.Kernels = append(o.Kernels, &Kernel{Name: name, Symbol: s.Name})
+		}
+	}
+	for _, k := range o.Kernels {
+		s, ok := symbols[k.Symbol]
+		if !ok {
+			return fmt.Errorf("kernel %s: its .symbol, %q, is not in the symbol table", k.Name, k.Symbol)
+		}
+		code := symbols[strings.TrimSuffix(k.Symbol, ".kd")]
+		k.Descriptor, k.Entry, k.CodeSize = s.Address, code.Address, code.Size
+		if o.file.Type == elf.ET_REL {
+			continue // it has no addresses until it is linked
+		}
+		d := o.BytesAt(s.Address)
+		if len(d) < DescriptorSize {
+			return fmt.Errorf("kernel %s: its descriptor at %#x is outside the loaded segments", k.Name, s.Address)
+		}
+		k.Entry = s.Address + le.Uint64(d[16:])
+		if o.BytesAt(k.Entry) == nil {
+			return fmt.Errorf("kernel %s: kernel_code_entry_byte_offset leads to %#x, outside the loaded segments", k.Name, k.Entry)
+		}
+		if !described[k.Symbol] {
+			const wave32 = 1 << 10
+			k.GroupSize, k.PrivateSize, k.KernargSize, k.WaveSize = le.Uint32(d), le.Uint32(d[4:]), le.Uint32(d[8:]), 64
+			if le.Uint16(d[56:])&wave32 != 0 {
+				k.WaveSize = 32
+			}
+		}
+		for i, a := range k.Args {
+			if !within(uint64(a.Offset), uint64(a.Size), int(k.KernargSize)) {
+				return fmt.Errorf("kernel %s: .offset and .size of argument %d pass .kernarg_segment_size (%d)", k.Name, i, k.KernargSize)
+			}
+		}
+	}
+	return nil
+}
+
+func (o *Object) readNotes() error {
+	var lists [][]byte
+	for _, s := range o.file.Sections {
+		if s.Type == elf.SHT_NOTE {
+			lists = append(lists, o.contents(s))
+		}
+	}
+	pad := func(n uint64) uint64 { return (n + 3) &^ 3 }
+	for _, notes := range lists {
+		for len(notes) >= 12 {
+			nameSize, size := uint64(le.Uint32(notes)), uint64(le.Uint32(notes[4:]))
+			start := 12 + pad(nameSize)
+			if !within(start, size, len(notes)) {
+				return fmt.Errorf("a note's n_namesz (%d) and n_descsz (%d) pass the end of its section", nameSize, size)
+			}
+			if le.Uint32(notes[8:]) == noteMetadata && bytes.HasPrefix(notes[12:], []byte("AMDGPU")) {
+				if err := o.readMetadata(notes[start:][:size]); err != nil {
+					return fmt.Errorf("the metadata note is corrupt: %w", err)
+				}
+			}
+			notes = notes[min(start+pad(size), uint64(len(notes))):]
+		}
+	}
+	return nil
+}
+
+// readMetadata goes by way of JSON, whose decoder checks ranges and names the field at fault.
+func (o *Object) readMetadata(note []byte) error {
+	tree, err := decodeValue(msgpack.NewDecoder(bytes.NewReader(note)), 0)
+	if err != nil {
+		return err
+	}
+	text, err := json.Marshal(tree)
+	if err != nil {
+		return err
+	}
+	var metadata struct {
+		Kernels []Kernel `json:"amdhsa.kernels"`
+		Printf  []string `json:"amdhsa.printf"`
+	}
+	if err := json.Unmarshal(text, &metadata); err != nil {
+		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+			return fmt.Errorf("field %s cannot be a %s", wrong.Field, wrong.Value)
+		}
+		return err
+	}
+	for i := range metadata.Kernels {
+		o.Kernels = append(o.Kernels, &metadata.Kernels[i])
+	}
+	o.Printf = append(o.Printf, metadata.Printf...)
+	return nil
+}
+
+// decodeValue allocates only for what it has read, whatever lengths the input claims.
+func decodeValue(d *msgpack.Decoder, depth int) (any, error) {
+	code, err := d.PeekCode()
+	switch {
+	case err != nil:
+		return nil, err
+	case depth > maxMetadataDepth:
+		return nil, errors.New("it is nested too deeply")
+	case msgpcode.IsFixedMap(code) || code == msgpcode.Map16 || code == msgpcode.Map32:
+		fields := map[string]any{}
+		n, err := d.DecodeMapLen()
+		for ; n > 0 && err == nil; n-- {
+			var key string
+			if key, err = d.DecodeString(); err == nil {
+				if fields[key], err = decodeValue(d, depth+1); err != nil {
+					err = fmt.Errorf("%.40q: %w", key, err)
+				}
+			}
+		}
+		return fields, err
+	case msgpcode.IsFixedArray(code) || code == msgpcode.Array16 || code == msgpcode.Array32:
+		var items []any
+		n, err := d.DecodeArrayLen()
+		for ; n > 0 && err == nil; n-- {
+			var item any
+			item, err = decodeValue(d, depth+1)
+			items = append(items, item)
+		}
+		return items, err
+	case msgpcode.IsExt(code):
+		return nil, fmt.Errorf("unexpected MessagePack type %#x", code)
+	}
+	return d.DecodeInterfaceLoose()
+}

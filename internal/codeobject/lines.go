@@ -1,0 +1,144 @@
+package codeobject
+
+import (
+	"debug/dwarf"
+	"path"
+	"slices"
+)
+
+// Frame is a place in the source.
+type Frame struct {
+	Function     string // demangled
+	File         string
+	Line, Column int
+}
+
+// debugInfo is the DWARF of an object, flattened.
+type debugInfo struct {
+	rows   []lineRow
+	scopes []scope // outer ones first
+}
+
+type lineRow struct {
+	low, high uint64
+	at        Frame
+}
+
+// scope is a function, or an inlined call of one.
+type scope struct {
+	ranges  [][2]uint64
+	name    string
+	inlined bool
+	call    Frame
+}
+
+// Frames says where in the source an instruction comes from: the innermost
+// inlined function first, then its callers. It is empty without debug information.
+func (o *Object) Frames(address uint64) []Frame {
+	info := o.debug()
+	i := slices.IndexFunc(info.rows, func(r lineRow) bool { return r.low <= address && address < r.high })
+	if i < 0 {
+		return nil
+	}
+	// Line 0 marks code that the compiler merged or made up; the line before it is the best guide.
+	for i > 0 && info.rows[i].at.Line == 0 && info.rows[i-1].high == info.rows[i].low {
+		i--
+		address = info.rows[i].low
+	}
+	frames := []Frame{info.rows[i].at}
+	for _, s := range slices.Backward(info.scopes) {
+		if !slices.ContainsFunc(s.ranges, func(r [2]uint64) bool { return r[0] <= address && address < r[1] }) {
+			continue
+		}
+		frames[len(frames)-1].Function = Demangle(s.name)
+		if !s.inlined {
+			break
+		}
+		frames = append(frames, s.call)
+	}
+	return frames
+}
+
+// readDebugInfo keeps what it could read of damaged DWARF: reports are still useful without it.
+func (o *Object) readDebugInfo() (info *debugInfo) {
+	info = new(debugInfo)
+	defer func() { _ = recover() }() // debug/dwarf is not hardened against corrupt input
+	data, err := o.file.DWARF()
+	if err != nil {
+		return info
+	}
+	var files []*dwarf.LineFile
+	var directory string
+	for r := data.Reader(); ; {
+		e, err := r.Next()
+		if e == nil || err != nil {
+			return info
+		}
+		switch e.Tag {
+		case dwarf.TagCompileUnit:
+			directory, _ = e.Val(dwarf.AttrCompDir).(string)
+			files = info.readLines(data, e, directory)
+		case dwarf.TagSubprogram, dwarf.TagInlinedSubroutine:
+			ranges, err := data.Ranges(e)
+			if err != nil || len(ranges) == 0 {
+				continue
+			}
+			s := scope{ranges: ranges, name: functionName(data, e), inlined: e.Tag == dwarf.TagInlinedSubroutine}
+			if n, ok := e.Val(dwarf.AttrCallFile).(int64); ok && n >= 0 && n < int64(len(files)) {
+				s.call.File = filePath(directory, files[n])
+			}
+			line, _ := e.Val(dwarf.AttrCallLine).(int64)
+			column, _ := e.Val(dwarf.AttrCallColumn).(int64)
+			s.call.Line, s.call.Column = int(line), int(column)
+			info.scopes = append(info.scopes, s)
+		}
+	}
+}
+
+func (info *debugInfo) readLines(data *dwarf.Data, unit *dwarf.Entry, directory string) []*dwarf.LineFile {
+	r, err := data.LineReader(unit)
+	if r == nil || err != nil {
+		return nil
+	}
+	last := dwarf.LineEntry{EndSequence: true}
+	for e := last; r.Next(&e) == nil; last = e {
+		if !last.EndSequence && e.Address > last.Address {
+			at := Frame{File: filePath(directory, last.File), Line: last.Line, Column: last.Column}
+			info.rows = append(info.rows, lineRow{last.Address, e.Address, at})
+		}
+	}
+	return r.Files()
+}
+
+func filePath(directory string, f *dwarf.LineFile) string {
+	switch {
+	case f == nil:
+		return ""
+	case path.IsAbs(f.Name):
+		return path.Clean(f.Name)
+	}
+	return path.Join(directory, f.Name)
+}
+
+// functionName follows an inlined or out-of-line instance back to the declaration that has the name.
+func functionName(data *dwarf.Data, e *dwarf.Entry) string {
+	for range 4 {
+		for _, attr := range []dwarf.Attr{dwarf.AttrLinkageName, dwarf.AttrName} {
+			if name, ok := e.Val(attr).(string); ok {
+				return name
+			}
+		}
+		origin, ok := e.Val(dwarf.AttrAbstractOrigin).(dwarf.Offset)
+		if !ok {
+			if origin, ok = e.Val(dwarf.AttrSpecification).(dwarf.Offset); !ok {
+				break
+			}
+		}
+		r := data.Reader()
+		r.Seek(origin)
+		if e, _ = r.Next(); e == nil {
+			break
+		}
+	}
+	return ""
+}
