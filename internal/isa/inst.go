@@ -1,5 +1,7 @@
 package isa
 
+import "github.com/softwave-gpu/softwave/internal/isa/layout"
+
 // Format is the encoding that an instruction was written in.
 type Format uint8
 
@@ -39,6 +41,8 @@ const (
 	Image
 	Graphics
 )
+
+func (c Class) String() string { return [...]string{"compute", "image", "graphics"}[c] }
 
 // Kind says what an operand names.
 type Kind uint8
@@ -177,6 +181,33 @@ type Inst struct {
 	Cache           uint8 // glc/sc0 in bit 0, slc/nt in bit 1, dlc in bit 2, scc/sc1 in bit 3; from gfx12 on, th
 	Scope           uint8 // from gfx12 on
 
+	// The modifiers that later chips keep in the bits of op_sel and neg.
+	ByteSel, ScaleSel, IndexKey uint8
+	Matrix                      MatrixControls
+
+	Image ImageControls
+
 	// Pair is the Y half of a VOPD instruction. Both halves keep their v_dual_ names.
 	Pair *Inst
+
+	form  *form
+	words layout.Words
+}
+
+// MatrixControls are gfx1250's WMMA modifiers: index 0 is for A and 1 for B.
+// The scales themselves, as those of a scaled MFMA, are Src[3] and Src[4].
+type MatrixControls struct {
+	Format      [2]uint8 // 0 fp8, 1 bf8, 2 fp6, 3 bf6, 4 fp4
+	ScaleRow    [2]uint8
+	ScaleFormat [2]uint8 // 0 e8, 1 e5m3, 2 e4m3
+}
+
+// ImageControls are what an image instruction has beside Dst, Data and Base.
+type ImageControls struct {
+	Addr    []Operand // the address registers, in one range or several; Inst.Addr is the first
+	Sampler Operand
+	DMask   uint8
+	Dim     uint8 // from gfx10 on
+
+	Unorm, DA, R128, A16, D16, LWE bool
 }
