@@ -1,0 +1,90 @@
+package abi
+
+// The DRM requests.
+const (
+	DRMGetVersion      = 0x00
+	DRMGetClient       = 0x05
+	DRMCloseGEM        = 0x09
+	DRMGetCap          = 0x0c
+	DRMPrimeHandleToFD = 0x2d
+	DRMPrimeFDToHandle = 0x2e
+	DRMMmapGEM         = 0x41
+	DRMInfo            = 0x45
+	DRMMetadataGEM     = 0x46
+	DRMMapGEM          = 0x48
+)
+
+// The queries of DRMInfo.
+const (
+	InfoAccelWorking = 0x00
+	InfoFirmware     = 0x0e
+	InfoTimestamp    = 0x05
+	InfoVRAMUsage    = 0x10
+	InfoGTTUsage     = 0x11
+	InfoVRAMGTT      = 0x14
+	InfoRegister     = 0x15
+	InfoDevice       = 0x16
+	InfoVisibleUsage = 0x17
+	InfoMemory       = 0x19
+	InfoVBIOS        = 0x1b
+	InfoSensor       = 0x1d
+)
+
+// The operations and flags of DRMMapGEM.
+const (
+	GEMMap      = 1
+	GEMUnmap    = 2
+	GEMWritable = 1 << 2
+)
+
+// The arguments of the DRM requests.
+type (
+	// DRMVersion is for DRMGetVersion. Text is the name, the date and the description.
+	DRMVersion struct {
+		Major, Minor, Patch, _ int32
+		Text                   [3]struct{ Length, Address uint64 }
+	}
+	// Client is for DRMGetClient.
+	Client struct{ Index, Authenticated int32 }
+	// Cap is for DRMGetCap.
+	Cap struct{ Capability, Value uint64 }
+	// Prime is for DRMPrimeHandleToFD and DRMPrimeFDToHandle.
+	Prime struct {
+		Handle, Flags uint32
+		FD            int32
+	}
+	// MmapGEM is for DRMMmapGEM. A handle goes in, and an offset comes out.
+	MmapGEM struct{ Value uint64 }
+	// MapGEM is for DRMMapGEM.
+	MapGEM struct {
+		Handle, _, Operation, Flags uint32
+		Address, Offset, Size       uint64
+	}
+	// Info is for DRMInfo.
+	Info struct {
+		Result      uint64
+		Size, Query uint32
+		Operands    [4]uint32
+	}
+	// Heap is a third of the answer to InfoMemory.
+	Heap struct{ Total, Usable, Used, MaxAllocation uint64 }
+	// VBIOS is an answer to InfoVBIOS.
+	VBIOS struct {
+		Name, PartNumber [64]byte
+		Version, _       uint32
+		VersionText      [32]byte
+		Date             [32]byte
+	}
+	// DeviceInfo is the answer to InfoDevice, as far as softwave fills it in.
+	DeviceInfo struct {
+		DeviceID, ChipRevision, ExternalRevision, PCIRevision, Family uint32
+		ShaderEngines, ArraysPerEngine, CounterKHz                    uint32
+		MaxEngineKHz, MaxMemoryKHz                                    uint64
+		ComputeUnits, _                                               uint32
+		CUBitmap                                                      [16]uint32
+		_                                                             [4]uint32
+		Flags, VMBase, VMLimit                                        uint64
+		VMAlignment, FragmentSize, GARTPageSize, _                    uint32
+		VRAMType, VRAMBits                                            uint32
+	}
+)

@@ -1,0 +1,124 @@
+// Package driver stands in for the amdgpu kernel driver. It routes a supervised
+// program's calls to the parts that answer them: kfd, drm and sysfs.
+//
+// A descriptor for a device is really one for the arena that holds all GPU
+// memory, so mmap needs no help. Its file position says which device it is.
+package driver
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/softwave-gpu/softwave/internal/driver/abi"
+	"github.com/softwave-gpu/softwave/internal/driver/drm"
+	"github.com/softwave-gpu/softwave/internal/driver/kfd"
+	"github.com/softwave-gpu/softwave/internal/driver/sysfs"
+	"github.com/softwave-gpu/softwave/internal/supervisor"
+)
+
+// IoctlTypes are the families of ioctl that the driver answers.
+var IoctlTypes = []byte{abi.TypeKFD, abi.TypeDRM}
+
+// Environment is what programs need in theirs: it makes the runtime take pinned
+// memory from the driver, where softwave can map it.
+var Environment = []string{"HSA_USERPTR_FOR_PAGED_MEM=0"}
+
+// Driver is a supervisor.Handler.
+type Driver struct {
+	kfd     *kfd.Driver
+	tree    *sysfs.Tree
+	devices map[string]uint64 // device numbers, by path
+	opened  bool              // a device has been opened
+	warn    func(string)
+	noTree  sync.Once
+}
+
+// New makes the handler for k's devices.
+func New(k *kfd.Driver, warn func(string)) *Driver {
+	d := &Driver{kfd: k, tree: sysfs.New(k), warn: warn, devices: map[string]uint64{"/dev/kfd": unix.Mkdev(abi.MajorKFD, 0)}}
+	for i := range uint32(len(k.Devices)) {
+		d.devices[fmt.Sprintf("/dev/dri/card%d", i)] = unix.Mkdev(abi.MajorDRM, i)
+		d.devices[fmt.Sprintf("/dev/dri/renderD%d", abi.FirstRenderMinor+i)] = unix.Mkdev(abi.MajorDRM, abi.FirstRenderMinor+i)
+	}
+	return d
+}
+
+// Close removes the driver's files.
+func (d *Driver) Close() error { return d.tree.Close() }
+
+// Resolve implements supervisor.Handler.
+func (d *Driver) Resolve(path string) (supervisor.Node, bool) {
+	file, ok, err := d.tree.Resolve(path)
+	if err != nil && !errors.Is(err, os.ErrClosed) {
+		d.noTree.Do(func() {
+			d.warn(fmt.Sprintf("cannot write the files that describe the GPU: %v; set TMPDIR to a folder that can be written", err))
+		})
+	}
+	if !ok {
+		return supervisor.Node{}, false
+	}
+	return supervisor.Node{Path: file, Device: d.devices[filepath.Clean(path)]}, true
+}
+
+// Open implements supervisor.Handler.
+func (d *Driver) Open(c *supervisor.Call, n supervisor.Node, flags int) (*os.File, error) {
+	if n.Device == 0 {
+		return d.tree.Open(n.Path, flags)
+	}
+	if _, err := d.kfd.Attach(c); err != nil {
+		return nil, err
+	}
+	f, err := d.kfd.Arena.Open()
+	if err != nil {
+		return nil, err
+	}
+	if _, err := f.Seek(int64(n.Device), io.SeekStart); err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	d.opened = true
+	return f, nil
+}
+
+// DeviceOf implements supervisor.Handler.
+func (d *Driver) DeviceOf(c *supervisor.Call, fd int) uint64 {
+	if !d.opened || !d.kfd.Arena.Is(c.Descriptor(fd)) {
+		return 0
+	}
+	position, _ := c.Position(fd) // zero if the caller has died
+	return uint64(position)
+}
+
+// Ioctl implements supervisor.Handler.
+func (d *Driver) Ioctl(c *supervisor.Call, fd int, request uint32, arg uint64) {
+	call := &kfd.Ioctl{Call: c, Request: abi.Request(request), Arg: arg}
+	p := d.kfd.ProcessOf(c)
+	// Nothing else that a GPU program opens has requests of this type, and they are the frequent ones.
+	if p != nil && call.Request.Type() == abi.TypeKFD {
+		p.Ioctl(call)
+		return
+	}
+	device := d.DeviceOf(c, fd)
+	index := int(unix.Minor(device) % abi.FirstRenderMinor)
+	switch {
+	case device == 0:
+		c.Continue()
+	case call.Request.Type() == abi.TypeKFD:
+		c.Return(0, unix.EBADF) // a child may not use its parent's descriptor
+	case unix.Major(device) != abi.MajorDRM || index >= len(d.kfd.Devices):
+		c.Return(0, unix.ENOTTY)
+	default:
+		p, err := d.kfd.Attach(c)
+		if err != nil {
+			c.Return(0, err)
+			return
+		}
+		d.tree.Settle()
+		drm.Node{Driver: d.kfd, Device: d.kfd.Devices[index]}.Ioctl(p, call)
+	}
+}

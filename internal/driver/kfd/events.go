@@ -1,0 +1,298 @@
+package kfd
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/softwave-gpu/softwave/internal/driver/abi"
+)
+
+const (
+	emptyMailbox = ^uint64(0)
+	// firstSystemEvent is the first ID of the events that have no mailbox.
+	firstSystemEvent = 1 << 30
+	maxWaitEvents    = 1 << 16
+	// waitSlice is how long a thread waits before it is told to ask again. It
+	// cannot take a signal or be stopped by a debugger until then.
+	waitSlice = 250 * time.Millisecond
+)
+
+// events is a process's events and the threads that wait for them.
+type events struct {
+	mu        sync.Mutex
+	byID      map[uint32]*event
+	mailboxes *Buffer
+	lowestID  uint32 // no signal event below this is free
+	waits     []*wait
+}
+
+type event struct {
+	kind      uint32
+	autoReset bool
+	signalled bool
+	age       uint64
+	exception abi.MemoryException
+}
+
+// wait is a thread in KFDWaitEvents. Whoever ends the wait answers the call.
+type wait struct {
+	call     *Ioctl
+	args     abi.WaitEvents
+	data     []byte
+	events   []*event
+	fired    []bool
+	deadline time.Time
+	timer    *time.Timer
+}
+
+func (e *event) hasMailbox() bool { return e.kind == abi.EventSignal || e.kind == abi.EventDebug }
+
+func (p *Process) createEvent(_ *Ioctl, args *abi.CreateEvent) error {
+	es := &p.events
+	es.mu.Lock()
+	mailboxes := es.mailboxes
+	es.mu.Unlock()
+	if args.Page != 0 {
+		b, err := p.shareable(args.Page)
+		if err != nil || mailboxes != nil || b.size() < 8*abi.SignalEventLimit {
+			return unix.EINVAL
+		}
+		mailboxes = b.hold()
+	}
+	e := &event{kind: args.Type, autoReset: args.AutoReset != 0, age: 1}
+	if e.hasMailbox() && mailboxes == nil {
+		var err error
+		if mailboxes, err = p.driver.newBuffer(p.driver.Devices[0], 8*abi.SignalEventLimit, abi.AllocGTT, false); err != nil {
+			return err
+		}
+	}
+
+	es.mu.Lock()
+	defer es.mu.Unlock()
+	es.mailboxes = mailboxes
+	id := uint32(firstSystemEvent)
+	if e.hasMailbox() {
+		id = max(es.lowestID, 1)
+	}
+	for es.byID[id] != nil {
+		id++
+	}
+	if args.Page = 0; e.hasMailbox() {
+		if es.lowestID = id; id >= abi.SignalEventLimit {
+			return unix.ENOMEM
+		}
+		le.PutUint64(mailboxes.Bytes[8*id:], emptyMailbox)
+		args.Page, args.Slot = mailboxes.Offset, id
+	}
+	es.byID[id] = e
+	args.ID, args.Trigger = id, id
+	return nil
+}
+
+// with calls f, under the lock, with an event.
+func (es *events) with(id uint32, f func(*event) error) error {
+	es.mu.Lock()
+	defer es.mu.Unlock()
+	if e := es.byID[id]; e != nil {
+		return f(e)
+	}
+	return unix.EINVAL
+}
+
+func (p *Process) destroyEvent(args *abi.ID) error {
+	es := &p.events
+	return es.with(args.ID, func(e *event) error {
+		delete(es.byID, args.ID)
+		es.lowestID = min(es.lowestID, args.ID)
+		for _, w := range slices.Clone(es.waits) {
+			if slices.Contains(w.events, e) {
+				es.end(w, abi.WaitFail, unix.EIO)
+			}
+		}
+		return nil
+	})
+}
+
+func (p *Process) setEvent(args *abi.ID) error {
+	return p.events.with(args.ID, func(e *event) error {
+		if !e.hasMailbox() {
+			return unix.EINVAL
+		}
+		p.events.set(e)
+		return nil
+	})
+}
+
+func (p *Process) resetEvent(args *abi.ID) error {
+	return p.events.with(args.ID, func(e *event) error {
+		e.signalled = false
+		return nil
+	})
+}
+
+// Interrupt sets the event whose mailbox a queue or a wave has written.
+func (p *Process) Interrupt(id uint32) {
+	es := &p.events
+	es.mu.Lock()
+	defer es.mu.Unlock()
+	deliver := func(id uint32) bool {
+		e := es.byID[id]
+		if e == nil || !e.hasMailbox() || le.Uint64(es.mailboxes.Bytes[8*id:]) == emptyMailbox {
+			return false
+		}
+		le.PutUint64(es.mailboxes.Bytes[8*id:], emptyMailbox)
+		es.set(e)
+		return true
+	}
+	// Waves of older device libraries send only the low eight bits.
+	if id >= 1<<8 && deliver(id) {
+		return
+	}
+	for id %= 1 << 8; id < abi.SignalEventLimit; id += 1 << 8 {
+		deliver(id)
+	}
+}
+
+// memoryFault sets the memory events, and reports whether there is any.
+func (es *events) memoryFault(exception abi.MemoryException) (heard bool) {
+	es.mu.Lock()
+	defer es.mu.Unlock()
+	for _, e := range es.byID {
+		if e.kind == abi.EventMemory {
+			e.exception, heard = exception, true
+			es.set(e)
+		}
+	}
+	return heard
+}
+
+func (es *events) set(e *event) {
+	e.age++
+	e.signalled = true
+	for _, w := range slices.Clone(es.waits) {
+		for i, awaited := range w.events {
+			if awaited == e {
+				w.fired[i], e.signalled = true, !e.autoReset
+			}
+		}
+		if w.satisfied() {
+			es.end(w, abi.WaitComplete, nil)
+		}
+	}
+}
+
+func (w *wait) satisfied() bool {
+	if w.args.All != 0 {
+		return !slices.Contains(w.fired, false)
+	}
+	return slices.Contains(w.fired, true)
+}
+
+func (p *Process) waitEvents(c *Ioctl) {
+	w := &wait{call: c}
+	err := c.Load(&w.args)
+	if err == nil && w.args.Count > maxWaitEvents {
+		err = unix.ENOMEM
+	}
+	if err == nil {
+		w.data = make([]byte, w.args.Count*abi.EventDataSize)
+		err = c.Read(w.args.Events, w.data)
+	}
+	if err != nil {
+		c.Return(0, err)
+		return
+	}
+	p.events.begin(w)
+	p.driver.poller.Look() // a thread that waits has often just submitted work
+}
+
+func (es *events) begin(w *wait) {
+	es.mu.Lock()
+	defer es.mu.Unlock()
+	// An old kernel lets a signal take a thread out of its wait unannounced.
+	for _, old := range slices.Clone(es.waits) {
+		if old.call.Thread() == w.call.Thread() {
+			es.end(old, abi.WaitFail, unix.EINTR)
+		}
+	}
+	for data := range slices.Chunk(w.data, abi.EventDataSize) {
+		e := es.byID[le.Uint32(data[abi.EventDataID:])]
+		if e == nil {
+			es.end(w, abi.WaitFail, unix.EINVAL)
+			return
+		}
+		lastAge := le.Uint64(data)
+		w.events = append(w.events, e)
+		w.fired = append(w.fired, e.signalled || e.kind == abi.EventSignal && lastAge != 0 && lastAge != e.age)
+		e.signalled = e.signalled && !e.autoReset
+	}
+	timeout := time.Duration(w.args.Timeout) * time.Millisecond
+	switch {
+	case w.satisfied():
+		es.end(w, abi.WaitComplete, nil)
+	case timeout == 0:
+		es.end(w, abi.WaitTimeout, nil)
+	default:
+		es.waits = append(es.waits, w)
+		w.deadline = time.Now().Add(timeout)
+		w.timer = time.AfterFunc(min(timeout, waitSlice), func() { es.expire(w) })
+	}
+}
+
+func (es *events) expire(w *wait) {
+	es.mu.Lock()
+	defer es.mu.Unlock()
+	switch left := time.Until(w.deadline); {
+	case !slices.Contains(es.waits, w):
+	case left <= 0:
+		es.end(w, abi.WaitTimeout, nil)
+	default:
+		if w.args.Timeout != abi.WaitForever {
+			w.args.Timeout = uint32(left.Milliseconds())
+		}
+		es.end(w, abi.WaitFail, unix.EINTR)
+	}
+}
+
+// end answers a wait.
+func (es *events) end(w *wait, result uint32, err error) {
+	waiting := true
+	if w.timer != nil {
+		w.timer.Stop()
+		es.waits = slices.DeleteFunc(es.waits, func(other *wait) bool { return other == w })
+		waiting = w.call.Waiting()
+	}
+	for i, e := range w.events {
+		switch data := w.data[i*abi.EventDataSize:]; {
+		case !w.fired[i]:
+		case err != nil || !waiting:
+			e.signalled = true // keep it for the next wait
+		case e.kind == abi.EventMemory:
+			copy(data, abi.Encode(&e.exception))
+		case e.kind == abi.EventSignal && le.Uint64(data) != 0:
+			le.PutUint64(data, e.age)
+		}
+	}
+	if !waiting {
+		return
+	}
+	if w.args.Result = result; result == abi.WaitComplete {
+		err = w.call.Write(w.args.Events, w.data)
+	}
+	w.call.Finish(&w.args, err)
+}
+
+func (es *events) close() {
+	es.mu.Lock()
+	for _, w := range slices.Clone(es.waits) {
+		es.end(w, abi.WaitFail, unix.EIO)
+	}
+	clear(es.byID)
+	mailboxes := es.mailboxes
+	es.mailboxes = nil
+	es.mu.Unlock()
+	mailboxes.release()
+}

@@ -1,0 +1,140 @@
+package kfd
+
+import (
+	"golang.org/x/sys/unix"
+
+	"github.com/softwave-gpu/softwave/internal/driver/abi"
+	"github.com/softwave-gpu/softwave/internal/gpu"
+	"github.com/softwave-gpu/softwave/internal/memory"
+)
+
+// gem is a render node's handle to a buffer. HIP's virtual memory calls work through these.
+type gem struct {
+	buffer *Buffer
+	device *gpu.Device
+}
+
+// view is a part of a buffer that GEM handles have mapped at an address.
+type view struct {
+	buffer   *Buffer
+	offset   uint64
+	region   *memory.Region
+	writable map[uint32]bool // by handle
+}
+
+// withGEM calls f, under the lock, with a handle's buffer.
+func (p *Process) withGEM(handle uint32, f func(*Buffer) error) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	g := p.gems[handle]
+	if g == nil || p.released {
+		return unix.ENOENT
+	}
+	return f(g.buffer)
+}
+
+// ImportGEM gives a device's handle to the buffer behind a dma-buf.
+func (p *Process) ImportGEM(c *Ioctl, device *gpu.Device, args *abi.Prime) error {
+	b, err := p.driver.importBuffer(c, int(args.FD))
+	if err != nil {
+		return err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.released {
+		b.release()
+		return unix.ESRCH
+	}
+	for handle, g := range p.gems {
+		if *g == (gem{b, device}) {
+			b.release()
+			args.Handle = handle
+			return nil
+		}
+	}
+	for args.Handle = 1; p.gems[args.Handle] != nil; {
+		args.Handle++
+	}
+	p.gems[args.Handle] = &gem{b, device}
+	return nil
+}
+
+// ExportGEM makes a dma-buf of a handle.
+func (p *Process) ExportGEM(c *Ioctl, args *abi.Prime) error {
+	return p.withGEM(args.Handle, func(b *Buffer) error {
+		fd, err := p.driver.exportBuffer(c, b, args.Flags)
+		args.FD = int32(fd)
+		return err
+	})
+}
+
+// MmapGEM gives the offset at which the program can map a handle's buffer.
+func (p *Process) MmapGEM(args *abi.MmapGEM) error {
+	return p.withGEM(uint32(args.Value), func(b *Buffer) error {
+		args.Value = b.Offset
+		return nil
+	})
+}
+
+// CloseGEM drops a handle and its mappings.
+func (p *Process) CloseGEM(args *abi.ID) error {
+	return p.withGEM(args.ID, func(b *Buffer) error {
+		for _, v := range p.views {
+			if _, mapped := v.writable[args.ID]; mapped {
+				delete(v.writable, args.ID)
+				_ = p.refresh(v) // the range is the view's own, so mapping it again cannot fail
+			}
+		}
+		delete(p.gems, args.ID)
+		b.release()
+		return nil
+	})
+}
+
+// MapGEM maps or unmaps a part of a handle's buffer.
+func (p *Process) MapGEM(args *abi.MapGEM) error {
+	return p.withGEM(args.Handle, func(b *Buffer) error {
+		v := p.views[args.Address]
+		switch {
+		case args.Operation == abi.GEMUnmap && v != nil && v.buffer == b:
+			delete(v.writable, args.Handle)
+			return p.refresh(v)
+		case args.Operation == abi.GEMUnmap:
+			return unix.ENOENT
+		case args.Operation != abi.GEMMap, !validRange(args.Address, args.Size), args.Offset > b.size(), args.Size > b.size()-args.Offset:
+			return unix.EINVAL
+		case v == nil:
+			region := &memory.Region{Base: args.Address, Size: args.Size, Host: b.Bytes[args.Offset:][:args.Size]}
+			if p.Space.Map(region) != nil {
+				return unix.EINVAL
+			}
+			v = &view{b.hold(), args.Offset, region, map[uint32]bool{}}
+			p.views[args.Address] = v
+		case v.buffer != b || v.offset != args.Offset || v.region.Size != args.Size:
+			return unix.EINVAL
+		}
+		v.writable[args.Handle] = args.Flags&abi.GEMWritable != 0
+		return p.refresh(v)
+	})
+}
+
+// refresh makes the address space agree with a view's handles.
+func (p *Process) refresh(v *view) error {
+	if len(v.writable) == 0 {
+		p.Space.Unmap(v.region)
+		delete(p.views, v.region.Base)
+		v.buffer.release()
+		return nil
+	}
+	next := *v.region
+	next.ReadOnly = true
+	for _, writable := range v.writable {
+		next.ReadOnly = next.ReadOnly && !writable
+	}
+	if next.ReadOnly == v.region.ReadOnly {
+		return nil
+	}
+	p.Space.Unmap(v.region)
+	v.region = &next
+	return p.Space.Map(v.region)
+}

@@ -1,0 +1,134 @@
+package kfd
+
+import (
+	"golang.org/x/sys/unix"
+
+	"github.com/softwave-gpu/softwave/internal/driver/abi"
+	"github.com/softwave-gpu/softwave/internal/supervisor"
+)
+
+// Ioctl is a request under way.
+type Ioctl struct {
+	*supervisor.Call
+	Request abi.Request
+	Arg     uint64
+
+	data []byte // the caller's struct
+}
+
+// Load reads the request's struct into args.
+func (c *Ioctl) Load(args any) error {
+	c.data = make([]byte, c.Request.Size())
+	if c.Request.In() {
+		if err := c.Read(c.Arg, c.data); err != nil {
+			return err
+		}
+	}
+	abi.Decode(c.data, args)
+	return nil
+}
+
+// Finish writes args back and ends the request.
+func (c *Ioctl) Finish(args any, err error) {
+	if c.Request.Out() {
+		copy(c.data, abi.Encode(args))
+		if failure := c.Write(c.Arg, c.data); err == nil {
+			err = failure
+		}
+	}
+	c.Return(0, err)
+}
+
+// Read copies from the caller.
+func (c *Ioctl) Read(address uint64, p []byte) error {
+	if _, err := c.Memory().ReadAt(p, int64(address)); err != nil {
+		return unix.EFAULT
+	}
+	return nil
+}
+
+// Write copies to the caller.
+func (c *Ioctl) Write(address uint64, p []byte) error {
+	if _, err := c.Memory().WriteAt(p, int64(address)); err != nil {
+		return unix.EFAULT
+	}
+	return nil
+}
+
+// Answer ends a request with a function of its struct.
+func Answer[T any](c *Ioctl, f func(args *T) error) {
+	args := new(T)
+	if err := c.Load(args); err != nil {
+		c.Return(0, err)
+		return
+	}
+	c.Finish(args, f(args))
+}
+
+type handler func(*Process, *Ioctl)
+
+// locked makes a handler of a method that needs Process.mu.
+func locked[T any](f func(*Process, *Ioctl, *T) error) handler {
+	return func(p *Process, c *Ioctl) {
+		Answer(c, func(args *T) error {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			if p.released {
+				return unix.ESRCH
+			}
+			return f(p, c, args)
+		})
+	}
+}
+
+// unlocked makes a handler of a method that does its own locking.
+func unlocked[T any](f func(*Process, *T) error) handler {
+	return func(p *Process, c *Ioctl) { Answer(c, func(args *T) error { return f(p, args) }) }
+}
+
+// slow keeps a handler from holding up other callers.
+func slow(h handler) handler { return func(p *Process, c *Ioctl) { go h(p, c) } }
+
+var handlers = map[uint8]handler{
+	abi.KFDGetVersion:          unlocked((*Process).version),
+	abi.KFDGetClockCounters:    unlocked((*Process).clockCounters),
+	abi.KFDSetMemoryPolicy:     unlocked((*Process).acceptPolicy),
+	abi.KFDSetTrapHandler:      unlocked((*Process).acceptPolicy),
+	abi.KFDGetTileConfig:       unlocked((*Process).tileConfig),
+	abi.KFDAcquireVM:           unlocked((*Process).acquireVM),
+	abi.KFDSetXnackMode:        unlocked((*Process).xnackMode),
+	abi.KFDGetApertures:        locked((*Process).apertures),
+	abi.KFDSetScratchBackingVA: locked((*Process).setScratch),
+
+	abi.KFDAvailableMemory: unlocked((*Process).availableMemory),
+	abi.KFDAllocMemory:     (*Process).allocate,
+	abi.KFDFreeMemory:      locked((*Process).free),
+	abi.KFDMapMemory:       locked((*Process).mapMemory),
+	abi.KFDUnmapMemory:     locked((*Process).unmapMemory),
+	abi.KFDGetDMABufInfo:   locked((*Process).dmabufInfo),
+	abi.KFDImportDMABuf:    locked((*Process).importDMABuf),
+	abi.KFDExportDMABuf:    locked((*Process).exportDMABuf),
+	abi.KFDImportIPC:       locked((*Process).importIPC),
+	abi.KFDExportIPC:       locked((*Process).exportIPC),
+
+	abi.KFDCreateQueue:   locked((*Process).createQueue),
+	abi.KFDDestroyQueue:  slow(locked((*Process).destroyQueue)),
+	abi.KFDUpdateQueue:   locked((*Process).updateQueue),
+	abi.KFDSetCUMask:     locked((*Process).setCUMask),
+	abi.KFDAllocQueueGWS: locked((*Process).allocateGWS),
+
+	abi.KFDCreateEvent:  locked((*Process).createEvent),
+	abi.KFDDestroyEvent: unlocked((*Process).destroyEvent),
+	abi.KFDSetEvent:     unlocked((*Process).setEvent),
+	abi.KFDResetEvent:   unlocked((*Process).resetEvent),
+	abi.KFDWaitEvents:   (*Process).waitEvents,
+}
+
+// Ioctl answers a request on /dev/kfd, now or later.
+func (p *Process) Ioctl(c *Ioctl) {
+	if h, ok := handlers[c.Request.Number()]; ok {
+		h(p, c)
+	} else {
+		c.Return(0, unix.EINVAL)
+	}
+}

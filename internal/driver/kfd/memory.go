@@ -1,0 +1,181 @@
+package kfd
+
+import (
+	"encoding/binary"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/softwave-gpu/softwave/internal/driver/abi"
+	"github.com/softwave-gpu/softwave/internal/memory"
+	"github.com/softwave-gpu/softwave/internal/supervisor"
+)
+
+var le = binary.LittleEndian
+
+// allocation is a process's handle to memory, with the address that it is mapped at.
+type allocation struct {
+	buffer *Buffer // nil for the program's own pages
+	region memory.Region
+	mapped uint32 // a bit for each device
+}
+
+// userPages is a range of a program's private memory.
+type userPages struct {
+	memory supervisor.Memory
+	base   int64
+}
+
+func (u userPages) ReadAt(p []byte, off int64) (int, error)  { return u.memory.ReadAt(p, u.base+off) }
+func (u userPages) WriteAt(p []byte, off int64) (int, error) { return u.memory.WriteAt(p, u.base+off) }
+
+func validRange(address, size uint64) bool {
+	return size != 0 && address%abi.PageSize == 0 && address <= VMLimit && size <= VMLimit+1-address
+}
+
+func (p *Process) availableMemory(args *abi.GPUValue) error {
+	d, err := p.driver.device(args.GPU)
+	if err == nil {
+		args.Value = p.driver.Available(d) &^ (memory.HugePage - 1)
+	}
+	return err
+}
+
+func (p *Process) allocate(c *Ioctl) {
+	var args abi.AllocMemory
+	if err := c.Load(&args); err != nil {
+		c.Return(0, err)
+		return
+	}
+	b, err := p.newAllocation(c, &args)
+	if b == nil {
+		c.Finish(&args, err)
+		return
+	}
+	go func() {
+		b.speedUp()
+		b.release()
+		c.Finish(&args, nil)
+	}()
+}
+
+// newAllocation returns a hold on the buffer, if that is large and new.
+func (p *Process) newAllocation(c *Ioctl, args *abi.AllocMemory) (large *Buffer, err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	device, err := p.driver.device(args.GPU)
+	size := (args.Size + abi.PageSize - 1) &^ (abi.PageSize - 1)
+	if err != nil || p.released || !validRange(args.Address, size) {
+		return nil, unix.EINVAL
+	}
+	var b *Buffer
+	switch flags := args.Flags; {
+	case flags&abi.AllocUserPtr != 0:
+		pages := userPages{supervisor.Memory(p.Image.PID), int64(args.MmapOffset)}
+		if args.MmapOffset%abi.PageSize != 0 {
+			return nil, unix.EINVAL
+		}
+		if probe := make([]byte, 1); c.Read(args.MmapOffset, probe) != nil || c.Read(args.MmapOffset+size-1, probe) != nil {
+			return nil, unix.EFAULT
+		}
+		args.Handle = p.add(&allocation{region: memory.Region{Base: args.Address, Size: size, Remote: pages, ReadOnly: flags&abi.AllocWritable == 0}})
+		return nil, nil
+	case flags&abi.AllocDoorbell != 0:
+		if size != doorbellPageSize {
+			return nil, unix.EINVAL
+		}
+		if b, err = p.doorbellPage(device); err == nil {
+			b.hold()
+		}
+	case flags&(abi.AllocVRAM|abi.AllocGTT|abi.AllocMMIO) != 0:
+		b, err = p.driver.newBuffer(device, size, flags, args.Address != 0 && args.Address == p.scratch[device])
+	default:
+		err = unix.EINVAL
+	}
+	if err != nil {
+		return nil, err
+	}
+	args.Handle, args.MmapOffset = p.addBuffer(b, args.Address), b.Offset
+	if size >= memory.HugePage {
+		return b.hold(), nil
+	}
+	return nil, nil
+}
+
+// addBuffer makes a handle that takes over the caller's hold on b.
+func (p *Process) addBuffer(b *Buffer, address uint64) uint64 {
+	return p.add(&allocation{buffer: b, region: memory.Region{Base: address, Size: b.size(), Host: b.Bytes, ReadOnly: b.flags&abi.AllocWritable == 0}})
+}
+
+func (p *Process) add(a *allocation) uint64 {
+	p.lastHandle++
+	p.allocations[p.lastHandle] = a
+	p.account(a.buffer, +1)
+	return p.lastHandle
+}
+
+func (p *Process) account(b *Buffer, sign int64) {
+	if b.onDevice() && !b.unused {
+		p.deviceUsed[b.device.Index].Add(sign * int64(b.size()))
+	}
+}
+
+func (p *Process) free(_ *Ioctl, args *abi.FreeMemory) error {
+	a := p.allocations[args.Handle]
+	if a == nil {
+		return unix.EINVAL
+	}
+	if a.mapped != 0 {
+		p.Space.Unmap(&a.region)
+	}
+	delete(p.allocations, args.Handle)
+	p.account(a.buffer, -1)
+	a.buffer.release()
+	p.driver.sweepExports()
+	return nil
+}
+
+// mapping reads a map or unmap request: the allocation, and a bit for each device.
+func (p *Process) mapping(c *Ioctl, args *abi.MapMemory) (a *allocation, devices uint32, err error) {
+	if a = p.allocations[args.Handle]; a == nil {
+		return nil, 0, unix.ENOMEM
+	}
+	if args.Count == 0 || args.Count > 1024 || args.Done > args.Count {
+		return nil, 0, unix.EINVAL
+	}
+	ids := make([]byte, 4*args.Count)
+	if err := c.Read(args.GPUs, ids); err != nil {
+		return nil, 0, err
+	}
+	for i := args.Done; i < args.Count; i++ {
+		d, err := p.driver.device(le.Uint32(ids[4*i:]))
+		if err != nil {
+			return nil, 0, err
+		}
+		devices |= 1 << d.Index
+	}
+	return a, devices, nil
+}
+
+func (p *Process) mapMemory(c *Ioctl, args *abi.MapMemory) error {
+	a, devices, err := p.mapping(c, args)
+	if err != nil {
+		return err
+	}
+	if a.mapped == 0 && devices != 0 && (a.region.Base == 0 || p.Space.Map(&a.region) != nil) {
+		return unix.EINVAL
+	}
+	a.mapped, args.Done = a.mapped|devices, args.Count
+	return nil
+}
+
+func (p *Process) unmapMemory(c *Ioctl, args *abi.MapMemory) error {
+	a, devices, err := p.mapping(c, args)
+	if err != nil {
+		return err
+	}
+	if a.mapped != 0 && a.mapped&^devices == 0 {
+		p.Space.Unmap(&a.region)
+	}
+	a.mapped, args.Done = a.mapped&^devices, args.Count
+	return nil
+}

@@ -1,0 +1,79 @@
+package kfd
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"github.com/softwave-gpu/softwave/internal/gpu"
+	"github.com/softwave-gpu/softwave/internal/memory"
+	"github.com/softwave-gpu/softwave/internal/supervisor"
+)
+
+// Process is what the driver holds for one process. All its GPUs share one address space.
+type Process struct {
+	Image *supervisor.Image
+	Space memory.Space
+
+	driver     *Driver
+	ctx        context.Context
+	cancel     context.CancelFunc
+	computes   atomic.Bool
+	faulted    atomic.Bool
+	deviceUsed []atomic.Int64
+	events     events
+
+	mu          sync.Mutex
+	released    bool
+	allocations map[uint64]*allocation
+	lastHandle  uint64
+	gems        map[uint32]*gem
+	views       map[uint64]*view
+	queues      map[uint32]*gpu.Queue
+	doorbells   map[*gpu.Device]*Buffer
+	scratch     map[*gpu.Device]uint64
+}
+
+func newProcess(d *Driver, image *supervisor.Image) *Process {
+	p := &Process{
+		Image: image, driver: d, deviceUsed: make([]atomic.Int64, len(d.Devices)),
+		allocations: map[uint64]*allocation{}, gems: map[uint32]*gem{}, views: map[uint64]*view{},
+		queues: map[uint32]*gpu.Queue{}, doorbells: map[*gpu.Device]*Buffer{}, scratch: map[*gpu.Device]uint64{},
+	}
+	p.events.byID = map[uint32]*event{}
+	p.ctx, p.cancel = context.WithCancel(d.ctx)
+	return p
+}
+
+// MemoryUsed is how much of a device's memory the process holds.
+func (p *Process) MemoryUsed(d *gpu.Device) int64 { return p.deviceUsed[d.Index].Load() }
+
+// release frees all that the process held, whatever work it had queued.
+func (p *Process) release() {
+	p.driver.detach(p)
+	p.Image.Close()
+	p.stopQueues()
+	p.events.close()
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.released {
+		return
+	}
+	p.released = true
+	p.driver.pool.Forget(&p.Space)
+	// Nothing reads the space now, so its regions need not be unmapped one by one.
+	for _, a := range p.allocations {
+		a.buffer.release()
+	}
+	for _, g := range p.gems {
+		g.buffer.release()
+	}
+	for _, v := range p.views {
+		v.buffer.release()
+	}
+	for _, b := range p.doorbells {
+		b.release()
+	}
+	p.driver.sweepExports()
+}

@@ -1,0 +1,168 @@
+package kfd
+
+import (
+	"errors"
+	"maps"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/softwave-gpu/softwave/internal/driver/abi"
+	"github.com/softwave-gpu/softwave/internal/gpu"
+	"github.com/softwave-gpu/softwave/internal/gpu/compute"
+	"github.com/softwave-gpu/softwave/internal/memory"
+)
+
+const (
+	doorbellPageSize = 8192
+	maxQueues        = doorbellPageSize / 8
+	maxPriority      = 15
+)
+
+// doorbellPage is where the runtime rings. Nothing reads it: queues watch their write index.
+func (p *Process) doorbellPage(d *gpu.Device) (*Buffer, error) {
+	if p.doorbells[d] == nil {
+		b, err := p.driver.newBuffer(d, doorbellPageSize, abi.AllocDoorbell|abi.AllocWritable, false)
+		if err != nil {
+			return nil, err
+		}
+		p.doorbells[d] = b
+	}
+	return p.doorbells[d], nil
+}
+
+func (p *Process) createQueue(_ *Ioctl, args *abi.CreateQueue) error {
+	d, err := p.driver.device(args.GPU)
+	if err != nil {
+		return err
+	}
+	ring := gpu.Ring{Base: args.RingBase, Size: uint64(args.RingSize), ReadIndex: args.ReadPointer, WriteIndex: args.WritePointer}
+	switch args.Type {
+	case abi.QueueAQL:
+	case abi.QueueSDMA, abi.QueueSDMAXGMI, abi.QueueSDMAByEngine:
+		ring.SDMA = true
+	default:
+		p.driver.observer.Warn("the program asked for a PM4 queue; softwave has only AQL and SDMA queues")
+		return unix.ENOTSUP
+	}
+	if ring.Size < gpu.PacketSize || ring.Size&(ring.Size-1) != 0 || args.Percentage&0xff > 100 || args.Priority > maxPriority {
+		return unix.EINVAL
+	}
+	for _, address := range []uint64{ring.Base, ring.Base + ring.Size - 1, ring.ReadIndex, ring.WriteIndex} {
+		if p.Space.Find(address) == nil {
+			return unix.EFAULT
+		}
+	}
+	for args.ID = 0; p.queues[args.ID] != nil; {
+		args.ID++
+	}
+	doorbells, err := p.doorbellPage(d)
+	if err != nil || args.ID >= maxQueues {
+		return unix.ENOMEM
+	}
+	args.DoorbellOffset = doorbells.Offset + 8*uint64(args.ID)
+	p.queues[args.ID] = d.StartQueue(p.ctx, ring, &p.Space, p)
+	return nil
+}
+
+func (p *Process) destroyQueue(_ *Ioctl, args *abi.ID) error {
+	q := p.queues[args.ID]
+	if q == nil {
+		return unix.EINVAL
+	}
+	delete(p.queues, args.ID)
+	p.mu.Unlock() // a kernel may take a moment to stop
+	defer p.mu.Lock()
+	q.Stop()
+	return nil
+}
+
+// updateQueue pauses or resumes a queue. Every queue runs at once, so priority changes nothing.
+func (p *Process) updateQueue(_ *Ioctl, args *abi.UpdateQueue) error {
+	q := p.queues[args.ID]
+	if q == nil {
+		return unix.EFAULT
+	}
+	moved := args.RingBase != 0 && (args.RingBase != q.Ring.Base || uint64(args.RingSize) != q.Ring.Size)
+	if moved || args.Percentage&0xff > 100 || args.Priority > maxPriority {
+		return unix.EINVAL
+	}
+	q.Pause(args.RingBase == 0 || args.Percentage&0xff == 0)
+	return nil
+}
+
+// setCUMask checks a mask. Waves are not placed on compute units, so it changes nothing.
+func (p *Process) setCUMask(_ *Ioctl, args *abi.CUMask) error {
+	if p.queues[args.Queue] == nil || args.Bits == 0 || args.Bits%32 != 0 {
+		return unix.EINVAL
+	}
+	return nil
+}
+
+func (p *Process) allocateGWS(_ *Ioctl, args *abi.QueueGWS) error {
+	if p.queues[args.Queue] == nil {
+		return unix.EINVAL
+	}
+	args.First = 0
+	return nil
+}
+
+func (p *Process) allQueues() []*gpu.Queue {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Collect(maps.Values(p.queues))
+}
+
+func (p *Process) stopQueues() {
+	p.cancel()
+	for _, q := range p.allQueues() {
+		q.Stop()
+	}
+}
+
+// Failed passes a queue's failure to the observer, and then to the runtime as the hardware would.
+func (p *Process) Failed(q *gpu.Queue, d *compute.Dispatch, err error) {
+	if !p.Image.Live() || p.faulted.Load() {
+		return
+	}
+	p.driver.observer.Failed(p, q, d, err)
+	cause := gpu.BadCode
+	switch e := err.(type) {
+	case *compute.Stopped, *gpu.Blocked:
+		return
+	case *compute.Unsupported:
+		p.Image.Signal(unix.SIGKILL)
+		return
+	case *compute.Trap:
+		cause = gpu.WaveTrapped
+	case *gpu.PacketError:
+		cause = e.Cause
+	case *compute.Fault:
+		if e.Segment == compute.Global || e.Segment == compute.Code {
+			p.memoryFault(q.Device, e.Address)
+			return
+		}
+		cause = gpu.ApertureViolation
+	default:
+		if unmapped, ok := errors.AsType[*memory.Unmapped](err); ok {
+			p.memoryFault(q.Device, unmapped.Address)
+			return
+		}
+	}
+	if !q.Raise(cause) {
+		p.Image.Signal(unix.SIGBUS) // or the program would wait for ever
+	}
+}
+
+// memoryFault stops all the process's queues and tells its runtime.
+func (p *Process) memoryFault(d *gpu.Device, address uint64) {
+	p.faulted.Store(true)
+	p.cancel()
+	exception := abi.MemoryException{NotPresent: 1, Address: address &^ (abi.PageSize - 1), GPU: d.ID()}
+	if r := p.Space.Find(address); r != nil && r.ReadOnly {
+		exception.NotPresent, exception.ReadOnly = 0, 1
+	}
+	if !p.events.memoryFault(exception) {
+		p.Image.Signal(unix.SIGSEGV)
+	}
+}

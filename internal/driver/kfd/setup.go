@@ -1,0 +1,90 @@
+package kfd
+
+import (
+	"golang.org/x/sys/unix"
+
+	"github.com/softwave-gpu/softwave/internal/driver/abi"
+	"github.com/softwave-gpu/softwave/internal/gpu"
+	"github.com/softwave-gpu/softwave/internal/gpu/compute"
+)
+
+// The addresses that a process may map. With this limit the runtime takes them from mmap.
+const (
+	VMBase  = 1 << 16
+	VMLimit = 1<<47 - 1
+)
+
+// AddrConfig is the GB_ADDR_CONFIG register, from which the runtime works out
+// how images are tiled: four pipes, interleaved every 256 bytes.
+const AddrConfig = 0x2
+
+func (p *Process) version(args *abi.Version) error {
+	*args = abi.Version{Major: abi.KFDMajor, Minor: abi.KFDMinor}
+	return nil
+}
+
+func (p *Process) clockCounters(args *abi.ClockCounters) error {
+	var raw, boot unix.Timespec
+	if err := unix.ClockGettime(unix.CLOCK_MONOTONIC_RAW, &raw); err != nil {
+		return err
+	}
+	err := unix.ClockGettime(unix.CLOCK_BOOTTIME, &boot)
+	args.GPUClock, args.CPUClock, args.SystemClock, args.SystemHz = gpu.Clock(), uint64(raw.Nano()), uint64(boot.Nano()), 1e9
+	return err
+}
+
+// acceptPolicy takes settings that change nothing here: memory is always
+// coherent, and the engine handles traps itself.
+func (p *Process) acceptPolicy(args *abi.Policy) error {
+	_, err := p.driver.device(args.GPU)
+	return err
+}
+
+func (p *Process) tileConfig(args *abi.TileConfig) error {
+	_, err := p.driver.device(args.GPU)
+	args.NumTiles, args.NumMacroTiles, args.AddrConfig, args.Banks, args.Ranks = 0, 0, AddrConfig, 0, 0
+	return err
+}
+
+func (p *Process) acquireVM(args *abi.AcquireVM) error {
+	_, err := p.driver.device(args.GPU)
+	if err == nil && !p.computes.Swap(true) {
+		p.driver.observer.Attached(p)
+	}
+	return err
+}
+
+func (p *Process) xnackMode(args *abi.XnackMode) error {
+	if args.Enabled > 0 {
+		p.driver.observer.Warn("XNACK is not supported, and stays off: kernels reach only memory that the runtime has allocated or registered")
+		return unix.EPERM
+	}
+	args.Enabled = 0
+	return nil
+}
+
+func (p *Process) apertures(c *Ioctl, args *abi.GetApertures) error {
+	devices := p.driver.Devices
+	if args.Count == 0 {
+		args.Count = uint32(len(devices))
+		return nil
+	}
+	args.Count = min(args.Count, uint32(len(devices)))
+	var all []abi.Apertures
+	for _, d := range devices[:args.Count] {
+		all = append(all, abi.Apertures{
+			LDSBase: compute.SharedAperture, LDSLimit: compute.SharedAperture + 1<<32 - 1,
+			ScratchBase: compute.PrivateAperture, ScratchLimit: compute.PrivateAperture + 1<<32 - 1,
+			VMBase: VMBase, VMLimit: VMLimit, GPU: d.ID(),
+		})
+	}
+	return c.Write(args.Apertures, abi.Encode(all))
+}
+
+func (p *Process) setScratch(_ *Ioctl, args *abi.GPUValue) error {
+	d, err := p.driver.device(args.GPU)
+	if err == nil {
+		p.scratch[d] = args.Value << 16
+	}
+	return err
+}

@@ -1,0 +1,3 @@
+package kfd
+
+func (d *Driver) demoteSpinners() {}

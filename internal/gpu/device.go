@@ -1,0 +1,108 @@
+// Package gpu is the part of a GPU that takes commands: it reads AQL and SDMA
+// queues from a process's memory, hands dispatches to package compute, and
+// completes signals.
+package gpu
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/softwave-gpu/softwave/internal/gpu/compute"
+	"github.com/softwave-gpu/softwave/internal/gpu/model"
+)
+
+// ClockHz is the rate of the counter behind timestamps and wall_clock64.
+const ClockHz = 100_000_000
+
+var epoch = time.Now().Add(-time.Second)
+
+func now() time.Duration { return time.Since(epoch) }
+
+// Clock reads the GPUs' constant-rate counter.
+func Clock() uint64 { return uint64(now() / (time.Second / ClockHz)) }
+
+// Device is one GPU.
+type Device struct {
+	Index int
+	Model *model.Model
+	// MemoryUsed is the bytes of device memory allocated, by all processes.
+	MemoryUsed atomic.Int64
+
+	EngineClock, MemoryClock ClockDomain
+
+	compute compute.Device
+	pool    *compute.Pool
+	poller  *Poller
+	load    load
+}
+
+// NewDevices makes n GPUs that share a pool and a poller.
+func NewDevices(m *model.Model, n int, pool *compute.Pool, poller *Poller) []*Device {
+	devices := make([]*Device, n)
+	for i := range devices {
+		devices[i] = &Device{Index: i, Model: m, pool: pool, poller: poller,
+			EngineClock: ClockDomain{Levels: m.EngineMHz}, MemoryClock: ClockDomain{Levels: m.MemoryMHz},
+			compute: compute.Device{Arch: m.Arch, LDSSize: uint32(m.LDSPerGroup), Clock: Clock}}
+	}
+	return devices
+}
+
+// ID is the number by which the driver's interface knows the device.
+func (d *Device) ID() uint32 { return 0x5100 + uint32(d.Index) }
+
+// Bus is the device's PCI bus number.
+func (d *Device) Bus() int { return 0xe1 + d.Index }
+
+// UniqueID stands for a serial number: "softwav" and the device's index.
+func (d *Device) UniqueID() uint64 { return 0x736f667477617600 + uint64(d.Index) }
+
+// Utilisation is the percentage of about the last second in which a kernel was running.
+func (d *Device) Utilisation() int { return d.load.percent() }
+
+const (
+	loadSlot  = 100 * time.Millisecond
+	loadSlots = 10
+)
+
+// load measures busy time, in slots.
+type load struct {
+	mu      sync.Mutex
+	running int
+	counted time.Duration // the time up to which slots is filled in
+	slots   [loadSlots]time.Duration
+}
+
+func (l *load) change(delta int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.advance()
+	l.running += delta
+}
+
+func (l *load) advance() {
+	t := now()
+	l.counted = max(l.counted, (t/loadSlot-loadSlots)*loadSlot)
+	for l.counted < t {
+		slot := &l.slots[l.counted/loadSlot%loadSlots]
+		if l.counted%loadSlot == 0 {
+			*slot = 0
+		}
+		step := min(t-l.counted, loadSlot-l.counted%loadSlot)
+		if l.running > 0 {
+			*slot += step
+		}
+		l.counted += step
+	}
+}
+
+func (l *load) percent() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.advance()
+	var busy time.Duration
+	for _, s := range l.slots {
+		busy += s
+	}
+	return int(min(100, 100*busy/((loadSlots-1)*loadSlot+l.counted%loadSlot)))
+}

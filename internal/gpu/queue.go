@@ -1,0 +1,139 @@
+package gpu
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/softwave-gpu/softwave/internal/gpu/compute"
+	"github.com/softwave-gpu/softwave/internal/memory"
+)
+
+var le = binary.LittleEndian
+
+// Owner is the process that a queue works for.
+type Owner interface {
+	// Interrupt says that an event's mailbox has been written. Only the low bits of the ID may be right.
+	Interrupt(eventID uint32)
+	// Failed is told why a queue has stopped for good, and which dispatch, if
+	// any, it was running. It must not wait for the queue.
+	Failed(q *Queue, d *compute.Dispatch, err error)
+}
+
+// Ring says where a queue is in its process's memory.
+type Ring struct {
+	SDMA                  bool // or else AQL
+	Base, Size            uint64
+	ReadIndex, WriteIndex uint64 // addresses
+}
+
+// Queue carries out the packets of one ring, in order.
+type Queue struct {
+	Device *Device
+	Ring   Ring
+
+	space   *memory.Space
+	owner   Owner
+	paused  atomic.Bool
+	started atomic.Int64 // when the running dispatch began, or zero
+	cancel  context.CancelFunc
+	done    chan struct{}
+}
+
+// Cause is why the hardware would stop a queue, as it tells the runtime.
+type Cause uint64
+
+// The causes.
+const (
+	BadDimensions     Cause = 2
+	BadGroupMemory    Cause = 4
+	BadCode           Cause = 8
+	BadPacket         Cause = 32
+	BadGroupSize      Cause = 64
+	BadVendorPacket   Cause = 256
+	ApertureViolation Cause = 1 << 29
+	WaveTrapped       Cause = 1 << 31
+)
+
+// PacketError is a packet that cannot be carried out.
+type PacketError struct {
+	Cause  Cause
+	Reason string
+}
+
+func (e *PacketError) Error() string { return e.Reason }
+
+func badPacket(cause Cause, format string, args ...any) error {
+	return &PacketError{cause, fmt.Sprintf(format, args...)}
+}
+
+// Blocked is the state of a queue that was stopped while it waited for a value in memory.
+type Blocked struct{ Address uint64 }
+
+func (b *Blocked) Error() string {
+	return fmt.Sprintf("waiting for the value at %#x to change", b.Address)
+}
+
+// StartQueue begins to serve a ring, until ctx ends or Stop is called.
+func (d *Device) StartQueue(ctx context.Context, ring Ring, space *memory.Space, owner Owner) *Queue {
+	q := &Queue{Device: d, Ring: ring, space: space, owner: owner, done: make(chan struct{})}
+	ctx, q.cancel = context.WithCancel(ctx)
+	go func() {
+		defer close(q.done)
+		d.poller.working.Add(1)
+		defer d.poller.working.Add(-1)
+		var dispatch *compute.Dispatch
+		var err error
+		if ring.SDMA {
+			err = q.runSDMA(ctx)
+		} else {
+			dispatch, err = q.runAQL(ctx)
+		}
+		if !errors.Is(err, context.Canceled) {
+			owner.Failed(q, dispatch, err)
+		}
+	}()
+	return q
+}
+
+// Stop abandons the queue's work, and waits until it has let go of memory.
+func (q *Queue) Stop() {
+	q.cancel()
+	<-q.done
+}
+
+// Pause holds back packets that have not begun, or lets them go again.
+func (q *Queue) Pause(paused bool) { q.paused.Store(paused) }
+
+// RunningFor is the age of the dispatch under way, or zero.
+func (q *Queue) RunningFor() time.Duration {
+	if started := q.started.Load(); started != 0 {
+		return now() - time.Duration(started)
+	}
+	return 0
+}
+
+// await waits until test is true or fails.
+func (q *Queue) await(ctx context.Context, test func() (bool, error)) error {
+	var failure error
+	err := q.Device.poller.wait(ctx, func() (ok bool) {
+		ok, failure = test()
+		return ok || failure != nil
+	})
+	if err != nil {
+		return err
+	}
+	return failure
+}
+
+// awaitValue is await for a packet that depends on the value at an address.
+func (q *Queue) awaitValue(ctx context.Context, address uint64, test func() (bool, error)) error {
+	err := q.await(ctx, test)
+	if errors.Is(err, context.Canceled) {
+		return &Blocked{address}
+	}
+	return err
+}

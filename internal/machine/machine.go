@@ -1,0 +1,100 @@
+// Package machine puts the parts together: it runs a program, and all that the
+// program starts, on a computer with virtual GPUs.
+package machine
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/softwave-gpu/softwave/internal/driver"
+	"github.com/softwave-gpu/softwave/internal/driver/kfd"
+	"github.com/softwave-gpu/softwave/internal/gpu"
+	"github.com/softwave-gpu/softwave/internal/gpu/compute"
+	"github.com/softwave-gpu/softwave/internal/gpu/model"
+	"github.com/softwave-gpu/softwave/internal/supervisor"
+)
+
+// spareProcs lets the supervisor and the queues run while kernels fill every thread of the pool.
+const spareProcs = 3
+
+// Config describes the machine.
+type Config struct {
+	Model   *model.Model
+	GPUs    int
+	Pool    compute.Options
+	Timeout time.Duration // zero for none
+	Log     io.Writer     // for reports
+}
+
+// Outcome is how a run ended. The reasons have been written to the log.
+type Outcome struct {
+	Code        int // the program's, as a shell gives it
+	TimedOut    bool
+	Unsupported bool // a kernel needed what softwave cannot do
+}
+
+// Run runs a program to its end. It can be called once in a process.
+func Run(c Config, args []string) (Outcome, error) {
+	pool, err := compute.NewPool(c.Pool)
+	if err != nil {
+		return Outcome{}, err
+	}
+	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), c.Pool.Threads+spareProcs))
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	poller := gpu.NewPoller(ctx)
+	r := &reporter{config: c}
+	k, err := kfd.New(ctx, gpu.NewDevices(c.Model, c.GPUs, pool, poller), pool, poller, r)
+	if err != nil {
+		return Outcome{}, err
+	}
+	handler := driver.New(k, r.Warn)
+	defer func() {
+		if err := handler.Close(); err != nil {
+			r.Warn(fmt.Sprintf("cannot remove temporary files: %v", err))
+		}
+	}()
+	program, err := supervisor.Start(supervisor.Options{Args: args, Env: environment(), Handler: handler, IoctlTypes: driver.IoctlTypes})
+	if err != nil {
+		return Outcome{}, err
+	}
+
+	var expired <-chan time.Time
+	if c.Timeout > 0 {
+		expired = time.After(c.Timeout)
+	}
+	select {
+	case <-program.Exited():
+	case <-expired:
+		r.Warn(fmt.Sprintf("timed out after %v", c.Timeout))
+		r.timedOut.Store(true)
+		stop()
+		k.Drain()
+		if !r.sawWork.Load() {
+			r.Warn("no kernel was running: the time went in the program's host code")
+		}
+		program.Kill()
+	}
+	code, leftovers := program.Wait()
+	if len(leftovers) > 0 {
+		r.Warn("ended what the program left running: " + strings.Join(leftovers, ", "))
+	}
+	return Outcome{code, r.timedOut.Load(), r.unsupported.Load()}, nil
+}
+
+// environment is softwave's own, with what the driver needs unless the user has chosen otherwise.
+func environment() []string {
+	env := os.Environ()
+	for _, setting := range driver.Environment {
+		name, _, _ := strings.Cut(setting, "=")
+		if _, set := os.LookupEnv(name); !set {
+			env = append(env, setting)
+		}
+	}
+	return env
+}

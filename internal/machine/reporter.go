@@ -1,0 +1,70 @@
+package machine
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"sync/atomic"
+
+	"github.com/softwave-gpu/softwave/internal/driver/kfd"
+	"github.com/softwave-gpu/softwave/internal/gpu"
+	"github.com/softwave-gpu/softwave/internal/gpu/compute"
+	"github.com/softwave-gpu/softwave/internal/memory"
+	"github.com/softwave-gpu/softwave/internal/report"
+)
+
+// reporter tells the user what the driver observes.
+type reporter struct {
+	config Config
+	mu     sync.Mutex
+	seen   sync.Map // the executables whose targets have been checked
+
+	timedOut, sawWork, unsupported atomic.Bool
+}
+
+func (r *reporter) Warn(message string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	_, _ = fmt.Fprintln(r.config.Log, "softwave:", message) // there is nowhere else to say it
+}
+
+// Attached checks the targets of programs that a script or a test runner starts.
+func (r *reporter) Attached(p *kfd.Process) {
+	exe := fmt.Sprintf("/proc/%d/exe", p.Image.PID)
+	name, _ := os.Readlink(exe)
+	if _, seen := r.seen.LoadOrStore(name, true); seen {
+		return
+	}
+	if err := CheckTargets(name, TargetsOf(exe), r.config.Model); err != nil {
+		r.Warn(err.Error())
+	}
+}
+
+func (r *reporter) Failed(p *kfd.Process, q *gpu.Queue, d *compute.Dispatch, err error) {
+	switch err.(type) {
+	case *compute.Stopped, *gpu.Blocked:
+		if !r.timedOut.Load() {
+			return // the program has destroyed the queue
+		}
+		r.sawWork.Store(true)
+	case *compute.Unsupported:
+		r.unsupported.Store(true)
+	}
+	subject := "a queue"
+	if q.Ring.SDMA {
+		subject = "a copy"
+	}
+	var message string
+	if unmapped, ok := errors.AsType[*memory.Unmapped](err); ok && d == nil {
+		message = fmt.Sprintf("%s used address %#x, %s", subject, unmapped.Address, report.Address(&p.Space, unmapped.Address))
+	} else if d == nil {
+		message = fmt.Sprintf("%s stopped: %v", subject, err)
+	} else {
+		message = report.Dispatch(d, err, report.InProcess(p.Image.PID))
+	}
+	if r.config.GPUs > 1 {
+		message += fmt.Sprintf("\n  on GPU %d, in process %d", q.Device.Index, p.Image.PID)
+	}
+	r.Warn(message)
+}

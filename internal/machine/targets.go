@@ -1,0 +1,53 @@
+package machine
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/softwave-gpu/softwave/internal/codeobject"
+	"github.com/softwave-gpu/softwave/internal/gpu/model"
+)
+
+// TargetsOf lists the targets that an executable holds code for, the default
+// one first. It is empty for a script, or anything else that cannot be read.
+func TargetsOf(path string) []string {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = f.Close() }()
+	info, err := f.Stat()
+	if err != nil {
+		return nil
+	}
+	data, err := unix.Mmap(int(f.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_PRIVATE)
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = unix.Munmap(data) }()
+	entries, _ := codeobject.Find(data)
+	targets := codeobject.Targets(entries)
+	if i := slices.Index(targets, model.Default); i > 0 {
+		targets[0], targets[i] = targets[i], targets[0]
+	}
+	return targets
+}
+
+// CheckTargets fails if a program holds GPU code, but none for m.
+func CheckTargets(program string, targets []string, m *model.Model) error {
+	if len(targets) == 0 || slices.ContainsFunc(targets, m.Runs) {
+		return nil
+	}
+	advice := "build it with --offload-arch=" + m.Target
+	for _, other := range model.All() {
+		if slices.ContainsFunc(targets, other.Runs) {
+			advice = fmt.Sprintf("run it with --gpu %s, or %s", other.Target, advice)
+			break
+		}
+	}
+	return fmt.Errorf("%s has no code for %s, only for %s; %s", program, m.Target, strings.Join(targets, ", "), advice)
+}

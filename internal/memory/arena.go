@@ -1,0 +1,110 @@
+package memory
+
+import (
+	"fmt"
+	"os"
+	"sync/atomic"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// HugePage is the size and alignment of the host's large pages.
+const HugePage = 2 << 20
+
+const arenaSize = 1 << 56
+
+// Arena is one sparse file that softwave and the programs all map. Offsets are
+// never used twice, so a stale mapping cannot reach a later block.
+type Arena struct {
+	file *os.File
+	info os.FileInfo
+	next atomic.Uint64
+}
+
+// Block is a part of an arena, mapped in softwave.
+type Block struct {
+	Offset uint64
+	Bytes  []byte
+
+	arena   *Arena
+	mapping []byte // Bytes and the slack that aligns it
+}
+
+// NewArena makes an empty arena.
+func NewArena() (*Arena, error) {
+	fd, err := unix.MemfdCreate("softwave", unix.MFD_CLOEXEC)
+	if err != nil {
+		return nil, fmt.Errorf("cannot create GPU memory: memfd_create: %w", err)
+	}
+	a := &Arena{file: os.NewFile(uintptr(fd), "GPU memory")}
+	a.next.Store(HugePage)
+	if err = a.file.Truncate(arenaSize); err == nil {
+		a.info, err = a.file.Stat()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot create GPU memory (is `ulimit -f` set?): %w", err)
+	}
+	return a, nil
+}
+
+// Open opens the arena's file again, with a position of its own.
+func (a *Arena) Open() (*os.File, error) {
+	return os.OpenFile(fmt.Sprintf("/proc/self/fd/%d", a.file.Fd()), os.O_RDWR, 0)
+}
+
+// Is reports whether path leads to the arena's file.
+func (a *Arena) Is(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && os.SameFile(info, a.info)
+}
+
+// Allocate gives size bytes of zeros, which take no memory until they are touched.
+func (a *Arena) Allocate(size uint64) (*Block, error) {
+	span := (size + HugePage - 1) &^ (HugePage - 1)
+	if size == 0 || size > arenaSize>>10 {
+		return nil, unix.ENOMEM
+	}
+	b := &Block{Offset: a.next.Add(span) - span, arena: a}
+	var slack uint64
+	if size >= HugePage {
+		slack = HugePage
+	}
+	var err error
+	b.mapping, err = unix.Mmap(int(a.file.Fd()), int64(b.Offset-slack), int(size+slack), unix.PROT_NONE, unix.MAP_SHARED|unix.MAP_NORESERVE)
+	if err != nil {
+		return nil, err
+	}
+	// The mapping is outside Go's heap, so its address is stable.
+	var skip uintptr
+	if slack > 0 {
+		skip = -uintptr(unsafe.Pointer(&b.mapping[0])) % HugePage
+	}
+	b.Bytes = b.mapping[skip:][:size:size]
+	_, err = unix.MmapPtr(int(a.file.Fd()), int64(b.Offset), unsafe.Pointer(&b.Bytes[0]), uintptr(size),
+		unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED|unix.MAP_FIXED|unix.MAP_NORESERVE)
+	if err != nil {
+		_ = unix.Munmap(b.mapping)
+		return nil, err
+	}
+	return b, nil
+}
+
+// UseHugePages backs a new block with huge pages at once, where the kernel can
+// (from Linux 6.1, even if they are off for shared memory). That is several times
+// cheaper than faulting the block in, and spares the TLB.
+func (b *Block) UseHugePages() {
+	for rest := b.Bytes; len(rest) >= HugePage; rest = rest[HugePage:] {
+		rest[0] = 0 // the kernel does not collapse a range that is all hole
+		if unix.Madvise(rest[:HugePage], unix.MADV_COLLAPSE) != nil {
+			return
+		}
+	}
+}
+
+// Free returns the block's memory to the host. Nothing may use Bytes any longer.
+func (b *Block) Free() {
+	// Neither call can fail for a range that Allocate made.
+	_ = unix.Munmap(b.mapping)
+	_ = unix.Fallocate(int(b.arena.file.Fd()), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, int64(b.Offset), int64(len(b.Bytes)))
+}

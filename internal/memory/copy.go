@@ -1,0 +1,49 @@
+package memory
+
+// copyStep bounds how long a copy holds a pin.
+const copyStep = 8 << 20
+
+// Copy moves n bytes within the space, with no buffer between unless both ends are remote.
+func (s *Space) Copy(dst, src, n uint64) error {
+	for n > 0 {
+		done, err := s.copyPart(dst, src, min(n, copyStep))
+		if err != nil {
+			return err
+		}
+		dst, src, n = dst+done, src+done, n-done
+	}
+	return nil
+}
+
+func (s *Space) copyPart(dst, src, n uint64) (uint64, error) {
+	s.Pin()
+	defer s.Unpin()
+	to, from := s.Find(dst), s.Find(src)
+	switch {
+	case from == nil:
+		return 0, &Unmapped{src}
+	case to == nil || to.ReadOnly:
+		return 0, &Unmapped{dst}
+	}
+	n = min(n, to.Base+to.Size-dst, from.Base+from.Size-src)
+	switch {
+	case from.Remote == nil:
+		return n, s.Transfer(dst, from.Host[src-from.Base:][:n], true)
+	case to.Remote == nil:
+		return n, s.Transfer(src, to.Host[dst-to.Base:][:n], false)
+	}
+	between := make([]byte, min(n, 256<<10))
+	if err := s.Transfer(src, between, false); err != nil {
+		return 0, err
+	}
+	return uint64(len(between)), s.Transfer(dst, between, true)
+}
+
+// Before gives the nearest region that ends at or below addr, or nil.
+func (s *Space) Before(addr uint64) *Region {
+	all := s.all()
+	if i := firstEndingAfter(all, addr); i > 0 {
+		return all[i-1]
+	}
+	return nil
+}

@@ -1,0 +1,80 @@
+package memory
+
+import (
+	"encoding/binary"
+	"sync/atomic"
+	"unsafe"
+)
+
+// The accesses in this file are atomic if the word is aligned and in Host memory.
+
+// hostWord gives the address of such a word, or nil. The caller holds a pin.
+func (s *Space) hostWord(addr, size uint64, write bool) unsafe.Pointer {
+	r := s.Find(addr)
+	if r == nil || r.Remote != nil || write && r.ReadOnly || addr%size != 0 || r.Size-(addr-r.Base) < size {
+		return nil
+	}
+	return unsafe.Pointer(&r.Host[addr-r.Base])
+}
+
+// Load32 reads a 32-bit word.
+func (s *Space) Load32(addr uint64) (uint32, error) {
+	s.Pin()
+	defer s.Unpin()
+	if p := s.hostWord(addr, 4, false); p != nil {
+		return atomic.LoadUint32((*uint32)(p)), nil
+	}
+	var b [4]byte
+	err := s.Transfer(addr, b[:], false)
+	return binary.LittleEndian.Uint32(b[:]), err
+}
+
+// Load64 reads a 64-bit word.
+func (s *Space) Load64(addr uint64) (uint64, error) {
+	s.Pin()
+	defer s.Unpin()
+	if p := s.hostWord(addr, 8, false); p != nil {
+		return atomic.LoadUint64((*uint64)(p)), nil
+	}
+	var b [8]byte
+	err := s.Transfer(addr, b[:], false)
+	return binary.LittleEndian.Uint64(b[:]), err
+}
+
+// Store32 writes a 32-bit word.
+func (s *Space) Store32(addr uint64, v uint32) error {
+	s.Pin()
+	defer s.Unpin()
+	if p := s.hostWord(addr, 4, true); p != nil {
+		atomic.StoreUint32((*uint32)(p), v)
+		return nil
+	}
+	return s.Transfer(addr, binary.LittleEndian.AppendUint32(nil, v), true)
+}
+
+// Store64 writes a 64-bit word.
+func (s *Space) Store64(addr, v uint64) error {
+	s.Pin()
+	defer s.Unpin()
+	if p := s.hostWord(addr, 8, true); p != nil {
+		atomic.StoreUint64((*uint64)(p), v)
+		return nil
+	}
+	return s.Transfer(addr, binary.LittleEndian.AppendUint64(nil, v), true)
+}
+
+// Add64 adds to a 64-bit word.
+func (s *Space) Add64(addr uint64, delta int64) error {
+	s.Pin()
+	defer s.Unpin()
+	if p := s.hostWord(addr, 8, true); p != nil {
+		atomic.AddInt64((*int64)(p), delta)
+		return nil
+	}
+	var b [8]byte
+	if err := s.Transfer(addr, b[:], false); err != nil {
+		return err
+	}
+	binary.LittleEndian.PutUint64(b[:], binary.LittleEndian.Uint64(b[:])+uint64(delta))
+	return s.Transfer(addr, b[:], true)
+}

@@ -1,0 +1,201 @@
+// Package report puts a failed dispatch into words: what happened, where in the
+// user's source, and to which thread.
+package report
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/softwave-gpu/softwave/internal/codeobject"
+	"github.com/softwave-gpu/softwave/internal/gpu/compute"
+	"github.com/softwave-gpu/softwave/internal/memory"
+)
+
+const (
+	maxPlaces = 8       // of stopped waves
+	nearby    = 1 << 20 // how far past an allocation an access still counts as an overrun of it
+	abortTrap = 2
+)
+
+// Locator finds the code object that is loaded at an address, and its base. It gives nil if there is none.
+type Locator func(address uint64) (o *codeobject.Object, base uint64)
+
+type report struct {
+	strings.Builder
+	locate Locator
+}
+
+func (r *report) line(format string, args ...any) { fmt.Fprintf(r, "\n  "+format, args...) }
+
+// Dispatch describes an error from running d, in lines with no newline at the end.
+func Dispatch(d *compute.Dispatch, err error, locate Locator) string {
+	r := &report{locate: locate}
+	r.WriteString("kernel " + r.kernel(d) + " ")
+	if e, ok := errors.AsType[*compute.Fault](err); ok {
+		r.fault(d, e)
+	} else if e, ok := errors.AsType[*compute.Unsupported](err); ok {
+		r.WriteString("reached an instruction that softwave cannot run: " + e.Instruction)
+		r.line("%s", e.Reason)
+		r.line("at %s", r.offset(e.PC))
+		r.source(e.PC, false)
+		r.thread(e.Place, 0)
+	} else if e, ok := errors.AsType[*compute.Trap](err); ok {
+		if e.ID == abortTrap {
+			r.WriteString("aborted")
+		} else {
+			fmt.Fprintf(r, "reached trap %d", e.ID)
+		}
+		r.source(e.PC, true)
+		r.thread(e.Place, 0)
+	} else if e, ok := errors.AsType[*compute.Stopped](err); ok {
+		r.stopped(e)
+	} else {
+		r.WriteString("cannot start: " + err.Error())
+	}
+	return r.String()
+}
+
+func (r *report) kernel(d *compute.Dispatch) string {
+	if o, base := r.locate(d.Descriptor); o != nil {
+		for _, k := range o.Kernels {
+			if base+k.Descriptor == d.Descriptor {
+				return codeobject.Demangle(k.Name)
+			}
+		}
+	}
+	return fmt.Sprintf("at %#x", d.Descriptor)
+}
+
+func (r *report) fault(d *compute.Dispatch, f *compute.Fault) {
+	verb := "read"
+	if f.Write {
+		verb = "wrote"
+	}
+	switch f.Segment {
+	case compute.Code:
+		fmt.Fprintf(r, "jumped to address %#x, where there is no code", f.Address)
+	case compute.Shared:
+		fmt.Fprintf(r, "%s %s at address %#x of shared memory, of which its group has %s", verb, count(f.Size, "byte"), f.Address, count(d.GroupSize, "byte"))
+	case compute.Private:
+		fmt.Fprintf(r, "%s %s at address %#x of private memory, outside its stack", verb, count(f.Size, "byte"), f.Address)
+	default:
+		fmt.Fprintf(r, "%s %s at address %#x, %s", verb, count(f.Size, "byte"), f.Address, Address(d.Space, f.Address))
+	}
+	r.source(f.PC, true)
+	r.thread(f.Place, f.Others)
+}
+
+// Address says what is wrong with an address that could not be used.
+func Address(space *memory.Space, address uint64) string {
+	region, before := space.Find(address), space.Before(address)
+	switch {
+	case region != nil && region.ReadOnly:
+		return "which is read-only"
+	case region != nil && region.Remote != nil:
+		return "in registered host memory that the program has since unmapped or protected"
+	case region != nil:
+		return fmt.Sprintf("across the end of the GPU memory at %#x", region.Base)
+	case address < 1<<16:
+		return "through a null pointer"
+	case before != nil && address-(before.Base+before.Size) < nearby:
+		return fmt.Sprintf("%s past the end of the GPU memory at %#x", count(address-(before.Base+before.Size), "byte"), before.Base)
+	}
+	return "which is not GPU memory"
+}
+
+func (r *report) thread(p compute.Place, others int) {
+	r.line("group %s, thread %s", triple(p.Group), triple(p.Thread))
+	if others > 0 {
+		r.WriteString(", and " + count(others, "more thread"))
+	}
+}
+
+func (r *report) stopped(s *compute.Stopped) {
+	fmt.Fprintf(r, "had finished %d of %s", s.GroupsDone, count(s.Groups, "group"))
+	byPC := map[uint64][]compute.WaveState{}
+	for _, w := range s.Waves {
+		byPC[w.PC] = append(byPC[w.PC], w)
+	}
+	places := slices.SortedFunc(maps.Values(byPC), func(a, b []compute.WaveState) int {
+		return cmp.Or(len(b)-len(a), cmp.Compare(a[0].PC, b[0].PC))
+	})
+	for _, waves := range places[:min(len(places), maxPlaces)] {
+		state := "running"
+		if waves[0].AtBarrier {
+			state = "waiting at a barrier"
+		}
+		r.line("%s %s, first group %s, thread %s", count(len(waves), "wave"), state, triple(waves[0].Group), triple(waves[0].Thread))
+		r.source(waves[0].PC, true)
+	}
+	if len(places) > maxPlaces {
+		r.line("and waves at %s", count(len(places)-maxPlaces, "more place"))
+	}
+}
+
+// offset names an instruction by its function.
+func (r *report) offset(pc uint64) string {
+	if o, base := r.locate(pc); o != nil {
+		if s, ok := o.FunctionAt(pc - base); ok {
+			return fmt.Sprintf("offset %#x of %s", pc-base-s.Address, codeobject.Demangle(s.Name))
+		}
+	}
+	return fmt.Sprintf("instruction %#x", pc)
+}
+
+// source adds the lines that an instruction comes from, or failing that, if asked, its offset.
+func (r *report) source(pc uint64, orOffset bool) {
+	o, base := r.locate(pc)
+	var frames []codeobject.Frame
+	if o != nil {
+		frames = slices.DeleteFunc(o.Frames(pc-base), func(f codeobject.Frame) bool { return f.Line == 0 })
+	}
+	switch {
+	case len(frames) > 0 || !orOffset:
+	case o != nil:
+		r.line("at %s; build with -g to see the source line", r.offset(pc))
+	default:
+		r.line("at %s", r.offset(pc))
+	}
+	for i, f := range frames {
+		word := "at"
+		if i > 0 {
+			word = "from"
+		}
+		r.line("%s", strings.TrimSpace(fmt.Sprintf("%s %s:%d    %s", word, shortPath(f.File), f.Line, sourceLine(f))))
+	}
+}
+
+func shortPath(path string) string {
+	if dir, err := os.Getwd(); err == nil {
+		if relative, err := filepath.Rel(dir, path); err == nil && filepath.IsLocal(relative) {
+			return relative
+		}
+	}
+	return path
+}
+
+func sourceLine(f codeobject.Frame) string {
+	if info, err := os.Stat(f.File); err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	text, _ := os.ReadFile(f.File)
+	if lines := strings.Split(string(text), "\n"); f.Line >= 1 && f.Line <= len(lines) {
+		return fmt.Sprintf("%.160s", strings.TrimSpace(lines[f.Line-1]))
+	}
+	return ""
+}
+
+func triple(v [3]uint32) string { return fmt.Sprintf("(%d,%d,%d)", v[0], v[1], v[2]) }
+
+func count[N int | uint32 | uint64](n N, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

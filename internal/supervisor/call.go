@@ -1,0 +1,114 @@
+package supervisor
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// notification is struct seccomp_notif.
+type notification struct {
+	id            uint64
+	thread, flags uint32
+	number        int32
+	arch          uint32
+	pc            uint64
+	args          [6]uint64
+}
+
+// Call is a system call that a thread is waiting in.
+type Call struct {
+	listener int
+	notification
+}
+
+// control makes a request of the listener. arg points to the request's struct.
+func control[T any](listener int, request uintptr, arg *T) (int, error) {
+	for {
+		r, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(listener), request, uintptr(unsafe.Pointer(arg)))
+		if errno == 0 {
+			return int(r), nil
+		}
+		if errno != unix.EINTR {
+			return 0, errno
+		}
+	}
+}
+
+func serve(listener int, h Handler) {
+	for {
+		c := &Call{listener: listener}
+		_, err := control(listener, unix.SECCOMP_IOCTL_NOTIF_RECV, &c.notification)
+		switch {
+		case errors.Is(err, unix.ENOENT): // the caller has died, or every caller has
+			state := []unix.PollFd{{Fd: int32(listener), Events: unix.POLLIN}}
+			if _, err := unix.Poll(state, 0); err == nil && state[0].Revents&unix.POLLHUP != 0 {
+				return
+			}
+		case err != nil:
+			_ = unix.Close(listener) // so that calls fail, and do not hang
+			return
+		case c.number == unix.SYS_IOCTL:
+			h.Ioctl(c, int(int32(c.args[0])), uint32(c.args[1]), c.args[2])
+		default:
+			c.answerPathCall(h)
+		}
+	}
+}
+
+// Thread is the ID of the calling thread.
+func (c *Call) Thread() int { return int(c.thread) }
+
+// Memory is the caller's memory.
+func (c *Call) Memory() Memory { return Memory(c.thread) }
+
+// Descriptor is a path by which the supervisor can reach one of the caller's descriptors.
+func (c *Call) Descriptor(fd int) string { return fmt.Sprintf("/proc/%d/fd/%d", c.thread, fd) }
+
+// Waiting reports whether the thread still waits for the answer.
+func (c *Call) Waiting() bool {
+	_, err := control(c.listener, unix.SECCOMP_IOCTL_NOTIF_ID_VALID, &c.id)
+	return err == nil
+}
+
+// Continue lets the kernel carry out the call.
+func (c *Call) Continue() { c.respond(0, 0, unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE) }
+
+// Return ends the call with a value, or with the errno in err. Other errors become EIO.
+func (c *Call) Return(value int, err error) {
+	if err == nil {
+		c.respond(int64(value), 0, 0)
+		return
+	}
+	errno, ok := errors.AsType[unix.Errno](err)
+	if !ok {
+		errno = unix.EIO
+	}
+	c.respond(0, -int32(errno), 0)
+}
+
+func (c *Call) respond(value int64, errno int32, flags uint32) {
+	response := struct {
+		id    uint64
+		value int64
+		errno int32
+		flags uint32
+	}{c.id, value, errno, flags}
+	_, _ = control(c.listener, unix.SECCOMP_IOCTL_NOTIF_SEND, &response) // it fails only if nobody waits
+}
+
+// Install gives the caller a descriptor for f, and closes f.
+func (c *Call) Install(f *os.File, closeOnExec bool) (int, error) {
+	defer func() { _ = f.Close() }()
+	request := struct {
+		id                             uint64
+		flags, source, target, fdFlags uint32
+	}{id: c.id, source: uint32(f.Fd())}
+	if closeOnExec {
+		request.fdFlags = unix.O_CLOEXEC
+	}
+	return control(c.listener, unix.SECCOMP_IOCTL_NOTIF_ADDFD, &request)
+}

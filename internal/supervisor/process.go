@@ -1,0 +1,106 @@
+package supervisor
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// Status reads a field of /proc/ID/status. It is empty if the thread is gone.
+func Status(id int, field string) string { return procField(fmt.Sprintf("/proc/%d/status", id), field) }
+
+func procField(path, field string) string {
+	text, _ := os.ReadFile(path)
+	for line := range strings.Lines(string(text)) {
+		if value, ok := strings.CutPrefix(line, field+":"); ok {
+			return strings.TrimSpace(value)
+		}
+	}
+	return ""
+}
+
+func numbered(dir string) []int {
+	entries, _ := os.ReadDir(dir)
+	var numbers []int
+	for _, e := range entries {
+		if n, err := strconv.Atoi(e.Name()); err == nil {
+			numbers = append(numbers, n)
+		}
+	}
+	return numbers
+}
+
+// Threads lists the threads of a process.
+func Threads(pid int) []int { return numbered(fmt.Sprintf("/proc/%d/task", pid)) }
+
+// ProcessID is the ID of the caller's process, or zero if it has died.
+func (c *Call) ProcessID() int {
+	pid, _ := strconv.Atoi(Status(c.Thread(), "Tgid"))
+	return pid
+}
+
+// Position is the file offset of one of the caller's descriptors.
+func (c *Call) Position(fd int) (int64, error) {
+	return strconv.ParseInt(procField(fmt.Sprintf("/proc/%d/fdinfo/%d", c.thread, fd), "pos"), 10, 64)
+}
+
+// Image is one process running one executable.
+type Image struct {
+	PID    int
+	handle *os.File // a pidfd
+	memory *os.File // bound to the address space that the process had when it was opened
+}
+
+// OpenImage begins to watch a process.
+func OpenImage(pid int) (*Image, error) {
+	memory, err := os.Open(fmt.Sprintf("/proc/%d/mem", pid))
+	if err != nil {
+		return nil, err
+	}
+	fd, err := unix.PidfdOpen(pid, 0)
+	if err == nil {
+		err = unix.SetNonblock(fd, true)
+	}
+	if err != nil {
+		return nil, errors.Join(err, memory.Close())
+	}
+	return &Image{pid, os.NewFile(uintptr(fd), "pidfd"), memory}, nil
+}
+
+// Has reports whether a thread belongs to the process.
+func (i *Image) Has(thread int) bool { return !errors.Is(unix.Tgkill(i.PID, thread, 0), unix.ESRCH) }
+
+// Live reports whether the process has neither ended nor run another executable.
+func (i *Image) Live() bool {
+	// Address zero gives an I/O error while the address space exists, and nothing after.
+	_, err := i.memory.ReadAt(make([]byte, 1), 0)
+	return !errors.Is(err, io.EOF) && !errors.Is(err, os.ErrClosed)
+}
+
+// Wait returns when the process ends, or Close is called.
+func (i *Image) Wait() {
+	if conn, err := i.handle.SyscallConn(); err == nil {
+		_ = conn.Read(func(fd uintptr) bool {
+			n, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+			return err == nil && n > 0
+		})
+	}
+}
+
+// Signal sends a signal to the process, if it is still there.
+func (i *Image) Signal(s unix.Signal) {
+	if conn, err := i.handle.SyscallConn(); err == nil {
+		_ = conn.Control(func(fd uintptr) { _ = unix.PidfdSendSignal(int(fd), s, nil, 0) })
+	}
+}
+
+// Close stops watching.
+func (i *Image) Close() {
+	_ = i.handle.Close()
+	_ = i.memory.Close()
+}

@@ -1,0 +1,113 @@
+// Package supervisor starts a program under a seccomp filter and receives the
+// file and ioctl system calls of it and all its descendants, so that a Handler
+// can stand in for files and devices. It knows nothing of GPUs.
+//
+// It is not a sandbox: calls that the Handler does not claim go on to the kernel.
+package supervisor
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// Handler supplies the files and devices that the programs see. Its methods are
+// called one at a time, and every program waits meanwhile.
+type Handler interface {
+	// Resolve says whether the handler stands in for an absolute path.
+	Resolve(path string) (Node, bool)
+	// Open opens a node that Resolve gave. The supervisor closes the file.
+	Open(c *Call, n Node, flags int) (*os.File, error)
+	// DeviceOf gives the device number of a descriptor that Open made, or zero.
+	DeviceOf(c *Call, fd int) uint64
+	// Ioctl must end c with Return or Continue, now or later.
+	Ioctl(c *Call, fd int, request uint32, arg uint64)
+}
+
+// Node is a file that stands in for another.
+type Node struct {
+	Path   string // a real file
+	Device uint64 // if not zero, it appears as this character device
+}
+
+// Options say what to run.
+type Options struct {
+	Args, Env []string
+	Handler   Handler
+	// IoctlTypes are the type bytes of the ioctl requests that Handler is to get.
+	IoctlTypes []byte
+}
+
+// ExecError says that the program could not be started.
+type ExecError struct {
+	Program string
+	Err     error
+}
+
+func (e *ExecError) Error() string { return fmt.Sprintf("cannot run %s: %v", e.Program, e.Err) }
+func (e *ExecError) Unwrap() error { return e.Err }
+
+// NotFound reports whether there is no such program.
+func (e *ExecError) NotFound() bool {
+	return errors.Is(e.Err, exec.ErrNotFound) || errors.Is(e.Err, os.ErrNotExist)
+}
+
+// LookPath finds a program as a shell does. The error is an *ExecError.
+func LookPath(program string) (string, error) {
+	path, err := exec.LookPath(program)
+	if err == nil || errors.Is(err, exec.ErrDot) {
+		return path, nil
+	}
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
+	}
+	if _, here := os.Stat(program); here == nil && errors.Is(err, exec.ErrNotFound) {
+		err = fmt.Errorf("%w; did you mean ./%s?", err, program)
+	}
+	return "", &ExecError{program, err}
+}
+
+// Start starts the program, with softwave's standard streams. A process can
+// supervise only one program, and must start no other child.
+func Start(o Options) (*Program, error) {
+	path, err := LookPath(o.Args[0])
+	if err != nil {
+		return nil, err
+	}
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		return nil, fmt.Errorf("cannot adopt orphaned processes: %w", err)
+	}
+	p := newProgram()
+	started := make(chan error)
+	go func() {
+		// The filter binds this thread alone, and the child inherits it. The
+		// thread must outlive the child, whose death signal is tied to it.
+		runtime.LockOSThread()
+		listener, err := installFilter(o.IoctlTypes)
+		if err != nil {
+			started <- err
+			return
+		}
+		go serve(listener, o.Handler)
+		attr := &syscall.ProcAttr{Env: o.Env, Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Pdeathsig: unix.SIGKILL}}
+		p.pid, err = syscall.ForkExec(path, o.Args, attr)
+		if err != nil {
+			started <- &ExecError{o.Args[0], err}
+			return
+		}
+		started <- nil
+		<-p.gone
+	}()
+	if err := <-started; err != nil {
+		p.stopSignals()
+		return nil, err
+	}
+	go p.reap()
+	go p.forwardSignals()
+	return p, nil
+}
