@@ -99,7 +99,7 @@ func (p printer) operandText(s *slot, o Operand) string {
 	case s.kinds == "n":
 		return p.numberText(s, uint32(o.Value))
 	case o.Kind == Literal && p.form.format == SOPK:
-		return p.operandText(&slot{}, immediate32(uint32(o.Value)))
+		return new(slot).constantText(immediate32(uint32(o.Value)))
 	case o.isConstant():
 		text = s.constantText(o)
 	case o.Kind == VGPR && o.High:

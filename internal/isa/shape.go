@@ -56,6 +56,8 @@ type slot struct {
 	bias uint32
 
 	wide, double, returned, optional bool
+	// shortEncoding says that the instruction is one word, so that a 64-bit literal can follow it.
+	shortEncoding bool
 
 	neg, abs, sext, acc, high, scalar, enable layout.Field
 }
@@ -105,6 +107,7 @@ func (t *table) parseSlot(e *encoding, item string) slot {
 	parts := strings.Split(item, ":")
 	s := slot{name: parts[0], kinds: parts[1], typ: parts[2], field: e.Field(parts[0]), role: roles[parts[0]], dwords: 1, scale: 1}
 	s.scalar, s.enable = e.Field(s.name+".scalar"), e.Field(s.name+".enable")
+	s.shortEncoding = e.Size == 4
 	if bits, err := strconv.Atoi(s.typ[1:]); err == nil && bits > 32 {
 		s.dwords = uint8(bits / 32)
 	}

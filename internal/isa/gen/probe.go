@@ -118,7 +118,9 @@ func (p *probe) findBase() bool {
 			q.words[0] |= 0x00400001
 			q.words[1] |= 0x7c000000
 		}
-		if strings.Contains(e.Name, "ma_scale") {
+		if e.Name == "mfma_scale" {
+			q.words[2] |= 0x800
+		} else if strings.HasPrefix(e.Name, "wmma_scale") {
 			q.words[1] |= 0x04000000
 		}
 		for item := range strings.FieldsSeq(seed) {
