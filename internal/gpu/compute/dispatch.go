@@ -4,13 +4,14 @@ package compute
 
 import (
 	"github.com/softwave-gpu/softwave/internal/isa"
+	"github.com/softwave-gpu/softwave/internal/lift"
 	"github.com/softwave-gpu/softwave/internal/memory"
 )
 
 // The flat apertures. The driver reports these to the runtime; each is 4 GiB.
 const (
-	SharedAperture  = 1 << 48
-	PrivateAperture = 2 << 48
+	SharedAperture  = lift.SharedAperture
+	PrivateAperture = lift.PrivateAperture
 )
 
 // Device is what a dispatch must know of the GPU that runs it.

@@ -2,7 +2,14 @@ package compute
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
 
+	"github.com/softwave-gpu/softwave/internal/jit"
 	"github.com/softwave-gpu/softwave/internal/memory"
 )
 
@@ -15,23 +22,146 @@ type Options struct {
 }
 
 // Pool is the host threads that run the dispatches of every device and process.
-type Pool struct{}
+type Pool struct {
+	options Options
+	// compileAfter is how often a block is interpreted before it is compiled; -1 for always.
+	compileAfter int32
+	threads      chan struct{} // holds a token for each thread in use
+	queued       atomic.Int32  // workers waiting for one
+
+	mu     sync.Mutex
+	idle   []*worker
+	spaces map[*memory.Space]*programs
+}
+
+// warmUp is compileAfter for the automatic engine. Compiling a block costs
+// about as much as interpreting it this many times.
+const warmUp = 4
 
 // NewPool starts a pool. It fails if the host cannot run the engine asked for.
-func NewPool(Options) (*Pool, error) { return &Pool{}, nil }
+func NewPool(o Options) (*Pool, error) {
+	p := &Pool{spaces: map[*memory.Space]*programs{}, compileAfter: -1}
+	switch o.Engine {
+	case "", "auto":
+		if jit.Supported() {
+			p.compileAfter = warmUp
+		}
+	case "avx2":
+		if !jit.Supported() {
+			return nil, errors.New("the avx2 engine needs a CPU with AVX2, FMA and BMI2; use --engine interp")
+		}
+		p.compileAfter = 0
+	case "avx512":
+		return nil, errors.New("this version has no avx512 engine; use --engine avx2")
+	case "interp":
+	default:
+		return nil, fmt.Errorf("there is no engine %q; use auto, avx2 or interp", o.Engine)
+	}
+	switch {
+	case o.Seeded:
+		o.Threads = 1
+	case o.Threads <= 0:
+		o.Threads = runtime.NumCPU()
+	}
+	// Workers hold their processors for long, so the rest of the program needs its own.
+	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), o.Threads+2))
+	p.options, p.threads = o, make(chan struct{}, o.Threads)
+	return p, nil
+}
 
 // Engine names the engine in use.
-func (p *Pool) Engine() string { return "" }
+func (p *Pool) Engine() string {
+	if p.compileAfter < 0 {
+		return "interp"
+	}
+	return "avx2"
+}
 
 // Run runs d to its end. Any number of calls may be under way at once, and all
 // make progress. The error is a *Fault, *Unsupported, *Trap, *Invalid or *Stopped.
-func (p *Pool) Run(ctx context.Context, d *Dispatch) error { return nil }
+func (p *Pool) Run(ctx context.Context, d *Dispatch) error {
+	j, err := newJob(ctx, d, p.programs(d.Space))
+	if err != nil {
+		return err
+	}
+	defer j.program.release()
+	p.work(j, func() {
+		left := j.groups - min(j.claimed.Load(), j.groups)
+		for range min(uint64(p.options.Threads-1), left) {
+			j.helpers.Go(func() { p.work(j, nil) })
+		}
+	})
+	j.helpers.Wait()
+	return j.result()
+}
+
+func (p *Pool) work(j *job, recruit func()) {
+	p.takeThread()
+	p.mu.Lock()
+	if len(p.idle) == 0 {
+		p.idle = append(p.idle, newWorker(p))
+	}
+	w := p.idle[len(p.idle)-1]
+	p.idle = p.idle[:len(p.idle)-1]
+	p.mu.Unlock()
+
+	w.run(j, recruit)
+
+	p.mu.Lock()
+	if len(p.idle) < 2*p.options.Threads {
+		p.idle = append(p.idle, w)
+	}
+	p.mu.Unlock()
+	<-p.threads
+}
+
+func (p *Pool) takeThread() {
+	p.queued.Add(1)
+	p.threads <- struct{}{}
+	p.queued.Add(-1)
+}
+
+// yield passes the caller's thread to a worker that waits for one. A caller
+// that is idle, because all its waves wait, also leaves the CPU for a moment.
+func (p *Pool) yield(idle bool) {
+	if !idle && p.queued.Load() == 0 {
+		return
+	}
+	<-p.threads
+	if idle {
+		time.Sleep(20 * time.Microsecond)
+	}
+	p.takeThread()
+}
+
+func (p *Pool) programs(space *memory.Space) *programs {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.spaces[space] == nil {
+		p.spaces[space] = &programs{byKey: map[programKey]*program{}}
+	}
+	return p.spaces[space]
+}
 
 // CodeChanged says that code in the space may have been rewritten. It is cheap.
-func (p *Pool) CodeChanged(*memory.Space) {}
+func (p *Pool) CodeChanged(space *memory.Space) { p.programs(space).announced.Add(1) }
 
 // Forget drops what the pool holds for a space whose process has ended.
-func (p *Pool) Forget(*memory.Space) {}
+func (p *Pool) Forget(space *memory.Space) {
+	cache := p.programs(space)
+	p.mu.Lock()
+	delete(p.spaces, space)
+	p.mu.Unlock()
+	cache.dropAll()
+}
 
-// Close stops the threads.
-func (p *Pool) Close() {}
+// Close frees all compiled code. Dispatches under way keep theirs until they end.
+func (p *Pool) Close() {
+	p.mu.Lock()
+	spaces := p.spaces
+	p.spaces, p.idle = map[*memory.Space]*programs{}, nil
+	p.mu.Unlock()
+	for _, cache := range spaces {
+		cache.dropAll()
+	}
+}

@@ -1,0 +1,117 @@
+package compute
+
+import (
+	"encoding/binary"
+	"fmt"
+
+	"github.com/softwave-gpu/softwave/internal/isa"
+	"github.com/softwave-gpu/softwave/internal/lift"
+)
+
+// descriptor is the 64 bytes that say how a kernel's waves start.
+type descriptor struct {
+	GroupSize, PrivateSize, KernargSize uint32
+	_                                   uint32
+	EntryOffset                         uint64
+	_                                   [20]byte
+	Resources3, Resources1, Resources2  uint32
+	Properties, Preload                 uint16
+	_                                   uint32
+}
+
+func parseDescriptor(b *[64]byte) descriptor {
+	le := binary.LittleEndian
+	return descriptor{
+		GroupSize: le.Uint32(b[0:]), PrivateSize: le.Uint32(b[4:]), KernargSize: le.Uint32(b[8:]), EntryOffset: le.Uint64(b[16:]),
+		Resources3: le.Uint32(b[44:]), Resources1: le.Uint32(b[48:]), Resources2: le.Uint32(b[52:]),
+		Properties: le.Uint16(b[56:]), Preload: le.Uint16(b[58:]),
+	}
+}
+
+// Bits of descriptor.Properties. The first seven ask for user SGPRs, in this order.
+const (
+	wantsScratchDescriptor = 1 << iota
+	wantsPacket
+	wantsQueue
+	wantsKernarg
+	wantsDispatchID
+	wantsFlatScratch
+	wantsPrivateSize
+	wave32 = 1 << 10
+)
+
+func unifiedRegisters(a isa.Arch) bool { return a >= isa.GFX90A && a <= isa.GFX950 }
+
+func packedThreadIDs(a isa.Arch) bool { return unifiedRegisters(a) || a.Generation() >= 11 }
+
+func (k *descriptor) lanes(a isa.Arch) int {
+	if a == isa.GFX1250 || a.Generation() > 9 && k.Properties&wave32 != 0 {
+		return 32
+	}
+	return 64
+}
+
+// vectorRegisters is how many a wave has, and which is its first AGPR.
+func (k *descriptor) vectorRegisters(a isa.Arch) (count, accumulators uint32) {
+	blocks := k.Resources1&63 + 1
+	switch {
+	case unifiedRegisters(a):
+		return blocks * 8, (k.Resources3&63 + 1) * 4
+	case a == isa.GFX908:
+		return blocks * 8, blocks * 4
+	case a == isa.GFX1250:
+		return blocks * 16, 0
+	case k.lanes(a) == 32:
+		return blocks * 8, 0
+	}
+	return blocks * 4, 0
+}
+
+func (k *descriptor) mode(a isa.Arch) uint32 {
+	r := k.Resources1
+	mode := r>>12&0xff | r>>26&1<<23
+	if a.Generation() < 12 {
+		mode |= r>>21&1<<8 | r>>23&1<<9
+	}
+	return mode
+}
+
+func (k *descriptor) userScalars(a isa.Arch) uint32 {
+	if a == isa.GFX1250 {
+		return k.Resources2 >> 1 & 63
+	}
+	return k.Resources2 >> 1 & 31
+}
+
+// userData is the scalar registers that every wave of a dispatch starts with,
+// and the address that it starts at.
+func (k *descriptor) userData(d *Dispatch, words []uint32) (entry uint64, err error) {
+	next, arch := words[:0], d.Device.Arch
+	if scratch := lift.ScratchDescriptor(); k.Properties&wantsScratchDescriptor != 0 {
+		next = append(next, scratch[:]...)
+	}
+	for i, pair := range [...]uint64{d.Packet, d.Queue, d.Kernarg, d.ID, 0} {
+		if k.Properties&(wantsPacket<<i) != 0 {
+			next = append(next, uint32(pair), uint32(pair>>32))
+		}
+	}
+	if k.Properties&wantsPrivateSize != 0 {
+		next = append(next, (d.PrivateSize+3)&^3)
+	}
+	entry = d.Descriptor + k.EntryOffset
+	count, from := int(k.Preload&0x7f), uint64(k.Preload>>7)
+	if count == 0 || !unifiedRegisters(arch) && arch != isa.GFX1250 || len(next)+count > int(k.userScalars(arch)) {
+		return entry, nil
+	}
+	arguments := make([]byte, 4*count)
+	if err := d.Space.Read(d.Kernarg+4*from, arguments); err != nil {
+		return 0, &Invalid{fmt.Sprintf("cannot read the kernel's arguments: %v", err)}
+	}
+	for i := range count {
+		words[len(next)+i] = binary.LittleEndian.Uint32(arguments[4*i:])
+	}
+	if arch != isa.GFX1250 {
+		entry += 256 // past the code that loads them where the hardware does not
+	}
+	return entry, nil
+}

@@ -1,0 +1,232 @@
+package compute
+
+import (
+	"bytes"
+	"sync"
+	"sync/atomic"
+
+	"github.com/softwave-gpu/softwave/internal/interp"
+	"github.com/softwave-gpu/softwave/internal/ir"
+	"github.com/softwave-gpu/softwave/internal/isa"
+	"github.com/softwave-gpu/softwave/internal/jit"
+	"github.com/softwave-gpu/softwave/internal/lift"
+	"github.com/softwave-gpu/softwave/internal/memory"
+)
+
+// programKey is all that the translation of a kernel depends on, but its code.
+type programKey struct {
+	entry                   uint64
+	target                  isa.Target
+	registers, accumulators uint32
+}
+
+// program is a kernel and the functions that it calls, translated a block at a
+// time as waves reach them.
+type program struct {
+	space *memory.Space
+	start *node
+	users atomic.Int32 // dispatches, and one for the cache
+
+	mu     sync.Mutex
+	source lift.Source
+	nodes  map[uint64]*node
+	pages  map[uint64][]byte // the code, as it was when it was read
+	unit   jit.Unit
+	stamp  stamp // of the last time that pages matched memory
+}
+
+// stamp changes whenever code may have.
+type stamp struct{ announced, generation uint64 }
+
+// node is one version of the block at an address.
+type node struct {
+	link jit.Link
+	pc   uint64
+	runs atomic.Int32
+	// lifted is set when a wave first gets here.
+	lifted atomic.Pointer[lifted]
+}
+
+type lifted struct {
+	block       *ir.Block // under program.mu; nil once compiled
+	steps       *interp.Program
+	exit        ir.ExitKind
+	err         error
+	polls       bool
+	taken, next *node
+	otherwise   *node // for a wave that fails the guards
+}
+
+func newProgram(space *memory.Space, key programKey, now stamp) *program {
+	p := &program{space: space, nodes: map[uint64]*node{}, pages: map[uint64][]byte{}, stamp: now}
+	p.source = lift.Source{Target: key.target, Fetch: p.fetch, Registers: key.registers, Accumulators: key.accumulators}
+	p.start = p.node(key.entry)
+	p.users.Store(1)
+	return p
+}
+
+func (p *program) release() {
+	if p.users.Add(-1) == 0 {
+		p.unit.Free()
+	}
+}
+
+func newNode(pc uint64) *node {
+	n := &node{pc: pc}
+	n.link.Owner = n
+	return n
+}
+
+func nodeOf(l *jit.Link) *node { return l.Owner.(*node) }
+
+// node is the first version of the block at pc. The caller holds mu.
+func (p *program) node(pc uint64) *node {
+	if p.nodes[pc] == nil {
+		p.nodes[pc] = newNode(pc)
+	}
+	return p.nodes[pc]
+}
+
+func (p *program) find(pc uint64) *node {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.node(pc)
+}
+
+const (
+	pageSize       = 1024
+	maxInstruction = 32
+)
+
+// readPage gives the mapped bytes from a page's start, with enough of the next
+// for an instruction that spans both. The space is pinned.
+func (p *program) readPage(at uint64) []byte {
+	page := make([]byte, pageSize+maxInstruction)
+	for read := uint64(0); read < uint64(len(page)); {
+		r := p.space.Find(at + read)
+		if r == nil {
+			return page[:read]
+		}
+		end := min(uint64(len(page)), r.Base+r.Size-at)
+		if p.space.Transfer(at+read, page[read:end], false) != nil {
+			return page[:read]
+		}
+		read = end
+	}
+	return page
+}
+
+func (p *program) fetch(pc uint64) []byte {
+	at := pc &^ (pageSize - 1)
+	if r := p.space.Find(pc); r != nil {
+		at = max(at, r.Base)
+	}
+	page, ok := p.pages[at]
+	if !ok {
+		page = p.readPage(at)
+		p.pages[at] = page
+	}
+	return page[min(pc-at, uint64(len(page))):]
+}
+
+// current says whether the code in memory is still what was translated.
+func (p *program) current(now stamp) bool {
+	// Pinned first, as when a wave lifts a block.
+	p.space.Pin()
+	defer p.space.Unpin()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.stamp == now {
+		return true
+	}
+	for at, page := range p.pages {
+		if !bytes.Equal(page, p.readPage(at)) {
+			return false
+		}
+	}
+	p.stamp = now
+	return true
+}
+
+// lift translates a node for the wave that has reached it.
+func (p *program) lift(n *node, wave []uint32) *lifted {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if l := n.lifted.Load(); l != nil {
+		return l
+	}
+	b := p.source.Block(n.pc, wave)
+	l := &lifted{block: b, steps: interp.Prepare(b), exit: b.Exit.Kind, err: b.Exit.Err, polls: b.Polls, otherwise: newNode(n.pc)}
+	switch l.exit {
+	case ir.Branch:
+		l.taken = p.node(b.Exit.Taken)
+		fallthrough
+	case ir.Jump, ir.Wait, ir.Yield:
+		l.next = p.node(b.Exit.Next)
+	}
+	n.lifted.Store(l)
+	return l
+}
+
+func (p *program) compile(n *node) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	l := n.lifted.Load()
+	if l.block == nil {
+		return nil
+	}
+	b := l.block
+	l.block = nil
+	p.source.DropDeadWrites(b)
+	return p.unit.Compile(b, &n.link, jit.Linker{
+		To:        func(pc uint64) *jit.Link { return &p.node(pc).link },
+		Otherwise: &l.otherwise.link,
+	})
+}
+
+// programs is the translated kernels of one address space.
+type programs struct {
+	announced atomic.Uint64 // counts calls of CodeChanged
+	mu        sync.Mutex
+	byKey     map[programKey]*program
+}
+
+// maxPrograms bounds the kernels kept for a space. Past it, one is dropped at random.
+const maxPrograms = 512
+
+// acquire gives the program for a kernel, which the caller must release.
+func (c *programs) acquire(space *memory.Space, key programKey) *program {
+	now := stamp{c.announced.Load(), space.Pin()}
+	space.Unpin()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	p := c.byKey[key]
+	if p == nil || !p.current(now) {
+		c.drop(key)
+		for other := range c.byKey {
+			if len(c.byKey) < maxPrograms {
+				break
+			}
+			c.drop(other)
+		}
+		p = newProgram(space, key, now)
+		c.byKey[key] = p
+	}
+	p.users.Add(1)
+	return p
+}
+
+func (c *programs) drop(key programKey) {
+	if p := c.byKey[key]; p != nil {
+		delete(c.byKey, key)
+		p.release()
+	}
+}
+
+func (c *programs) dropAll() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for key := range c.byKey {
+		c.drop(key)
+	}
+}

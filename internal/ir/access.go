@@ -1,0 +1,101 @@
+package ir
+
+// Space is a kind of memory.
+type Space uint8
+
+// The spaces.
+const (
+	// Global addresses are 64 bits, and include windows on the other two spaces.
+	Global Space = iota
+	// Shared belongs to a group of waves. Addresses wrap at 32 bits. Past its
+	// end loads give zero and stores do nothing.
+	Shared
+	// Private belongs to a lane. Addresses wrap at 32 bits.
+	Private
+)
+
+// The arguments of Load, Store and Atomic. Element i of a lane is at
+// Base + (High<<32 | Low) + Offsets[i].
+const (
+	ArgMask  = iota // uniform I64: the lanes that take part; the others' results are undefined
+	ArgBase         // uniform I64
+	ArgLimit        // uniform I64: see Access.Limited
+	ArgLow          // I32; varying unless the operation is Uniform
+	ArgHigh         // I32; varying, or the constant zero
+	ArgData         // and on: varying I32, one an element; for Atomic, two operands' worth at most
+)
+
+// Access describes a Load, a Store or an Atomic.
+type Access struct {
+	Space   Space
+	Size    int     // bytes an element: 1, 2 or 4; loads extend with zeros
+	Offsets []int32 // an Atomic has one or two elements, which form one number
+	// Limited says that an element is skipped, and loads as zero, unless
+	// Low + Offsets[i] + Size <= Limit.
+	Limited bool
+	// Update gives an Atomic's new value from the old and the two operands.
+	Update LaneFunc
+	// Adds says that Update is an integer sum of the old value and one operand.
+	Adds bool
+	PC   uint64
+}
+
+// Span is the range of offsets that the elements cover.
+func (a *Access) Span() (low, high int32) {
+	low, high = a.Offsets[0], a.Offsets[0]
+	for _, o := range a.Offsets {
+		low, high = min(low, o), max(high, o)
+	}
+	return low, high + int32(a.Size)
+}
+
+// Address is where an access goes. Only Low is required.
+type Address struct {
+	Base, Low, High *Value
+	Limit           *Value
+}
+
+func (b *Builder) access(op Op, a Access, mask *Value, at Address, data []*Value, results int) []*Value {
+	zero := b.Int(0)
+	base, limit, low, high := b.Long(0), b.Long(0), at.Low, zero
+	if at.Base != nil {
+		base = at.Base
+	}
+	if at.Limit != nil {
+		limit, a.Limited = at.Limit, true
+	}
+	if at.High != nil && at.High.Uniform {
+		base = b.Add(base, b.Pack(zero, at.High))
+	} else if at.High != nil {
+		high = at.High
+	}
+	uniform := op == Load && low.Uniform && high.Uniform && a.Space != Private &&
+		mask.Op == Const && mask.Imm != 0
+	if !uniform {
+		low = b.Splat(low)
+	}
+	args := []*Value{mask, base, limit, low, high}
+	for _, d := range data {
+		args = append(args, b.Splat(d))
+	}
+	v := b.add(&Value{Op: op, Uniform: uniform, Args: args, Aux: &a})
+	return b.results(v, results)
+}
+
+// Load reads one value for each of a.Offsets.
+func (b *Builder) Load(a Access, mask *Value, at Address) []*Value {
+	return b.access(Load, a, mask, at, nil, len(a.Offsets))
+}
+
+// Store writes one value for each of a.Offsets. Higher lanes write later.
+func (b *Builder) Store(a Access, mask *Value, at Address, data []*Value) {
+	b.access(Store, a, mask, at, data, 0)
+}
+
+// Atomic updates memory a lane at a time, lowest first, and gives the old values.
+func (b *Builder) Atomic(a Access, mask *Value, at Address, data []*Value) []*Value {
+	return b.access(Atomic, a, mask, at, data, len(a.Offsets))
+}
+
+// Fence orders earlier stores before later loads.
+func (b *Builder) Fence() { b.add(&Value{Op: Fence}) }

@@ -1,0 +1,222 @@
+package ir
+
+// Builder makes the values of one block. It folds constants, shares equal
+// values, and rewrites varying 64-bit integer arithmetic as 32-bit.
+type Builder struct {
+	Lanes  int
+	values []*Value
+	known  map[key]*Value
+}
+
+type key struct {
+	imm  uint64
+	args [3]int32
+	kind uint32
+}
+
+// NewBuilder starts a block for waves of 32 or 64 lanes.
+func NewBuilder(lanes int) *Builder {
+	return &Builder{Lanes: lanes, known: make(map[key]*Value, 64)}
+}
+
+// Len is the number of values made so far.
+func (b *Builder) Len() int { return len(b.values) }
+
+// AllLanes is the mask with a bit for each lane.
+func (b *Builder) AllLanes() uint64 { return ^uint64(0) >> (64 - b.Lanes) }
+
+func (b *Builder) add(v *Value) *Value {
+	v.ID = int32(len(b.values))
+	b.values = append(b.values, v)
+	return v
+}
+
+func allUniform(args []*Value) bool {
+	for _, a := range args {
+		if !a.Uniform {
+			return false
+		}
+	}
+	return true
+}
+
+// constants gives the arguments' values if all are constant.
+func constants(args []*Value) (c [3]uint64, ok bool) {
+	for i, a := range args {
+		if a.Op != Const {
+			return c, false
+		}
+		c[i] = a.Imm
+	}
+	return c, len(args) > 0
+}
+
+// pure finds or makes a value that depends on its arguments alone.
+func (b *Builder) pure(op Op, t Type, imm uint64, args ...*Value) *Value {
+	if c, ok := constants(args); ok && op > Table && op < Call {
+		v := Value{Op: op, Type: t, Imm: imm, Args: args}
+		return b.Const(t, v.Func()(c[0], c[1], c[2]))
+	}
+	k := key{imm: imm, kind: uint32(op)<<8 | uint32(t)}
+	for i, a := range args {
+		k.args[i] = a.ID + 1
+	}
+	if v := b.known[k]; v != nil {
+		return v
+	}
+	v := b.add(&Value{Op: op, Type: t, Imm: imm, Args: append([]*Value(nil), args...)})
+	switch op {
+	case GetVector, Splat, Unballot:
+	case Ballot, ReadLane:
+		v.Uniform = true
+	default:
+		v.Uniform = allUniform(args)
+	}
+	b.known[k] = v
+	return v
+}
+
+func (b *Builder) results(v *Value, n int) []*Value {
+	out := make([]*Value, n)
+	for i := range out {
+		out[i] = b.add(&Value{Op: Result, Type: I32, Uniform: v.Uniform, Imm: uint64(i), Args: []*Value{v}})
+	}
+	v.Results = append([]*Value(nil), out...)
+	return out
+}
+
+// Const is a constant of either type.
+func (b *Builder) Const(t Type, c uint64) *Value { return b.pure(Const, t, c&t.Ones()) }
+
+// Int is a constant I32.
+func (b *Builder) Int(c uint32) *Value { return b.Const(I32, uint64(c)) }
+
+// Long is a constant I64.
+func (b *Builder) Long(c uint64) *Value { return b.Const(I64, c) }
+
+// Bool is a constant truth value.
+func (b *Builder) Bool(c bool) *Value { return b.Const(I32, truth(c)) }
+
+// GetScalar is a word of the scalar file on entry.
+func (b *Builder) GetScalar(word uint32) *Value { return b.pure(GetScalar, I32, uint64(word)) }
+
+// GetVector is a vector register on entry.
+func (b *Builder) GetVector(register uint32) *Value { return b.pure(GetVector, I32, uint64(register)) }
+
+// Splat is v, held a lane at a time.
+func (b *Builder) Splat(v *Value) *Value {
+	if !v.Uniform {
+		return v
+	}
+	return b.pure(Splat, v.Type, 0, v)
+}
+
+func (b *Builder) splats(args []*Value) []*Value {
+	out := make([]*Value, len(args))
+	for i, a := range args {
+		out[i] = b.Splat(a)
+	}
+	return out
+}
+
+// Table is a constant that depends on the lane.
+func (b *Builder) Table(element func(lane int) uint32) *Value {
+	var t [64]uint32
+	same := true
+	for lane := range b.Lanes {
+		t[lane] = element(lane)
+		same = same && t[lane] == t[0]
+	}
+	if same {
+		return b.Int(t[0])
+	}
+	return b.add(&Value{Op: Table, Type: I32, Aux: &t})
+}
+
+// Lane is each lane's number.
+func (b *Builder) Lane() *Value { return b.Table(func(lane int) uint32 { return uint32(lane) }) }
+
+// Call applies f to up to three values.
+func (b *Builder) Call(t Type, f LaneFunc, args ...*Value) *Value {
+	if c, ok := constants(args); ok {
+		return b.Const(t, f(c[0], c[1], c[2]))
+	}
+	return b.add(&Value{Op: Call, Type: t, Uniform: allUniform(args), Args: args, Aux: f})
+}
+
+// Patch is v, except in the lanes of a mask, where it is f of up to three
+// values. It is for rare cases: it costs little when the mask is empty.
+func (b *Builder) Patch(mask, v *Value, f LaneFunc, args ...*Value) *Value {
+	if mask.IsConst(0) {
+		return v
+	}
+	return b.add(&Value{Op: Patch, Type: v.Type, Args: append([]*Value{mask, b.Splat(v)}, args...), Aux: f})
+}
+
+// WaveCall applies f to whole vectors of I32, for n results.
+func (b *Builder) WaveCall(n int, f WaveFunc, args ...*Value) []*Value {
+	return b.results(b.add(&Value{Op: WaveCall, Args: b.splats(args), Aux: f}), n)
+}
+
+// Host asks for a service, which gives a uniform I64.
+func (b *Builder) Host(service uint64, arg *Value) *Value {
+	return b.add(&Value{Op: Host, Type: I64, Uniform: true, Imm: service, Args: []*Value{arg}})
+}
+
+// Ballot gathers the truth of each lane.
+func (b *Builder) Ballot(c *Value) *Value {
+	switch {
+	case c.Uniform:
+		return b.Select(c, b.Long(b.AllLanes()), b.Long(0))
+	case c.Op == Unballot && b.Lanes == 64:
+		return c.Args[0]
+	case c.isNot():
+		return b.Xor(b.Ballot(c.Args[0]), b.Long(b.AllLanes()))
+	}
+	return b.pure(Ballot, I64, 0, c)
+}
+
+// Unballot gives each lane the truth of its bit of a uniform mask, of either type.
+func (b *Builder) Unballot(m *Value) *Value {
+	all := b.AllLanes()
+	switch {
+	case m.Op == Const && (m.Imm&all == 0 || m.Imm&all == all):
+		return b.Bool(m.Imm&1 != 0)
+	case m.Op == Ballot:
+		return m.Args[0]
+	case b.Lanes == 32 && (m.Op == Lo || m.Op == Pack):
+		return b.Unballot(m.Args[0])
+	case m.Op >= And && m.Op <= AndNot && fromBallot(m, 4):
+		// Staying in vectors spares the wait for every lane's bit.
+		return b.bitwise(m.Op, b.Unballot(m.Args[0]), b.Unballot(m.Args[1]))
+	case m.Type == I32:
+		m = b.Extend(m)
+	}
+	return b.pure(Unballot, I32, 0, m)
+}
+
+func fromBallot(m *Value, depth int) bool {
+	if m.Op == Lo && m.Args[0].Op != GetScalar && depth > 0 {
+		return fromBallot(m.Args[0], depth-1)
+	}
+	if m.Op >= And && m.Op <= AndNot && depth > 0 {
+		return fromBallot(m.Args[0], depth-1) || fromBallot(m.Args[1], depth-1)
+	}
+	return m.Op == Ballot
+}
+
+// ReadLane is one lane of an I32.
+func (b *Builder) ReadLane(v, lane *Value) *Value {
+	if v.Uniform {
+		return v
+	}
+	return b.pure(ReadLane, I32, 0, v, b.And(lane, b.Int(uint32(b.Lanes-1))))
+}
+
+// Shuffle gives each lane the element of v from the lane that it names.
+func (b *Builder) Shuffle(v, lane *Value) *Value {
+	if v.Uniform || lane.Uniform {
+		return b.ReadLane(v, lane)
+	}
+	return b.pure(Shuffle, I32, 0, v, lane)
+}

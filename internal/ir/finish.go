@@ -1,0 +1,82 @@
+package ir
+
+// Finish completes a block whose Puts, Exit and Active are set: it joins loads
+// and drops the values that nothing needs.
+func (b *Builder) Finish(block *Block) {
+	block.Lanes = b.Lanes
+	joinLoads(b.values)
+	block.Values = b.values
+	block.Prune()
+}
+
+// Prune drops the values that nothing needs, and numbers the rest anew.
+func (block *Block) Prune() {
+	values := block.Values
+	block.Values = nil
+	needed := make([]bool, len(values))
+	for _, p := range block.Puts {
+		needed[p.Value.ID] = true
+	}
+	for _, v := range []*Value{block.Exit.Value, block.Active} {
+		if v != nil {
+			needed[v.ID] = true
+		}
+	}
+	for i := len(values) - 1; i >= 0; i-- {
+		v := values[i]
+		if needed[i] = needed[i] || v.Op.Effect(); !needed[i] {
+			if v.Op == Result {
+				v.Args[0].Results[v.Imm] = nil
+			}
+			continue
+		}
+		for _, a := range v.Args {
+			needed[a.ID] = true
+		}
+	}
+	for i, v := range values {
+		if needed[i] {
+			v.ID = int32(len(block.Values))
+			block.Values = append(block.Values, v)
+		}
+	}
+}
+
+// maxJoined bounds the elements of a joined load.
+const maxJoined = 16
+
+// joinLoads makes one load of those from shared memory that differ only in
+// their offsets, with no write between them, so that their addresses are
+// examined once. Such loads cannot fault, so no report loses its instruction.
+func joinLoads(values []*Value) {
+	var open []*Value
+	for _, v := range values {
+		switch {
+		case v.Op == Load && v.Aux.(*Access).Space == Shared:
+			if !joinToOneOf(open, v) {
+				open = append(open, v)
+			}
+		case v.Op.Effect() && v.Op != Load:
+			open = open[:0]
+		}
+	}
+}
+
+func joinToOneOf(loads []*Value, v *Value) bool {
+	add := v.Aux.(*Access)
+	for _, first := range loads {
+		to := first.Aux.(*Access)
+		if [ArgData]*Value(first.Args) != [ArgData]*Value(v.Args) || to.Size != add.Size ||
+			len(to.Offsets)+len(add.Offsets) > maxJoined {
+			continue
+		}
+		to.Offsets = append(to.Offsets[:len(to.Offsets):len(to.Offsets)], add.Offsets...)
+		for _, r := range v.Results {
+			r.Args[0], r.Imm = first, uint64(len(first.Results))
+			first.Results = append(first.Results, r)
+		}
+		*v = Value{Op: Const, ID: v.ID}
+		return true
+	}
+	return false
+}

@@ -1,0 +1,298 @@
+package ir
+
+import "math/bits"
+
+// Pack joins two I32 into an I64.
+func (b *Builder) Pack(lo, hi *Value) *Value {
+	switch {
+	case lo.Op == Lo && hi.Op == Hi && lo.Args[0] == hi.Args[0]:
+		return lo.Args[0]
+	case lo.Op == GetScalar && hi.Op == GetScalar && lo.Imm%2 == 0 && hi.Imm == lo.Imm+1:
+		return b.pure(GetScalar, I64, lo.Imm)
+	}
+	return b.pure(Pack, I64, 0, lo, hi)
+}
+
+// Lo is the low half of an I64.
+func (b *Builder) Lo(v *Value) *Value { return b.half(Lo, v) }
+
+// Hi is the high half of an I64.
+func (b *Builder) Hi(v *Value) *Value { return b.half(Hi, v) }
+
+func (b *Builder) half(op Op, v *Value) *Value {
+	switch v.Op {
+	case Pack:
+		return v.Args[op-Lo]
+	case GetScalar:
+		return b.GetScalar(uint32(v.Imm) + uint32(op-Lo))
+	}
+	return b.pure(op, I32, 0, v)
+}
+
+// Extend widens an I32 with zeros.
+func (b *Builder) Extend(v *Value) *Value { return b.Pack(v, b.Int(0)) }
+
+// ExtendSigned widens an I32 with its sign.
+func (b *Builder) ExtendSigned(v *Value) *Value { return b.Pack(v, b.Sar(v, b.Int(31))) }
+
+// ordered puts the more constant of two commuting arguments second.
+func ordered(x, y *Value) (first, second *Value) {
+	if x.Op == Const || x.Uniform && !y.Uniform {
+		return y, x
+	}
+	return x, y
+}
+
+func varyingWide(x, y *Value) bool { return x.Type == I64 && (!x.Uniform || !y.Uniform) }
+
+// Add is x + y.
+func (b *Builder) Add(x, y *Value) *Value {
+	x, y = ordered(x, y)
+	switch {
+	case y.IsConst(0):
+		return x
+	case varyingWide(x, y):
+		lo := b.Add(b.Lo(x), b.Lo(y))
+		noCarry := b.LeU(b.Lo(y), lo)
+		return b.Pack(lo, b.Add(b.Add(b.Hi(x), b.Add(b.Hi(y), b.Int(1))), noCarry))
+	case y.Op == Const && x.Op == Add && x.Args[1].Op == Const:
+		return b.Add(x.Args[0], b.Const(x.Type, x.Args[1].Imm+y.Imm))
+	}
+	return b.pure(Add, x.Type, 0, x, y)
+}
+
+// Sub is x - y.
+func (b *Builder) Sub(x, y *Value) *Value {
+	switch {
+	case y.Op == Const:
+		return b.Add(x, b.Const(x.Type, -y.Imm))
+	case varyingWide(x, y):
+		return b.Pack(b.Sub(b.Lo(x), b.Lo(y)), b.Add(b.Sub(b.Hi(x), b.Hi(y)), b.LtU(b.Lo(x), b.Lo(y))))
+	}
+	return b.pure(Sub, x.Type, 0, x, y)
+}
+
+// Mul is the low half of x * y.
+func (b *Builder) Mul(x, y *Value) *Value {
+	x, y = ordered(x, y)
+	switch {
+	case y.IsConst(0):
+		return y
+	case y.Op == Const && bits.OnesCount64(y.Imm) == 1:
+		return b.Shl(x, b.Int(uint32(bits.TrailingZeros64(y.Imm))))
+	case varyingWide(x, y):
+		low := b.MulWideU(b.Lo(x), b.Lo(y))
+		cross := b.Add(b.Mul(b.Lo(x), b.Hi(y)), b.Mul(b.Hi(x), b.Lo(y)))
+		return b.Pack(b.Lo(low), b.Add(b.Hi(low), cross))
+	}
+	return b.pure(Mul, x.Type, 0, x, y)
+}
+
+func (b *Builder) commuting(op Op, t Type, x, y *Value) *Value {
+	x, y = ordered(x, y)
+	return b.pure(op, t, 0, x, y)
+}
+
+// MulWideU is the whole product of two unsigned I32.
+func (b *Builder) MulWideU(x, y *Value) *Value { return b.commuting(MulWideU, I64, x, y) }
+
+// MulWideS is the whole product of two signed I32.
+func (b *Builder) MulWideS(x, y *Value) *Value { return b.commuting(MulWideS, I64, x, y) }
+
+// MinU is the unsigned minimum of two I32.
+func (b *Builder) MinU(x, y *Value) *Value { return b.commuting(MinU, I32, x, y) }
+
+// MaxU is the unsigned maximum of two I32.
+func (b *Builder) MaxU(x, y *Value) *Value { return b.commuting(MaxU, I32, x, y) }
+
+// MinS is the signed minimum of two I32.
+func (b *Builder) MinS(x, y *Value) *Value { return b.commuting(MinS, I32, x, y) }
+
+// MaxS is the signed maximum of two I32.
+func (b *Builder) MaxS(x, y *Value) *Value { return b.commuting(MaxS, I32, x, y) }
+
+// And is x & y.
+func (b *Builder) And(x, y *Value) *Value { return b.bitwise(And, x, y) }
+
+// Or is x | y.
+func (b *Builder) Or(x, y *Value) *Value { return b.bitwise(Or, x, y) }
+
+// Xor is x ^ y.
+func (b *Builder) Xor(x, y *Value) *Value { return b.bitwise(Xor, x, y) }
+
+// AndNot is x &^ y.
+func (b *Builder) AndNot(x, y *Value) *Value { return b.bitwise(AndNot, x, y) }
+
+// Not inverts every bit.
+func (b *Builder) Not(x *Value) *Value { return b.Xor(x, b.Const(x.Type, ^uint64(0))) }
+
+func (v *Value) isNot() bool { return v.Op == Xor && v.Args[1].IsConst(v.Type.Ones()) }
+
+// inHalves says that v is a varying I64 that already exists as two I32.
+func inHalves(v *Value) bool { return !v.Uniform && v.Op >= Pack && v.Op <= MulWideS && v.Type == I64 }
+
+func (b *Builder) bitwise(op Op, x, y *Value) *Value {
+	t := x.Type
+	if op == AndNot && (y.Op == Const || y.isNot()) {
+		op, y = And, b.Not(y)
+	}
+	if op != AndNot {
+		x, y = ordered(x, y)
+	}
+	switch {
+	case inHalves(x) || inHalves(y):
+		return b.Pack(b.bitwise(op, b.Lo(x), b.Lo(y)), b.bitwise(op, b.Hi(x), b.Hi(y)))
+	case op == And && y.IsConst(0), op == Or && y.IsConst(t.Ones()):
+		return y
+	case op == And && y.IsConst(t.Ones()), op != And && y.IsConst(0), x == y && op <= Or, op == AndNot && x.IsConst(0):
+		return x
+	case x == y:
+		return b.Const(t, 0)
+	case op == AndNot && x.IsConst(t.Ones()):
+		return b.Not(y)
+	case y.Op == Const && x.Op == op && x.Args[1].Op == Const:
+		return b.bitwise(op, x.Args[0], b.bitwise(op, x.Args[1], y))
+	case op == And && y.Op == Const && t == I32 && x.possibleBits()&^y.Imm == 0:
+		return x
+	case op == And && y.isNot():
+		return b.pure(AndNot, t, 0, x, y.Args[0])
+	case op == And && x.isNot() && y.Op != Const:
+		return b.pure(AndNot, t, 0, y, x.Args[0])
+	}
+	return b.pure(op, t, 0, x, y)
+}
+
+// possibleBits is the bits of an I32 that may be set.
+func (v *Value) possibleBits() uint64 {
+	switch {
+	case v.Op == ToHalf:
+		return 0xffff
+	case v.Op == Shr && v.Args[1].Op == Const:
+		return I32.Ones() >> v.Args[1].Imm
+	case v.Op == Result && v.Args[0].Op == Load:
+		return 1<<(8*v.Args[0].Aux.(*Access).Size) - 1
+	}
+	return I32.Ones()
+}
+
+// Shl shifts x left.
+func (b *Builder) Shl(x, n *Value) *Value { return b.shift(Shl, x, n) }
+
+// Shr shifts x right, filling with zeros.
+func (b *Builder) Shr(x, n *Value) *Value { return b.shift(Shr, x, n) }
+
+// Sar shifts x right, filling with its sign.
+func (b *Builder) Sar(x, n *Value) *Value { return b.shift(Sar, x, n) }
+
+func (b *Builder) shift(op Op, x, n *Value) *Value {
+	if n.Op == Const {
+		n = b.Int(uint32(n.Imm % x.Type.Bits()))
+	}
+	switch {
+	case n.IsConst(0), x.IsConst(0):
+		return x
+	case varyingWide(x, n):
+		return b.shiftHalves(op, x, n)
+	}
+	return b.pure(op, x.Type, 0, x, n)
+}
+
+func (b *Builder) shiftHalves(op Op, x, n *Value) *Value {
+	// Bits leave one half and enter the other.
+	leaves, enters, forward, back, fill := b.Hi(x), b.Lo(x), Shr, Shl, b.Int(0)
+	switch op {
+	case Shl:
+		leaves, enters, forward, back = enters, leaves, Shl, Shr
+	case Sar:
+		fill = b.Sar(leaves, b.Int(31))
+	}
+	var crossing *Value
+	if n.Op == Const && n.Imm%32 != 0 {
+		crossing = b.shift(back, leaves, b.Int(uint32(-n.Imm)))
+	} else {
+		crossing = b.shift(back, b.shift(back, leaves, b.Int(1)), b.Not(n))
+	}
+	shifted := b.shift(op, leaves, n)
+	near := b.Eq(b.And(n, b.Int(32)), b.Int(0))
+	enters = b.Select(near, b.Or(b.shift(forward, enters, n), crossing), shifted)
+	leaves = b.Select(near, shifted, fill)
+	if op == Shl {
+		return b.Pack(leaves, enters)
+	}
+	return b.Pack(enters, leaves)
+}
+
+// Eq is x == y.
+func (b *Builder) Eq(x, y *Value) *Value {
+	if varyingWide(x, y) {
+		return b.And(b.Eq(b.Lo(x), b.Lo(y)), b.Eq(b.Hi(x), b.Hi(y)))
+	}
+	return b.commuting(Eq, I32, x, y)
+}
+
+// Ne is x != y.
+func (b *Builder) Ne(x, y *Value) *Value { return b.Not(b.Eq(x, y)) }
+
+// NonZero is x != 0.
+func (b *Builder) NonZero(x *Value) *Value { return b.Ne(x, b.Const(x.Type, 0)) }
+
+// LtS is x < y, signed.
+func (b *Builder) LtS(x, y *Value) *Value {
+	if varyingWide(x, y) {
+		return b.Select(b.Eq(b.Hi(x), b.Hi(y)), b.LtU(b.Lo(x), b.Lo(y)), b.LtS(b.Hi(x), b.Hi(y)))
+	}
+	return b.pure(LtS, I32, 0, x, y)
+}
+
+// LeU is x <= y, unsigned.
+func (b *Builder) LeU(x, y *Value) *Value {
+	switch {
+	case x.IsConst(0), x == y:
+		return b.Bool(true)
+	case varyingWide(x, y):
+		return b.Select(b.Eq(b.Hi(x), b.Hi(y)), b.LeU(b.Lo(x), b.Lo(y)), b.LeU(b.Hi(x), b.Hi(y)))
+	}
+	return b.pure(LeU, I32, 0, x, y)
+}
+
+// LtU is x < y, unsigned.
+func (b *Builder) LtU(x, y *Value) *Value { return b.Not(b.LeU(y, x)) }
+
+// Select is x where c is true, else y.
+func (b *Builder) Select(c, x, y *Value) *Value {
+	switch {
+	case c.IsConst(0), x == y:
+		return y
+	case c.Op == Const:
+		return x
+	case c.isNot():
+		return b.Select(c.Args[0], y, x)
+	case x.Type == I64 && (inHalves(x) || inHalves(y) || !c.Uniform && x.Uniform && y.Uniform):
+		return b.Pack(b.Select(c, b.Lo(x), b.Lo(y)), b.Select(c, b.Hi(x), b.Hi(y)))
+	case x.Type == I32 && y.IsConst(0):
+		return b.And(x, c)
+	case x.Type == I32 && x.IsConst(0):
+		return b.AndNot(y, c)
+	}
+	return b.pure(Select, x.Type, 0, c, x, y)
+}
+
+// Count is LeadingZeros, TrailingZeros or OnesCount, as an I32. Zero has as
+// many zeros as bits.
+func (b *Builder) Count(op Op, x *Value) *Value {
+	if x.Uniform || x.Type == I64 {
+		return b.pure(op, I32, 0, x)
+	}
+	switch op {
+	case TrailingZeros:
+		return b.Count(OnesCount, b.AndNot(b.Add(x, b.Int(^uint32(0))), x))
+	case LeadingZeros:
+		// The exponent of the float nearest to x, with rounding up prevented.
+		exponent := b.Shr(b.IntToFloat(I32, b.AndNot(x, b.Shr(x, b.Int(1)))), b.Int(23))
+		return b.MinS(b.MaxS(b.Sub(b.Int(158), exponent), b.Int(0)), b.Int(32))
+	}
+	pairs := b.Sub(x, b.And(b.Shr(x, b.Int(1)), b.Int(0x55555555)))
+	fours := b.Add(b.And(pairs, b.Int(0x33333333)), b.And(b.Shr(pairs, b.Int(2)), b.Int(0x33333333)))
+	bytes := b.And(b.Add(fours, b.Shr(fours, b.Int(4))), b.Int(0x0f0f0f0f))
+	return b.Shr(b.Mul(bytes, b.Int(0x01010101)), b.Int(24))
+}

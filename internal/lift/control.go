@@ -1,0 +1,267 @@
+package lift
+
+import (
+	"github.com/softwave-gpu/softwave/internal/ir"
+	"github.com/softwave-gpu/softwave/internal/isa"
+)
+
+// The services that lifted code asks of its host, through ir.Host.
+const (
+	Interrupt    = iota // the argument is M0
+	ReadClock           // the constant-rate counter
+	ReadCycles          // the shader clock
+	FirstArrival        // whether no other wave of the group has as many Arrivals as the argument
+)
+
+func init() {
+	family(branches)
+	family(barriers)
+	family(hardwareState)
+}
+
+func nothing(*lifter) {}
+
+func (l *lifter) branchTarget() uint64 { return l.next() + uint64(int16(l.in.Imm))*4 }
+
+func (l *lifter) branch(c value) {
+	e := ir.Exit{Kind: ir.Branch, Value: c, Taken: l.branchTarget(), Next: l.next()}
+	// A summary must hold for every wave, so it keeps both ways.
+	if c.Op == ir.Const && !l.typical {
+		if c.Imm != 0 {
+			e.Next = e.Taken
+		}
+		e = ir.Exit{Kind: ir.Jump, Next: e.Next}
+	}
+	l.exit(e)
+}
+
+func (l *lifter) jump(to value) {
+	if to.Op == ir.Const {
+		l.exit(ir.Exit{Kind: ir.Jump, Next: to.Imm})
+	} else {
+		l.exit(ir.Exit{Kind: ir.Indirect, Value: to})
+	}
+}
+
+func branches(t table) {
+	t.def("s_branch", func(l *lifter) { l.jump(l.Long(l.branchTarget())) })
+	t.def("s_cbranch_scc1", func(l *lifter) { l.branch(l.scalar(SCC)) })
+	t.def("s_cbranch_scc0", func(l *lifter) { l.branch(l.Not(l.scalar(SCC))) })
+	for name, word := range map[string]uint32{"vcc": VCC, "exec": Exec} {
+		isSet := func(l *lifter) value {
+			if l.Lanes == 32 {
+				return l.NonZero(l.scalar(word))
+			}
+			return l.NonZero(l.scalarPair(word))
+		}
+		t.def("s_cbranch_"+name+"nz", func(l *lifter) { l.branch(isSet(l)) })
+		t.def("s_cbranch_"+name+"z", func(l *lifter) { l.branch(l.Not(isSet(l))) })
+	}
+	// No debugger is attached.
+	t.def("s_cbranch_cdbgsys s_cbranch_cdbguser s_cbranch_cdbgsys_or_user s_cbranch_cdbgsys_and_user", nothing)
+	t.def("s_getpc_b64 s_get_pc_i64", func(l *lifter) { l.result(b64, l.Long(l.next())) })
+	t.def("s_setpc_b64 s_set_pc_i64", func(l *lifter) { l.jump(l.src(0, b64)) })
+	t.def("s_add_pc_i64", func(l *lifter) { l.jump(l.Add(l.Long(l.next()), l.src(0, i64))) })
+	t.def("s_swappc_b64 s_swap_pc_i64", func(l *lifter) {
+		l.result(b64, l.Long(l.next()))
+		l.jump(l.src(0, b64))
+	})
+	t.def("s_call_b64 s_call_i64", func(l *lifter) {
+		l.result(b64, l.Long(l.next()))
+		l.jump(l.Long(l.branchTarget()))
+	})
+	t.def("s_endpgm s_endpgm_saved s_endpgm_ordered_ps_done", func(l *lifter) { l.exit(ir.Exit{Kind: ir.End}) })
+	t.def("s_trap", func(l *lifter) {
+		const debugTrap = 3 // ignored when no debugger is attached
+		if id := uint8(l.in.Imm); id != debugTrap {
+			l.exit(ir.Exit{Kind: ir.Fail, Err: &Trap{l.pc, id}})
+		}
+	})
+	t.def("s_sleep s_sleep_var s_monitor_sleep", func(l *lifter) {
+		l.block.Polls = true
+		l.exit(ir.Exit{Kind: ir.Yield, Next: l.next()})
+	})
+
+	// Memory is coherent and every instruction completes at once, so hints,
+	// waits and cache control have nothing to do.
+	t.def(`s_nop v_nop v_pipeflush v_clrexcp s_wakeup s_setprio s_setprio_inc_wg s_clause s_delay_alu s_version
+		s_waitcnt s_waitcnt_vscnt s_waitcnt_vmcnt s_waitcnt_expcnt s_waitcnt_lgkmcnt s_waitcnt_depctr
+		s_wait_alu s_wait_idle s_wait_event s_wait_loadcnt s_wait_storecnt s_wait_samplecnt s_wait_bvhcnt
+		s_wait_expcnt s_wait_dscnt s_wait_kmcnt s_wait_loadcnt_dscnt s_wait_storecnt_dscnt s_wait_xcnt
+		s_wait_asynccnt s_wait_tensorcnt s_incperflevel s_decperflevel s_ttracedata s_ttracedata_imm
+		s_icache_inv s_inst_prefetch s_set_inst_prefetch_distance s_prefetch_inst s_prefetch_inst_pc_rel
+		s_prefetch_data s_prefetch_data_pc_rel s_buffer_prefetch_data s_atc_probe s_atc_probe_buffer
+		s_dcache_discard s_dcache_discard_x2 flat_prefetch_b8 global_prefetch_b8 ds_nop`, nothing)
+	t.def(`s_dcache_inv s_dcache_inv_vol s_dcache_wb s_dcache_wb_vol s_gl1_inv buffer_wbinvl1 buffer_wbinvl1_vol
+		buffer_wbl2 buffer_invl2 buffer_inv buffer_gl0_inv buffer_gl1_inv global_inv global_wb global_wbinv`,
+		func(l *lifter) { l.Fence() })
+}
+
+// groupBarrier refuses any barrier but the one that every group has.
+func (l *lifter) groupBarrier(id uint32) {
+	if int16(id) != -1 && !l.typical {
+		l.refuse("softwave implements the work-group barrier, not named or cluster barriers")
+	}
+}
+
+func (l *lifter) arrive() value {
+	count := l.Add(l.scalar(Arrivals), l.Int(1))
+	l.setScalar(Arrivals, count)
+	return count
+}
+
+func (l *lifter) signalBarrier() value {
+	if o := &l.in.Src[0]; o.Kind == isa.M0 {
+		l.groupBarrier(l.assume(M0, 0xffff))
+	} else {
+		l.groupBarrier(uint32(o.Value))
+	}
+	return l.arrive()
+}
+
+func barriers(t table) {
+	t.def("s_barrier", func(l *lifter) {
+		l.arrive()
+		l.exit(ir.Exit{Kind: ir.Wait, Next: l.next()})
+	})
+	t.def("s_barrier_signal", func(l *lifter) { l.signalBarrier() })
+	t.def("s_barrier_signal_isfirst", func(l *lifter) {
+		l.setScalar(SCC, l.NonZero(l.Host(FirstArrival, l.signalBarrier())))
+	})
+	t.def("s_barrier_wait", func(l *lifter) {
+		l.groupBarrier(uint32(l.in.Imm))
+		l.exit(ir.Exit{Kind: ir.Wait, Next: l.next()})
+	})
+}
+
+// The hardware registers of s_getreg and s_setreg.
+const (
+	regMode          = 1
+	regStatus        = 2
+	regTrapStatus    = 3
+	regID            = 4 // gfx9
+	regMemoryBases   = 15
+	regFlatScratchLo = 20 // gfx10 and gfx11; XCC_ID on gfx942
+	regFlatScratchHi = 21
+	regID1           = 23
+	regID2           = 24
+	regSchedule      = 26
+	regStatus2       = 28 // gfx1250
+	regCycles        = 29
+	regCyclesHi      = 30
+)
+
+func (l *lifter) hardwareField() (register, offset, width uint32) {
+	imm := uint32(l.in.Imm)
+	offset = imm >> 6 & 31
+	return imm & 63, offset, min(imm>>11+1, 32-offset)
+}
+
+func (l *lifter) hardwareRegister(register uint32) value {
+	rdna := l.arch.Generation() > 9
+	switch {
+	case register == regMode:
+		return l.scalar(Mode)
+	case register == regStatus && l.arch.Generation() < 12:
+		const execZero, vccZero, valid = 1 << 9, 1 << 10, 1 << 16
+		flags := l.Or(l.And(l.Eq(l.laneMask(Exec), l.Long(0)), l.Int(execZero)), l.And(l.Eq(l.laneMask(VCC), l.Long(0)), l.Int(vccZero)))
+		return l.Or(l.Or(flags, l.And(l.scalar(SCC), l.Int(1))), l.Int(valid))
+	case register == regID && !rdna, register == regID1 && rdna:
+		return l.scalar(HardwareID)
+	case register == regMemoryBases:
+		return l.Int(SharedAperture>>48<<16 | PrivateAperture>>48)
+	case rdna && (register == regFlatScratchLo || register == regFlatScratchHi):
+		return l.scalar(FlatScratch + register - regFlatScratchLo)
+	case rdna && register == regCycles:
+		return l.Lo(l.Host(ReadCycles, l.Int(0)))
+	case rdna && register == regCyclesHi:
+		return l.Hi(l.Host(ReadCycles, l.Int(0)))
+	case register == regTrapStatus, register == regFlatScratchLo, rdna && register == regID2, rdna && register == regStatus2:
+	case !l.typical:
+		l.refuse("softwave does not implement hardware register %d", register)
+	}
+	return l.Int(0)
+}
+
+func (l *lifter) setHardwareField(v value) {
+	register, offset, width := l.hardwareField()
+	word := uint32(Mode)
+	switch {
+	case register == regMode:
+		l.opaque = l.opaque || offset+width > 27
+		l.mode()
+	case l.arch.Generation() > 9 && (register == regFlatScratchLo || register == regFlatScratchHi):
+		word = FlatScratch + register - regFlatScratchLo
+	case register == regTrapStatus, register == regSchedule, l.typical:
+		return
+	default:
+		l.refuse("softwave does not implement writes to hardware register %d", register)
+	}
+	next := l.insert(l.scalar(word), v, offset, width)
+	if l.arch == isa.GFX1250 && word == Mode && l.in.Name == "s_setreg_imm32_b32" {
+		// This form takes the register banks from its constant, whatever the field.
+		next = l.insert(next, l.Shr(v, l.Int(modeBanksShift)), modeBanksShift, 8)
+	}
+	l.setScalar(word, next)
+}
+
+func (l *lifter) setMode(bits, offset, width uint32) {
+	l.setScalar(Mode, l.insert(l.Int(l.mode()), l.Int(bits), offset, width))
+}
+
+func (l *lifter) sendMessage() {
+	const interrupt, releaseRegisters = 1, 3
+	id := l.in.Imm & 0xff
+	if l.arch.Generation() < 11 {
+		id &= 0xf
+	}
+	switch {
+	case id == interrupt:
+		l.Host(Interrupt, l.scalar(M0))
+	case id == releaseRegisters && l.arch.Generation() >= 11, l.typical:
+	default:
+		l.refuse("softwave does not implement message %d", id)
+	}
+}
+
+func (l *lifter) askMessage() value {
+	const getDoorbell, getRealtime, getEngine = 128, 131, 135
+	switch id := l.in.Src[0].Value & 0xff; {
+	case id == getRealtime:
+		return l.Host(ReadClock, l.Int(0))
+	case id == getDoorbell && !l.typical:
+		// Compilers ask this only to raise a trap by hand.
+		l.exit(ir.Exit{Kind: ir.Fail, Err: &Trap{l.pc, 2}})
+	case id != getEngine && !l.typical:
+		l.refuse("softwave does not implement message %d", id)
+	}
+	return l.Long(0)
+}
+
+func hardwareState(t table) {
+	t.def("s_getreg_b32", func(l *lifter) {
+		register, offset, width := l.hardwareField()
+		l.result(b32, l.field(l.hardwareRegister(register), offset, width, false))
+	})
+	t.def("s_setreg_b32", func(l *lifter) { l.setHardwareField(l.accumulator(b32)) })
+	t.def("s_setreg_imm32_b32", func(l *lifter) { l.setHardwareField(l.src(0, b32)) })
+	t.def("s_round_mode", func(l *lifter) { l.setMode(uint32(l.in.Imm), 0, 4) })
+	t.def("s_denorm_mode", func(l *lifter) { l.setMode(uint32(l.in.Imm), 4, 4) })
+	t.def("s_set_vgpr_msb", func(l *lifter) {
+		banks := uint32(l.in.Imm) // the sources, then the destination
+		l.setMode(banks&0x3f<<2|banks>>6&3, modeBanksShift, 8)
+	})
+	t.def("s_set_gpr_idx_on", func(l *lifter) {
+		l.opaque = true
+		l.setMode(1, 27, 1)
+		l.setScalar(M0, l.insert(l.insert(l.scalar(M0), l.src(0, b32), 0, 8), l.Int(uint32(l.in.Src[1].Value)), 12, 4))
+	})
+	t.def("s_set_gpr_idx_off", func(l *lifter) { l.setMode(0, 27, 1) })
+	t.def("s_set_gpr_idx_idx", func(l *lifter) { l.setScalar(M0, l.insert(l.scalar(M0), l.src(0, b32), 0, 8)) })
+	t.def("s_set_gpr_idx_mode", func(l *lifter) { l.setScalar(M0, l.insert(l.scalar(M0), l.immediate(false), 12, 4)) })
+	t.def("s_sendmsg", (*lifter).sendMessage)
+	t.def("s_sendmsg_rtn_b32", func(l *lifter) { l.result(b32, l.Lo(l.askMessage())) })
+	t.def("s_sendmsg_rtn_b64", func(l *lifter) { l.result(b64, l.askMessage()) })
+	t.def("s_memrealtime", func(l *lifter) { l.result(b64, l.Host(ReadClock, l.Int(0))) })
+	t.def("s_memtime s_get_shader_cycles_u64", func(l *lifter) { l.result(b64, l.Host(ReadCycles, l.Int(0))) })
+}

@@ -1,0 +1,76 @@
+package lift
+
+import (
+	"math"
+
+	"github.com/softwave-gpu/softwave/internal/ir"
+	"github.com/softwave-gpu/softwave/internal/isa"
+)
+
+// Division is a sequence: v_div_scale moves both terms away from the ends of
+// the range, Newton steps refine the quotient, v_div_fmas takes the last step
+// and undoes the scaling, and v_div_fixup puts in the special cases.
+
+func init() { family(division) }
+
+func division(t table) {
+	for _, k := range floats {
+		t.ternary(named("v_div_fixup v_div_fixup_legacy", "_"+k.name), k, k, k, k, (*lifter).fixQuotient)
+		if k == f16 {
+			continue
+		}
+		t.ternary("v_div_scale_"+k.name, k, k, k, k, (*lifter).scaleForDivision)
+		t.ternary("v_div_fmas_"+k.name, k, k.encoded(), k.encoded(), k.encoded(), func(l *lifter, a, b, c value) value {
+			f, r, by := k.format, l.rounding(k).Mode(), int(2*k.bits)
+			unscale := func(a, b, c uint64) uint64 {
+				// c is the scaled quotient, so its size tells which way it was scaled.
+				if math.Abs(f.Value(c)) >= 2 {
+					return f.ScaledFMA(a, b, c, by, r)
+				}
+				return f.ScaledFMA(a, b, c, -by, r)
+			}
+			scaled := l.And(l.Ballot(l.condition(&isa.Operand{Kind: isa.VCC})), l.exec())
+			return l.Patch(scaled, l.fma(k, a, b, c), unscale, a, b, c)
+		})
+	}
+}
+
+// scaleForDivision scales v, which is one of the two terms. It sets the lane's
+// bit where only one of them is scaled.
+func (l *lifter) scaleForDivision(v, denominator, numerator value) value {
+	f, by := v.Type.Format(), 2*int(v.Type.Bits())
+	wideGap, tinyExponent := uint32(96), uint32(23)
+	if v.Type == ir.I64 {
+		wideGap, tinyExponent = 768, 53
+	}
+	d, n := l.abs(denominator), l.abs(numerator)
+	large := math.Ldexp(1, f.Bias-1)
+	hugeQuotient := l.LtS(l.Int(wideGap-1), l.Sub(l.exponent(n), l.exponent(d)))
+	tinyDenominator := l.is(d, ir.Less, 1/large)
+	hugeDenominator := l.is(d, ir.Greater, large)
+	tinyQuotient := l.FCmp(ir.Less, l.FMul(n, l.like(v, large)), d)
+	tinyNumerator := l.LtS(l.exponent(n), l.Int(tinyExponent+1))
+
+	isDenominator, isNumerator := l.FCmp(ir.Equal, v, denominator), l.FCmp(ir.Equal, v, numerator)
+	up, down := l.Int(uint32(by)), l.Int(uint32(-by))
+	scale := l.Select(tinyQuotient, l.And(up, isNumerator), l.And(up, tinyNumerator))
+	scale = l.Select(hugeDenominator, l.And(down, l.Or(isDenominator, l.Not(tinyQuotient))), scale)
+	scale = l.Select(hugeQuotient, l.And(up, isDenominator), l.Select(tinyDenominator, up, scale))
+
+	zero := l.eitherZero(d, n)
+	l.writeMask(&l.in.SDst, l.AndNot(l.Or(hugeQuotient, l.AndNot(tinyQuotient, tinyDenominator)), zero))
+	return l.Select(zero, l.Const(v.Type, f.NaN()), l.FMul(v, l.powerOfTwo(v.Type, scale)))
+}
+
+func (l *lifter) fixQuotient(quotient, denominator, numerator value) value {
+	f, infinity := quotient.Type.Format(), math.Inf(1)
+	d, n := l.abs(denominator), l.abs(numerator)
+	infinite := l.Or(l.is(d, ir.Equal, 0), l.is(n, ir.Equal, infinity))
+	zero := l.Or(l.is(d, ir.Equal, infinity), l.is(n, ir.Equal, 0))
+	underflows := l.LtS(l.Sub(l.exponent(n), l.exponent(d)), l.Int(uint32(-f.Bias-int(f.FractionBits))))
+	// With finite terms, the steps before give a NaN only by overflowing.
+	v := l.Select(l.Or(zero, underflows), l.like(d, 0), l.Select(l.IsNaN(quotient), l.like(d, infinity), l.abs(quotient)))
+	v = l.withSign(l.Select(infinite, l.like(d, infinity), v), l.Xor(denominator, numerator))
+	v = l.Select(l.And(infinite, zero), l.Const(d.Type, f.NaN()), v)
+	return l.Select(l.IsNaN(n), l.quieted(numerator), l.Select(l.IsNaN(d), l.quieted(denominator), v))
+}

@@ -1,0 +1,213 @@
+package lift
+
+import (
+	"fmt"
+
+	"github.com/softwave-gpu/softwave/internal/ir"
+	"github.com/softwave-gpu/softwave/internal/isa"
+)
+
+func init() {
+	family(packedArithmetic)
+	family(mixedPrecision)
+	family(dotProducts)
+}
+
+// packedBits is the dword of source i that holds a part of a packed operand.
+func (l *lifter) packedBits(i int, k kind, part uint32) value {
+	o := &l.in.Src[i]
+	var v value
+	switch {
+	case isConstant(o) && k.bits == 32 && part == 1 && o.Kind != isa.InlineInt:
+		return l.Int(0)
+	case isConstant(o):
+		v = l.constant(o, k)
+		if k.bits == 32 && part == 1 {
+			v = l.Sar(v, l.Int(31))
+		}
+	case k.bits == 32 && (isVector(o) || l.arch != isa.GFX1250):
+		v = l.dword(o, slot(i), part)
+	default:
+		v = l.dword(o, slot(i), 0)
+	}
+	if i == 0 && l.in.DPP.Kind != isa.NoDPP {
+		return l.crossLanes(v)
+	}
+	return v
+}
+
+// packedSrc is what source i gives to the low (0) or high (1) half of the result.
+func (l *lifter) packedSrc(i int, k kind, half int) value {
+	selects, negates := l.in.OpSel, l.in.NegLo
+	if half == 1 {
+		selects, negates = l.in.OpSelHi, l.in.NegHi
+	}
+	part := uint32(selects >> i & 1)
+	o := isa.Operand{High: part == 1, Neg: negates>>i&1 != 0 && k.format != nil}
+	if l.in.Format != isa.VOP3P {
+		part, o = uint32(half), isa.Operand{High: half == 1, Neg: l.in.Src[i].Neg, Abs: l.in.Src[i].Abs}
+	}
+	return l.modified(&o, l.packedBits(i, k, part), k)
+}
+
+// packed defines an instruction that applies f to each half of its sources.
+func (t table) packed(names string, k kind, sources int, f ternaryFunc) {
+	t.def(named(prefixed("v_pk_", names), "_"+k.name), func(l *lifter) {
+		var out [2]value
+		for half := range out {
+			var args [3]value
+			for i := range sources {
+				args[i] = l.packedSrc(i, k, half)
+			}
+			if out[half] = f(l, args[0], args[1], args[2]); k.format != nil {
+				out[half] = l.encodeFloat(out[half], k)
+			}
+		}
+		if k.bits == 16 {
+			l.write(&l.in.Dst, l.halves(out[0], out[1]))
+		} else {
+			l.write(&l.in.Dst, out[:]...)
+		}
+	})
+}
+
+func (t table) packedBinary(names string, k kind, f binaryFunc) {
+	t.packed(names, k, 2, func(l *lifter, a, b, _ value) value { return f(l, a, b) })
+}
+
+func packedArithmetic(t table) {
+	for _, k := range []kind{i16, u16} {
+		add, lower, higher := of(k, (*lifter).add), of(k, (*lifter).minimum), of(k, (*lifter).maximum)
+		t.packedBinary("add", k, add)
+		t.packedBinary("sub", k, of(k, (*lifter).sub))
+		t.packedBinary("min", k, lower)
+		t.packedBinary("max", k, higher)
+		t.packed("min3", k, 3, then(lower, lower))
+		t.packed("max3", k, 3, then(higher, higher))
+		t.packed("add_min", k, 3, then(add, lower))
+		t.packed("add_max", k, 3, then(add, higher))
+		t.packed("mad", k, 3, func(l *lifter, a, b, c value) value { return l.mad(k, a, b, c) })
+	}
+	t.packedBinary("mul_lo", u16, (*lifter).Mul)
+	t.packedBinary("lshlrev", b16, shiftReversed(b16, (*lifter).Shl))
+	t.packedBinary("lshrrev", b16, shiftReversed(b16, (*lifter).Shr))
+	t.packedBinary("ashrrev", i16, shiftReversed(i16, (*lifter).Sar))
+	for _, k := range []kind{f16, bf16, f32} {
+		t.packedBinary("add", k, of(k, (*lifter).fadd))
+		t.packedBinary("mul", k, of(k, (*lifter).fmul))
+		t.packed("fma", k, 3, func(l *lifter, a, b, c value) value { return l.fma(k, a, b, c) })
+		for _, n := range extremeNames {
+			for word, r := range map[string]ir.Relation{n.min: ir.Less, n.max: ir.Greater} {
+				f := extremum(r, n.rule)
+				t.packedBinary(word+n.tail, k, f)
+				t.packed(word+"3"+n.tail, k, 3, then(f, f))
+			}
+		}
+	}
+	t.def("v_pk_fmac_f16", func(l *lifter) {
+		var out [2]value
+		for half := range out {
+			sum := l.decode(l.Shr(l.accumulator(b32), l.Int(uint32(16*half))), f16)
+			out[half] = l.encodeFloat(l.fma(f16, l.packedSrc(0, f16, half), l.packedSrc(1, f16, half), sum), f16)
+		}
+		l.write(&l.in.Dst, l.halves(out[0], out[1]))
+	})
+	t.def("v_pk_mov_b32", func(l *lifter) {
+		l.write(&l.in.Dst, l.packedBits(0, b32, uint32(l.in.OpSel&1)), l.packedBits(1, b32, uint32(l.in.OpSel>>1&1)))
+	})
+}
+
+// mixedSrc is a source that OpSelHi makes a 16-bit float, or else is an f32.
+// NegHi stands for the absolute value.
+func (l *lifter) mixedSrc(i int, short kind) value {
+	has := func(bits uint8) bool { return bits>>i&1 != 0 }
+	k := f32
+	if has(l.in.OpSelHi) {
+		k = short
+	}
+	o := isa.Operand{High: has(l.in.OpSel), Neg: has(l.in.NegLo), Abs: has(l.in.NegHi)}
+	return l.modified(&o, l.packedBits(i, k, 0), k)
+}
+
+func mixedPrecision(t table) {
+	define := func(stem string, short kind, whole string, f ternaryFunc) {
+		compute := func(l *lifter) value { return f(l, l.mixedSrc(0, short), l.mixedSrc(1, short), l.mixedSrc(2, short)) }
+		t.def(stem+whole, func(l *lifter) { l.result(f32, compute(l)) })
+		for i, half := range []string{"lo_", "hi_"} {
+			t.def(stem+half+short.name, func(l *lifter) {
+				l.write(&l.in.Dst, l.insert(l.accumulator(b32), l.encodeFloat(compute(l), short), uint32(16*i), 16))
+			})
+		}
+	}
+	fused := func(l *lifter, a, b, c value) value { return l.fma(f32, a, b, c) }
+	define("v_fma_mix", f16, "_f32", fused)
+	define("v_fma_mix", bf16, "_f32_bf16", fused)
+	define("v_mad_mix", f16, "_f32", func(l *lifter, a, b, c value) value {
+		// From gfx906 on the name stayed, and the operation became fused.
+		if l.arch != isa.GFX900 {
+			return fused(l, a, b, c)
+		}
+		return l.unfused(f32, of(f32, (*lifter).fmul), a, b, c)
+	})
+}
+
+// dotBound is the error of the float dot products, whose order of rounding the
+// manuals leave open.
+const dotBound = "0.5 ULP for each product added"
+
+func (l *lifter) integerDot(width uint32, signedA, signedB bool, sum value) value {
+	a, b := l.packedBits(0, b32, 0), l.packedBits(1, b32, 0)
+	if width == 16 && l.in.Format == isa.VOP3P {
+		a, b = l.halves(l.packedSrc(0, b16, 0), l.packedSrc(0, b16, 1)), l.halves(l.packedSrc(1, b16, 0), l.packedSrc(1, b16, 1))
+	}
+	k := u32
+	if signedA || signedB || l.in.Name[len(l.in.Name)-3] == 'i' {
+		k = i32
+	}
+	if l.in.Clamp {
+		sum = l.extend(k, sum)
+	}
+	for offset := uint32(0); offset < 32; offset += width {
+		product := l.Mul(l.field(a, offset, width, signedA), l.field(b, offset, width, signedB))
+		if l.in.Clamp {
+			product = l.extend(k, product)
+		}
+		sum = l.Add(sum, product)
+	}
+	if l.in.Clamp {
+		return l.saturate32(k, sum)
+	}
+	return sum
+}
+
+func (l *lifter) floatDot(k kind, sum value) value {
+	l.bound = dotBound
+	for half := range 2 {
+		factor := func(i int) value { return l.widened(l.packedSrc(i, k.encoded(), half), k) }
+		sum = l.FMA(factor(0), factor(1), sum)
+	}
+	return sum
+}
+
+// addend is the third source of a VOP3P instruction that takes it whole.
+func (l *lifter) addend() value {
+	o := isa.Operand{Neg: l.in.NegLo&4 != 0, Abs: l.in.NegHi&4 != 0}
+	return l.modified(&o, l.bitsOf(&l.in.Src[2], 2, f32), f32)
+}
+
+func dotProducts(t table) {
+	for _, width := range []uint32{16, 8, 4} {
+		name := func(form, types string) string { return fmt.Sprintf("v_dot%d%s_%s%d", 32/width, form, types, width) }
+		t.def(name("", "i32_i"), func(l *lifter) { l.result(i32, l.integerDot(width, true, true, l.src(2, i32))) })
+		t.def(name("", "u32_u"), func(l *lifter) { l.result(u32, l.integerDot(width, false, false, l.src(2, u32))) })
+		t.def(name("c", "i32_i"), func(l *lifter) { l.result(i32, l.integerDot(width, true, true, l.accumulator(i32))) })
+		t.def(name("", "i32_iu"), func(l *lifter) {
+			l.result(i32, l.integerDot(width, l.in.NegLo&1 != 0, l.in.NegLo&2 != 0, l.bitsOf(&l.in.Src[2], 2, i32)))
+		})
+	}
+	for _, k := range []kind{f16, bf16} {
+		t.def("v_dot2_f32_"+k.name, func(l *lifter) { l.result(f32, l.floatDot(k, l.addend())) })
+		t.def(named("v_dot2c v_dot2acc", "_f32_"+k.name), func(l *lifter) { l.result(f32, l.floatDot(k, l.accumulator(f32))) })
+		t.def("v_dot2_"+k.name+"_"+k.name, func(l *lifter) { l.result(k, l.floatDot(k, l.src(2, k))) })
+	}
+}
