@@ -15,7 +15,8 @@ const HugePage = 2 << 20
 const arenaSize = 1 << 56
 
 // Arena is one sparse file that softwave and the programs all map. Offsets are
-// never used twice, so a stale mapping cannot reach a later block.
+// never used twice, so a stale mapping cannot reach a later block. The first
+// HugePage bytes belong to no block.
 type Arena struct {
 	file *os.File
 	info os.FileInfo

@@ -79,14 +79,7 @@ func (p *Process) newAllocation(c *Ioctl, args *abi.AllocMemory) (large *Buffer,
 		}
 		args.Handle = p.add(&allocation{region: memory.Region{Base: args.Address, Size: size, Remote: pages, ReadOnly: flags&abi.AllocWritable == 0}})
 		return nil, nil
-	case flags&abi.AllocDoorbell != 0:
-		if size != doorbellPageSize {
-			return nil, unix.EINVAL
-		}
-		if b, err = p.doorbellPage(device); err == nil {
-			b.hold()
-		}
-	case flags&(abi.AllocVRAM|abi.AllocGTT|abi.AllocMMIO) != 0:
+	case flags&(abi.AllocVRAM|abi.AllocGTT|abi.AllocDoorbell|abi.AllocMMIO) != 0:
 		b, err = p.driver.newBuffer(device, size, flags, args.Address != 0 && args.Address == p.scratch[device])
 	default:
 		err = unix.EINVAL

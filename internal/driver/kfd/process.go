@@ -30,7 +30,6 @@ type Process struct {
 	gems        map[uint32]*gem
 	views       map[uint64]*view
 	queues      map[uint32]*gpu.Queue
-	doorbells   map[*gpu.Device]*Buffer
 	scratch     map[*gpu.Device]uint64
 }
 
@@ -38,7 +37,7 @@ func newProcess(d *Driver, image *supervisor.Image) *Process {
 	p := &Process{
 		Image: image, driver: d, deviceUsed: make([]atomic.Int64, len(d.Devices)),
 		allocations: map[uint64]*allocation{}, gems: map[uint32]*gem{}, views: map[uint64]*view{},
-		queues: map[uint32]*gpu.Queue{}, doorbells: map[*gpu.Device]*Buffer{}, scratch: map[*gpu.Device]uint64{},
+		queues: map[uint32]*gpu.Queue{}, scratch: map[*gpu.Device]uint64{},
 	}
 	p.events.byID = map[uint32]*event{}
 	p.ctx, p.cancel = context.WithCancel(d.ctx)
@@ -71,9 +70,6 @@ func (p *Process) release() {
 	}
 	for _, v := range p.views {
 		v.buffer.release()
-	}
-	for _, b := range p.doorbells {
-		b.release()
 	}
 	p.driver.sweepExports()
 }

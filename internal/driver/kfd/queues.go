@@ -14,22 +14,9 @@ import (
 )
 
 const (
-	doorbellPageSize = 8192
-	maxQueues        = doorbellPageSize / 8
-	maxPriority      = 15
+	maxQueues   = 1024 // the doorbells that the runtime maps
+	maxPriority = 15
 )
-
-// doorbellPage is where the runtime rings. Nothing reads it: queues watch their write index.
-func (p *Process) doorbellPage(d *gpu.Device) (*Buffer, error) {
-	if p.doorbells[d] == nil {
-		b, err := p.driver.newBuffer(d, doorbellPageSize, abi.AllocDoorbell|abi.AllocWritable, false)
-		if err != nil {
-			return nil, err
-		}
-		p.doorbells[d] = b
-	}
-	return p.doorbells[d], nil
-}
 
 func (p *Process) createQueue(_ *Ioctl, args *abi.CreateQueue) error {
 	d, err := p.driver.device(args.GPU)
@@ -56,11 +43,12 @@ func (p *Process) createQueue(_ *Ioctl, args *abi.CreateQueue) error {
 	for args.ID = 0; p.queues[args.ID] != nil; {
 		args.ID++
 	}
-	doorbells, err := p.doorbellPage(d)
-	if err != nil || args.ID >= maxQueues {
+	if args.ID >= maxQueues {
 		return unix.ENOMEM
 	}
-	args.DoorbellOffset = doorbells.Offset + 8*uint64(args.ID)
+	// Queues watch their write index and nothing reads a doorbell, so all processes
+	// ring in the arena's spare first pages. ROCm 5 maps those whatever it is told.
+	args.DoorbellOffset = 8 * uint64(args.ID)
 	p.queues[args.ID] = d.StartQueue(p.ctx, ring, &p.Space, p)
 	return nil
 }

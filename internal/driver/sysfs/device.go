@@ -110,6 +110,7 @@ func (t *Tree) addSensors(dir string, d *gpu.Device) {
 		t.file(fmt.Sprintf("%s/temp%d_label", dir, i+1), label)
 		t.file(fmt.Sprintf("%s/temp%d_input", dir, i+1), 1000*m.TemperatureCelsius)
 	}
+	t.file(dir+"/in0_label", "vddgfx") // rocm-smi 5 will not start without it
 	t.file(dir+"/power1_average", micro*m.PowerWatts)
 	t.file(dir+"/power1_cap_min", 0)
 	for _, name := range []string{"power1_cap", "power1_cap_max", "power1_cap_default"} {
