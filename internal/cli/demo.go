@@ -1,0 +1,39 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/softwave-gpu/softwave/internal/demo"
+	"github.com/softwave-gpu/softwave/internal/gpu/compute"
+)
+
+func init() { register(demoCommand) }
+
+func demoCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "demo", Short: "Run a built-in kernel; needs no ROCm", Args: operands()}
+	gpu := addGPUFlags(cmd)
+	cmd.Flag("gpu").Hidden, cmd.Flag("gpus").Hidden = true, true
+	source := cmd.Flags().Bool("source", false, "print the kernel's assembly instead")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		if gpu.gpu != os.Getenv("SOFTWAVE_GPU") && gpu.gpu != "gfx942" {
+			return errors.New("the demo is written for gfx942; leave out --gpu")
+		}
+		text := demo.Source
+		if !*source {
+			err = withPool(cmd.Context(), gpu, func(ctx context.Context, pool *compute.Pool) (err error) {
+				text, err = demo.Run(ctx, pool)
+				return err
+			})
+		}
+		if err == nil {
+			_, err = fmt.Fprint(cmd.OutOrStdout(), text)
+		}
+		return err
+	}
+	return cmd
+}

@@ -1,0 +1,73 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/softwave-gpu/softwave/internal/gpu/model"
+	"github.com/softwave-gpu/softwave/internal/isa"
+	"github.com/softwave-gpu/softwave/internal/lift"
+)
+
+func init() { register(isaCommand) }
+
+type instructionStatus struct {
+	Name   string `json:"name"`
+	Class  string `json:"class"`
+	Status string `json:"status"`
+	Detail string `json:"detail,omitempty"`
+}
+
+func isaCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "isa --gpu TARGET [--json]",
+		Short: "List each instruction of a target as exact, approximate or unsupported",
+		Args:  operands(),
+	}
+	gpu := addTargetFlag(cmd)
+	asJSON := cmd.Flags().Bool("json", false, "print JSON")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		name, err := gpu()
+		if err != nil {
+			return err
+		}
+		arch, _ := model.ArchOf(name)
+		var all []instructionStatus
+		for _, m := range isa.Names(arch) {
+			s := lift.Status(isa.Target{Arch: arch, Lanes: arch.WaveSizes()[0]}, m.Name)
+			all = append(all, instructionStatus{m.Name, m.Class.String(), s.Status, s.Detail})
+		}
+		if *asJSON {
+			return printJSON(cmd, map[string]any{"target": name, "instructions": all})
+		}
+		_, err = fmt.Fprint(cmd.OutOrStdout(), instructionTable(name, all))
+		return err
+	}
+	return cmd
+}
+
+func printJSON(cmd *cobra.Command, v any) error {
+	e := json.NewEncoder(cmd.OutOrStdout())
+	e.SetIndent("", "  ")
+	e.SetEscapeHTML(false)
+	return e.Encode(v)
+}
+
+func instructionTable(target string, all []instructionStatus) string {
+	var b strings.Builder
+	count, total := map[string]int{}, 0
+	for _, s := range all {
+		b.WriteString(strings.TrimSpace(fmt.Sprintf("%-40s %-9s %-12s %s", s.Name, s.Class, s.Status, s.Detail)) + "\n")
+		if s.Class == isa.Compute.String() {
+			count[s.Status]++
+			total++
+		}
+	}
+	supported := total - count["unsupported"]
+	fmt.Fprintf(&b, "\n%s: %d of %d compute instructions are supported (%.1f%%): %d exact, %d approximate\n",
+		target, supported, total, 100*float64(supported)/float64(total), count["exact"], count["approximate"])
+	return b.String()
+}

@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/softwave-gpu/softwave/internal/codeobject"
+	"github.com/softwave-gpu/softwave/internal/gpu/compute"
+	"github.com/softwave-gpu/softwave/internal/launch"
+)
+
+func init() { register(launchCommand) }
+
+// exitKernelFailed is the code of a launch whose kernel faults or traps.
+const exitKernelFailed = 1
+
+func launchCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "launch CODEOBJECT KERNEL --grid X[,Y,Z] --block X[,Y,Z] [--arg SPEC]...",
+		Short: "Run one kernel, with no ROCm installed",
+		Long: `Run one kernel, with no ROCm installed. Give one --arg for each of its arguments:
+
+  i32:5  f32:1.5        a scalar: i8 to i64, u8 to u64, f16, f32 or f64
+  bytes:0100ff00        any value, such as a struct, in hexadecimal
+  zeros:4096            a buffer of zeros, in bytes
+  zeros:f32[16,16]      the same, with a type and a shape
+  file:PATH             a buffer from a raw file, or from a .npy file
+  lds:1024              an OpenCL __local buffer
+
+Add ,out=PATH to a buffer to save it afterwards, raw or as .npy.`,
+		Example: "  softwave launch saxpy.co saxpy --grid 4 --block 256 --arg f32:2 --arg file:x.npy --arg file:y.npy,out=result.npy",
+		Args:    operands("CODEOBJECT", "KERNEL"),
+	}
+	gpu := addGPUFlags(cmd)
+	var geometry launch.Geometry
+	f := cmd.Flags()
+	grid := f.String("grid", "", "how many groups, as in HIP")
+	block := f.String("block", "", "how many threads in a group")
+	texts := f.StringArray("arg", nil, "the next argument of the kernel")
+	f.Uint32Var(&geometry.LDS, "lds", 0, "bytes of dynamic LDS (extern __shared__)")
+	f.Uint32Var(&geometry.Stack, "stack", launch.DefaultStack, "bytes of stack a thread, if the kernel's has no fixed size")
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if geometry.Groups, err = launch.ParseSize(*grid); err != nil {
+			return fmt.Errorf("--grid: %w", err)
+		}
+		if geometry.Block, err = launch.ParseSize(*block); err != nil {
+			return fmt.Errorf("--block: %w", err)
+		}
+		specs, arguments := make([]*launch.Spec, len(*texts)), make([]launch.Argument, len(*texts))
+		for i, text := range *texts {
+			if specs[i], err = launch.ParseSpec(text); err != nil {
+				return err
+			}
+			arguments[i] = specs[i].Argument
+		}
+		if err := launchKernel(cmd.Context(), gpu, args[0], args[1], geometry, arguments); err != nil {
+			return err
+		}
+		for _, s := range specs {
+			err = errors.Join(err, s.Save())
+		}
+		return err
+	}
+	return cmd
+}
+
+func launchKernel(ctx context.Context, gpu *gpuFlags, path, name string, g launch.Geometry, args []launch.Argument) error {
+	entries, err := codeobject.FindInFile(path)
+	if err != nil {
+		return err
+	}
+	m, err := gpu.model(codeobject.Targets(entries)...)
+	if err != nil {
+		return err
+	}
+	object, kernel, err := launch.Select(entries, m, name)
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return withPool(ctx, gpu, func(ctx context.Context, pool *compute.Pool) error {
+		program, err := launch.Load(pool, m, object)
+		if err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+		defer program.Close()
+		return program.Run(ctx, kernel, g, args...)
+	})
+}
+
+// withPool runs kernels as the GPU flags say, and gives their failure its exit code.
+func withPool(ctx context.Context, gpu *gpuFlags, run func(context.Context, *compute.Pool) error) error {
+	pool, err := compute.NewPool(gpu.poolOptions())
+	if err != nil {
+		return err
+	}
+	defer pool.Close()
+	if gpu.timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, gpu.timeout)
+		defer cancel()
+	}
+	err = run(ctx, pool)
+	if failed, ok := errors.AsType[*launch.Error](err); ok {
+		switch failed.Cause.(type) {
+		case *compute.Stopped:
+			return &exitError{exitTimeout, err}
+		case *compute.Fault, *compute.Trap:
+			return &exitError{exitKernelFailed, err}
+		}
+	}
+	return err
+}
