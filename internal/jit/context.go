@@ -95,6 +95,8 @@ const (
 // Context is one host thread's state.
 type Context struct {
 	frame [interp.FrameWords]uint32 // first, and so aligned to a page
+	// scratch is a vector for use within a step, and laneBytes is four times each lane's number.
+	scratch, laneBytes [64]uint32
 
 	// Queue[:Count] are run in turn, from Position on, each until it ends or waits.
 	Queue           [MaxWaves][]uint32
@@ -106,14 +108,13 @@ type Context struct {
 
 	shared, private uintptr
 	sharedSize      uint64
-	first, end      uint64     // the lanes that a sparse block's loops cover
+	first, end      uint64     // the first slice and the last lane that a sparse block's loops cover
 	saved           [16]uint64 // general registers, across a step
 	next            uintptr    // where to enter
 	step            *step
 	reason          Reason
 	retry           uint32 // the step only filled a window: run its code again
-	spill           [maxSpills][sliceLanes]uint32
-	scratch         [64]uint32
+	vectors         [maxProductVectors]uintptr
 
 	windows            [windowCount]window
 	jumps              [jumpCount]jump
@@ -135,6 +136,9 @@ type step struct {
 func NewContext() *Context {
 	c := new(Context)
 	c.Machine.Frame = c.frame[:]
+	for lane := range c.laneBytes {
+		c.laneBytes[lane] = uint32(4 * lane)
+	}
 	return c
 }
 

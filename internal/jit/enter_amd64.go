@@ -2,8 +2,8 @@ package jit
 
 import "golang.org/x/sys/cpu"
 
-// Supported says whether this host can run compiled code.
-func Supported() bool { return cpu.X86.HasAVX2 && cpu.X86.HasFMA && cpu.X86.HasBMI1 && cpu.X86.HasBMI2 }
+// supported says whether this host can run compiled code.
+func supported() bool { return cpu.X86.HasAVX2 && cpu.X86.HasFMA && cpu.X86.HasBMI1 && cpu.X86.HasBMI2 }
 
 // enter jumps to c.next, and returns when compiled code leaves.
 //

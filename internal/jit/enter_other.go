@@ -2,7 +2,7 @@
 
 package jit
 
-// Supported says whether this host can run compiled code.
-func Supported() bool { return false }
+// supported says whether this host can run compiled code.
+func supported() bool { return false }
 
 func enter(*Context, *uint32) { panic("jit: nothing is compiled on this host") }

@@ -74,6 +74,7 @@ func (l *lifter) crossLanes(v value) value {
 		}
 		v = whole
 	} else {
+		l.everyLane = true
 		valid = l.And(valid, l.Shuffle(l.Unballot(l.exec()), from))
 	}
 	if dpp.Kind == isa.DPP16 {

@@ -106,6 +106,7 @@ func (l *lifter) store(at location, size int, data []value) {
 		}
 		return
 	}
+	l.everyLane = l.everyLane || at.scalar
 	a, mask := l.access(&at, size, len(data))
 	l.Store(a, mask, at.Address, data)
 }

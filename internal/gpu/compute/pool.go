@@ -43,12 +43,12 @@ func NewPool(o Options) (*Pool, error) {
 	p := &Pool{spaces: map[*memory.Space]*programs{}, compileAfter: -1}
 	switch o.Engine {
 	case "", "auto":
-		if jit.Supported() {
+		if jit.Check() == nil {
 			p.compileAfter = warmUp
 		}
 	case "avx2":
-		if !jit.Supported() {
-			return nil, errors.New("the avx2 engine needs a CPU with AVX2, FMA and BMI2; use --engine interp")
+		if err := jit.Check(); err != nil {
+			return nil, fmt.Errorf("%w; use --engine interp", err)
 		}
 		p.compileAfter = 0
 	case "avx512":

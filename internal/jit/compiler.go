@@ -1,0 +1,243 @@
+package jit
+
+import (
+	"unsafe"
+
+	"github.com/softwave-gpu/softwave/internal/interp"
+	"github.com/softwave-gpu/softwave/internal/ir"
+	"github.com/softwave-gpu/softwave/internal/jit/x86"
+)
+
+// compiler compiles one block.
+type compiler struct {
+	x86.Asm
+	arena  *arena
+	unit   *Unit
+	block  *ir.Block
+	linker Linker
+
+	values    []*ir.Value
+	exitValue *ir.Value
+	held      []holding // by ID
+	stages    []stage
+	now       int // the stage being compiled
+	slots     interp.Slots
+	regs      [16]*ir.Value
+	locked    uint16 // registers that the current instruction needs
+
+	start     x86.Label
+	cold      []func() // code for rare cases, which goes after the rest
+	constants map[[sliceLanes]uint32]x86.Label
+	tables    []table
+}
+
+// table is constant data that follows the code.
+type table struct {
+	label x86.Label
+	words []uint32
+}
+
+func (c *compiler) compile() {
+	c.plan()
+	dying := make([][]*ir.Value, len(c.stages)+1)
+	for _, v := range c.values {
+		if h := &c.held[v.ID]; !transparent(v) {
+			h.last = max(h.last, h.stage)
+			dying[h.last] = append(dying[h.last], v)
+		}
+	}
+	c.start = c.Here()
+	c.guards()
+	for i := range c.stages {
+		s := &c.stages[i]
+		c.now, c.locked = i, 0
+		if s.single != nil {
+			c.single(s.single)
+		} else if len(s.loop)+len(s.stores) > 0 {
+			c.loop(s)
+		}
+		if v := c.block.Active; v != nil && i == max(c.held[v.ID].stage, 0) {
+			c.activeRange(v)
+		}
+		for _, p := range s.puts {
+			c.putScalar(p)
+		}
+		for _, v := range dying[i] {
+			c.release(v)
+		}
+	}
+	c.now, c.locked = len(c.stages), 0
+	c.exit()
+	for i := 0; i < len(c.cold); i++ {
+		c.cold[i]()
+	}
+	c.Align(sliceBytes)
+	for _, t := range c.tables {
+		c.Bind(t.label)
+		for _, w := range t.words {
+			c.Word(w)
+		}
+	}
+}
+
+// rarely gives the label of code that is kept out of the usual path.
+func (c *compiler) rarely(emit func()) x86.Label {
+	l := c.NewLabel()
+	c.cold = append(c.cold, func() {
+		c.Bind(l)
+		emit()
+	})
+	return l
+}
+
+func (c *compiler) table(words []uint32) x86.Operand {
+	c.tables = append(c.tables, table{c.NewLabel(), words})
+	return x86.AtLabel(c.tables[len(c.tables)-1].label)
+}
+
+// slice is a constant slice of lanes.
+func (c *compiler) slice(words [sliceLanes]uint32) x86.Operand {
+	if c.constants == nil {
+		c.constants = map[[sliceLanes]uint32]x86.Label{}
+	}
+	if c.constants[words] == 0 {
+		c.constants[words] = c.table(words[:]).Label
+	}
+	return x86.AtLabel(c.constants[words])
+}
+
+// ramp is the constant slice first, first + step, and so on.
+func (c *compiler) ramp(first, step uint32) x86.Operand {
+	var words [sliceLanes]uint32
+	for i := range words {
+		words[i] = first + uint32(i)*step
+	}
+	return c.slice(words)
+}
+
+func address(w interp.Word) x86.Operand {
+	if w.Area == interp.InWave {
+		return x86.At(waveReg, int32(4*w.At))
+	}
+	return x86.At(contextReg, int32(4*w.At))
+}
+
+// placeOf is where a value is in memory, putting it there if need be.
+func (c *compiler) placeOf(v *ir.Value) interp.Place {
+	if transparent(v) {
+		return interp.Place{c.placeOf(v.Args[0])[0], c.placeOf(v.Args[1])[0]}
+	}
+	h := &c.held[v.ID]
+	if !h.inMemory {
+		h.place, h.inMemory = c.slots.Take(v), true
+		if h.inReg {
+			c.Op(x86.Store, sizeOf(v), h.reg, address(h.place[0]))
+		}
+	}
+	return h.place
+}
+
+// lanesOf is the address of the first lane of a varying I32.
+func (c *compiler) lanesOf(v *ir.Value) x86.Operand { return address(c.placeOf(v)[0]) }
+
+func (c *compiler) release(v *ir.Value) {
+	h := &c.held[v.ID]
+	if h.inMemory {
+		c.slots.Release(h.place)
+	}
+	if h.inReg && c.regs[h.reg] == v {
+		c.regs[h.reg] = nil
+	}
+}
+
+// newStep gives an operation's arguments and results places, for the interpreter's use.
+func (c *compiler) newStep(v *ir.Value) *step {
+	outputs := interp.Outputs(v)
+	in, out := make([]interp.Place, len(v.Args)), make([]interp.Place, len(outputs))
+	for i, a := range v.Args {
+		in[i] = c.placeOf(a)
+	}
+	for i, r := range outputs {
+		if r != nil {
+			out[i] = c.placeOf(r)
+		}
+	}
+	s := &step{Step: interp.NewStep(v, in, out), window: -1}
+	c.unit.steps = append(c.unit.steps, s)
+	return s
+}
+
+// interpret has a step interpreted, and goes on at a label.
+func (c *compiler) interpret(s *step, then x86.Label) {
+	c.Const(x86.RAX, uint64(uintptr(unsafe.Pointer(s))))
+	c.Op(x86.Lea, qword, x86.RDX, x86.AtLabel(then))
+	c.Jump(c.Outside(c.arena.runtime.step))
+}
+
+func (c *compiler) single(v *ir.Value) {
+	switch {
+	case v.Op == ir.Fence:
+		c.Lock()
+		c.Imm(x86.Or, dword, retryField, 0)
+	case v.Op == ir.ReadLane, v.Op < ir.FAdd && v.Uniform:
+		c.scalar(v)
+	case v.Op < ir.Call && v.Uniform:
+		c.once(v)
+	default:
+		s, done := c.newStep(v), c.NewLabel()
+		if !c.wholeWave(s, done) {
+			c.interpret(s, done)
+		}
+		c.Bind(done)
+	}
+}
+
+// wholeWave compiles an operation on all lanes at once, if it can.
+func (c *compiler) wholeWave(s *step, done x86.Label) bool {
+	switch s.Value.Op {
+	case ir.Load, ir.Store, ir.Atomic:
+		return c.access(s, done)
+	case ir.MatMul:
+		return c.product(s)
+	case ir.Shuffle:
+		c.shuffle(s)
+	case ir.Patch:
+		c.patch(s, done)
+	default:
+		return false
+	}
+	return true
+}
+
+// activeRange notes the slices from the first active lane to the last.
+func (c *compiler) activeRange(mask *ir.Value) {
+	c.move(x86.RDX, mask)
+	c.Op(x86.Tzcnt, qword, x86.RAX, direct(x86.RDX))
+	c.Imm(x86.And, dword, direct(x86.RAX), 64-sliceLanes)
+	c.Op(x86.Store, dword, x86.RAX, firstField)
+	c.Imm(x86.Or, qword, direct(x86.RDX), 1)
+	c.Op(x86.Lzcnt, qword, x86.RAX, direct(x86.RDX))
+	c.Imm(x86.Xor, dword, direct(x86.RAX), 63)
+	c.Op(x86.Store, dword, x86.RAX, endField)
+}
+
+// eachSlice emits a loop over the wave's slices: all, or those that matter to the block.
+func (c *compiler) eachSlice(all bool, body func()) {
+	if all = all || c.block.Active == nil; all {
+		c.Op(x86.Xor, dword, laneReg, direct(laneReg))
+	} else {
+		c.Op(x86.Mov, dword, laneReg, firstField)
+	}
+	top := c.Here()
+	body()
+	c.Imm(x86.Add, dword, direct(laneReg), sliceLanes)
+	if all {
+		c.Imm(x86.Cmp, dword, direct(laneReg), int32(c.block.Lanes-1))
+	} else {
+		c.Op(x86.Cmp, dword, laneReg, endField)
+	}
+	c.JumpIf(x86.BelowEqual, top)
+}
+
+// current is the slice that a loop is at, of the vector that starts at an address.
+func current(lanes x86.Operand) x86.Operand { return lanes.Indexed(laneReg, 4) }

@@ -1,0 +1,203 @@
+package jit
+
+import (
+	"slices"
+
+	"github.com/softwave-gpu/softwave/internal/interp"
+	"github.com/softwave-gpu/softwave/internal/ir"
+	"github.com/softwave-gpu/softwave/internal/jit/x86"
+)
+
+// A loop's values are lowered to host instructions on virtual registers, which
+// are then given real ones. This file drives that; lower.go chooses the
+// instructions, and allocate.go emits them.
+
+// vreg is a slice of lanes.
+type vreg struct {
+	from    origin
+	address x86.Operand
+	uses    []int // the instructions that have yet to read it
+	inReg   bool
+	reg     x86.Reg
+}
+
+// origin says how a vreg that is not in a register is brought into one.
+type origin uint8
+
+const (
+	computed origin = iota
+	loaded
+	broadcast
+	tabled // from the current slice of a table
+)
+
+// form is how an instruction takes its registers.
+type form uint8
+
+const (
+	binary   form = iota // the second source may be in memory
+	commutes             // either may
+	unary
+	shifting // by a constant
+	outward  // the destination is in the operand field
+	fused
+	blend // if false, if true, condition
+	store
+	ballot
+	unballot
+)
+
+type instruction struct {
+	form    form
+	op      x86.Vex
+	dst     *vreg
+	src     []*vreg
+	imm     []byte
+	address x86.Operand // of a store, or of a mask's bits
+}
+
+// parts is a value as vregs: its low and high halves and, for an I64, the same
+// as whole numbers, lanes 0, 1, 4, 5 and lanes 2, 3, 6, 7. Either may be missing.
+type parts struct{ halves, whole [2]*vreg }
+
+type loopCompiler struct {
+	*compiler
+	code    []instruction
+	lowered map[*ir.Value]*parts
+	memory  map[x86.Operand]*vreg
+	vregs   [16]*vreg
+	busy    uint16
+	spills  []interp.Place
+}
+
+func (c *compiler) newLoop() *loopCompiler {
+	return &loopCompiler{compiler: c, lowered: map[*ir.Value]*parts{}, memory: map[x86.Operand]*vreg{}}
+}
+
+func (c *compiler) loop(s *stage) {
+	l := c.newLoop()
+	storeTo := func(w interp.Word, from *vreg) {
+		l.code = append(l.code, instruction{form: store, op: x86.VmovupsTo, src: []*vreg{from}, address: current(address(w))})
+	}
+	// storeRegisters writes v to the registers that this loop puts it in, and gives one of them.
+	storeRegisters := func(v *ir.Value) (home interp.Place, ok bool) {
+		for _, p := range s.stores {
+			if p.Value == v {
+				home, ok = interp.Register(true, p.Index, v.Type, c.block.Lanes), true
+				storeTo(home[0], l.halves(v)[0])
+			}
+		}
+		return home, ok
+	}
+	for _, v := range s.loop {
+		if v.Op == ir.Ballot {
+			bits := address(c.placeOf(v)[0])
+			c.Imm(x86.Mov, qword, bits, 0)
+			l.code = append(l.code, instruction{form: ballot, src: []*vreg{l.halves(v.Args[0])[0]}, address: bits})
+			continue
+		}
+		l.lowered[v] = l.lower(v)
+		h := &c.held[v.ID]
+		if h.place, h.inMemory = storeRegisters(v); !h.inMemory && h.last > c.now {
+			for i, w := range wordsOf(c.placeOf(v), v) {
+				storeTo(w, l.halves(v)[i])
+			}
+		}
+	}
+	for i, p := range s.stores {
+		if c.held[p.Value.ID].stage != c.now && !slices.ContainsFunc(s.stores[:i], func(q ir.Put) bool { return q.Value == p.Value }) {
+			storeRegisters(p.Value)
+		}
+	}
+	c.eachSlice(false, l.emit)
+}
+
+// once computes a uniform value that only vector instructions can.
+func (c *compiler) once(v *ir.Value) {
+	l := c.newLoop()
+	l.lowered[v] = l.lower(v)
+	to := address(c.placeOf(v)[0])
+	if v.Type == ir.I64 {
+		l.code = append(l.code, instruction{form: store, op: x86.VmovlpsTo, src: []*vreg{l.whole(v)[0]}, address: to})
+	} else {
+		l.code = append(l.code, instruction{form: store, op: x86.VmovdTo, src: []*vreg{l.halves(v)[0]}, address: to})
+	}
+	l.emit()
+}
+
+func (l *loopCompiler) inMemory(from origin, at x86.Operand) *vreg {
+	if l.memory[at] == nil {
+		l.memory[at] = &vreg{from: from, address: at}
+	}
+	return l.memory[at]
+}
+
+func (l *loopCompiler) constant(c uint32) *vreg { return l.inMemory(loaded, l.ramp(c, 0)) }
+
+func (l *loopCompiler) partsOf(v *ir.Value) *parts {
+	p := l.lowered[v]
+	if p != nil {
+		return p
+	}
+	p = new(parts)
+	l.lowered[v] = p
+	if transparent(v) {
+		p.halves = [2]*vreg{l.halves(v.Args[0])[0], l.halves(v.Args[1])[0]}
+		return p
+	}
+	for i, w := range wordsOf(l.placeOf(v), v) {
+		switch {
+		case w.Area == interp.Constant:
+			p.halves[i] = l.constant(w.At)
+		case w.Varying:
+			p.halves[i] = l.inMemory(loaded, current(address(w)))
+		default:
+			p.halves[i] = l.inMemory(broadcast, address(w))
+		}
+	}
+	if lo, hi := uint32(v.Imm), uint32(v.Imm>>32); v.Op == ir.Const && v.Type == ir.I64 {
+		both := l.inMemory(loaded, l.slice([sliceLanes]uint32{lo, hi, lo, hi, lo, hi, lo, hi}))
+		p.whole = [2]*vreg{both, both}
+	}
+	return p
+}
+
+func (l *loopCompiler) halves(v *ir.Value) [2]*vreg {
+	p := l.partsOf(v)
+	if p.halves[0] == nil {
+		p.halves = [2]*vreg{l.lowWords(p.whole), l.op(binary, x86.Vshufps, p.whole[0], p.whole[1]).with(l, 0xdd)}
+	}
+	return p.halves
+}
+
+func (l *loopCompiler) lowWords(whole [2]*vreg) *vreg {
+	return l.op(binary, x86.Vshufps, whole[0], whole[1]).with(l, 0x88)
+}
+
+// whole is an I64 as whole numbers. For an I32 it has each lane twice.
+func (l *loopCompiler) whole(v *ir.Value) [2]*vreg {
+	p := l.partsOf(v)
+	if p.whole[0] == nil {
+		lo, hi := p.halves[0], p.halves[v.Type-1]
+		p.whole[0] = l.op(binary, x86.Vunpcklps, lo, hi)
+		if p.whole[1] = p.whole[0]; !v.Uniform {
+			p.whole[1] = l.op(binary, x86.Vunpckhps, lo, hi)
+		}
+	}
+	return p.whole
+}
+
+// op appends an instruction.
+func (l *loopCompiler) op(f form, op x86.Vex, src ...*vreg) *vreg {
+	dst := new(vreg)
+	l.code = append(l.code, instruction{form: f, op: op, dst: dst, src: src})
+	return dst
+}
+
+// with gives the instruction just appended, whose result is r, its constant byte.
+func (r *vreg) with(l *loopCompiler, imm byte) *vreg {
+	l.code[len(l.code)-1].imm = []byte{imm}
+	return r
+}
+
+func wordsOf(p interp.Place, v *ir.Value) []interp.Word { return p[:v.Type] }

@@ -1,0 +1,333 @@
+package jit
+
+import (
+	"slices"
+
+	"github.com/softwave-gpu/softwave/internal/interp"
+	"github.com/softwave-gpu/softwave/internal/ir"
+	"github.com/softwave-gpu/softwave/internal/jit/x86"
+)
+
+// This file moves the data of an access that has passed its check. Each slice
+// takes the cheapest way that its offsets allow.
+
+// element is one of the things that each lane moves.
+type element struct {
+	offset int32       // in host memory
+	lanes  x86.Operand // where its data is, or goes
+}
+
+var (
+	loads  = [...]x86.Op{1: x86.Movzx8, 2: x86.Movzx16, 4: x86.Mov}
+	stores = [...]x86.Op{1: x86.Store8, 2: x86.Store16, 4: x86.Store}
+	// widens load a slice of elements that lie end to end.
+	widens = [...]x86.Vex{1: x86.Vpmovzxbd, 2: x86.Vpmovzxwd, 4: x86.Vmovups}
+)
+
+// elements lists them, less those that are loaded and not used.
+func (s *site) elements() []element {
+	var all []element
+	for i, offset := range s.Offsets {
+		if s.Space == ir.Private {
+			offset *= int32(s.block.Lanes)
+		}
+		if s.op != ir.Load {
+			all = append(all, element{offset, address(s.step.In[ir.ArgData+i][0])})
+		} else if to := s.step.Out[i][0]; to.Area != interp.Constant {
+			all = append(all, element{offset, address(to)})
+		}
+	}
+	return all
+}
+
+// laneAt puts a lane's offset in RAX, and gives its host address.
+func (s *site) laneAt(offset x86.Operand) x86.Operand {
+	if s.Space == ir.Shared {
+		s.Op(x86.Movsxd, qword, x86.RAX, offset)
+	} else {
+		s.Op(x86.Mov, dword, x86.RAX, offset)
+	}
+	return x86.At(hostReg, 0).Indexed(x86.RAX, 1)
+}
+
+// inSlice is the host address of a lane of the current slice.
+func (s *site) inSlice(lane int32) x86.Operand { return s.laneAt(current(s.offsets).Plus(4 * lane)) }
+
+func (s *site) transfer() {
+	if s.op == ir.Atomic {
+		s.add()
+		return
+	}
+	elements := s.elements()
+	// The rare paths are emitted later, when nothing of the compiler's state may be used.
+	s.eachSlice(false, func() {
+		next := s.NewLabel()
+		orElse := func(way func([]element)) x86.Label {
+			return s.rarely(func() {
+				way(elements)
+				s.Jump(next)
+			})
+		}
+		if !s.full {
+			s.ShiftBy(x86.Shr, qword, x86.RDI, direct(maskReg), laneReg)
+			s.Imm(x86.And, dword, direct(x86.RDI), 1<<sliceLanes-1)
+			s.JumpIf(x86.Equal, next)
+			s.Imm(x86.Cmp, dword, direct(x86.RDI), 1<<sliceLanes-1)
+			s.JumpIf(x86.NotEqual, orElse(s.laneByLane))
+		}
+		s.Vex(x86.Vpbroadcastd, 0, 0, current(s.offsets))
+		s.Vex(x86.Vpsubd, 0, 0, current(s.offsets))
+		if s.op == ir.Store && len(elements) > 1 && s.Space != ir.Private {
+			s.scattered(elements)
+		} else {
+			s.Vex(x86.Vpxor, 1, 0, s.ramp(0, uint32(-s.Size)))
+			s.Vex(x86.Vptest, 1, 0, direct(1))
+			s.JumpIf(x86.NotEqual, orElse(s.scattered))
+			s.contiguous(elements)
+		}
+		s.Bind(next)
+	})
+}
+
+func (s *site) contiguous(elements []element) {
+	first := s.inSlice(0)
+	for _, e := range elements {
+		at := first.Plus(e.offset)
+		if s.op == ir.Load {
+			s.Vex(widens[s.Size], 0, 0, at)
+			s.Vex(x86.VmovupsTo, 0, 0, current(e.lanes))
+			continue
+		}
+		s.Vex(x86.Vmovups, 0, 0, current(e.lanes))
+		if s.Size == 4 {
+			s.Vex(x86.VmovupsTo, 0, 0, at)
+			continue
+		}
+		// Gather the low bytes within each half, then join the halves.
+		picks, join, store := [sliceLanes]uint32{0: 0x0c080400, 4: 0x0c080400}, x86.Vunpcklps, x86.VmovlpsTo
+		if s.Size == 2 {
+			picks = [sliceLanes]uint32{0: 0x05040100, 1: 0x0d0c0908, 4: 0x05040100, 5: 0x0d0c0908}
+			join, store = join.Double(), x86.VmovupsTo.Short()
+		}
+		s.Vex(x86.Vpshufb, 0, 0, s.slice(picks))
+		s.Vex(x86.VextractTo, 0, 0, direct(1), 1)
+		s.Vex(join.Short(), 0, 0, direct(1))
+		s.Vex(store, 0, 0, at)
+	}
+}
+
+// run is how many of the first elements are dwords that lie end to end: 4, 2 or 1.
+func (s *site) run(elements []element) int {
+	n := 1
+	for s.Size == 4 && n < min(4, len(elements)) && elements[n].offset == elements[0].offset+int32(4*n) {
+		n++
+	}
+	if n == 3 {
+		return 2
+	}
+	return n
+}
+
+// scattered moves a whole slice. Register 0 holds how far each lane is from the first.
+func (s *site) scattered(elements []element) {
+	if len(elements) == 0 {
+		return
+	}
+	n := s.run(elements)
+	switch {
+	case s.op == ir.Load && s.Size == 4:
+		s.scatteredLoad(elements)
+	case n == len(elements) && n > 1:
+		s.storeRun(elements)
+	case len(elements) == 1:
+		for lane := range int32(sliceLanes) {
+			s.moveElement(s.inSlice(lane).Plus(elements[0].offset), current(elements[0].lanes).Plus(4*lane))
+		}
+	default:
+		s.Const(x86.RDI, 1<<sliceLanes-1)
+		s.laneByLane(elements)
+	}
+}
+
+func (s *site) scatteredLoad(elements []element) {
+	apart, done := s.NewLabel(), s.NewLabel()
+	s.Vex(x86.Vptest, 0, 0, direct(0))
+	s.JumpIf(x86.NotEqual, apart)
+	first := s.inSlice(0)
+	for _, e := range elements {
+		s.Vex(x86.Vpbroadcastd, 0, 0, first.Plus(e.offset))
+		s.Vex(x86.VmovupsTo, 0, 0, current(e.lanes))
+	}
+	s.Jump(done)
+
+	s.Bind(apart)
+	var singles []element
+	for rest := elements; len(rest) > 0; {
+		n := s.run(rest)
+		if n == 1 {
+			singles = append(singles, rest[0])
+		} else {
+			s.loadRun(rest[:n])
+		}
+		rest = rest[n:]
+	}
+	for group := range slices.Chunk(singles, 4) {
+		s.loadSingles(group)
+	}
+	s.Bind(done)
+}
+
+// loadSingles loads up to four dwords for each lane, and joins them in registers.
+func (s *site) loadSingles(elements []element) {
+	const incoming = 8
+	for lane := range int32(sliceLanes) {
+		at := s.inSlice(lane)
+		for i, e := range elements {
+			if lane == 0 {
+				s.Vex(x86.Vpbroadcastd, x86.Reg(i), 0, at.Plus(e.offset))
+				continue
+			}
+			s.Vex(x86.Vpbroadcastd, incoming, 0, at.Plus(e.offset))
+			s.Vex(x86.Vpblendd, x86.Reg(i), x86.Reg(i), direct(incoming), 1<<lane)
+		}
+	}
+	for i, e := range elements {
+		s.Vex(x86.VmovupsTo, x86.Reg(i), 0, current(e.lanes))
+	}
+}
+
+// transpose turns the four dwords of each half of registers 0 to 3 from rows to columns.
+func (s *site) transpose() {
+	for _, pass := range []struct {
+		low, high x86.Vex
+		to        x86.Reg
+		pairs     [2][2]x86.Reg
+	}{
+		{x86.Vunpcklps, x86.Vunpckhps, 4, [2][2]x86.Reg{{0, 1}, {2, 3}}},
+		{x86.Vunpcklps.Double(), x86.Vunpckhps.Double(), 0, [2][2]x86.Reg{{4, 6}, {5, 7}}},
+	} {
+		for i, pair := range pass.pairs {
+			s.Vex(pass.low, pass.to+x86.Reg(2*i), pair[0], direct(pair[1]))
+			s.Vex(pass.high, pass.to+x86.Reg(2*i+1), pair[0], direct(pair[1]))
+		}
+	}
+}
+
+func (s *site) loadRun(run []element) {
+	at := func(lane int) x86.Operand { return s.inSlice(int32(lane)).Plus(run[0].offset) }
+	if len(run) == 4 {
+		for r := range x86.Reg(4) {
+			s.Vex(x86.Vmovups.Short(), r, 0, at(int(r)))
+			s.Vex(x86.Vinsertf128, r, r, at(int(r)+4), 1)
+		}
+		s.transpose()
+	} else {
+		for pair := range x86.Reg(4) {
+			s.Vex(x86.Vmovq, 4+pair, 0, at(2*int(pair)))
+			s.Vex(x86.Vmovhps, 4+pair, 4+pair, at(2*int(pair)+1))
+		}
+		s.Vex(x86.Vinsertf128, 4, 4, direct(6), 1)
+		s.Vex(x86.Vinsertf128, 5, 5, direct(7), 1)
+		s.Vex(x86.Vshufps, 0, 4, direct(5), 0x88)
+		s.Vex(x86.Vshufps, 1, 4, direct(5), 0xdd)
+	}
+	for i, e := range run {
+		s.Vex(x86.VmovupsTo, x86.Reg(i), 0, current(e.lanes))
+	}
+}
+
+func (s *site) storeRun(run []element) {
+	at := func(lane int) x86.Operand { return s.inSlice(int32(lane)).Plus(run[0].offset) }
+	for i, e := range run {
+		s.Vex(x86.Vmovups, x86.Reg(i), 0, current(e.lanes))
+	}
+	if len(run) == 4 {
+		s.transpose()
+		for r := range x86.Reg(4) {
+			s.Vex(x86.VmovupsTo.Short(), r, 0, at(int(r)))
+		}
+		for r := range x86.Reg(4) {
+			s.Vex(x86.VextractTo, r, 0, at(int(r)+4), 1)
+		}
+		return
+	}
+	s.Vex(x86.Vunpcklps, 4, 0, direct(1))
+	s.Vex(x86.Vunpckhps, 5, 0, direct(1))
+	s.Vex(x86.VextractTo, 4, 0, direct(6), 1)
+	s.Vex(x86.VextractTo, 5, 0, direct(7), 1)
+	for pair := range x86.Reg(4) {
+		s.Vex(x86.VmovlpsTo, 4+pair, 0, at(2*int(pair)))
+		s.Vex(x86.VmovhpsTo, 4+pair, 0, at(2*int(pair)+1))
+	}
+}
+
+func (s *site) moveElement(memory, data x86.Operand) {
+	if s.op == ir.Load {
+		s.Op(loads[s.Size], dword, x86.R9, memory)
+		s.Op(x86.Store, dword, x86.R9, data)
+	} else {
+		s.Op(x86.Mov, dword, x86.R9, data)
+		s.Op(stores[s.Size], dword, x86.R9, memory)
+	}
+}
+
+// eachBit emits a loop over the bits of RDI, which count from laneReg. The body has the lane in RDX.
+func (s *site) eachBit(body func(memory x86.Operand)) {
+	top := s.Here()
+	s.Op(x86.Tzcnt, qword, x86.RDX, direct(x86.RDI))
+	s.Op(x86.Add, dword, x86.RDX, direct(laneReg))
+	body(s.laneAt(s.offsets.Indexed(x86.RDX, 4)))
+	s.ClearLowest(x86.RDI)
+	s.JumpIf(x86.NotEqual, top)
+}
+
+func (s *site) laneByLane(elements []element) {
+	s.eachBit(func(memory x86.Operand) {
+		for _, e := range elements {
+			s.moveElement(memory.Plus(e.offset), e.lanes.Indexed(x86.RDX, 4))
+		}
+	})
+}
+
+// add is an atomic sum. Only global memory is seen by other threads, and needs a lock.
+func (s *site) add() {
+	elements := s.elements()
+	size := x86.Size(len(elements) == 2)
+	one := func(memory x86.Operand, lane func(x86.Operand) x86.Operand) {
+		s.Op(x86.Mov, dword, x86.R9, lane(elements[0].lanes))
+		if size == qword {
+			s.Op(x86.Mov, dword, maskReg, lane(elements[1].lanes))
+			s.Shift(x86.Shl, qword, maskReg, 32)
+			s.Op(x86.Or, qword, x86.R9, direct(maskReg))
+		}
+		if s.Space == ir.Global {
+			s.Lock()
+		}
+		if !slices.ContainsFunc(s.step.Value.Results, func(r *ir.Value) bool { return r != nil }) {
+			s.Op(x86.AddTo, size, x86.R9, memory.Plus(elements[0].offset))
+			return
+		}
+		s.Op(x86.Xadd, size, x86.R9, memory.Plus(elements[0].offset))
+		for i, to := range s.step.Out {
+			if i == 1 {
+				s.Shift(x86.Shr, qword, x86.R9, 32)
+			}
+			if to[0].Area != interp.Constant {
+				s.Op(x86.Store, dword, x86.R9, lane(address(to[0])))
+			}
+		}
+	}
+	if s.full {
+		s.eachSlice(true, func() {
+			for lane := range int32(sliceLanes) {
+				one(s.inSlice(lane), func(o x86.Operand) x86.Operand { return current(o).Plus(4 * lane) })
+			}
+		})
+		return
+	}
+	s.Op(x86.Mov, qword, x86.RDI, direct(maskReg))
+	s.Const(laneReg, 0)
+	s.eachBit(func(memory x86.Operand) {
+		one(memory, func(o x86.Operand) x86.Operand { return o.Indexed(x86.RDX, 4) })
+	})
+}
