@@ -78,6 +78,7 @@ type assembly struct {
 	words    layout.Words
 	forms    []*form
 	written  []writtenOperand
+	seen     map[string]bool // the modifiers that are written
 	progress int
 	err      error
 }
@@ -134,6 +135,9 @@ func (f *form) isModifier(word string, words int) bool {
 	if name == "scc" { // also a source
 		return f.format >= DS && words > 1
 	}
+	if name == "a16" { // also an AGPR
+		return f.format == MIMG
+	}
 	_, known := syntaxes[name]
 	return known || slices.ContainsFunc(f.Modifiers, func(m layout.Named) bool { return m.Name == name })
 }
@@ -141,6 +145,7 @@ func (f *form) isModifier(word string, words int) bool {
 func (a *assembly) setModifiers(f *form, words []string) error {
 	// The names of th depend on the scope, which is written after it.
 	seen := map[string]bool{}
+	a.seen = seen
 	for _, word := range slices.Backward(words) {
 		name := modifierName(word)
 		i := slices.IndexFunc(f.modifiers, func(m modifier) bool { return m.name == name })
@@ -164,7 +169,7 @@ func (a *assembly) setModifiers(f *form, words []string) error {
 	}
 	for _, m := range f.modifiers {
 		if !seen[m.name] && (m.name == "dpp_ctrl" || m.name == "dpp8" || m.field.Overlaps(f.Mask)) {
-			return fmt.Errorf("it needs a lane control such as quad_perm:[1,0,3,2]")
+			return errors.New("it needs a lane control such as quad_perm:[1,0,3,2]")
 		}
 	}
 	return nil
@@ -223,7 +228,7 @@ func (a *assembly) setOperand(f *form, s *slot, text string) error {
 	case code == noRegister:
 		return fmt.Errorf("%v has no such register", a.Arch)
 	case s.role == roleSOffset && f.scalarOffset && a.generation == 9:
-		if offset := f.offset.Get(w); offset != 0 {
+		if offset := f.offset.Get(w); a.seen["offset"] {
 			a.setScalarOffset(f, w, code, offset)
 		} else {
 			f.offset.Set(w, code)
@@ -340,7 +345,7 @@ func (a *assembly) verifyOperand(o writtenOperand) error {
 	switch {
 	case ok && got == want:
 		vector := got.Kind == VGPR || got.Kind == AGPR
-		if vector && got.Dwords > 1 && got.Index%2 != 0 && a.alignsVectors() && f.name != "ds_read_b96_tr_b6" {
+		if vector && got.Dwords > 1 && got.Index%2 != 0 && a.alignsVectors() && !strings.HasSuffix(f.name, "_tr_b6") && !strings.HasSuffix(f.name, "_tr6_b96") {
 			return fmt.Errorf("on %v a range of vector registers starts at an even one", a.Arch)
 		}
 		return nil

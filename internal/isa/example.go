@@ -1,6 +1,10 @@
 package isa
 
-import "github.com/softwave-gpu/softwave/internal/isa/layout"
+import (
+	"strings"
+
+	"github.com/softwave-gpu/softwave/internal/isa/layout"
+)
 
 // Examples returns an instruction for each encoding of a mnemonic, the shortest
 // first. Every operand has registers of its own, from v2, a2 and s4 up; sources
@@ -68,9 +72,13 @@ func (t *table) fillExample(f *form, w *layout.Words, next *registerCounter) {
 				m.field.Set(w, 1)
 			}
 		case "dpp_ctrl":
-			m.field.Set(w, 0xb1) // swap neighbours
-			if f.hasWideOperand() {
+			m.field.Set(w, 0x1b) // reverse each four lanes
+			if f.hasWideOperand() && t.Arch >= GFX90A {
 				m.field.Set(w, 0x151) // the only kind of control that 64-bit operands have
+			}
+		case "glc", "sc0", "th": // some atomics exist only in the form that returns
+			if strings.Contains(f.name, "_csub") || strings.Contains(f.name, "_sub_clamp") {
+				m.field.Set(w, 1)
 			}
 		case "dpp8":
 			m.field.Set(w, 0o67452301)
@@ -82,14 +90,15 @@ func (t *table) fillExample(f *form, w *layout.Words, next *registerCounter) {
 		switch {
 		case s.name == "literal":
 			w[f.Size/4] = 0x4248 // 3.14 as a half
-		case s.field == nil || s.kinds == "n":
+		case s.field == nil || s.kinds == "n" || s.returned && t.width(f, s, w) == 0:
 		case s.takes('v') || s.takes('a'):
 			s.field.Set(w, codeVector-s.bias+next.vector)
 			s.enable.Set(w, 1)
 			next.vector += (dwords + 1) &^ 1
 			if f.class == Image && s.role == roleAddr && t.generation > 9 {
 				fields, _ := t.imageAddressFields(f, w)
-				for _, field := range fields[1:] {
+				in := Inst{Name: f.name}
+				for _, field := range fields[1:min(len(fields), len(t.imageAddressParts(&in)))] {
 					field.Set(w, next.vector)
 					next.vector += 4
 				}

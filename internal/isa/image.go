@@ -23,7 +23,7 @@ func (t *table) imageDataWidth(f *form, w *layout.Words) uint8 {
 		return f.slots[0].dwords
 	}
 	n := max(bits.OnesCount32(f.Field("dmask").Get(w)), 1)
-	if strings.Contains(f.name, "gather4") || f.name == "image_msaa_load" {
+	if strings.Contains(f.name, "gather4") || f.name == "image_msaa_load" && t.generation >= 11 {
 		n = 4
 	}
 	if f.Field("d16").Get(w) != 0 {

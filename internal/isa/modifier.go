@@ -49,6 +49,7 @@ func (t *table) parseModifier(e *encoding, item string) modifier {
 	if n, err := strconv.Atoi(usual); err == nil {
 		m.usual = uint32(n)
 	}
+	m.always = m.always || e.Name == "mfma_scale" && name == "op_sel_hi"
 	m.signed = name == "offset" && e.format != DS &&
 		(t.generation >= 12 || e.format == SMEM || e.format == GLOBAL || e.format == SCRATCH)
 	return m

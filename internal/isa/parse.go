@@ -145,6 +145,10 @@ func (t *table) parseConstant(s *slot, text string) (Operand, error) {
 		o, _ := t.scalarSource(code)
 		return o, nil
 	}
+	if code, ok := (&slot{typ: "f16"}).inlineCode(bits); ok && s.typ == "i16" && !s.takes('k') && code >= codeHalf {
+		o, _ := t.scalarSource(code) // printed as the bits of a half
+		return o, nil
+	}
 	has64 := t.Arch == GFX1250 && s.wide
 	switch {
 	case s.is16Bit():
@@ -338,6 +342,8 @@ func (p printer) modifierValue(m *modifier, word string) (uint32, error) {
 			return 0, fmt.Errorf("%s must be from %d to %d", name, low, high)
 		}
 		return uint32(n) & m.field.Max(), nil
+	case strings.Contains(value, "BITMASK_PERM"):
+		return parseSwizzleMask(value)
 	case width <= 9 || p.form.name == "ds_swizzle_b32":
 		last := m.field.Max()
 		if m.limit != 0 {
@@ -346,14 +352,11 @@ func (p printer) modifierValue(m *modifier, word string) (uint32, error) {
 		if v, ok := search(last, word, func(v uint32) string { return m.text(p, m, v) }); ok {
 			return v, nil
 		}
-		if m.name == "offset" {
-			return parseSwizzleMask(value)
-		}
 	}
 	return 0, fmt.Errorf("%s is not valid here; write something like %s", word, p.modifierText(m, 1))
 }
 
-// parseSwizzleMask reads the patterns that are printed under a shorter name.
+// parseSwizzleMask reads a pattern that says what becomes of each bit of the lane number.
 func parseSwizzleMask(text string) (uint32, error) {
 	pattern, ok := unwrap(withoutSpaces(text), `swizzle(BITMASK_PERM,"`, `")`)
 	var v uint32

@@ -42,6 +42,9 @@ func (p printer) instruction(in *Inst) string {
 			text = registerList(in.Image.Addr)
 		case s.role == roleSOffset && f.scalarOffset && o.Kind == None:
 			text, offsetShown = p.numberText(&slot{typ: "signed", field: f.offset}, f.offset.Get(p.words)), true
+			if text == "0x0" && (p.generation == 10 || p.generation == 11) {
+				text = "null"
+			}
 		case o.Kind == None && p.vanishes(s), s.optional && s.kinds == "n" && o.Value == 0:
 			continue
 		case f.format == EXP && f.Field("compr").Get(p.words) != 0 && i > 0 && o.Kind != None:
@@ -61,7 +64,7 @@ func (p printer) instruction(in *Inst) string {
 		shown := m.always || v != m.usual
 		if f.scalarOffset && m.name == "offset" {
 			_, immediate := p.scalarOffset(f, p.words)
-			shown = !offsetShown && immediate && (v != 0 || p.generation == 9)
+			shown = !offsetShown && immediate && (v != 0 || p.generation == 9 || p.generation == 12)
 		}
 		if shown {
 			b.WriteString(" " + p.modifierText(m, v))

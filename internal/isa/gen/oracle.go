@@ -88,7 +88,7 @@ func (o *oracle) run(batch []question) error {
 	for line := range strings.Lines(string(out)) {
 		switch {
 		case strings.Contains(line, "s77, s77, s77"):
-			o.known[batch[0]] = parseAnswer(found, batch[0].size)
+			o.known[batch[0]] = parseAnswer(found)
 			batch, found = batch[1:], found[:0]
 		case strings.Contains(line, "encoding: ["):
 			found = append(found, line)
@@ -100,14 +100,14 @@ func (o *oracle) run(batch []question) error {
 	return nil
 }
 
-func parseAnswer(lines []string, size int) answer {
+func parseAnswer(lines []string) answer {
 	if len(lines) != 1 {
 		return answer{}
 	}
 	text, encoded, _ := strings.Cut(lines[0], "; encoding: [")
 	a := answer{text: strings.TrimSpace(text)}
 	list := strings.Split(strings.TrimRight(encoded, "]\n"), ",")
-	if len(list) > min(size, 4*len(a.canonical)) {
+	if len(list) > 4*len(a.canonical) {
 		return answer{}
 	}
 	for i, s := range list {

@@ -118,7 +118,9 @@ func (p *probe) findBase() bool {
 			q.words[0] |= 0x00400001
 			q.words[1] |= 0x7c000000
 		}
-		if e.Name == "mfma_scale" {
+		if e.Name == "mubuf" && p.target.generation >= 12 { // LLVM's assembler leaves format at 1
+			q.words[1] |= 0x800000
+		} else if e.Name == "mfma_scale" {
 			q.words[2] |= 0x800
 		} else if strings.HasPrefix(e.Name, "wmma_scale") {
 			q.words[1] |= 0x04000000
