@@ -10,6 +10,7 @@ const (
 	Interrupt    = iota // the argument is M0
 	ReadClock           // the constant-rate counter
 	ReadCycles          // the shader clock
+	GridBarrier         // whether the wave may pass a barrier that the argument more waves come to
 	FirstArrival        // whether no other wave of the group has as many Arrivals as the argument
 )
 

@@ -260,7 +260,7 @@ func bitOperations(t table) {
 	t.ternary("v_alignbit_b32", b32, b32, b32, b16, func(l *lifter, hi, lo, n value) value { return l.funnel(hi, lo, n) })
 	t.ternary("v_alignbyte_b32", b32, b32, b32, b16, func(l *lifter, hi, lo, n value) value { return l.funnel(hi, lo, l.Shl(n, l.Int(3))) })
 	t.binary("v_bcnt_u32_b32", u32, b32, u32, func(l *lifter, a, b value) value { return l.Add(l.Count(ir.OnesCount, a), b) })
-	t.unary("v_prng_b32", b32, b32, func(l *lifter, a value) value { return l.Xor(l.Shl(a, l.Int(1)), l.And(l.negative(a), l.Int(197))) })
+	t.unary("v_prng_b32", b32, b32, (*lifter).nextRandom)
 }
 
 // funnel is the 32 bits of hi:lo from bit n%32 up.

@@ -142,6 +142,9 @@ func (l *lifter) instruction(in *isa.Inst) {
 			name = "v_" + rest
 		}
 		meaning := meanings()[name]
+		if meaning == nil {
+			meaning = matrixMeaning(name)
+		}
 		switch {
 		case half.Class == isa.Graphics:
 			l.refuse("it is for graphics, and softwave runs compute kernels only")

@@ -23,8 +23,10 @@ const (
 	Arrivals = 134
 	// HardwareID tells the waves that run at one time apart.
 	HardwareID = 135
+	// GridTicket is the host's: it is set while the wave waits at the grid's barrier.
+	GridTicket = 136
 	// Words is how many words are in use.
-	Words = 136
+	Words = 138
 )
 
 // The flat apertures, each of 4 GiB.

@@ -32,8 +32,9 @@ type job struct {
 	err     error
 	stopped Stopped
 
-	_       [64]byte // keep what threads write apart from what they read
-	claimed atomic.Uint64
+	_            [64]byte // keep what threads write apart from what they read
+	claimed      atomic.Uint64
+	gridArrivals atomic.Uint32
 }
 
 const (

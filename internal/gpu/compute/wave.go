@@ -146,6 +146,17 @@ func (w *worker) serve(service, arg uint64) uint64 {
 			return clock()
 		}
 		return uint64(time.Since(epoch)) // as if the shader ran at 1 GHz
+	case lift.GridBarrier:
+		ticket := &w.context.Machine.Wave[lift.GridTicket]
+		if *ticket == 0 {
+			// The count of arrivals that completes this round.
+			*ticket = uint32(roundUp(w.job.gridArrivals.Add(1), max(uint32(arg)+1, 1)))
+		}
+		if w.job.gridArrivals.Load() >= *ticket {
+			*ticket = 0
+			return 1
+		}
+		w.slept, w.context.Fuel = true, 0
 	case lift.FirstArrival:
 		for _, other := range w.current.waves {
 			if &other[0] != &w.context.Machine.Wave[0] && int32(other[lift.Arrivals]-uint32(arg)) >= 0 {

@@ -1,0 +1,309 @@
+package lift
+
+import (
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/softwave-gpu/softwave/internal/ir"
+	"github.com/softwave-gpu/softwave/internal/isa"
+	"github.com/softwave-gpu/softwave/internal/softfloat"
+)
+
+// The name of a matrix instruction says all that it does: the type of the sum,
+// the shape, and the types of the factors.
+var matrixName = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^v_(mfma|smfmac|wmma|swmmac)(_scale|_scale16)?_([a-z0-9]+)_(\d+)x(\d+)x(\d+)(?:_\d+b)?_?([a-z0-9]+)(?:_(fp8|bf8|1k))?$`)
+})
+
+// matrix is one matrix instruction.
+type matrix struct {
+	matrixLayout
+	sparse, scaled bool
+	sum, addend    kind
+	factors        [2]string // the types of A and B, as the name has them
+}
+
+var sumKinds = map[string][2]kind{
+	"f32": {f32, f32}, "f64": {f64, f64}, "i32": {i32, i32}, "f16": {f16, f16}, "bf16": {bf16, bf16}, "bf16f32": {bf16, f32},
+}
+
+// matrixMeaning is the meaning of a name, if it is that of a matrix instruction.
+func matrixMeaning(name string) func(*lifter) {
+	part := matrixName().FindStringSubmatch(name)
+	if part == nil {
+		return nil
+	}
+	number := func(s string) int {
+		n, _ := strconv.Atoi(s) // the pattern admits digits only
+		return n
+	}
+	return func(l *lifter) {
+		x := matrix{sparse: part[1][0] == 's', scaled: part[2] != "", factors: [2]string{part[7], part[7]}}
+		x.sum, x.addend = sumKinds[part[3]][0], sumKinds[part[3]][1]
+		if strings.HasSuffix(part[8], "8") {
+			x.factors[1] = part[8]
+		}
+		x.matrixLayout = matrixLayout{generation: l.arch.Generation(), lanes: l.Lanes, m: number(part[4]), n: number(part[5]), k: number(part[6])}
+		l.matrix(&x)
+	}
+}
+
+var narrowTypes = [...]string{"fp8", "bf8", "fp6", "bf6", "fp4"}
+
+// settle completes a matrix from the instruction's modifiers.
+func (l *lifter) settle(x *matrix) {
+	in, cdna := l.in, x.generation == 9
+	x.blocks, x.wide = 1, x.sum == f64
+	switch {
+	case x.sparse && (l.arch == isa.GFX1250 || cdna && in.Src[0].Dwords > 2), x.m != x.n, x.scaled && !cdna:
+		l.refuse("softwave does not know its register layout")
+	case x.factors[0] == "f8f6f4":
+		formats := [2]uint8{in.CBSZ, in.BLGP}
+		if !cdna {
+			formats = in.Matrix.Format
+		}
+		for i, format := range formats {
+			if int(format) >= len(narrowTypes) || !cdna && (formats[0] < 2) != (formats[1] < 2) {
+				l.refuse("softwave does not know its register layout for these formats")
+			}
+			x.factors[i], x.halved[i] = narrowTypes[format], cdna && format < 2
+		}
+	case cdna && !x.sparse:
+		x.blocks = int(in.Dst.Dwords) * 32 / int(x.sum.bits) * 64 / (x.m * x.n)
+		if !x.wide {
+			x.cbsz, x.abid, x.blgp = int(in.CBSZ), int(in.ABID), int(in.BLGP)
+		}
+		if 1<<x.cbsz > x.blocks || x.abid >= 1<<x.cbsz && x.cbsz != 0 {
+			l.refuse("its cbsz and abid name a block that it does not have")
+		}
+	}
+	x.groups = x.lanes / (x.m * x.blocks)
+	switch {
+	case x.generation == 11:
+		x.groups = 1
+	case x.factors[0] == "iu4" && x.k == 16:
+		x.groups = 2
+	}
+}
+
+// wholeBits is a field of an operand that may span registers, in every lane.
+func (l *lifter) wholeBits(o *isa.Operand, s slot, offset, width uint32, signed bool) value {
+	v := l.whole(o, s, offset/32)
+	if offset%32+width > 32 {
+		return l.field(l.funnel(l.whole(o, s, offset/32+1), v, l.Int(offset)), 0, width, signed)
+	}
+	return l.field(v, offset%32, width, signed)
+}
+
+// factor is element e of each lane's part of A (0) or B (1), as the product takes it.
+func (l *lifter) factor(x *matrix, which int, e uint32) value {
+	in := l.in
+	o, s := &in.Src[which], slot(which)
+	flag := func(bits uint8) bool { return bits>>which&1 != 0 && x.generation > 9 }
+	switch name := x.factors[which]; name {
+	case "f64":
+		v := l.Pack(l.whole(o, s, 0), l.whole(o, s, 1))
+		return l.negatedIf(l.arch >= isa.GFX942 && in.BLGP>>which&1 != 0, v)
+	case "f32":
+		return l.negatedIf(flag([]uint8{in.NegLo, in.NegHi}[e%2]), l.whole(o, s, e))
+	case "xf32":
+		return l.AndNot(l.whole(o, s, e), l.Int(1<<13-1))
+	case "i8":
+		return l.wholeBits(o, s, 8*e, 8, true)
+	case "iu8", "iu4":
+		width := uint32(name[2] - '0')
+		return l.wholeBits(o, s, width*e, width, flag(in.NegLo))
+	case "f16", "bf16":
+		k, v := sumKinds[name][0], l.wholeBits(o, s, 16*e, 16, false)
+		if l.arch == isa.GFX90A || l.arch == isa.GFX908 && k == bf16 {
+			v = l.flush(v, k.format)
+		}
+		return l.negatedIf(flag([]uint8{in.NegLo, in.NegHi}[e%2]), l.widened(v, k))
+	default:
+		f := l.narrowFormat(name)
+		return l.fromNarrow(f, l.wholeBits(o, s, uint32(f.Bits())*e, uint32(f.Bits()), false))
+	}
+}
+
+func (l *lifter) negatedIf(c bool, v value) value {
+	if c {
+		return l.neg(v)
+	}
+	return v
+}
+
+// sumOffset is where element e of each lane's part of C or D starts, in bits.
+func (l *lifter) sumOffset(k kind, e int) uint32 {
+	if k.bits == 16 && l.arch.Generation() == 11 {
+		return uint32(32*e) + uint32(l.in.OpSel>>2&1)*16
+	}
+	return uint32(e) * k.bits
+}
+
+func (l *lifter) addendElement(x *matrix, e int) value {
+	in, k := l.in, x.addend
+	o, s, offset := &in.Src[2], slot(2), l.sumOffset(k, e)
+	if x.sparse {
+		o, s = &in.Dst, dstSlot
+	}
+	var v value
+	switch {
+	case isConstant(o):
+		v = l.widened(l.constant(o, k), k)
+	case k == f64:
+		v = l.Pack(l.whole(o, s, offset/32), l.whole(o, s, offset/32+1))
+	default:
+		v = l.widened(l.wholeBits(o, s, offset, k.bits, false), k)
+	}
+	switch {
+	case k == i32:
+		return v
+	case x.generation == 9:
+		return l.negatedIf(k == f64 && l.arch >= isa.GFX942 && in.BLGP&4 != 0, v)
+	case in.NegHi&4 != 0:
+		v = l.abs(v)
+	}
+	return l.negatedIf(in.NegLo&4 != 0, v)
+}
+
+// matrix multiplies, in every lane: these instructions take no notice of EXEC.
+func (l *lifter) matrix(x *matrix) {
+	l.settle(x)
+	var factors [2][]value
+	for which := range factors {
+		for e := range x.perLane(which == 0 && x.sparse) {
+			factors[which] = append(factors[which], l.factor(x, which, uint32(e)))
+		}
+	}
+	if x.scaled {
+		l.scaleFactors(x, &factors)
+	}
+	addends, start := make([]value, x.sums()), make([]value, x.sums())
+	saturates := x.sum == i32 && l.in.Clamp
+	for e := range addends {
+		addends[e] = l.addendElement(x, e)
+		if start[e] = addends[e]; saturates {
+			start[e] = l.Int(0)
+		}
+	}
+	var sums []value
+	switch args := append(append(factors[0][:len(factors[0]):len(factors[0])], factors[1]...), start...); {
+	case x.sparse:
+		sums = l.sparseProduct(x, args)
+	case x.wide:
+		sums = l.wideProduct(x, factors[0][0], factors[1][0], start)
+	default:
+		sums = l.MatMul(x.product(x.sum == i32), args)
+	}
+	if x.sum != i32 && x.factors[0] != "f64" && x.factors[0] != "f32" {
+		l.bound = dotBound
+	}
+	for e := range sums {
+		if saturates {
+			sums[e] = l.add(i32, sums[e], addends[e])
+		}
+	}
+	l.writeSums(x.sum, sums)
+}
+
+func (l *lifter) writeSums(k kind, sums []value) {
+	d := &l.in.Dst
+	dwords := make([]value, d.Dwords)
+	for e, v := range sums {
+		offset := l.sumOffset(k, e)
+		switch i := offset / 32; k.bits {
+		case 64:
+			dwords[i], dwords[i+1] = l.Lo(v), l.Hi(v)
+		case 32:
+			dwords[i] = v
+		default:
+			if dwords[i] == nil {
+				dwords[i] = l.Int(0)
+				if l.arch.Generation() == 11 {
+					dwords[i] = l.whole(d, dstSlot, i)
+				}
+			}
+			dwords[i] = l.insert(dwords[i], l.narrowed(v, k), offset%32, 16)
+		}
+	}
+	for i, v := range dwords {
+		l.setWholeVector(l.vectorIndex(d, dstSlot)+uint32(i), v)
+	}
+}
+
+// scaleFactors applies the power of two that each 32 elements of a row or column share.
+func (l *lifter) scaleFactors(x *matrix, factors *[2][]value) {
+	for which := range factors {
+		o, pick := &l.in.Src[3+which], uint32(l.in.OpSel>>which&1|l.in.OpSelHi>>which&1<<1)
+		exponent := l.byteOf(l.whole(o, 0, 0), pick)
+		if o.Kind == isa.InlineFloat {
+			exponent = l.exponent(l.constant(o, f32))
+		}
+		scale := l.scaleOf(exponent)
+		for half := range 2 {
+			mine := scale
+			if x.halved[which] {
+				mine = l.Shuffle(scale, l.Table(func(lane int) uint32 { return uint32(lane%x.m + (half*x.groups+lane/x.m)/2*x.m) }))
+			}
+			for e := 16 * half; e < 16*(half+1); e++ {
+				factors[which][e] = l.FMul(factors[which][e], mine)
+			}
+		}
+	}
+}
+
+// wideProduct is the f64 product, in which each lane holds one element of each factor.
+func (l *lifter) wideProduct(x *matrix, a, b value, sums []value) []value {
+	p := x.product(false)
+	for e := range sums {
+		for k := range x.k {
+			fetch := func(v value, which int) value {
+				from := l.Table(func(lane int) uint32 {
+					left, right := p.Factors(ir.Element{Vector: e, Lane: lane}, k)
+					return uint32([]int{left.Lane, right.Lane}[which])
+				})
+				return l.Pack(l.Shuffle(l.Lo(v), from), l.Shuffle(l.Hi(v), from))
+			}
+			sums[e] = l.FMA(fetch(a, 0), fetch(b, 1), sums[e])
+		}
+	}
+	return sums
+}
+
+// sparseProduct multiplies an A of which two in each four elements are stored.
+// Two bits of the index register say which of its four each one is.
+func (l *lifter) sparseProduct(x *matrix, args []value) []value {
+	in, stored, dense := l.in, x.perLane(true), x.perLane(false)
+	if x.factors[0] == "iu4" && x.k == 32 && x.lanes == 64 {
+		l.refuse("softwave does not implement it in wave64")
+	}
+	set := uint32(in.IndexKey)
+	if x.generation == 9 && in.CBSZ == 0 {
+		set = uint32(in.ABID)
+	}
+	indices := l.Shr(l.whole(&in.Src[2], 2, 0), l.Int(set*2*uint32(stored)))
+	cells, layout, integer := x.cells(), x.matrixLayout, x.sum == i32
+	return l.WaveCall(x.sums(), func(in, out [][]uint32) {
+		index, a, b, addends := in[0], in[1:], in[1+stored:], in[1+stored+dense:]
+		for at, cell := range cells {
+			sum := addends[at/layout.lanes][at%layout.lanes]
+			for step := range layout.groups * stored {
+				e, first := step%stored, step/stored*layout.m
+				which := e/2*4 + int(index[first+cell.row]>>(2*e)&3)
+				sum = multiplyAdd(integer, a[e][first+cell.row], b[which][first+cell.column], sum)
+			}
+			out[at/layout.lanes][at%layout.lanes] = sum
+		}
+	}, append([]value{indices}, args...)...)
+}
+
+func multiplyAdd(integer bool, a, b, c uint32) uint32 {
+	if integer {
+		return a*b + c
+	}
+	wide := func(x uint32) float64 { return float64(math.Float32frombits(x)) }
+	return uint32(softfloat.F32.Round(softfloat.SumToOdd(wide(a)*wide(b), wide(c)), softfloat.Nearest))
+}
