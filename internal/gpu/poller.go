@@ -2,7 +2,6 @@ package gpu
 
 import (
 	"context"
-	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -13,10 +12,11 @@ import (
 
 const (
 	spinTime   = 300 * time.Microsecond
+	retryAfter = 32 // failed spins, between two of full length
 	leastNap   = 50 * time.Microsecond
-	longestNap = 5 * time.Millisecond
+	longestNap = 32 * time.Millisecond
 	// napShare bounds the delay that a nap adds, as a share of the quiet time before it.
-	napShare = 16
+	napShare = 24
 )
 
 // Poller watches memory on behalf of every waiting queue. A program submits work
@@ -31,10 +31,12 @@ type Poller struct {
 
 	working  atomic.Int32 // queues that are not waiting
 	spinning atomic.Bool
-	lastWork atomic.Int64 // a time.Duration from now
-	dozing   atomic.Bool  // the goroutine is in a long nap, or has no waiters
+	noYield  time.Duration // until when; guarded by spinning
+	misses   int           // spins in a row that found nothing; guarded by spinning
+	lastWork atomic.Int64  // a time.Duration from now
+	dozing   atomic.Bool   // the goroutine is in a long nap
 	rouse    chan struct{}
-	yield    bool // the host has one CPU, which the program needs
+	busy     chan struct{}
 }
 
 type waiter struct {
@@ -44,13 +46,34 @@ type waiter struct {
 
 // NewPoller starts a poller, which runs until ctx ends.
 func NewPoller(ctx context.Context) *Poller {
-	p := &Poller{rouse: make(chan struct{}, 1), yield: runtime.NumCPU() == 1}
+	p := &Poller{rouse: make(chan struct{}, 1), busy: make(chan struct{})}
 	go p.watch(ctx)
 	return p
 }
 
-// Look checks every waiting queue now. It is for moments when work is likely.
+// Busy delivers a value now and then while some queue is at work, and costs nothing otherwise.
+func (p *Poller) Busy() <-chan struct{} { return p.busy }
+
+// Look checks every waiting queue now.
 func (p *Poller) Look() { p.wakeReady() }
+
+// Expect says that a program is active, so that work is likely to come soon.
+func (p *Poller) Expect() {
+	const asIfQuietFor = napShare * time.Millisecond
+	if recent := int64(now() - asIfQuietFor); p.lastWork.Load() < recent-int64(asIfQuietFor) {
+		p.lastWork.Store(recent)
+		p.endDoze()
+	}
+}
+
+func (p *Poller) endDoze() {
+	if p.dozing.Load() {
+		select {
+		case p.rouse <- struct{}{}:
+		default:
+		}
+	}
+}
 
 func (p *Poller) wakeReady() bool {
 	p.mu.Lock()
@@ -73,6 +96,12 @@ func (p *Poller) watch(ctx context.Context) {
 		nap := (now() - time.Duration(p.lastWork.Load())) / napShare
 		if p.working.Load() > 0 || p.spinning.Load() {
 			nap = max(nap, time.Millisecond) // leave the CPUs to those at work
+			if !p.spinning.Load() {
+				select {
+				case p.busy <- struct{}{}:
+				default:
+				}
+			}
 		}
 		if nap < time.Millisecond { // finer than Go's timers
 			span := unix.NsecToTimespec(int64(max(nap, leastNap)))
@@ -80,11 +109,7 @@ func (p *Poller) watch(ctx context.Context) {
 			continue
 		}
 		p.dozing.Store(true)
-		p.mu.Lock()
-		if timer.Stop(); len(p.waiters) > 0 {
-			timer.Reset(min(nap, longestNap))
-		}
-		p.mu.Unlock()
+		timer.Reset(min(nap, longestNap))
 		select {
 		case <-timer.C:
 		case <-p.rouse:
@@ -110,12 +135,7 @@ func (p *Poller) wait(ctx context.Context, ready func() bool) error {
 	p.mu.Lock()
 	p.waiters = append(p.waiters, w)
 	p.mu.Unlock()
-	if p.dozing.Load() {
-		select {
-		case p.rouse <- struct{}{}:
-		default:
-		}
-	}
+	p.endDoze()
 	select {
 	case <-w.woken:
 		p.lastWork.Store(int64(now()))
@@ -132,16 +152,31 @@ func (p *Poller) spin(ready func() bool) bool {
 		return false
 	}
 	defer p.spinning.Store(false)
-	for end, round := now()+spinTime, 1; now() < end && p.working.Load() == 0; round++ {
-		if ready() {
-			return true
+	// When spins keep failing, the program is probably waiting for this very CPU.
+	budget := spinTime >> min(p.misses/2, 6)
+	if p.misses%retryAfter == 0 {
+		budget = spinTime
+	}
+	for end, round := now()+budget, 1; now() < end; round++ {
+		if mine := ready(); mine || p.working.Load() > 0 || round%8 == 0 && p.wakeReady() {
+			p.misses = 0
+			return mine
 		}
-		if round%8 == 0 && p.wakeReady() {
-			return false
-		}
-		if p.yield || round%128 == 0 { // the program may be waiting for this very CPU
-			_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
+		if round%16 == 0 {
+			p.yield()
 		}
 	}
+	p.misses++
 	return false
+}
+
+// yield lets a thread of the runtime that has just been woken have this CPU. If
+// that proves to be one that spins, and keeps it, yielding stops for a while.
+func (p *Poller) yield() {
+	if start := now(); start >= p.noYield {
+		_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
+		if lost := now() - start; lost > spinTime {
+			p.noYield = now() + min(8*lost, longestNap)
+		}
+	}
 }

@@ -64,6 +64,11 @@ func Run(c Config, args []string) (Outcome, error) {
 		return Outcome{}, err
 	}
 
+	supervisor.PreferShortTurns()
+	if c.Pool.Threads >= runtime.NumCPU() {
+		go k.DemoteSpinners()
+	}
+
 	var expired <-chan time.Time
 	if c.Timeout > 0 {
 		expired = time.After(c.Timeout)

@@ -142,3 +142,21 @@ func TestIdleCost(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestDoctor(t *testing.T) {
+	t.Parallel()
+	r := testkit.Run(t, "doctor")
+	expectMatches(t, r.Stdout, `ok +engine .* GFLOP/s`, `ok +driver`)
+	broken := testkit.Exec(t, "env", "TMPDIR=/nonexistent", testkit.Softwave(t), "doctor")
+	expectMatches(t, broken.Stdout, `FAIL +driver .*TMPDIR`)
+	if r.Code != 0 || broken.Code != 125 {
+		t.Errorf("want exit codes 0 and 125, got %d and %d", r.Code, broken.Code)
+	}
+}
+
+func TestGPUs(t *testing.T) {
+	t.Parallel()
+	expectMatches(t, testkit.Run(t, "gpus").Stdout, `gfx942 +mi300x +AMD Instinct MI300X +304 +64 +64 KiB +192 GiB`)
+	copied := modelFile(t, testkit.Run(t, "gpus", "MI100").Stdout)
+	expectMatches(t, testkit.Run(t, "gpus", "--json", copied).Stdout, `"target": "gfx908"`, `"compute_units": 120`)
+}

@@ -26,7 +26,7 @@ func (h hip) build(t *testing.T, name string) string {
 	t.Helper()
 	flags := []string{"-std=c++17", "-pthread"}
 	if h.name == hip63.name {
-		flags = append(flags, "-L"+testkit.ROCm63(t)+"/lib", "-l:libhiprtc.so.6")
+		flags = append(flags, "-DRUNTIME_6", "-L"+testkit.ROCm63(t)+"/lib", "-l:libhiprtc.so.6")
 	}
 	return h.compile(t, h.target, filepath.Join("testdata", name), flags...)
 }
@@ -99,7 +99,10 @@ func TestRuntime(t *testing.T) {
 				if c.flag != "" {
 					args = append([]string{c.flag}, args...)
 				}
-				expectOutput(t, run(t, args...), c.output+"ok\n")
+				r := run(t, args...)
+				// Debian's HSA runtime logs an allocation that fails.
+				r.Stderr = strings.ReplaceAll(r.Stderr, "HSA exception: MemoryRegion::BlockAllocator::alloc failed.\n", "")
+				expectOutput(t, r, c.output+"ok\n")
 			})
 		}
 	})
@@ -164,7 +167,7 @@ func TestOpenMP(t *testing.T) {
 	t.Parallel()
 	testkit.Tool(t, "x86_64-linux-gnu-accel-amdgcn-amdhsa-gcc-12", "gcc-12-offload-amdgcn")
 	program := testkit.Compile(t, testkit.Tool(t, "gcc-12", "gcc-12"), "testdata/offload.c",
-		"-O2", "-fopenmp", "-foffload=amdgcn-amdhsa", "-foffload-options=-march=gfx908")
+		"-O2", "-fopenmp", "-foffload=amdgcn-amdhsa", "-no-pie", "-foffload-options=-march=gfx906")
 	expectOutput(t, run(t, program), "0 332833500\n") // 999*1000*1999/6
 }
 

@@ -93,14 +93,15 @@ func (a *Arena) Allocate(size uint64) (*Block, error) {
 
 // UseHugePages backs a new block with huge pages at once, where the kernel can
 // (from Linux 6.1, even if they are off for shared memory). That is several times
-// cheaper than faulting the block in, and spares the TLB.
-func (b *Block) UseHugePages() {
+// cheaper than faulting the block in, and spares the TLB. It reports whether it could.
+func (b *Block) UseHugePages() bool {
 	for rest := b.Bytes; len(rest) >= HugePage; rest = rest[HugePage:] {
 		rest[0] = 0 // the kernel does not collapse a range that is all hole
 		if unix.Madvise(rest[:HugePage], unix.MADV_COLLAPSE) != nil {
-			return
+			return false
 		}
 	}
+	return true
 }
 
 // Free returns the block's memory to the host. Nothing may use Bytes any longer.

@@ -35,8 +35,7 @@ func numbered(dir string) []int {
 	return numbers
 }
 
-// Threads lists the threads of a process.
-func Threads(pid int) []int { return numbered(fmt.Sprintf("/proc/%d/task", pid)) }
+func threads(pid int) []int { return numbered(fmt.Sprintf("/proc/%d/task", pid)) }
 
 // ProcessID is the ID of the caller's process, or zero if it has died.
 func (c *Call) ProcessID() int {
@@ -80,6 +79,12 @@ func (i *Image) Live() bool {
 	// Address zero gives an I/O error while the address space exists, and nothing after.
 	_, err := i.memory.ReadAt(make([]byte, 1), 0)
 	return !errors.Is(err, io.EOF) && !errors.Is(err, os.ErrClosed)
+}
+
+// Ending reports whether the process has begun to exit, so that its memory can no longer be read.
+func (i *Image) Ending() bool {
+	_, err := Memory(i.PID).ReadAt(make([]byte, 1), 0)
+	return errors.Is(err, unix.ESRCH) || !i.Live()
 }
 
 // Wait returns when the process ends, or Close is called.

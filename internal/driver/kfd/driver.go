@@ -69,7 +69,6 @@ func New(ctx context.Context, devices []*gpu.Device, pool *compute.Pool, poller 
 		ctx: ctx, pool: pool, poller: poller, observer: observer,
 		processes: map[int]*Process{}, threads: map[int]*Process{}, named: map[[16]byte]*Buffer{},
 	}
-	go d.demoteSpinners()
 	return d, nil
 }
 

@@ -126,6 +126,9 @@ var handlers = map[uint8]handler{
 
 // Ioctl answers a request on /dev/kfd, now or later.
 func (p *Process) Ioctl(c *Ioctl) {
+	if c.Request.Number() != abi.KFDWaitEvents { // which idle threads repeat
+		p.driver.poller.Expect()
+	}
 	if h, ok := handlers[c.Request.Number()]; ok {
 		h(p, c)
 	} else {

@@ -110,7 +110,7 @@ func (p *Process) stopQueues() {
 
 // Failed passes a queue's failure to the observer, and then to the runtime as the hardware would.
 func (p *Process) Failed(q *gpu.Queue, d *compute.Dispatch, err error) {
-	if !p.Image.Live() || p.faulted.Load() {
+	if p.Image.Ending() || p.faulted.Load() {
 		return
 	}
 	p.driver.observer.Failed(p, q, d, err)

@@ -65,9 +65,7 @@ CASE(unknown_instruction_not_reached) {
   OK(hipDeviceSynchronize());
 }
 
-__global__ void forever(volatile int *flag) {
-  while (*flag == 0) {}  // the loop
-}
+__global__ void forever(volatile int *flag) { while (*flag == 0) {} }  // the loop
 
 CASE(hang) {
   forever<<<2, 64>>>(buffer());

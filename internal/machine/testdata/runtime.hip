@@ -315,13 +315,16 @@ CASE(hiprtc) {
 
 CASE(virtual_memory) {
   const size_t size = 2 << 20;
-  hipMemAllocationProp properties = {};
-  properties.type = hipMemAllocationTypePinned;
-  properties.location.type = hipMemLocationTypeDevice;
+  struct {  // hipMemAllocationProp as HIP 6 has it; these headers are older
+    hipMemAllocationType type = hipMemAllocationTypePinned;
+    int handleType = 0;
+    hipMemLocation location = {hipMemLocationTypeDevice, 0};
+    void *rest[2] = {};
+  } properties;
   hipMemAccessDesc access = {properties.location, hipMemAccessFlagsProtReadWrite};
   hipMemGenericAllocationHandle_t handle;
   void *first, *second;
-  OK(hipMemCreate(&handle, size, &properties, 0));
+  OK(hipMemCreate(&handle, size, (hipMemAllocationProp *)&properties, 0));
   OK(hipMemAddressReserve(&first, size, 0, nullptr, 0));
   OK(hipMemAddressReserve(&second, size, 0, nullptr, 0));
   OK(hipMemMap(first, size, 0, handle, 0));
@@ -362,6 +365,13 @@ static void expectExit(pid_t child, int want) {
   EXPECT(waitpid(child, &status, 0) == child && status == want);
 }
 
+// The value of hipIpcMemLazyEnablePeerAccess changed in HIP 6, after these headers.
+#ifdef RUNTIME_6
+constexpr int lazyPeerAccess = 1;
+#else
+constexpr int lazyPeerAccess = hipIpcMemLazyEnablePeerAccess;
+#endif
+
 // The child changes the parent's memory, after the parent's event. With events false, only memory is shared.
 static void share(bool events) {
   struct {
@@ -375,7 +385,7 @@ static void share(bool events) {
   if (child == 0) {
     close(pipes[1]);
     EXPECT(read(pipes[0], &handles, sizeof handles) == sizeof handles);
-    OK(hipIpcOpenMemHandle((void **)&d, handles.memory, hipIpcMemLazyEnablePeerAccess));
+    OK(hipIpcOpenMemHandle((void **)&d, handles.memory, lazyPeerAccess));
     if (events) {
       OK(hipIpcOpenEventHandle(&event, handles.event));
       OK(hipEventSynchronize(event));

@@ -1,0 +1,33 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/softwave-gpu/softwave/internal/machine"
+)
+
+func init() { register(doctorCommand) }
+
+func doctorCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "doctor", Short: "Say whether this machine can run softwave, and how fast", Args: cobra.NoArgs}
+	flags := addGPUFlags(cmd)
+	for _, unused := range []string{"gpu", "gpus", "timeout"} {
+		cmd.Flag(unused).Hidden = true
+	}
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (failure error) {
+		for _, f := range machine.Examine(flags.poolOptions()) {
+			verdict := "ok"
+			if f.Fatal {
+				verdict, failure = "FAIL", errors.New("this machine cannot run programs until what failed is put right")
+			}
+			if _, err := fmt.Fprintf(cmd.OutOrStdout(), "%-4s  %-6s  %s\n", verdict, f.Subject, f.Detail); err != nil {
+				return err
+			}
+		}
+		return failure
+	}
+	return cmd
+}

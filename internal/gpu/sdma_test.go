@@ -1,0 +1,83 @@
+package gpu
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/softwave-gpu/softwave/internal/gpu/compute"
+	"github.com/softwave-gpu/softwave/internal/gpu/model"
+	"github.com/softwave-gpu/softwave/internal/memory"
+)
+
+// outcomes gets nil for an interrupt, and the error for a failure.
+type outcomes chan error
+
+func (o outcomes) Interrupt(uint32)                                { o <- nil }
+func (o outcomes) Failed(_ *Queue, _ *compute.Dispatch, err error) { o <- err }
+
+const (
+	testRing = 0x1000
+	testData = 0x2000
+)
+
+// runSDMA runs packets, placed so that they wrap round the ring, on 256 bytes that count from zero.
+func runSDMA(t *testing.T, words ...uint32) ([]byte, error) {
+	t.Helper()
+	const size, first = 256, 248
+	ring, data, space := make([]byte, size+16), make([]byte, 256), new(memory.Space)
+	for i := range data {
+		data[i] = byte(i)
+	}
+	words = append(words, 6, 0) // a trap
+	for i, w := range words {
+		le.PutUint32(ring[(first+4*i)%size:], w)
+	}
+	le.PutUint64(ring[size:], first)
+	le.PutUint64(ring[size+8:], uint64(first+4*len(words)))
+	for base, host := range map[uint64][]byte{testRing: ring, testData: data} {
+		if err := space.Map(&memory.Region{Base: base, Size: uint64(len(host)), Host: host}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	m, _ := model.Named("gfx90a")
+	heard := make(outcomes, 2)
+	q := NewDevices(m, 1, nil, NewPoller(t.Context()))[0].StartQueue(t.Context(), Ring{true, testRing, size, testRing + size, testRing + size + 8}, space, heard)
+	defer q.Stop()
+	select {
+	case err := <-heard:
+		return data, err
+	case <-time.After(time.Minute):
+		return nil, errors.New("the queue is stuck")
+	}
+}
+
+func TestSDMAPackets(t *testing.T) {
+	for name, c := range map[string]struct {
+		words []uint32
+		want  string // the first eight bytes
+	}{
+		"copy":       {[]uint32{1, 2, 0, testData + 'a', 0, testData + 1, 0}, "\x00abc\x04\x05\x06\x07"},
+		"rectangle":  {[]uint32{0x401, testData, 0, 'a', 7 << 13, 0, testData, 0, 0, 3 << 13, 0, 1<<16 | 1, 0}, "ab\x02\x03ij\x06\x07"},
+		"fill words": {[]uint32{2<<30 | 11, testData, 0, 0x64636261, 4}, "abcdabcd"},
+		"fill bytes": {[]uint32{11, testData + 1, 0, 'z', 2}, "\x00zzz\x04\x05\x06\x07"},
+		"pad, fence": {[]uint32{2 << 16, 99, 99, 5, testData + 4, 0, 0x64636261}, "\x00\x01\x02\x03abcd"},
+		"decrement":  {[]uint32{47<<25 | 10, testData, 0, ^uint32(0), ^uint32(0), 0, 0, 0}, "\xff\x00\x02\x03\x04\x05\x06\x07"},
+	} {
+		if data, err := runSDMA(t, c.words...); err != nil || string(data[:8]) != c.want {
+			t.Errorf("%s: want %q, got %.8q, %v", name, c.want, data, err)
+		}
+	}
+}
+
+func TestSDMAFailures(t *testing.T) {
+	_, err := runSDMA(t, 1, 99, 0, testData+200, 0, testData, 0)
+	if unmapped, ok := errors.AsType[*memory.Unmapped](err); !ok || unmapped.Address != testData+256 {
+		t.Errorf("a copy past the end gave %v", err)
+	}
+	for _, header := range []uint32{0x77, 1} { // unknown, and cut short
+		if _, err := runSDMA(t, header); !errors.As(err, new(*PacketError)) {
+			t.Errorf("header %#x gave %v", header, err)
+		}
+	}
+}
