@@ -1,0 +1,30 @@
+export CGO_ENABLED := 0
+
+# What the demo needs, and what the tests need besides. Tests that need more
+# (see .ci/run) skip without it, and say why.
+DEMO_PACKAGES := hipcc libamdhip64-dev rocm-device-libs g++
+TEST_PACKAGES := $(DEMO_PACKAGES) rocminfo
+
+.PHONY: build demo test lint clean
+
+build:
+	go build -o bin/softwave ./cmd/softwave
+
+demo: build
+	@scripts/need-packages $(DEMO_PACKAGES)
+	@mkdir -p build
+	hipcc -g --offload-arch=gfx90a examples/saxpy.hip -o build/saxpy
+	bin/softwave run -- build/saxpy
+
+test:
+	@scripts/need-packages $(TEST_PACKAGES)
+	go test -timeout 20m ./...
+
+lint:
+	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "gofmt would change: $$unformatted"; exit 1; }
+	go vet ./...
+	GOARCH=arm64 go build ./...
+	golangci-lint run ./...
+
+clean:
+	rm -rf bin build
