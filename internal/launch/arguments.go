@@ -48,7 +48,7 @@ func (p *Program) arguments(k *codeobject.Kernel, g Geometry, d *compute.Dispatc
 			return nil, fmt.Errorf("argument %d of %s is a %s of %d bytes, but %d were given",
 				i+1, name, strings.ReplaceAll(place.Kind, "_", " "), place.Size, a.size())
 		case a.Buffer != nil:
-			value = le.AppendUint64(nil, p.Map(a.Buffer))
+			value = le.AppendUint64(nil, p.lend(a.Buffer))
 		case a.LDS != 0:
 			align := max(place.PointeeAlign, 16)
 			d.GroupSize = (d.GroupSize + align - 1) / align * align

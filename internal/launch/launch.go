@@ -6,6 +6,7 @@ package launch
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -26,13 +27,14 @@ const (
 
 var le = binary.LittleEndian
 
-// Program is a code object loaded into an address space of its own.
+// Program is a code object loaded into an address space of its own. It runs one kernel at a time.
 type Program struct {
 	Object *codeobject.Object
 
 	pool   *compute.Pool
 	device compute.Device
 	space  memory.Space
+	lent   []*memory.Region
 	next   uint64 // where the next buffer goes
 }
 
@@ -59,12 +61,29 @@ func (p *Program) Close() { p.pool.Forget(&p.space) }
 
 // Map makes data, itself and not a copy, visible to kernels, and returns its address.
 func (p *Program) Map(data []byte) uint64 {
+	return p.place(data).Base
+}
+
+func (p *Program) place(data []byte) *memory.Region {
 	base := p.next
 	p.next = (base + uint64(len(data)) + 2*gap) &^ (gap - 1)
-	if len(data) > 0 {
-		_ = p.space.Map(&memory.Region{Base: base, Size: uint64(len(data)), Host: data}) // the range is unused
+	r := &memory.Region{Base: base, Size: uint64(len(data)), Host: data}
+	_ = p.space.Map(r) // it fails only if data is empty, and then there is nothing to reach
+	return r
+}
+
+// lend maps data until the dispatch ends.
+func (p *Program) lend(data []byte) uint64 {
+	r := p.place(data)
+	p.lent = append(p.lent, r)
+	return r.Base
+}
+
+func (p *Program) takeBack() {
+	for _, r := range p.lent {
+		p.space.Unmap(r)
 	}
-	return base
+	p.lent = p.lent[:0]
 }
 
 // Geometry is the size of a launch.
@@ -96,6 +115,7 @@ func (p *Program) Run(ctx context.Context, k *codeobject.Kernel, g Geometry, arg
 	if err := g.check(k); err != nil {
 		return err
 	}
+	defer p.takeBack()
 	d := &compute.Dispatch{
 		Device: &p.device, Space: &p.space, Descriptor: codeBase + k.Descriptor,
 		GroupSize: k.GroupSize + g.LDS, PrivateSize: k.PrivateSize, Interrupt: func(uint32) {},
@@ -109,13 +129,13 @@ func (p *Program) Run(ctx context.Context, k *codeobject.Kernel, g Geometry, arg
 	queue := make([]byte, 256)
 	le.PutUint32(queue[0x40:], compute.SharedAperture>>32)
 	le.PutUint32(queue[0x44:], compute.PrivateAperture>>32)
-	d.Queue = p.Map(queue)
+	d.Queue = p.lend(queue)
 	kernarg, err := p.arguments(k, g, d, args)
 	if err != nil {
 		return err
 	}
-	d.Kernarg = p.Map(kernarg)
-	d.Packet = p.Map(packet(d, g.dimensions()))
+	d.Kernarg = p.lend(kernarg)
+	d.Packet = p.lend(packet(d, g.dimensions()))
 	if err := p.pool.Run(ctx, d); err != nil {
 		return &Error{report.Dispatch(d, err, func(uint64) (*codeobject.Object, uint64) { return p.Object, codeBase }), err}
 	}
@@ -140,7 +160,7 @@ func (g Geometry) check(k *codeobject.Kernel) error {
 	case len(k.FixedBlock) == 3 && !slices.Equal(k.FixedBlock, g.Block[:]):
 		return fmt.Errorf("%s was built for a block of exactly %v", codeobject.Demangle(k.Name), k.FixedBlock)
 	case g.LDS > 1<<24 || g.Stack > 1<<24 || k.KernargSize > 1<<24:
-		return fmt.Errorf("the LDS, the stack and the arguments must each be under 16 MiB")
+		return errors.New("the LDS, the stack and the arguments must each be under 16 MiB")
 	}
 	return nil
 }

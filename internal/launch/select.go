@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -12,7 +13,7 @@ import (
 func Select(entries []codeobject.Entry, m *model.Model, kernel string) (*codeobject.Object, *codeobject.Kernel, error) {
 	problem := fmt.Errorf("it holds no code for %s, only for %s", m.Target, strings.Join(codeobject.Targets(entries), ", "))
 	if len(entries) == 0 {
-		problem = fmt.Errorf("it holds no GPU code")
+		problem = errors.New("it holds no GPU code")
 	}
 	for _, e := range entries {
 		if !m.Runs(e.Target) {

@@ -25,6 +25,13 @@ func (l *lifter) pointTo(address value, offset int32) location {
 	return location{Address: ir.Address{Low: l.Lo(address), High: l.Hi(address)}, offset: offset}
 }
 
+// flatLocation is never uniform: in the private aperture one address is a different place for each lane.
+func (l *lifter) flatLocation(size int) location {
+	at := l.globalLocation(size)
+	at.Low = l.Splat(at.Low)
+	return at
+}
+
 // globalLocation serves flat instructions too: the engines know the apertures.
 func (l *lifter) globalLocation(size int) location {
 	in := l.in
@@ -79,7 +86,7 @@ func (l *lifter) laneAfter(space ir.Space, base value) location {
 
 func flatMemory(t table) {
 	t.memoryFamily("global_", (*lifter).globalLocation)
-	t.memoryFamily("flat_", (*lifter).globalLocation)
+	t.memoryFamily("flat_", (*lifter).flatLocation)
 	t.memoryFamily("scratch_", (*lifter).scratchLocation)
 	t.memoryFamily("s_", (*lifter).scalarLocation)
 	dword := shape{size: 4, count: 1}
