@@ -188,6 +188,9 @@ type Exit struct {
 	Value       *Value
 	Taken, Next uint64
 	Err         error
+	// Together says, of a Wait, that it may end as soon as every live wave of
+	// the group has come to such a Wait.
+	Together bool
 }
 
 // Block is the unit that both engines run.

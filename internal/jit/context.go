@@ -101,10 +101,13 @@ type Context struct {
 	// Queue[:Count] are run in turn, from Position on, each until it ends or waits.
 	Queue           [MaxWaves][]uint32
 	Position, Count uint64
-	Fuel            int32
-	Polled          uint32 // set by each block that polls
-	Target          uint64
-	PrivateSize     uint64 // bytes a wave
+	// Absent counts the live waves of the group that have yet to come to a
+	// Together wait. If it is 0 at the end of the queue, the queue runs again.
+	Absent      uint64
+	Fuel        int32
+	Polled      uint32 // set by each block that polls
+	Target      uint64
+	PrivateSize uint64 // bytes a wave
 
 	shared, private uintptr
 	sharedSize      uint64

@@ -89,6 +89,9 @@ func (c *compiler) exit() {
 		c.loadLink(c.linker.To(e.Next))
 		c.Op(x86.Store, qword, x86.RAX, resumeField)
 		c.Imm(x86.Mov, dword, statusField, Waiting)
+		if e.Together {
+			c.Imm(x86.Sub, qword, absentField, 1)
+		}
 		c.Jump(c.Outside(runtime.nextWave))
 	case ir.End:
 		c.Imm(x86.Mov, dword, statusField, Ended)

@@ -27,7 +27,7 @@ type holding struct {
 }
 
 // maxLoop bounds a loop's values, so that the CPU can overlap its rounds.
-const maxLoop = 48
+const maxLoop = 32
 
 // transparent says that v is only a name for its two arguments.
 func transparent(v *ir.Value) bool { return v.Op == ir.Pack && !v.Uniform }

@@ -83,22 +83,26 @@ func (s *site) transfer() {
 			s.Vex(x86.Vpxor, 1, 0, s.ramp(0, uint32(-s.Size)))
 			s.Vex(x86.Vptest, 1, 0, direct(1))
 			s.JumpIf(x86.NotEqual, orElse(s.scattered))
-			s.contiguous(elements)
+			first := s.inSlice(0)
+			if s.Space == ir.Global {
+				s.Prefetch(first.Plus(prefetchDistance))
+			}
+			s.contiguous(elements, first, current)
 		}
 		s.Bind(next)
 	})
 }
 
-func (s *site) contiguous(elements []element) {
-	first := s.inSlice(0)
+// contiguous moves a slice whose lanes lie end to end from an address.
+func (s *site) contiguous(elements []element, first x86.Operand, slice func(x86.Operand) x86.Operand) {
 	for _, e := range elements {
 		at := first.Plus(e.offset)
 		if s.op == ir.Load {
 			s.Vex(widens[s.Size], 0, 0, at)
-			s.Vex(x86.VmovupsTo, 0, 0, current(e.lanes))
+			s.Vex(x86.VmovupsTo, 0, 0, slice(e.lanes))
 			continue
 		}
-		s.Vex(x86.Vmovups, 0, 0, current(e.lanes))
+		s.Vex(x86.Vmovups, 0, 0, slice(e.lanes))
 		if s.Size == 4 {
 			s.Vex(x86.VmovupsTo, 0, 0, at)
 			continue

@@ -123,7 +123,7 @@ func (l *lifter) signalBarrier() value {
 func barriers(t table) {
 	t.def("s_barrier", func(l *lifter) {
 		l.arrive()
-		l.exit(ir.Exit{Kind: ir.Wait, Next: l.next()})
+		l.exit(ir.Exit{Kind: ir.Wait, Next: l.next(), Together: true})
 	})
 	t.def("s_barrier_signal", func(l *lifter) { l.signalBarrier() })
 	t.def("s_barrier_signal_isfirst", func(l *lifter) {
@@ -131,7 +131,7 @@ func barriers(t table) {
 	})
 	t.def("s_barrier_wait", func(l *lifter) {
 		l.groupBarrier(uint32(l.in.Imm))
-		l.exit(ir.Exit{Kind: ir.Wait, Next: l.next()})
+		l.exit(ir.Exit{Kind: ir.Wait, Next: l.next(), Together: l.changed[Arrivals]})
 	})
 }
 

@@ -133,7 +133,11 @@ func (l *lifter) loadRegisters(at location, s shape) {
 		l.write(&l.in.Dst, l.loadShape(at, s)...)
 		return
 	}
-	old := l.dword(&l.in.Dst, dstSlot, 0)
+	// Where registers have ECC, a load writes all of one.
+	old := l.Int(0)
+	if l.arch < isa.GFX906 || l.arch > isa.GFX950 {
+		old = l.dword(&l.in.Dst, dstSlot, 0)
+	}
 	l.write(&l.in.Dst, l.insert(old, l.loadShape(at, s)[0], 16*uint32(s.half-lowHalf), 16))
 }
 

@@ -82,7 +82,11 @@ func (g *group) start(j *job, n uint64, ids *threadIDs) {
 	for i := range count {
 		w := g.words[i*j.waveWords:][:j.waveWords]
 		g.waves = append(g.waves, w)
-		*(*[lift.Words]uint32)(w) = j.scalars
+		// The other registers keep what they held, as on the hardware.
+		for at := uint32(0); at < user; at += 8 {
+			*(*[8]uint32)(w[at:]) = [8]uint32(j.scalars[at:])
+		}
+		*(*[lift.Words - lift.M0]uint32)(w[lift.M0:]) = [lift.Words - lift.M0]uint32(j.scalars[lift.M0:])
 		next := w[:user]
 		for axis, id := range g.id {
 			if wanted>>axis&1 != 0 {
@@ -90,9 +94,11 @@ func (g *group) start(j *job, n uint64, ids *threadIDs) {
 			}
 		}
 		if wanted&8 != 0 {
-			w[len(next)] = uint32(count) | uint32(i)<<20 | ^min(uint32(i), 1)<<31
+			next = append(next, uint32(count)|uint32(i)<<20|^min(uint32(i), 1)<<31)
 		}
+		w[len(next)] = 0 // the wave's offset in scratch
 		// From gfx12 on, kernels look here.
+		w[lift.TTMP+6] = 0
 		w[lift.TTMP+7], w[lift.TTMP+8], w[lift.TTMP+9] = g.id[1]|g.id[2]<<16, uint32(i)<<25|1<<30, g.id[0]
 		exec := ^uint64(0) >> (64 - min(threads-i*j.lanes, j.lanes))
 		w[lift.Exec], w[lift.Exec+1] = uint32(exec), uint32(exec>>32)
@@ -103,25 +109,32 @@ func (g *group) start(j *job, n uint64, ids *threadIDs) {
 	}
 }
 
-// runnable lists in queue the waves that can go on, releasing those whose
-// barrier every live wave has reached.
-func (g *group) runnable(queue *[jit.MaxWaves][]uint32) (count int, live bool) {
+// enqueue lists the waves that can go on, releasing those whose barrier every
+// live wave has reached, and says whether any is live.
+func (g *group) enqueue(c *jit.Context) bool {
 	var least uint32
+	live, count, level := uint64(0), uint64(0), true
 	for _, w := range g.waves {
-		if w[jit.StatusWord] != jit.Ended && (!live || int32(w[lift.Arrivals]-least) < 0) {
-			least, live = w[lift.Arrivals], true
+		if w[jit.StatusWord] == jit.Ended {
+			continue
 		}
+		arrivals := w[lift.Arrivals]
+		level = level && (live == 0 || arrivals == least)
+		if live == 0 || int32(arrivals-least) < 0 {
+			least = arrivals
+		}
+		live++
 	}
 	for _, w := range g.waves {
-		if w[jit.StatusWord] == jit.Waiting && w[lift.Arrivals] == least {
-			w[jit.StatusWord] = jit.Runnable
-		}
-		if w[jit.StatusWord] == jit.Runnable {
-			queue[count] = w
+		if status := w[jit.StatusWord]; status == jit.Runnable || status == jit.Waiting && w[lift.Arrivals] == least {
+			w[jit.StatusWord], c.Queue[count] = jit.Runnable, w
 			count++
 		}
 	}
-	return count, live
+	if c.Count, c.Absent = count, live; !level {
+		c.Absent++
+	}
+	return live > 0
 }
 
 // stuck says whether the waves' scalars are as they were when last asked.

@@ -172,14 +172,13 @@ func (w *worker) turn(g *group) (finished bool, err error) {
 	w.current, w.paused, w.slept, c.Polled = g, false, false, 0
 	c.Bind(g.shared, g.private)
 	for {
-		count, live := g.runnable(&c.Queue)
-		if !live || w.paused {
+		if live := g.enqueue(c); !live || w.paused {
 			return !live, nil
 		}
 		if w.random != nil {
-			w.random.Shuffle(count, func(a, b int) { c.Queue[a], c.Queue[b] = c.Queue[b], c.Queue[a] })
+			w.random.Shuffle(int(c.Count), func(a, b int) { c.Queue[a], c.Queue[b] = c.Queue[b], c.Queue[a] })
+			c.Absent++ // so that each barrier is followed by a new order
 		}
-		c.Count = uint64(count)
 		if err := w.runQueue(); err != nil {
 			return false, err
 		}

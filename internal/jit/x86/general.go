@@ -164,6 +164,9 @@ func (a *Asm) Set(c Cond, r Reg) {
 	a.Op(Op{escape: 0x0f, code: 0x90 | byte(c), byteRegister: true}, Dword, 0, Direct(r))
 }
 
+// Prefetch asks for a line of memory, which need not exist.
+func (a *Asm) Prefetch(at Operand) { a.Op(Op{escape: 0x0f, code: 0x18}, Dword, 1, at) }
+
 // Lock makes the next instruction atomic.
 func (a *Asm) Lock() { a.Bytes(0xf0) }
 
