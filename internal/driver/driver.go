@@ -54,6 +54,9 @@ func (d *Driver) Close() error { return d.tree.Close() }
 
 // Resolve implements supervisor.Handler.
 func (d *Driver) Resolve(path string) (supervisor.Node, bool) {
+	if n, ok := d.resolveDescriptor(path); ok {
+		return n, true
+	}
 	file, ok, err := d.tree.Resolve(path)
 	if err != nil && !errors.Is(err, os.ErrClosed) {
 		d.noTree.Do(func() {
@@ -68,6 +71,9 @@ func (d *Driver) Resolve(path string) (supervisor.Node, bool) {
 
 // Open implements supervisor.Handler.
 func (d *Driver) Open(c *supervisor.Call, n supervisor.Node, flags int) (*os.File, error) {
+	if pid, fd, ok := descriptorPath(n.Path, "fdinfo"); ok {
+		return sysfs.MemoryFile(d.describe(pid, fd))
+	}
 	if n.Device == 0 {
 		return d.tree.Open(n.Path, flags)
 	}
@@ -86,11 +92,13 @@ func (d *Driver) Open(c *supervisor.Call, n supervisor.Node, flags int) (*os.Fil
 }
 
 // DeviceOf implements supervisor.Handler.
-func (d *Driver) DeviceOf(c *supervisor.Call, fd int) uint64 {
-	if !d.opened || !d.kfd.Arena.Is(c.Descriptor(fd)) {
+func (d *Driver) DeviceOf(c *supervisor.Call, fd int) uint64 { return d.deviceOf(c.Thread(), fd) }
+
+func (d *Driver) deviceOf(thread, fd int) uint64 {
+	if !d.opened || !d.kfd.Arena.Is(supervisor.Descriptor(thread, fd)) {
 		return 0
 	}
-	position, _ := c.Position(fd) // zero if the caller has died
+	position, _ := supervisor.Position(thread, fd) // zero if the thread has died
 	return uint64(position)
 }
 

@@ -108,6 +108,7 @@ func (q *Queue) run(ctx context.Context, d *compute.Dispatch) error {
 	if d.Grid[0] == 0 || d.Grid[1] == 0 || d.Grid[2] == 0 {
 		return nil
 	}
+	q.owner.Prepare()
 	q.Device.load.change(+1)
 	q.started.Store(int64(now()))
 	err := q.Device.pool.Run(ctx, d)

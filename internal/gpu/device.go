@@ -4,6 +4,7 @@
 package gpu
 
 import (
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -53,6 +54,9 @@ func (d *Device) ID() uint32 { return 0x5100 + uint32(d.Index) }
 
 // Bus is the device's PCI bus number.
 func (d *Device) Bus() int { return 0xe1 + d.Index }
+
+// PCIAddress is the device's domain, bus, slot and function.
+func (d *Device) PCIAddress() string { return fmt.Sprintf("0000:%02x:00.0", d.Bus()) }
 
 // UniqueID stands for a serial number: "softwav" and the device's index.
 func (d *Device) UniqueID() uint64 { return 0x736f667477617600 + uint64(d.Index) }

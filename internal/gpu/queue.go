@@ -18,6 +18,8 @@ var le = binary.LittleEndian
 type Owner interface {
 	// Interrupt says that an event's mailbox has been written. Only the low bits of the ID may be right.
 	Interrupt(eventID uint32)
+	// Prepare is called before each kernel or copy.
+	Prepare()
 	// Failed is told why a queue has stopped for good, and which dispatch, if
 	// any, it was running. It must not wait for the queue.
 	Failed(q *Queue, d *compute.Dispatch, err error)
@@ -38,7 +40,7 @@ type Queue struct {
 	space   *memory.Space
 	owner   Owner
 	paused  atomic.Bool
-	started atomic.Int64 // when the running dispatch began, or zero
+	started atomic.Int64 // when the running dispatch or copy began, or zero
 	cancel  context.CancelFunc
 	done    chan struct{}
 }
@@ -108,7 +110,7 @@ func (q *Queue) Stop() {
 // Pause holds back packets that have not begun, or lets them go again.
 func (q *Queue) Pause(paused bool) { q.paused.Store(paused) }
 
-// RunningFor is the age of the dispatch under way, or zero.
+// RunningFor is the age of the dispatch or copy under way, or zero.
 func (q *Queue) RunningFor() time.Duration {
 	if started := q.started.Load(); started != 0 {
 		return now() - time.Duration(started)

@@ -2,7 +2,16 @@ package gpu
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"runtime"
+	"sync"
+)
+
+// A large copy is shared between threads.
+const (
+	leastCopyPart = 1 << 20
+	maxCopyParts  = 4
 )
 
 // sdmaCommand is one kind of packet of the copy engine.
@@ -78,7 +87,23 @@ func (q *Queue) runSDMA(ctx context.Context) error {
 }
 
 func (q *Queue) copyLinear(_ context.Context, w sdmaWords) error {
-	return q.space.Copy(w.wide(5), w.wide(3), uint64(w[1]&(1<<30-1))+1)
+	q.owner.Prepare()
+	q.started.Store(int64(now()))
+	defer q.started.Store(0)
+	dst, src, size := w.wide(5), w.wide(3), uint64(w[1]&(1<<30-1))+1
+	parts := min(size/leastCopyPart, uint64(runtime.NumCPU()), maxCopyParts)
+	if overlap := max(dst, src)-min(dst, src) < size; parts < 2 || overlap {
+		return q.space.Copy(dst, src, size)
+	}
+	var others sync.WaitGroup
+	errs, each := make([]error, parts), size/parts&^4095
+	for i := range parts - 1 {
+		others.Go(func() { errs[i] = q.space.Copy(dst+i*each, src+i*each, each) })
+	}
+	done := (parts - 1) * each
+	errs[parts-1] = q.space.Copy(dst+done, src+done, size-done)
+	others.Wait()
+	return cmp.Or(errs...)
 }
 
 func (q *Queue) copyRectangle(ctx context.Context, w sdmaWords) error {

@@ -13,6 +13,7 @@ import (
 // outcomes gets nil for an interrupt, and the error for a failure.
 type outcomes chan error
 
+func (o outcomes) Prepare()                                        {}
 func (o outcomes) Interrupt(uint32)                                { o <- nil }
 func (o outcomes) Failed(_ *Queue, _ *compute.Dispatch, err error) { o <- err }
 

@@ -81,7 +81,7 @@ func Run(c Config, args []string) (Outcome, error) {
 		stop()
 		k.Drain()
 		if !r.sawWork.Load() {
-			r.Warn("no kernel was running: the time went in the program's host code")
+			r.Warn("no kernel was running at that moment")
 		}
 		program.Kill()
 	}

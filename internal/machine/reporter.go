@@ -58,6 +58,8 @@ func (r *reporter) Failed(p *kfd.Process, q *gpu.Queue, d *compute.Dispatch, err
 	var message string
 	if unmapped, ok := errors.AsType[*memory.Unmapped](err); ok && d == nil {
 		message = fmt.Sprintf("%s used address %#x, %s", subject, unmapped.Address, report.Address(&p.Space, unmapped.Address))
+	} else if _, blocked := err.(*gpu.Blocked); blocked {
+		message = fmt.Sprintf("%s was %v", subject, err)
 	} else if d == nil {
 		message = fmt.Sprintf("%s stopped: %v", subject, err)
 	} else {

@@ -192,6 +192,9 @@ func TestSMI(t *testing.T) {
 	if n, _ := strconv.Atoi(used[1]); n < 64<<20 || n > 80<<20 {
 		t.Errorf("%d bytes are in use, but the program holds 64 MiB", n)
 	}
+	// amd-smi finds processes by their descriptors.
+	r = run(t, "env", "DURING=readlink /proc/$PPID/fd/*; cat /proc/$PPID/fdinfo/*", hip52.build(t, "runtime.hip"), "busy")
+	expectMatches(t, r.Stdout, `(?m)^/dev/kfd$`, `drm-pdev:\t0000:e1:00.0\ndrm-memory-vram:\t\d{5} KiB`)
 	const device = "/sys/class/drm/card0/device/"
 	r = run(t, "sh", "-c", "echo manual >"+device+"power_dpm_force_performance_level; echo 1 >"+device+"pp_dpm_sclk; "+smi+" --showclocks --showperflevel")
 	expectMatches(t, r.Stdout, `sclk.*800Mhz`, `Performance Level: manual`)

@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"sync/atomic"
@@ -91,13 +92,14 @@ func (a *Arena) Allocate(size uint64) (*Block, error) {
 	return b, nil
 }
 
-// UseHugePages backs a new block with huge pages at once, where the kernel can
+// UseHugePages backs a block with huge pages at once, where the kernel can
 // (from Linux 6.1, even if they are off for shared memory). That is several times
 // cheaper than faulting the block in, and spares the TLB. It reports whether it could.
 func (b *Block) UseHugePages() bool {
 	for rest := b.Bytes; len(rest) >= HugePage; rest = rest[HugePage:] {
-		rest[0] = 0 // the kernel does not collapse a range that is all hole
-		if unix.Madvise(rest[:HugePage], unix.MADV_COLLAPSE) != nil {
+		// The kernel does not collapse a range that is all hole, nor one that is busy just now.
+		_ = unix.Madvise(rest[:os.Getpagesize()], unix.MADV_POPULATE_READ)
+		if err := unix.Madvise(rest[:HugePage], unix.MADV_COLLAPSE); err != nil && !errors.Is(err, unix.EAGAIN) {
 			return false
 		}
 	}

@@ -2,7 +2,6 @@ package supervisor
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"unsafe"
 
@@ -66,7 +65,7 @@ func (c *Call) Thread() int { return int(c.thread) }
 func (c *Call) Memory() Memory { return Memory(c.thread) }
 
 // Descriptor is a path by which the supervisor can reach one of the caller's descriptors.
-func (c *Call) Descriptor(fd int) string { return fmt.Sprintf("/proc/%d/fd/%d", c.thread, fd) }
+func (c *Call) Descriptor(fd int) string { return Descriptor(c.Thread(), fd) }
 
 // Waiting reports whether the thread still waits for the answer.
 func (c *Call) Waiting() bool {

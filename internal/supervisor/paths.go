@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"os"
 	"strings"
 	"unsafe"
@@ -50,7 +51,7 @@ func (c *Call) answerPathCall(h Handler) {
 		node, ours = h.Resolve(path)
 	case path == "" && call.buffer != 0 && call.flags&unix.AT_EMPTY_PATH != 0:
 		if device := h.DeviceOf(c, call.dir); device != 0 {
-			node, ours, call.flags = Node{c.Descriptor(call.dir), device}, true, 0
+			node, ours, call.flags = Node{Path: c.Descriptor(call.dir), Device: device}, true, 0
 		}
 	}
 	if !ours {
@@ -74,7 +75,7 @@ func stat(c *Call, _ Handler, n Node, call pathCall) (int, error) {
 	if err := unix.Fstatat(unix.AT_FDCWD, n.Path, &s, call.flags&unix.AT_SYMLINK_NOFOLLOW); err != nil {
 		return 0, err
 	}
-	if n.Device != 0 {
+	if n.Device != 0 && s.Mode&unix.S_IFMT == unix.S_IFREG {
 		s.Mode, s.Rdev, s.Size, s.Blocks = unix.S_IFCHR|0o666, n.Device, 0, 0
 	}
 	return 0, writeStruct(c, call.buffer, &s)
@@ -85,7 +86,7 @@ func statx(c *Call, _ Handler, n Node, call pathCall) (int, error) {
 	if err := unix.Statx(unix.AT_FDCWD, n.Path, call.flags&unix.AT_SYMLINK_NOFOLLOW, call.operand, &s); err != nil {
 		return 0, err
 	}
-	if n.Device != 0 {
+	if n.Device != 0 && s.Mode&unix.S_IFMT == unix.S_IFREG {
 		s.Mode, s.Rdev_major, s.Rdev_minor, s.Size, s.Blocks = unix.S_IFCHR|0o666, unix.Major(n.Device), unix.Minor(n.Device), 0, 0
 	}
 	return 0, writeStruct(c, call.buffer, &s)
@@ -106,6 +107,7 @@ func readlink(c *Call, _ Handler, n Node, call pathCall) (int, error) {
 	if err != nil {
 		return 0, err
 	}
+	target = cmp.Or(n.Link, target)
 	if call.operand <= 0 {
 		return 0, unix.EINVAL
 	}

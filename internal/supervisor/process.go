@@ -43,9 +43,12 @@ func (c *Call) ProcessID() int {
 	return pid
 }
 
-// Position is the file offset of one of the caller's descriptors.
-func (c *Call) Position(fd int) (int64, error) {
-	return strconv.ParseInt(procField(fmt.Sprintf("/proc/%d/fdinfo/%d", c.thread, fd), "pos"), 10, 64)
+// Descriptor is a path by which the supervisor can reach a descriptor of a thread or process.
+func Descriptor(id, fd int) string { return fmt.Sprintf("/proc/%d/fd/%d", id, fd) }
+
+// Position is the file offset of a descriptor of a thread or process.
+func Position(id, fd int) (int64, error) {
+	return strconv.ParseInt(procField(fmt.Sprintf("/proc/%d/fdinfo/%d", id, fd), "pos"), 10, 64)
 }
 
 // Image is one process running one executable.

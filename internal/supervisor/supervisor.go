@@ -33,6 +33,7 @@ type Handler interface {
 type Node struct {
 	Path   string // a real file
 	Device uint64 // if not zero, it appears as this character device
+	Link   string // if not empty, what readlink gives for it
 }
 
 // Options say what to run.

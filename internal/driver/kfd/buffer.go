@@ -78,13 +78,13 @@ func (b *Buffer) account(bytes int64) {
 	}
 }
 
-// speedUp gives a new buffer huge pages. They take host memory at once, touched
+// speedUp gives a buffer huge pages. They take host memory at once, touched
 // or not, so only the first quarter of the host's memory is spent this way.
 func (b *Buffer) speedUp() {
 	b.driver.mu.Lock()
 	modest := b.driver.allocated <= b.driver.HostMemory/4
 	b.driver.mu.Unlock()
-	if b.onDevice() && !b.unused && modest {
+	if modest {
 		b.UseHugePages()
 	}
 }

@@ -2,7 +2,7 @@
 // number of processes.
 //
 // Locks are taken in this order: Process.mu, Driver.mu, events.mu. Queues call
-// back into a process without Process.mu, so it may be held while one is stopped.
+// back into their process, so no lock may be held while waiting for one to stop.
 package kfd
 
 import (

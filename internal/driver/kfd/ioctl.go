@@ -101,7 +101,7 @@ var handlers = map[uint8]handler{
 	abi.KFDSetScratchBackingVA: locked((*Process).setScratch),
 
 	abi.KFDAvailableMemory: unlocked((*Process).availableMemory),
-	abi.KFDAllocMemory:     (*Process).allocate,
+	abi.KFDAllocMemory:     locked((*Process).allocate),
 	abi.KFDFreeMemory:      locked((*Process).free),
 	abi.KFDMapMemory:       locked((*Process).mapMemory),
 	abi.KFDUnmapMemory:     locked((*Process).unmapMemory),

@@ -40,58 +40,58 @@ func (p *Process) availableMemory(args *abi.GPUValue) error {
 	return err
 }
 
-func (p *Process) allocate(c *Ioctl) {
-	var args abi.AllocMemory
-	if err := c.Load(&args); err != nil {
-		c.Return(0, err)
-		return
-	}
-	b, err := p.newAllocation(c, &args)
-	if b == nil {
-		c.Finish(&args, err)
-		return
-	}
-	go func() {
-		b.speedUp()
-		b.release()
-		c.Finish(&args, nil)
-	}()
-}
-
-// newAllocation returns a hold on the buffer, if that is large and new.
-func (p *Process) newAllocation(c *Ioctl, args *abi.AllocMemory) (large *Buffer, err error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+func (p *Process) allocate(c *Ioctl, args *abi.AllocMemory) error {
 	device, err := p.driver.device(args.GPU)
 	size := (args.Size + abi.PageSize - 1) &^ (abi.PageSize - 1)
-	if err != nil || p.released || !validRange(args.Address, size) {
-		return nil, unix.EINVAL
+	if err != nil || !validRange(args.Address, size) {
+		return unix.EINVAL
 	}
 	var b *Buffer
 	switch flags := args.Flags; {
 	case flags&abi.AllocUserPtr != 0:
 		pages := userPages{supervisor.Memory(p.Image.PID), int64(args.MmapOffset)}
 		if args.MmapOffset%abi.PageSize != 0 {
-			return nil, unix.EINVAL
+			return unix.EINVAL
 		}
 		if probe := make([]byte, 1); c.Read(args.MmapOffset, probe) != nil || c.Read(args.MmapOffset+size-1, probe) != nil {
-			return nil, unix.EFAULT
+			return unix.EFAULT
 		}
 		args.Handle = p.add(&allocation{region: memory.Region{Base: args.Address, Size: size, Remote: pages, ReadOnly: flags&abi.AllocWritable == 0}})
-		return nil, nil
+		return nil
 	case flags&(abi.AllocVRAM|abi.AllocGTT|abi.AllocDoorbell|abi.AllocMMIO) != 0:
 		b, err = p.driver.newBuffer(device, size, flags, args.Address != 0 && args.Address == p.scratch[device])
 	default:
 		err = unix.EINVAL
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
 	args.Handle, args.MmapOffset = p.addBuffer(b, args.Address), b.Offset
-	if size >= memory.HugePage {
-		return b.hold(), nil
+	if size >= memory.HugePage && b.onDevice() && !b.unused {
+		p.cold[args.Handle] = b
+		p.anyCold.Store(true)
 	}
-	return nil, nil
+	return nil
+}
+
+// Prepare gives huge pages to the large buffers allocated since the last kernel
+// or copy. Waiting until now spares those that are freed without being used.
+func (p *Process) Prepare() {
+	if !p.anyCold.Load() {
+		return
+	}
+	var cold []*Buffer
+	p.mu.Lock()
+	for _, b := range p.cold {
+		cold = append(cold, b.hold())
+	}
+	clear(p.cold)
+	p.anyCold.Store(false)
+	p.mu.Unlock()
+	for _, b := range cold {
+		b.speedUp()
+		b.release()
+	}
 }
 
 // addBuffer makes a handle that takes over the caller's hold on b.
@@ -121,6 +121,7 @@ func (p *Process) free(_ *Ioctl, args *abi.FreeMemory) error {
 		p.Space.Unmap(&a.region)
 	}
 	delete(p.allocations, args.Handle)
+	delete(p.cold, args.Handle)
 	p.account(a.buffer, -1)
 	a.buffer.release()
 	p.driver.sweepExports()

@@ -19,6 +19,7 @@ type Process struct {
 	ctx        context.Context
 	cancel     context.CancelFunc
 	computes   atomic.Bool
+	anyCold    atomic.Bool
 	faulted    atomic.Bool
 	deviceUsed []atomic.Int64
 	events     events
@@ -26,6 +27,7 @@ type Process struct {
 	mu          sync.Mutex
 	released    bool
 	allocations map[uint64]*allocation
+	cold        map[uint64]*Buffer // the allocations that Prepare has yet to see
 	lastHandle  uint64
 	gems        map[uint32]*gem
 	views       map[uint64]*view
@@ -36,7 +38,7 @@ type Process struct {
 func newProcess(d *Driver, image *supervisor.Image) *Process {
 	p := &Process{
 		Image: image, driver: d, deviceUsed: make([]atomic.Int64, len(d.Devices)),
-		allocations: map[uint64]*allocation{}, gems: map[uint32]*gem{}, views: map[uint64]*view{},
+		allocations: map[uint64]*allocation{}, cold: map[uint64]*Buffer{}, gems: map[uint32]*gem{}, views: map[uint64]*view{},
 		queues: map[uint32]*gpu.Queue{}, scratch: map[*gpu.Device]uint64{},
 	}
 	p.events.byID = map[uint32]*event{}
@@ -44,22 +46,28 @@ func newProcess(d *Driver, image *supervisor.Image) *Process {
 	return p
 }
 
+// PASID is the number by which management tools know the address space.
+func (p *Process) PASID() int { return 0x8000 + p.Image.PID%0x8000 }
+
 // MemoryUsed is how much of a device's memory the process holds.
 func (p *Process) MemoryUsed(d *gpu.Device) int64 { return p.deviceUsed[d.Index].Load() }
 
 // release frees all that the process held, whatever work it had queued.
 func (p *Process) release() {
+	p.mu.Lock()
+	already := p.released
+	p.released = true
+	p.mu.Unlock()
 	p.driver.detach(p)
+	if already {
+		return
+	}
 	p.Image.Close()
 	p.stopQueues()
 	p.events.close()
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.released {
-		return
-	}
-	p.released = true
 	p.driver.pool.Forget(&p.Space)
 	// Nothing reads the space now, so its regions need not be unmapped one by one.
 	for _, a := range p.allocations {

@@ -58,10 +58,12 @@ func (p *Process) destroyQueue(_ *Ioctl, args *abi.ID) error {
 	if q == nil {
 		return unix.EINVAL
 	}
-	delete(p.queues, args.ID)
-	p.mu.Unlock() // a kernel may take a moment to stop
-	defer p.mu.Lock()
+	p.mu.Unlock() // the queue may need it before it can stop
 	q.Stop()
+	p.mu.Lock()
+	if p.queues[args.ID] == q { // listed until now, so that release waits for it too
+		delete(p.queues, args.ID)
+	}
 	return nil
 }
 

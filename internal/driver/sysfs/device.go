@@ -11,12 +11,10 @@ import (
 
 const pciRoot = "/sys/devices/pci0000:e0"
 
-func pciAddress(d *gpu.Device) string { return fmt.Sprintf("0000:%02x:00.0", d.Bus()) }
-
 // deviceLinks are the links to a device from folders that the host has too.
 func deviceLinks(d *gpu.Device) []string {
 	return []string{
-		"/sys/bus/pci/devices/" + pciAddress(d),
+		"/sys/bus/pci/devices/" + d.PCIAddress(),
 		fmt.Sprintf("/sys/dev/char/%d:%d", abi.MajorDRM, d.Index),
 		fmt.Sprintf("/sys/dev/char/%d:%d", abi.MajorDRM, abi.FirstRenderMinor+d.Index),
 	}
@@ -24,9 +22,9 @@ func deviceLinks(d *gpu.Device) []string {
 
 // addDevice adds the PCI device, its DRM nodes and its management files.
 func (t *Tree) addDevice(d *gpu.Device) {
-	m, dir, links := d.Model, pciRoot+"/"+pciAddress(d), deviceLinks(d)
+	m, dir, links := d.Model, pciRoot+"/"+d.PCIAddress(), deviceLinks(d)
 	t.link(links[0], dir)
-	t.link("/sys/bus/pci/drivers/amdgpu/"+pciAddress(d), dir)
+	t.link("/sys/bus/pci/drivers/amdgpu/"+d.PCIAddress(), dir)
 	t.link(dir+"/driver", "/sys/bus/pci/drivers/amdgpu")
 	t.link(dir+"/subsystem", "/sys/bus/pci")
 	for i, name := range []string{"card%d", "renderD%d"} {
@@ -44,7 +42,7 @@ func (t *Tree) addDevice(d *gpu.Device) {
 	for name, value := range map[string]any{
 		"vendor": vendor, "device": device, "subsystem_vendor": vendor, "subsystem_device": device,
 		"revision": "0x00", "class": "0x038000", "numa_node": 0,
-		"uevent":       fmt.Sprintf("DRIVER=amdgpu\nPCI_CLASS=38000\nPCI_ID=%04X:%04X\nPCI_SLOT_NAME=%s", vendorAMD, m.DeviceID, pciAddress(d)),
+		"uevent":       fmt.Sprintf("DRIVER=amdgpu\nPCI_CLASS=38000\nPCI_ID=%04X:%04X\nPCI_SLOT_NAME=%s", vendorAMD, m.DeviceID, d.PCIAddress()),
 		"product_name": m.Name, "product_number": "softwave", "vbios_version": "softwave",
 		"unique_id": fmt.Sprintf("%016x", d.UniqueID()), "serial_number": fmt.Sprintf("%016x", d.UniqueID()),
 		"mem_info_vram_total": m.MemoryBytes(), "mem_info_vis_vram_total": m.MemoryBytes(), "mem_info_gtt_total": t.driver.HostMemory,

@@ -172,7 +172,7 @@ func (t *Tree) listProcesses() {
 			continue
 		}
 		dir := fmt.Sprintf("%s/kfd/proc/%d", kfdDir, pid)
-		t.file(dir+"/pasid", 0x8000+pid%0x8000)
+		t.file(dir+"/pasid", p.PASID())
 		for _, d := range t.driver.Devices {
 			t.liveFile(fmt.Sprintf("%s/vram_%d", dir, d.ID()), func() any { return p.MemoryUsed(d) })
 			t.file(fmt.Sprintf("%s/sdma_%d", dir, d.ID()), 0)

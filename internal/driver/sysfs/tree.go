@@ -110,7 +110,7 @@ func (t *Tree) Open(file string, flags int) (*os.File, error) {
 		if apply == nil {
 			return nil, unix.EACCES
 		}
-		f, err := memoryFile("")
+		f, err := MemoryFile("")
 		if err != nil {
 			return nil, err
 		}
@@ -118,12 +118,13 @@ func (t *Tree) Open(file string, flags int) (*os.File, error) {
 		return os.OpenFile(fmt.Sprintf("/proc/self/fd/%d", f.Fd()), os.O_RDWR, 0)
 	}
 	if contents := t.live[name]; contents != nil && flags&unix.O_DIRECTORY == 0 {
-		return memoryFile(contents())
+		return MemoryFile(contents())
 	}
 	return os.OpenFile(file, flags&unix.O_DIRECTORY, 0)
 }
 
-func memoryFile(contents string) (*os.File, error) {
+// MemoryFile makes an open file that has no name.
+func MemoryFile(contents string) (*os.File, error) {
 	fd, err := unix.MemfdCreate("softwave-sysfs", unix.MFD_CLOEXEC)
 	if err != nil {
 		return nil, err
