@@ -27,17 +27,23 @@ func (f *Fault) Error() string { return fmt.Sprintf("bad address %#x at %#x", f.
 type addresses struct {
 	base, limit uint64
 	low, high   view
+	signed      bool
+	shift       uint8
 }
 
 func (a *addresses) at(lane int) uint64 {
-	return a.base + (uint64(a.high.at(lane))<<32 | uint64(a.low.at(lane)))
+	if a.signed {
+		return a.base + uint64(int32(a.low.at(lane)))<<a.shift
+	}
+	return a.base + (uint64(a.high.at(lane))<<32|uint64(a.low.at(lane)))<<a.shift
 }
 
 func (m *Machine) addresses(s *Step) (mask uint64, a addresses) {
 	mask = m.scalar(&s.In[ir.ArgMask]) & (^uint64(0) >> (64 - m.Lanes))
+	acc := s.Value.Aux.(*ir.Access)
 	return mask, addresses{
 		m.scalar(&s.In[ir.ArgBase]), m.scalar(&s.In[ir.ArgLimit]),
-		m.view(&s.In[ir.ArgLow][0]), m.view(&s.In[ir.ArgHigh][0]),
+		m.view(&s.In[ir.ArgLow][0]), m.view(&s.In[ir.ArgHigh][0]), acc.Signed, acc.Shift,
 	}
 }
 
@@ -137,6 +143,8 @@ func (m *Machine) find(e *element, write bool) (p []byte, absent bool) {
 		}
 		// Some hardware puts the lane number in the top bits of a private address.
 		switch high := uint32(e.address >> 32); {
+		case high == m.BackingWindow && int(uint32(e.address))+e.size <= len(m.Backing):
+			return m.Backing[uint32(e.address):][:e.size], false
 		case high == m.SharedWindow:
 			e.space, windowed = ir.Shared, true
 		case high&^(63<<20) == m.PrivateWindow:

@@ -60,6 +60,10 @@ type Machine struct {
 	Global *memory.Space
 	// The high halves of the global addresses that stand for the other spaces.
 	SharedWindow, PrivateWindow uint32
+	// Backing is the private memory of all the group's waves, which can be used
+	// as plain global memory through BackingWindow. GCC keeps its stacks so.
+	Backing       []byte
+	BackingWindow uint32
 	// Serve answers ir.Host.
 	Serve func(service, arg uint64) uint64
 

@@ -15,7 +15,7 @@ const (
 )
 
 // The arguments of Load, Store and Atomic. Element i of a lane is at
-// Base + (High<<32 | Low) + Offsets[i].
+// Base + (High<<32 | Low) + Offsets[i], but see Access.Shift.
 const (
 	ArgMask  = iota // uniform I64: the lanes that take part; the others' results are undefined
 	ArgBase         // uniform I64
@@ -30,6 +30,10 @@ type Access struct {
 	Space   Space
 	Size    int     // bytes an element: 1, 2 or 4; loads extend with zeros
 	Offsets []int32 // an Atomic has one or two elements, which form one number
+	// Low is extended with its sign if Signed, and then shifted left by Shift.
+	// Neither is used with High or Limited.
+	Signed bool
+	Shift  uint8
 	// Limited says that an element is skipped, and loads as zero, unless
 	// Low + Offsets[i] + Size <= Limit.
 	Limited bool
@@ -64,10 +68,16 @@ func (b *Builder) access(op Op, a Access, mask *Value, at Address, data []*Value
 	if at.Limit != nil {
 		limit, a.Limited = at.Limit, true
 	}
-	if at.High != nil && at.High.Uniform {
-		base = b.Add(base, b.Pack(zero, at.High))
-	} else if at.High != nil {
-		high = at.High
+	if at.High != nil {
+		form, isLinear := b.linearForm(b.Pack(low, at.High))
+		switch {
+		case isLinear && !form.index.Uniform:
+			base, low, a.Shift, a.Signed = b.Add(base, form.base), form.index, form.shift, form.signed
+		case at.High.Uniform:
+			base = b.Add(base, b.Pack(zero, at.High))
+		default:
+			high = at.High
+		}
 	}
 	uniform := op == Load && low.Uniform && high.Uniform && a.Space != Private &&
 		mask.Op == Const && mask.Imm != 0

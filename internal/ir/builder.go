@@ -6,6 +6,7 @@ type Builder struct {
 	Lanes  int
 	values []*Value
 	known  map[key]*Value
+	linear map[*Value]linear
 }
 
 type key struct {

@@ -54,7 +54,7 @@ func (b *Builder) Add(x, y *Value) *Value {
 	case varyingWide(x, y):
 		lo := b.Add(b.Lo(x), b.Lo(y))
 		noCarry := b.LeU(b.Lo(y), lo)
-		return b.Pack(lo, b.Add(b.Add(b.Hi(x), b.Add(b.Hi(y), b.Int(1))), noCarry))
+		return b.noteSum(b.Pack(lo, b.Add(b.Add(b.Hi(x), b.Add(b.Hi(y), b.Int(1))), noCarry)), x, y)
 	case y.Op == Const && x.Op == Add && x.Args[1].Op == Const:
 		return b.Add(x.Args[0], b.Const(x.Type, x.Args[1].Imm+y.Imm))
 	}
@@ -217,7 +217,7 @@ func (b *Builder) shiftHalves(op Op, x, n *Value) *Value {
 	enters = b.Select(near, b.Or(b.shift(forward, enters, n), crossing), shifted)
 	leaves = b.Select(near, shifted, fill)
 	if op == Shl {
-		return b.Pack(leaves, enters)
+		return b.noteShift(b.Pack(leaves, enters), x, n)
 	}
 	return b.Pack(enters, leaves)
 }

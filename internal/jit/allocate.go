@@ -159,7 +159,7 @@ func (l *loopCompiler) encode(in *instruction) {
 func (c *compiler) sliceOfMask(mask x86.Operand) x86.Operand {
 	c.ShiftBy(x86.Shr, qword, x86.RAX, mask, laneReg)
 	c.Op(x86.Movzx8, dword, x86.RAX, direct(x86.RAX))
-	c.Shift(x86.Shl, dword, x86.RAX, 5)
+	c.ShiftImm(x86.Shl, dword, x86.RAX, 5)
 	c.Op(x86.Lea, qword, x86.RDX, x86.AtLabel(c.Outside(c.arena.runtime.masks)))
 	return x86.At(x86.RDX, 0).Indexed(x86.RAX, 1)
 }

@@ -73,13 +73,32 @@ func (c *compiler) access(st *step, done x86.Label) bool {
 		c.Op(x86.Test, qword, maskReg, direct(maskReg))
 		c.JumpIf(x86.Equal, done)
 	}
-	if s.full && s.Space != ir.Private && (s.op == ir.Load || s.op == ir.Store && len(s.Offsets) == 1) {
+	if s.full && s.Space != ir.Private && s.stride() != 0 && (s.op == ir.Load || s.op == ir.Store && len(s.Offsets) == 1) {
 		s.wholeRun(done)
 	}
 	s.findWindow()
 	s.checkLanes()
 	s.transfer()
 	return true
+}
+
+// stride is by how much the offsets of lanes that lie end to end differ, or 0 if none can.
+func (s *site) stride() uint32 { return uint32(s.Size >> s.Shift) }
+
+// readOffset extends a lane's offset to 64 bits.
+func (s *site) readOffset(to x86.Reg, offset x86.Operand) {
+	if s.Signed || s.Space == ir.Shared {
+		s.Op(x86.Movsxd, qword, to, offset)
+	} else {
+		s.Op(x86.Mov, dword, to, offset)
+	}
+}
+
+// scale turns a register from an offset to bytes, or back.
+func (s *site) scale(direction x86.Shift, r x86.Reg) {
+	if s.Shift != 0 {
+		s.ShiftImm(direction, qword, r, s.Shift)
+	}
 }
 
 func (s *site) arg(i int) *ir.Value { return s.step.Value.Args[i] }
@@ -101,7 +120,7 @@ func (s *site) roomInWindow(more int32, otherwise x86.Label) {
 		s.Op(x86.Mov, qword, x86.RDX, field(unsafe.Offsetof(layout.sharedSize)))
 	case ir.Private:
 		s.Op(x86.Mov, qword, x86.RDX, field(unsafe.Offsetof(layout.PrivateSize)))
-		s.Shift(x86.Shr, qword, x86.RDX, s.laneBits())
+		s.ShiftImm(x86.Shr, qword, x86.RDX, s.laneBits())
 	}
 	s.Imm(x86.Sub, qword, direct(x86.RDX), s.span+more)
 	s.JumpIf(x86.Below, otherwise)
@@ -129,7 +148,7 @@ func (s *site) locate(more int32, otherwise x86.Label) {
 	}
 	if high := s.arg(ir.ArgHigh); !high.Uniform {
 		s.Op(x86.Mov, dword, x86.RDX, s.lanesOf(high))
-		s.Shift(x86.Shl, qword, x86.RDX, 32)
+		s.ShiftImm(x86.Shl, qword, x86.RDX, 32)
 		s.Op(x86.Or, qword, x86.RAX, direct(x86.RDX))
 	}
 	s.roomInWindow(more, otherwise)
@@ -162,10 +181,10 @@ func (s *site) wholeRun(done x86.Label) {
 	lanes, size, otherwise := int32(s.block.Lanes), int32(s.Size), s.NewLabel()
 	more := (lanes - 1) * size
 	// In 64 bits, so that a run which wraps is not taken for one.
-	s.Op(x86.Mov, dword, x86.RAX, s.offsets)
-	s.Op(x86.Mov, dword, x86.RDX, s.offsets.Plus(4*(lanes-1)))
+	s.readOffset(x86.RAX, s.offsets)
+	s.readOffset(x86.RDX, s.offsets.Plus(4*(lanes-1)))
 	s.Op(x86.Sub, qword, x86.RDX, direct(x86.RAX))
-	s.Imm(x86.Cmp, qword, direct(x86.RDX), more)
+	s.Imm(x86.Cmp, qword, direct(x86.RDX), more>>s.Shift)
 	s.JumpIf(x86.NotEqual, otherwise)
 
 	high := s.arg(ir.ArgHigh)
@@ -175,7 +194,7 @@ func (s *site) wholeRun(done x86.Label) {
 	}
 	s.Vex(x86.Vpxor, wrong, wrong, direct(wrong))
 	for lane := int32(0); lane < lanes; lane += sliceLanes {
-		s.Vex(x86.Vpaddd, scratch, first, s.ramp(uint32(lane*size), uint32(size)))
+		s.Vex(x86.Vpaddd, scratch, first, s.ramp(uint32(lane)*s.stride(), s.stride()))
 		s.Vex(x86.Vpxor, scratch, scratch, s.offsets.Plus(4*lane))
 		s.Vex(x86.Vpor, wrong, wrong, direct(scratch))
 		if !high.Uniform {
@@ -185,6 +204,7 @@ func (s *site) wholeRun(done x86.Label) {
 	}
 	s.Vex(x86.Vptest, wrong, 0, direct(wrong))
 	s.JumpIf(x86.NotEqual, otherwise)
+	s.scale(x86.Shl, x86.RAX)
 	s.locate(more, otherwise)
 	elements := s.elements()
 	for lane := int32(0); lane < lanes; lane += sliceLanes {
@@ -226,11 +246,11 @@ func (s *site) findWindow() {
 		}
 		s.Vex(x86.Vpbroadcastd, highReg, 0, first)
 		s.Op(x86.Mov, dword, x86.RAX, first)
-		s.Shift(x86.Shl, qword, x86.RAX, 32)
+		s.ShiftImm(x86.Shl, qword, x86.RAX, 32)
 		s.Op(x86.Add, qword, hostReg, direct(x86.RAX))
 	}
 	// RAX and RDX become the least and the greatest offset. The greatest stays
-	// short of 2^32, so that no run of lanes can wrap.
+	// short of the type's, so that no run of lanes can wrap.
 	s.Op(x86.Mov, qword, x86.RAX, s.windowBase())
 	s.Op(x86.Sub, qword, x86.RAX, direct(hostReg))
 	s.Imm(x86.Sub, qword, direct(x86.RAX), s.low)
@@ -239,9 +259,18 @@ func (s *site) findWindow() {
 		s.Op(x86.Cmp, qword, r, direct(x86.RCX))
 		s.Op(x86.Cmov(beyond), qword, r, direct(x86.RCX))
 	}
-	s.Const(x86.RCX, 0)
+	if s.Shift != 0 {
+		s.Imm(x86.Add, qword, direct(x86.RAX), 1<<s.Shift-1)
+		s.scale(x86.Sar, x86.RAX)
+		s.scale(x86.Sar, x86.RDX)
+	}
+	var least int64
+	if s.Signed {
+		least = math.MinInt32
+	}
+	s.Const(x86.RCX, uint64(least))
 	confine(x86.RAX, x86.Less)
-	s.Const(x86.RCX, math.MaxUint32-1024)
+	s.Const(x86.RCX, uint64(least+math.MaxUint32-1024))
 	confine(x86.RDX, x86.Greater)
 	if s.Limited {
 		s.move(x86.RCX, s.arg(ir.ArgLimit))
@@ -288,7 +317,8 @@ func (s *site) checkLanes() {
 			gather(x86.Vpor, wrong)
 		}
 		if alignment > 1 {
-			s.Vex(x86.Vpaddd, scratch, offsets, direct(misalignment))
+			s.Vex(x86.Vpslld, x86.Vpslld.Field, scratch, direct(offsets), s.Shift)
+			s.Vex(x86.Vpaddd, scratch, scratch, direct(misalignment))
 			s.Vex(x86.Vpand, scratch, scratch, s.ramp(uint32(alignment-1), 0))
 			gather(x86.Vpor, wrong)
 		}

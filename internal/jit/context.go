@@ -58,6 +58,12 @@ func SetResume(wave []uint32, l *Link) {
 	*(*uintptr)(unsafe.Pointer(&wave[resumeWord])) = uintptr(unsafe.Pointer(l))
 }
 
+// SetPair writes two words of a wave in one store, from which compiled code can
+// read both without waiting.
+func SetPair(wave []uint32, word int, x uint64) {
+	*(*uint64)(unsafe.Pointer(&wave[word : word+2][0])) = x
+}
+
 // Reason says why Run returned.
 type Reason uint32
 
@@ -121,9 +127,8 @@ type Context struct {
 
 	windows            [windowCount]window
 	jumps              [jumpCount]jump
-	allPrivate         []byte
 	anyWindow, anyJump bool
-	sharedWindow       bool // some window is on Shared
+	groupWindow        bool // some window is on the group's own memory
 
 	// Machine runs what is not compiled. Set its memories through Bind.
 	Machine interp.Machine
@@ -147,20 +152,21 @@ func NewContext() *Context {
 
 // Bind sets the memories of the waves in the queue.
 func (c *Context) Bind(shared, private []byte) {
-	at := uintptr(unsafe.Pointer(unsafe.SliceData(shared)))
-	if c.sharedWindow && (at != c.shared || uint64(len(shared)) != c.sharedSize) {
+	same := func(a, b []byte) bool { return hostAddress(a) == hostAddress(b) && len(a) == len(b) }
+	if c.groupWindow && (!same(shared, c.Machine.Shared) || !same(private, c.Machine.Backing)) {
 		c.ForgetMemory()
 	}
-	c.shared, c.sharedSize = at, uint64(len(shared))
-	c.Machine.Shared, c.allPrivate = shared, private
-	c.private = uintptr(unsafe.Pointer(unsafe.SliceData(private)))
+	c.shared, c.sharedSize, c.private = hostAddress(shared), uint64(len(shared)), hostAddress(private)
+	c.Machine.Shared, c.Machine.Backing = shared, private
 }
+
+func hostAddress(p []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(p))) }
 
 // Select points Machine at the wave at Position.
 func (c *Context) Select() []uint32 {
 	wave := c.Queue[c.Position]
 	c.Machine.Wave = wave
-	c.Machine.Private = c.allPrivate[wave[PrivateWord]:][:c.PrivateSize]
+	c.Machine.Private = c.Machine.Backing[wave[PrivateWord]:][:c.PrivateSize]
 	return wave
 }
 
@@ -169,7 +175,7 @@ func (c *Context) ForgetMemory() {
 	if c.anyWindow {
 		clear(c.windows[:])
 	}
-	c.anyWindow, c.sharedWindow = false, false
+	c.anyWindow, c.groupWindow = false, false
 	c.Machine.Forget()
 }
 
@@ -216,10 +222,13 @@ func (c *Context) refill(s *step) bool {
 	r := c.Machine.Region(address)
 	switch {
 	case r != nil && r.Host != nil && (!r.ReadOnly || s.Value.Op == ir.Load):
-		w = window{base: r.Base, size: r.Size, host: uintptr(unsafe.Pointer(&r.Host[0]))}
+		w = window{base: r.Base, size: r.Size, host: hostAddress(r.Host)}
 	case uint32(address>>32) == c.Machine.SharedWindow:
 		w = window{base: address >> 32 << 32, size: c.sharedSize, host: c.shared}
-		c.sharedWindow = true
+		c.groupWindow = true
+	case uint32(address>>32) == c.Machine.BackingWindow:
+		w = window{base: address >> 32 << 32, size: uint64(len(c.Machine.Backing)), host: c.private}
+		c.groupWindow = true
 	default:
 		return false
 	}

@@ -47,6 +47,7 @@ func (w *world) run(t testing.TB, c *Context, b *ir.Block, compiled bool) error 
 	}
 	c.ForgetMemory()
 	c.PrivateSize, c.Queue[0], c.Position, c.Count = uint64(len(w.private)), w.wave, 0, 1
+	c.Absent = 1
 	c.Bind(w.shared, w.private)
 	defer clear(w.wave[resumeWord:ir.ScalarWords])
 	if c.Select(); !compiled {

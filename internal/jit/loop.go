@@ -1,6 +1,7 @@
 package jit
 
 import (
+	"math/bits"
 	"slices"
 
 	"github.com/softwave-gpu/softwave/internal/interp"
@@ -91,9 +92,14 @@ func (c *compiler) loop(s *stage) {
 	}
 	for _, v := range s.loop {
 		if v.Op == ir.Ballot {
-			bits := address(c.placeOf(v)[0])
-			c.Imm(x86.Mov, qword, bits, 0)
-			l.code = append(l.code, instruction{form: ballot, src: []*vreg{l.halves(v.Args[0])[0]}, address: bits})
+			in := instruction{form: ballot, src: []*vreg{l.halves(v.Args[0])[0]}}
+			if bits.OnesCount16(c.locked) < len(valueRegs) {
+				in.address = direct(c.allocate(v))
+			} else {
+				in.address = address(c.placeOf(v)[0])
+			}
+			c.Imm(x86.Mov, qword, in.address, 0)
+			l.code = append(l.code, in)
 			continue
 		}
 		l.lowered[v] = l.lower(v)

@@ -2,6 +2,7 @@ package jit
 
 import (
 	"math"
+	"math/bits"
 	"math/rand/v2"
 
 	"github.com/softwave-gpu/softwave/internal/ir"
@@ -152,6 +153,12 @@ func (g *generator) access() {
 		at.Low = g.Add(at.Low, g.Int(pick[uint32](r, 0, 0, 1, 8)))
 	case r.IntN(2) == 0:
 		address := g.Add(g.Extend(at.Low), g.Long(testBase+pick[uint64](r, 0, 0x1000)))
+		if shift := g.Int(uint32(bits.TrailingZeros32(each))); r.IntN(2) == 0 {
+			index := g.Sub(g.Shr(at.Low, shift), g.Int(64))
+			address = g.Add(g.Shl(g.ExtendSigned(index), shift), g.Long(testBase+0x1000))
+		} else if r.IntN(2) == 0 {
+			address = g.Add(address, g.Extend(g.And(g.Lane(), g.Int(64)))) // adds nothing, but hides the form
+		}
 		at.Low, at.High = g.Lo(address), g.Hi(address)
 	default:
 		if at.Base = g.Long(testBase); r.IntN(2) == 0 {

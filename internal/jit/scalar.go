@@ -157,7 +157,7 @@ func (c *compiler) scalar(v *ir.Value) {
 		from := c.operand(x)
 		c.Op(x86.Mov, dword, c.allocate(v), from)
 	case ir.Hi:
-		c.Shift(x86.Shr, qword, c.overwriting(v, x), 32)
+		c.ShiftImm(x86.Shr, qword, c.overwriting(v, x), 32)
 	case ir.Pack:
 		if y.IsConst(0) {
 			c.overwriting(v, x)
@@ -165,7 +165,7 @@ func (c *compiler) scalar(v *ir.Value) {
 		}
 		c.move(x86.RAX, x)
 		r := c.overwriting(v, y)
-		c.Shift(x86.Shl, qword, r, 32)
+		c.ShiftImm(x86.Shl, qword, r, 32)
 		c.Op(x86.Or, qword, r, direct(x86.RAX))
 	case ir.Add, ir.Sub, ir.Mul, ir.And, ir.Or, ir.Xor:
 		apply := c.withSecond(scalarOps[v.Op], y)
@@ -183,7 +183,7 @@ func (c *compiler) scalar(v *ir.Value) {
 		c.AndNot(size, c.allocate(v), cleared, from)
 	case ir.Shl, ir.Shr, ir.Sar:
 		if y.Op == ir.Const {
-			c.Shift(scalarShifts[v.Op], size, c.overwriting(v, x), uint8(y.Imm))
+			c.ShiftImm(scalarShifts[v.Op], size, c.overwriting(v, x), uint8(y.Imm))
 			return
 		}
 		count, from := c.register(y), c.operand(x)

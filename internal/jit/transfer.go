@@ -42,12 +42,13 @@ func (s *site) elements() []element {
 
 // laneAt puts a lane's offset in RAX, and gives its host address.
 func (s *site) laneAt(offset x86.Operand) x86.Operand {
-	if s.Space == ir.Shared {
-		s.Op(x86.Movsxd, qword, x86.RAX, offset)
-	} else {
-		s.Op(x86.Mov, dword, x86.RAX, offset)
+	s.readOffset(x86.RAX, offset)
+	const largestScale = 3
+	if s.Shift > largestScale {
+		s.scale(x86.Shl, x86.RAX)
+		return x86.At(hostReg, 0).Indexed(x86.RAX, 1)
 	}
-	return x86.At(hostReg, 0).Indexed(x86.RAX, 1)
+	return x86.At(hostReg, 0).Indexed(x86.RAX, 1<<s.Shift)
 }
 
 // inSlice is the host address of a lane of the current slice.
@@ -77,10 +78,10 @@ func (s *site) transfer() {
 		}
 		s.Vex(x86.Vpbroadcastd, 0, 0, current(s.offsets))
 		s.Vex(x86.Vpsubd, 0, 0, current(s.offsets))
-		if s.op == ir.Store && len(elements) > 1 && s.Space != ir.Private {
+		if s.stride() == 0 || s.op == ir.Store && len(elements) > 1 && s.Space != ir.Private {
 			s.scattered(elements)
 		} else {
-			s.Vex(x86.Vpxor, 1, 0, s.ramp(0, uint32(-s.Size)))
+			s.Vex(x86.Vpxor, 1, 0, s.ramp(0, -s.stride()))
 			s.Vex(x86.Vptest, 1, 0, direct(1))
 			s.JumpIf(x86.NotEqual, orElse(s.scattered))
 			first := s.inSlice(0)
@@ -301,7 +302,7 @@ func (s *site) add() {
 		s.Op(x86.Mov, dword, x86.R9, lane(elements[0].lanes))
 		if size == qword {
 			s.Op(x86.Mov, dword, maskReg, lane(elements[1].lanes))
-			s.Shift(x86.Shl, qword, maskReg, 32)
+			s.ShiftImm(x86.Shl, qword, maskReg, 32)
 			s.Op(x86.Or, qword, x86.R9, direct(maskReg))
 		}
 		if s.Space == ir.Global {
@@ -314,7 +315,7 @@ func (s *site) add() {
 		s.Op(x86.Xadd, size, x86.R9, memory.Plus(elements[0].offset))
 		for i, to := range s.step.Out {
 			if i == 1 {
-				s.Shift(x86.Shr, qword, x86.R9, 32)
+				s.ShiftImm(x86.Shr, qword, x86.R9, 32)
 			}
 			if to[0].Area != interp.Constant {
 				s.Op(x86.Store, dword, x86.R9, lane(address(to[0])))

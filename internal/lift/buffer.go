@@ -12,16 +12,16 @@ func init() {
 	})
 }
 
-// scratchBase is the base address in the descriptor of a wave's scratch. No
+// ScratchBase is the base address in the descriptor of a group's scratch. No
 // allocation can have it, so it tells such a descriptor from any other.
-const scratchBase = 0xfff0 << 32
+const ScratchBase = 0xfff0 << 32
 
 const addLaneBit = 1 << 23 // of a descriptor's last word
 
 // ScratchDescriptor is the buffer descriptor through which a wave reaches its scratch.
 func ScratchDescriptor() [4]uint32 {
 	const swizzle, dwordElements, sixtyFourLanes = 1 << 31, 1 << 19, 3 << 21
-	return [4]uint32{0, scratchBase>>32 | swizzle, ^uint32(0), addLaneBit | sixtyFourLanes | dwordElements | 0xfac}
+	return [4]uint32{0, ScratchBase>>32 | swizzle, ^uint32(0), addLaneBit | sixtyFourLanes | dwordElements | 0xfac}
 }
 
 // bounds is how a buffer's accesses are checked. The values are those of RDNA's OOB_SELECT.
@@ -113,9 +113,9 @@ func (l *lifter) bufferLocation(int) location {
 		offset = l.dword(&in.Addr, 0, next)
 	}
 	d := l.descriptor()
-	if d.addsLane && l.descriptorWord(1, 0xffff) == scratchBase>>32 {
-		// The base and the scalar offset count bytes of the whole wave's scratch.
-		ofWave := l.Shr(l.Add(l.Lo(d.base), scalarOffset), l.Int(uint32(4+l.Lanes/32)))
+	if d.addsLane && l.descriptorWord(1, 0xffff) == ScratchBase>>32 {
+		// The base and the scalar offset count bytes of the whole group's scratch.
+		ofWave := l.Shr(l.Sub(l.Add(l.Lo(d.base), scalarOffset), l.scalar(ScratchOffset)), l.Int(uint32(4+l.Lanes/32)))
 		return l.privateLocation(l.Add(offset, l.Add(ofWave, l.Int(uint32(in.Offset)))))
 	}
 	if d.addsLane {

@@ -158,9 +158,20 @@ func integerArithmetic(t table) {
 			if subtracts {
 				step, bound = l.subBorrowing, l.Int(0)
 			}
-			v, carry := step(a, b, carry)
-			if l.writeMask(&l.in.SDst, carry); l.in.Clamp {
-				return l.Select(carry, bound, v)
+			v, carryOut := step(a, b, carry)
+			switch low, continues := l.laneSums[carry]; {
+			case subtracts:
+			case continues:
+				// As one 64-bit sum, the IR can see an address in it.
+				if a.Uniform != low.a.Uniform {
+					a, b = b, a
+				}
+				v = l.Hi(l.Add(l.Pack(low.a, a), l.Pack(low.b, b)))
+			case !carryIn && !carryOut.Uniform:
+				l.laneSums[l.Unballot(l.maskOf(carryOut))] = carried{a: a, b: b}
+			}
+			if l.writeMask(&l.in.SDst, carryOut); l.in.Clamp {
+				return l.Select(carryOut, bound, v)
 			}
 			return v
 		})

@@ -62,12 +62,13 @@ type lifter struct {
 	block  *ir.Block
 	ended  bool
 
-	in      *isa.Inst
-	pc      uint64
-	enabled *ir.Value // the lanes that DPP lets this instruction write; nil for all
-	bound   string    // the error bound, if the last instruction is approximate
-	lastSum carried
-	quiet   map[*ir.Value]bool // values known not to be signalling NaNs
+	in       *isa.Inst
+	pc       uint64
+	enabled  *ir.Value // the lanes that DPP lets this instruction write; nil for all
+	bound    string    // the error bound, if the last instruction is approximate
+	lastSum  carried
+	laneSums map[value]carried  // vector sums, by their carries as a later instruction reads them
+	quiet    map[*ir.Value]bool // values known not to be signalling NaNs
 }
 
 // The ways that the lifting of an instruction is abandoned, by panic.
@@ -81,7 +82,8 @@ func (l *lifter) refuse(format string, args ...any) { panic(refusal(fmt.Sprintf(
 func (s *Source) newLifter(pc uint64, scalars []uint32) *lifter {
 	return &lifter{
 		Builder: ir.NewBuilder(s.Target.Lanes), source: s, arch: s.Target.Arch, pc: pc,
-		block: &ir.Block{PC: pc}, registers: registers{seen: scalars, vectors: map[uint32]*ir.Value{}},
+		laneSums: map[value]carried{},
+		block:    &ir.Block{PC: pc}, registers: registers{seen: scalars, vectors: map[uint32]*ir.Value{}},
 	}
 }
 

@@ -312,16 +312,18 @@ func (l *lifter) condition(o *isa.Operand) value {
 	return l.Unballot(l.bitsOf(o, 0, b64))
 }
 
-// writeMask sets a mask operand from each active lane's truth; other lanes give 0.
-func (l *lifter) writeMask(o *isa.Operand, c value) {
+// maskOf has a bit for each active lane's truth; other lanes give 0.
+func (l *lifter) maskOf(c value) value {
 	if l.enabled != nil {
 		c = l.And(c, l.enabled)
 	}
-	mask := l.exec()
-	if ballot := l.Ballot(c); mask.IsConst(l.AllLanes()) {
-		mask = ballot
-	} else {
-		mask = l.And(ballot, mask)
+	if l.exec().IsConst(l.AllLanes()) {
+		return l.Ballot(c)
 	}
+	return l.And(l.Ballot(c), l.exec())
+}
+
+func (l *lifter) writeMask(o *isa.Operand, c value) {
+	mask := l.maskOf(c)
 	l.write(o, []value{l.Lo(mask), l.Hi(mask)}[:l.Lanes/32]...)
 }

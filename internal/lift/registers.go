@@ -25,6 +25,8 @@ const (
 	HardwareID = 135
 	// GridTicket is the host's: it is set while the wave waits at the grid's barrier.
 	GridTicket = 136
+	// ScratchOffset is where the wave's part of its group's scratch starts.
+	ScratchOffset = 137
 	// Words is how many words are in use.
 	Words = 138
 )

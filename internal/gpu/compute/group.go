@@ -12,6 +12,7 @@ type group struct {
 	waves           [][]uint32
 	words           []uint32
 	shared, private []byte
+	scalars         [72]uint32 // the SGPRs that its waves start with
 	// digest sums up the waves' scalars at the end of the last turn.
 	digest uint32
 }
@@ -79,31 +80,31 @@ func (g *group) start(j *job, n uint64, ids *threadIDs) {
 	g.waves = g.waves[:0]
 	each := ids.prepare(g.size, j.lanes, packedThreadIDs(arch))
 	user, wanted := j.kernel.userScalars(arch), j.kernel.Resources2>>7
+	first := append(g.scalars[:0], j.scalars[:user]...)
+	for axis, id := range g.id {
+		if wanted>>axis&1 != 0 {
+			first = append(first, id)
+		}
+	}
+	// Room for the wave's number, if wanted, and then its offset in scratch.
+	first = append(first, 0, 0)[:len(first)+1+int(wanted>>3&1)]
 	for i := range count {
 		w := g.words[i*j.waveWords:][:j.waveWords]
 		g.waves = append(g.waves, w)
 		// The other registers keep what they held, as on the hardware.
-		for at := uint32(0); at < user; at += 8 {
-			*(*[8]uint32)(w[at:]) = [8]uint32(j.scalars[at:])
-		}
+		copy(w, first)
 		*(*[lift.Words - lift.M0]uint32)(w[lift.M0:]) = [lift.Words - lift.M0]uint32(j.scalars[lift.M0:])
-		next := w[:user]
-		for axis, id := range g.id {
-			if wanted>>axis&1 != 0 {
-				next = append(next, id)
-			}
-		}
 		if wanted&8 != 0 {
-			next = append(next, uint32(count)|uint32(i)<<20|^min(uint32(i), 1)<<31)
+			w[len(first)-2] = uint32(count) | uint32(i)<<20 | ^min(uint32(i), 1)<<31
 		}
-		w[len(next)] = 0 // the wave's offset in scratch
-		// From gfx12 on, kernels look here.
-		w[lift.TTMP+6] = 0
-		w[lift.TTMP+7], w[lift.TTMP+8], w[lift.TTMP+9] = g.id[1]|g.id[2]<<16, uint32(i)<<25|1<<30, g.id[0]
+		if arch.Generation() >= 12 {
+			*(*[4]uint32)(w[lift.TTMP+6:]) = [4]uint32{0, g.id[1] | g.id[2]<<16, uint32(i)<<25 | 1<<30, g.id[0]}
+		}
 		exec := ^uint64(0) >> (64 - min(threads-i*j.lanes, j.lanes))
-		w[lift.Exec], w[lift.Exec+1] = uint32(exec), uint32(exec>>32)
-		w[lift.HardwareID] = uint32(i % 16)
-		w[jit.StatusWord], w[jit.PrivateWord] = jit.Runnable, uint32(i*j.privateBytes)
+		jit.SetPair(w, lift.Exec, exec)
+		scratch := uint32(i * j.privateBytes)
+		w[len(first)-1], w[lift.ScratchOffset], w[lift.HardwareID] = scratch, scratch, uint32(i%16)
+		w[jit.StatusWord], w[jit.PrivateWord] = jit.Runnable, scratch
 		jit.SetResume(w, &j.program.start.link)
 		copy(w[ir.ScalarWords:], ids.words[i*each:][:each])
 	}

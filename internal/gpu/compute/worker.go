@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/softwave-gpu/softwave/internal/jit"
+	"github.com/softwave-gpu/softwave/internal/lift"
 	"github.com/softwave-gpu/softwave/internal/memory"
 )
 
@@ -50,6 +51,7 @@ func newWorker(p *Pool) *worker {
 	w := &worker{pool: p, context: jit.NewContext()}
 	m := &w.context.Machine
 	m.Serve, m.SharedWindow, m.PrivateWindow = w.serve, SharedAperture>>32, PrivateAperture>>32
+	m.BackingWindow = lift.ScratchBase >> 32
 	return w
 }
 

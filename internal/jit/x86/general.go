@@ -134,8 +134,8 @@ const (
 	Sar Shift = 7
 )
 
-// Shift shifts a register by a constant.
-func (a *Asm) Shift(s Shift, size Size, r Reg, n uint8) {
+// ShiftImm shifts a register by a constant.
+func (a *Asm) ShiftImm(s Shift, size Size, r Reg, n uint8) {
 	a.general(Op{code: 0xc1}, size, Reg(s), Direct(r), 1)
 	a.Bytes(n)
 }

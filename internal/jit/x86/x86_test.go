@@ -21,7 +21,7 @@ func TestEncodingsAgainstLLVM(t *testing.T) {
 		"cmp qword ptr [rsp - 8], -1":                   func(a *Asm) { a.Imm(Cmp, Qword, near, -1) },
 		"xor r9d, 1000":                                 func(a *Asm) { a.Imm(Xor, Dword, Direct(R9), 1000) },
 		"movabs r8, 4294967296":                         func(a *Asm) { a.Const(R8, 1<<32) },
-		"sar r11, 7":                                    func(a *Asm) { a.Shift(Sar, Qword, R11, 7) },
+		"sar r11, 7":                                    func(a *Asm) { a.ShiftImm(Sar, Qword, R11, 7) },
 		"shrx rdi, r8, rcx":                             func(a *Asm) { a.ShiftBy(Shr, Qword, RDI, Direct(R8), RCX) },
 		"andn ebx, r10d, esi":                           func(a *Asm) { a.AndNot(Dword, RBX, R10, Direct(RSI)) },
 		"blsr rdi, rdi":                                 func(a *Asm) { a.ClearLowest(RDI) },
