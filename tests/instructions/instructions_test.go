@@ -27,7 +27,7 @@ type reference struct {
 // referenceFor tries each family of instructions in turn.
 func referenceFor(name string) *reference {
 	for _, family := range []func(name string) *reference{
-		controlReference, laneReference, memoryReference, scalarReference, matrixReference, minifloatReference, dotReference, aluReference,
+		controlReference, laneReference, typedReference, memoryReference, scalarReference, matrixReference, minifloatReference, dotReference, aluReference,
 	} {
 		if ref := family(name); ref != nil {
 			return ref

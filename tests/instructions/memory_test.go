@@ -106,7 +106,7 @@ func (w *wave) eachAccess(in *isa.Inst, f func(from *wave, lane int)) {
 // addressing lists an instruction's other ways to form an address, and its returning form.
 func addressing(in *isa.Inst, text string) []string {
 	all := []string{text + " offset:8", text + " offset0:1 offset1:3"}
-	if in.Format == isa.GLOBAL || in.Format == isa.FLAT {
+	if in.Addr.Kind != isa.None && (in.Format == isa.GLOBAL || in.Format == isa.FLAT) {
 		wide := regexp.MustCompile(`\bv`+strconv.Itoa(int(in.Addr.Index))+`\b`).ReplaceAllString(text, "v[16:17]")
 		all = append(all, text+" offset:-16", text+" scale_offset", regexp.MustCompile(`s\[\d+:\d+\]`).ReplaceAllString(wide, "off"))
 	}
@@ -183,6 +183,8 @@ func transferOf(name string) func(*wave, *isa.Inst) {
 					store(at, size, uint64(from.dword(in.Data, n, lane))>>(16*bit(high)))
 				case in.LDS: // M0 and the offset place the wave's data; three dwords take the room of four
 					store(w.lds[int(w.m0)+int(in.Offset)+lane*[]int{4, 16}[bit(count > 1)]+4*n:], 4, v)
+				case d16 && w.zeroesOtherHalf():
+					w.set(in.Dst, lane, v&0xffff<<(16*bit(high)))
 				case d16:
 					w.setElement(in.Dst, lane, int(bit(high)), 16, v)
 				default:
@@ -214,7 +216,7 @@ func pairOf(verb string, times64 bool, size int) func(*wave, *isa.Inst) {
 
 // runCounter adds the number of active lanes to a word of LDS, or subtracts it, and gives all the old value.
 func runCounter(w *wave, in *isa.Inst) {
-	at := w.lds[w.m0&0xffff+uint32(in.Offset):]
+	at := w.lds[w.m0&0xffff*uint32(bit(w.generation() < 12))+uint32(in.Offset):]
 	old, count := load(at, 4), uint64(bits.OnesCount64(w.exec))
 	if in.Name == "ds_consume" {
 		count = -count

@@ -141,11 +141,11 @@ type rig struct {
 	engines map[string]*launch.Program
 	checked map[string]bool // the mnemonics that have run with a checked result
 
-	before, after, memory, code          []byte
-	arguments                            [2]launch.Argument
-	memoryBase, codeBase, codeUsed, tail uint64
-	ending                               []byte
-	failures                             map[string]bool
+	before, after, memory, code    []byte
+	arguments                      [2]launch.Argument
+	memoryBase, codeBase, codeUsed uint64
+	ending                         []byte
+	failures                       map[string]bool
 }
 
 func newRig(t *testing.T, target isa.Target) *rig {
@@ -222,9 +222,17 @@ func (r *rig) newWave(f frame, pc uint64, round int) *wave {
 		w.exec &= r.random.Uint64()
 	}
 	if f.memory {
-		w.lds, w.memory, w.scratch = randomBytes(r.random, ldsSize), randomBytes(r.random, memorySize), randomBytes(r.random, scratchSize*r.Lanes)
+		w.lds, w.memory, w.scratch = r.randomBytes(ldsSize), r.randomBytes(memorySize), r.randomBytes(scratchSize*r.Lanes)
 	}
 	return w
+}
+
+func (r *rig) randomBytes(n int) []byte {
+	b := make([]byte, n)
+	for i, word := range r.words[r.random.IntN(len(r.words)-n):][:n/4] {
+		le.PutUint32(b[4*i:], word)
+	}
+	return b
 }
 
 // transfer copies a wave to the bytes that a frame loads, or from those that it stored.

@@ -37,7 +37,8 @@ type wave struct {
 
 	// What the manual leaves open, as noted by the reference.
 	loose     []looseResult
-	undefined uint64 // lanes
+	undefined uint64   // lanes
+	ignored   [][2]int // ranges of memory: offset and size
 }
 
 // looseResult is a floating-point result: any NaN will do for a NaN, and it may be some ULPs off.
@@ -153,18 +154,20 @@ func (w *wave) set(o isa.Operand, lane int, v uint64) {
 }
 
 // element reads the nth of the fields of some width that are packed in an operand.
-func (w *wave) element(o isa.Operand, lane, n, width int) (v uint64) {
-	for i := range width {
-		at := n*width + i
-		v |= uint64(w.dword(o, at/32, lane)>>(at%32)&1) << i
+func (w *wave) element(o isa.Operand, lane, n, width int) uint64 {
+	at := n * width
+	v := uint64(w.dword(o, at/32, lane))
+	if at%32+width > 32 {
+		v |= uint64(w.dword(o, at/32+1, lane)) << 32
 	}
-	return v
+	return v >> (at % 32) & ones(width)
 }
 
 func (w *wave) setElement(o isa.Operand, lane, n, width int, v uint64) {
-	for i := range width {
-		at := n*width + i
-		w.setDword(o, at/32, lane, uint32(insert(uint64(w.dword(o, at/32, lane)), at%32, 1, v>>i)))
+	at := n * width
+	w.setDword(o, at/32, lane, uint32(insert(uint64(w.dword(o, at/32, lane)), at%32, width, v)))
+	if done := 32 - at%32; done < width {
+		w.setDword(o, at/32+1, lane, uint32(insert(uint64(w.dword(o, at/32+1, lane)), 0, width-done, v>>done)))
 	}
 }
 
@@ -200,16 +203,11 @@ func randomWord(r *rand.Rand) uint32 {
 	return v
 }
 
-func randomBytes(r *rand.Rand, n int) []byte {
-	b := make([]byte, 0, n)
-	for len(b) < n {
-		b = le.AppendUint32(b, randomWord(r))
-	}
-	return b
-}
-
 // difference says how got departs from the reference's wave, or is empty.
 func (w *wave) difference(got *wave) string {
+	for _, r := range w.ignored {
+		copy(got.memory[r[0]:], w.memory[r[0]:][:r[1]])
+	}
 	for _, l := range w.loose {
 		for lane := range w.Lanes {
 			for n := range max(int(l.Dwords)*32/l.format.bits, 1) {
@@ -222,6 +220,9 @@ func (w *wave) difference(got *wave) string {
 	}
 	for name, files := range map[string][2][]register{"v": {got.v, w.v}, "a": {got.a, w.a}} {
 		for i := range files[1] {
+			if files[0][i] == files[1][i] {
+				continue
+			}
 			for lane := range w.Lanes {
 				if x, y := files[0][i][lane], files[1][i][lane]; x != y && w.undefined>>lane&1 == 0 {
 					return fmt.Sprintf("%s%d is %#x, not %#x, in lane %d", name, i, x, y, lane)
