@@ -31,7 +31,8 @@ type report struct {
 	locate Locator
 }
 
-func (r *report) line(format string, args ...any) { fmt.Fprintf(r, "\n  "+format, args...) }
+func (r *report) add(format string, args ...any)  { fmt.Fprintf(&r.Builder, format, args...) }
+func (r *report) line(format string, args ...any) { r.add("\n  "+format, args...) }
 
 // Dispatch describes an error from running d, in lines with no newline at the end.
 func Dispatch(d *compute.Dispatch, err error, locate Locator) string {
@@ -49,7 +50,7 @@ func Dispatch(d *compute.Dispatch, err error, locate Locator) string {
 		if e.ID == abortTrap {
 			r.WriteString("aborted")
 		} else {
-			fmt.Fprintf(r, "reached trap %d", e.ID)
+			r.add("reached trap %d", e.ID)
 		}
 		r.source(e.PC, true)
 		r.thread(e.Place, 0)
@@ -79,13 +80,13 @@ func (r *report) fault(d *compute.Dispatch, f *compute.Fault) {
 	}
 	switch f.Segment {
 	case compute.Code:
-		fmt.Fprintf(r, "jumped to address %#x, where there is no code", f.Address)
+		r.add("jumped to address %#x, where there is no code", f.Address)
 	case compute.Shared:
-		fmt.Fprintf(r, "%s %s at address %#x of shared memory, of which its group has %s", verb, count(f.Size, "byte"), f.Address, count(d.GroupSize, "byte"))
+		r.add("%s %s at address %#x of shared memory, of which its group has %s", verb, count(f.Size, "byte"), f.Address, count(d.GroupSize, "byte"))
 	case compute.Private:
-		fmt.Fprintf(r, "%s %s at address %#x of private memory, outside its stack", verb, count(f.Size, "byte"), f.Address)
+		r.add("%s %s at address %#x of private memory, outside its stack", verb, count(f.Size, "byte"), f.Address)
 	default:
-		fmt.Fprintf(r, "%s %s at address %#x, %s", verb, count(f.Size, "byte"), f.Address, Address(d.Space, f.Address))
+		r.add("%s %s at address %#x, %s", verb, count(f.Size, "byte"), f.Address, Address(d.Space, f.Address))
 	}
 	r.source(f.PC, true)
 	r.thread(f.Place, f.Others)
@@ -117,7 +118,7 @@ func (r *report) thread(p compute.Place, others int) {
 }
 
 func (r *report) stopped(s *compute.Stopped) {
-	fmt.Fprintf(r, "had finished %d of %s", s.GroupsDone, count(s.Groups, "group"))
+	r.add("had finished %d of %s", s.GroupsDone, count(s.Groups, "group"))
 	byPC := map[uint64][]compute.WaveState{}
 	for _, w := range s.Waves {
 		byPC[w.PC] = append(byPC[w.PC], w)

@@ -10,12 +10,12 @@ import (
 
 // notification is struct seccomp_notif.
 type notification struct {
-	id            uint64
-	thread, flags uint32
-	number        int32
-	arch          uint32
-	pc            uint64
-	args          [6]uint64
+	id        uint64
+	thread, _ uint32
+	number    int32
+	_         uint32
+	_         uint64
+	args      [6]uint64
 }
 
 // Call is a system call that a thread is waiting in.
@@ -52,6 +52,8 @@ func serve(listener int, h Handler) {
 			return
 		case c.number == unix.SYS_IOCTL:
 			h.Ioctl(c, int(int32(c.args[0])), uint32(c.args[1]), c.args[2])
+		case c.number == unix.SYS_RT_SIGACTION:
+			c.restartAfterChildSignal()
 		default:
 			c.answerPathCall(h)
 		}

@@ -11,12 +11,13 @@ import (
 
 // Offsets in struct seccomp_data.
 const (
-	dataNumber  = 0
-	dataArch    = 4
-	dataRequest = 24 // the low half of the second argument
+	dataNumber = 0
+	dataArch   = 4
+	dataFirst  = 16 // the low half of the first argument
+	dataSecond = 24
 )
 
-// filter sends the path calls, and the ioctls of the given types, to the listener.
+// filter sends the path calls, sigaction for SIGCHLD, and the ioctls of the given types to the listener.
 func filter(ioctlTypes []byte) []unix.SockFilter {
 	const allow, notify = 0xfe, 0xff // jump targets, resolved below
 	var code []unix.SockFilter
@@ -32,8 +33,11 @@ func filter(ioctlTypes []byte) []unix.SockFilter {
 	for number := range pathCalls {
 		branch(unix.BPF_JEQ, uint32(number), notify, 0)
 	}
+	branch(unix.BPF_JEQ, unix.SYS_RT_SIGACTION, 0, 2)
+	load(dataFirst)
+	branch(unix.BPF_JEQ, uint32(unix.SIGCHLD), notify, allow)
 	branch(unix.BPF_JEQ, unix.SYS_IOCTL, 0, allow)
-	load(dataRequest)
+	load(dataSecond)
 	branch(unix.BPF_JSET, 0xffff0000, 0, allow) // old terminal requests have no size or direction
 	code = append(code, unix.SockFilter{Code: unix.BPF_ALU | unix.BPF_AND | unix.BPF_K, K: 0xff00})
 	for _, t := range ioctlTypes {

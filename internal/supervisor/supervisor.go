@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"runtime/debug"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -83,6 +84,7 @@ func Start(o Options) (*Program, error) {
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return nil, fmt.Errorf("cannot adopt orphaned processes: %w", err)
 	}
+	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), 2)) // serve must run while a thread forks
 	p := newProgram()
 	started := make(chan error)
 	go func() {
@@ -96,7 +98,11 @@ func Start(o Options) (*Program, error) {
 		}
 		go serve(listener, o.Handler)
 		attr := &syscall.ProcAttr{Env: o.Env, Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Pdeathsig: unix.SIGKILL}}
+		// Before its exec the child makes a call that serve must answer, while this
+		// thread cannot be stopped. A garbage collection then would stop serve for good.
+		percent := debug.SetGCPercent(-1)
 		p.pid, err = syscall.ForkExec(path, o.Args, attr)
+		debug.SetGCPercent(percent)
 		if err != nil {
 			started <- &ExecError{o.Args[0], err}
 			return

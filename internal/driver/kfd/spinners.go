@@ -10,26 +10,30 @@ import (
 
 const (
 	longDispatch = 500 * time.Microsecond
-	demoteEvery  = 50 * time.Millisecond
+	demoteEvery  = 15 * time.Millisecond
+	restoreAfter = 4 // looks in a row that find no long dispatch
 )
 
 // DemoteSpinners lowers the priority of a program's threads that compete with
 // its own kernels, until the driver's context ends. HIP waits for a GPU by
 // spinning, which on a host with few cores would take a large share of them.
 func (d *Driver) DemoteSpinners() {
+	demoted := supervisor.Demoted{}
 	for {
 		select {
 		case <-d.ctx.Done():
 			return
 		case <-d.poller.Busy():
 		}
-		pause := 5 * time.Millisecond
-		for _, p := range d.Processes() {
-			if slices.ContainsFunc(p.allQueues(), func(q *gpu.Queue) bool { return q.RunningFor() > longDispatch }) {
-				supervisor.DemoteRunningThreads(p.Image.PID)
-				pause = demoteEvery
+		for quiet := 0; quiet < restoreAfter; time.Sleep(demoteEvery) {
+			quiet++
+			for _, p := range d.Processes() {
+				if slices.ContainsFunc(p.allQueues(), func(q *gpu.Queue) bool { return q.RunningFor() > longDispatch }) {
+					demoted.Add(p.Image.PID)
+					quiet = 0
+				}
 			}
 		}
-		time.Sleep(pause)
+		demoted.Restore()
 	}
 }
