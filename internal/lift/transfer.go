@@ -133,12 +133,17 @@ func (l *lifter) loadRegisters(at location, s shape) {
 		l.write(&l.in.Dst, l.loadShape(at, s)...)
 		return
 	}
-	// Where registers have ECC, a load writes all of one.
+	l.write(&l.in.Dst, l.intoHalf(0, l.loadShape(at, s)[0], s.half))
+}
+
+// intoHalf is a register of the destination after a load to half of it. Where
+// registers have ECC, such a load clears the other half.
+func (l *lifter) intoHalf(register uint32, v value, part half) value {
 	old := l.Int(0)
 	if l.arch < isa.GFX906 || l.arch > isa.GFX950 {
-		old = l.dword(&l.in.Dst, dstSlot, 0)
+		old = l.dword(&l.in.Dst, dstSlot, register)
 	}
-	l.write(&l.in.Dst, l.insert(old, l.loadShape(at, s)[0], 16*uint32(s.half-lowHalf), 16))
+	return l.insert(old, v, 16*uint32(part-lowHalf), 16)
 }
 
 // dataSlot is the field that holds what a store sends.
