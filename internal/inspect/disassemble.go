@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -30,21 +31,10 @@ func Disassemble(o *codeobject.Object) (iter.Seq[Instruction], error) {
 	if !ok {
 		return nil, fmt.Errorf("softwave does not know the instructions of %s", o.Target)
 	}
-	lanes := map[string]int{}
-	usual := arch.WaveSizes()[0]
-	for _, k := range o.Kernels {
-		if len(arch.WaveSizes()) > 1 && (k.WaveSize == 32 || k.WaveSize == 64) {
-			lanes[k.Name], usual = k.WaveSize, k.WaveSize
-		}
-	}
 	return func(yield func(Instruction) bool) {
-		for _, f := range functions(o) {
-			target := isa.Target{Arch: arch, Lanes: usual}
-			if n, ok := lanes[f.name]; ok {
-				target.Lanes = n
-			}
+		for _, f := range functions(o, arch) {
 			for at := 0; at+4 <= len(f.code); {
-				line := disassembleOne(target, f.address+uint64(at), f.code[at:])
+				line := disassembleOne(f.target, f.address+uint64(at), f.code[at:])
 				if at == 0 {
 					line.Function = codeobject.Demangle(f.name)
 				}
@@ -60,13 +50,21 @@ func Disassemble(o *codeobject.Object) (iter.Seq[Instruction], error) {
 }
 
 type function struct {
+	target  isa.Target
 	name    string
 	address uint64
 	code    []byte
 }
 
 // functions cuts the code at its symbols. One with no size reaches to the next, less the padding.
-func functions(o *codeobject.Object) []function {
+func functions(o *codeobject.Object, arch isa.Arch) []function {
+	lanes := map[string]int{}
+	usual := arch.WaveSizes()[0]
+	for _, k := range o.Kernels {
+		if len(arch.WaveSizes()) > 1 && (k.WaveSize == 32 || k.WaveSize == 64) {
+			lanes[k.Name], usual = k.WaveSize, k.WaveSize
+		}
+	}
 	start, text := o.Text()
 	end := start + uint64(len(text))
 	var all []function
@@ -87,7 +85,7 @@ func functions(o *codeobject.Object) []function {
 				size -= 4
 			}
 		}
-		all = append(all, function{s.Name, s.Address, text[s.Address-start:][:size]})
+		all = append(all, function{isa.Target{Arch: arch, Lanes: cmp.Or(lanes[s.Name], usual)}, s.Name, s.Address, text[s.Address-start:][:size]})
 	}
 	return all
 }

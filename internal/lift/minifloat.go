@@ -153,7 +153,11 @@ func (l *lifter) readElements(k kind, n int, apart bool) []value {
 			out[i] = l.src(i, k)
 		} else {
 			o := isa.Operand{High: offset%32 != 0, Neg: l.in.Src[0].Neg, Abs: l.in.Src[0].Abs}
-			out[i] = l.modified(&o, l.dword(&l.in.Src[0], 0, offset/32), k)
+			v := l.dword(&l.in.Src[0], 0, offset/32)
+			if l.in.DPP.Kind != isa.NoDPP {
+				v = l.crossLanes(v)
+			}
+			out[i] = l.modified(&o, v, k)
 		}
 	}
 	return out
