@@ -5,7 +5,7 @@ export CGO_ENABLED := 0
 DEMO_PACKAGES := hipcc libamdhip64-dev rocm-device-libs g++
 TEST_PACKAGES := $(DEMO_PACKAGES) rocminfo
 
-.PHONY: build demo test lint clean
+.PHONY: build demo test test-targets bench lint clean
 
 build:
 	go build -o bin/softwave ./cmd/softwave
@@ -19,6 +19,16 @@ demo: build
 test:
 	@scripts/need-packages $(TEST_PACKAGES)
 	go test -timeout 20m ./...
+
+# The differential suite on every target, where `make test` takes three.
+test-targets:
+	SOFTWAVE_TEST_TARGETS=all go test -timeout 2h ./tests/differential
+
+GPU ?= gfx942
+bench: build
+	@scripts/need-packages g++ clang-22 lld-22 clang-tools-22 libamdhip64-dev ocl-icd-opencl-dev
+	@scripts/need-conda rocm63 pocl
+	bench/compare $(GPU) bin/softwave run --gpu $(GPU) --
 
 lint:
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "gofmt would change: $$unformatted"; exit 1; }
