@@ -20,6 +20,7 @@ const (
 	secText
 	secDynamic
 	secSymtab
+	secSymbolNames
 	secNames
 	sectionCount
 )
@@ -59,9 +60,9 @@ func (a *assembler) link() []byte {
 		file, names = append(file, data...), append(append(names, name...), 0)
 		return h
 	}
-	addSymbols := func(index int, name string, kind elf.SectionType, flags elf.SectionFlag, data []byte, locals int) {
+	addSymbols := func(index int, name string, kind elf.SectionType, flags elf.SectionFlag, data []byte, locals int, strings uint32) {
 		h := add(index, name, kind, flags, 8, data)
-		h.Link, h.Info, h.Entsize = secStrings, uint32(locals), symbolSize
+		h.Link, h.Info, h.Entsize = strings, uint32(locals), symbolSize
 	}
 
 	var note []byte
@@ -75,7 +76,7 @@ func (a *assembler) link() []byte {
 		hash = append(hash, pack(i)...)
 	}
 	add(secNote, ".note", elf.SHT_NOTE, elf.SHF_ALLOC, 4, note)
-	addSymbols(secDynsym, ".dynsym", elf.SHT_DYNSYM, elf.SHF_ALLOC, append(make([]byte, symbolSize), globals...), 1)
+	addSymbols(secDynsym, ".dynsym", elf.SHT_DYNSYM, elf.SHF_ALLOC, append(make([]byte, symbolSize), globals...), 1, secStrings)
 	add(secHash, ".hash", elf.SHT_HASH, elf.SHF_ALLOC, 4, hash).Link = secDynsym
 	add(secStrings, ".dynstr", elf.SHT_STRTAB, elf.SHF_ALLOC, 1, stringTable)
 	a.rodata.address = add(secRodata, ".rodata", elf.SHT_PROGBITS, elf.SHF_ALLOC, pageSize, a.rodata.data).Addr
@@ -86,7 +87,8 @@ func (a *assembler) link() []byte {
 		{Tag: int64(elf.DT_STRTAB), Val: headers[secStrings].Addr}, {Tag: int64(elf.DT_STRSZ), Val: headers[secStrings].Size},
 		{Tag: int64(elf.DT_HASH), Val: headers[secHash].Addr}, {},
 	})).Link = secStrings
-	addSymbols(secSymtab, ".symtab", elf.SHT_SYMTAB, 0, slices.Concat(make([]byte, symbolSize), locals, globals), len(locals)/symbolSize+1)
+	addSymbols(secSymtab, ".symtab", elf.SHT_SYMTAB, 0, slices.Concat(make([]byte, symbolSize), locals, globals), len(locals)/symbolSize+1, secSymbolNames)
+	add(secSymbolNames, ".strtab", elf.SHT_STRTAB, 0, 1, stringTable)
 	add(secNames, ".shstrtab", elf.SHT_STRTAB, 0, 1, append(slices.Clone(names), ".shstrtab\x00"...))
 	file = padded(file, 8)
 

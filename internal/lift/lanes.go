@@ -10,6 +10,7 @@ import (
 func init() {
 	family(laneAccess)
 	family(lanePermutes)
+	family(groupPermutes)
 	family(sharedPermutes)
 }
 
@@ -170,6 +171,29 @@ func lanePermutes(t table) {
 			l.setVector(l.vectorIndex(&l.in.Src[0], 0), l.Select(upper, s, l.Shuffle(d, other)))
 		})
 	}
+}
+
+// groupPermutes move data within groups of lanes, whose width is a power of two.
+// A lane whose source would be outside its group keeps its own value.
+func groupPermutes(t table) {
+	for name, source := range map[string]ternaryFunc{
+		"bcast": func(l *lifter, lane, n, within value) value { return l.Or(l.AndNot(lane, within), l.And(n, within)) },
+		"up":    func(l *lifter, lane, n, _ value) value { return l.Sub(lane, n) },
+		"down":  func(l *lifter, lane, n, _ value) value { return l.Add(lane, n) },
+		"xor":   func(l *lifter, lane, n, _ value) value { return l.Xor(lane, n) },
+	} {
+		t.def("v_permlane_"+name+"_b32", func(l *lifter) {
+			within := l.And(l.Sub(l.uniformSrc(2), l.Int(1)), l.Int(uint32(l.Lanes-1)))
+			from := source(l, l.Lane(), l.uniformSrc(1), within)
+			inside := l.Eq(l.AndNot(l.Xor(from, l.Lane()), within), l.Int(0))
+			l.write(&l.in.Dst, l.Shuffle(l.wholeSource(0), l.Select(inside, from, l.Lane())))
+		})
+	}
+	// This makes the address that ds_bpermute_b32 needs to read a lane of the same group.
+	t.def("v_permlane_idx_gen_b32", func(l *lifter) {
+		within := l.And(l.Sub(l.uniformSrc(1), l.Int(1)), l.Int(63))
+		l.write(&l.in.Dst, l.Shl(l.Or(l.AndNot(l.Lane(), within), l.And(l.src(0, b32), within)), l.Int(2)))
+	})
 }
 
 // swizzleSource is the lane that ds_swizzle_b32 makes a lane read.

@@ -1,6 +1,7 @@
 package lift
 
 import (
+	"cmp"
 	"math"
 	"regexp"
 	"strconv"
@@ -47,7 +48,11 @@ func matrixMeaning(name string) func(*lifter) {
 			x.factors[1] = part[8]
 		}
 		x.matrixLayout = matrixLayout{generation: l.arch.Generation(), lanes: l.Lanes, m: number(part[4]), n: number(part[5]), k: number(part[6])}
-		l.matrix(&x)
+		if part[7] == "f4" && !x.scaled {
+			l.stacked(x)
+		} else {
+			l.matrix(&x)
+		}
 	}
 }
 
@@ -58,18 +63,24 @@ func (l *lifter) settle(x *matrix) {
 	in, cdna := l.in, x.generation == 9
 	x.blocks, x.wide = 1, x.sum == f64
 	switch {
-	case x.sparse && (l.arch == isa.GFX1250 || cdna && in.Src[0].Dwords > 2), x.m != x.n, x.scaled && !cdna:
+	case x.m != x.n, x.sparse && x.sum != x.addend:
 		l.refuse("softwave does not know its register layout")
+	case x.sparse && cdna && in.Src[0].Dwords > 2:
+		x.piece[1] = x.k * x.m / 128 // half of what a lane holds
+	case x.sparse && in.Src[0].Dwords == 8: // gfx1250's own shapes
+		x.piece = [2]int{x.k / 8, x.k / 4}
 	case x.factors[0] == "f8f6f4":
 		formats := [2]uint8{in.CBSZ, in.BLGP}
 		if !cdna {
 			formats = in.Matrix.Format
 		}
 		for i, format := range formats {
-			if int(format) >= len(narrowTypes) || !cdna && (formats[0] < 2) != (formats[1] < 2) {
+			if int(format) >= len(narrowTypes) {
 				l.refuse("softwave does not know its register layout for these formats")
 			}
-			x.factors[i], x.halved[i] = narrowTypes[format], cdna && format < 2
+			if x.factors[i], x.piece[i] = narrowTypes[format], 32; format < 2 {
+				x.piece[i] = 16
+			}
 		}
 	case cdna && !x.sparse:
 		x.blocks = int(in.Dst.Dwords) * 32 / int(x.sum.bits) * 64 / (x.m * x.n)
@@ -178,8 +189,10 @@ func (l *lifter) matrix(x *matrix) {
 			factors[which] = append(factors[which], l.factor(x, which, uint32(e)))
 		}
 	}
-	if x.scaled {
+	if x.scaled && x.generation == 9 {
 		l.scaleFactors(x, &factors)
+	} else if x.scaled {
+		l.scaleBlocks(x, &factors)
 	}
 	addends, start := make([]value, x.sums()), make([]value, x.sums())
 	saturates := x.sum == i32 && l.in.Clamp
@@ -245,13 +258,55 @@ func (l *lifter) scaleFactors(x *matrix, factors *[2][]value) {
 		scale := l.scaleOf(exponent)
 		for half := range 2 {
 			mine := scale
-			if x.halved[which] {
+			if x.piece[which] == 16 {
 				mine = l.Shuffle(scale, l.Table(func(lane int) uint32 { return uint32(lane%x.m + (half*x.groups+lane/x.m)/2*x.m) }))
 			}
 			for e := 16 * half; e < 16*(half+1); e++ {
 				factors[which][e] = l.FMul(factors[which][e], mine)
 			}
 		}
+	}
+}
+
+// scaleBlocks is gfx1250's scaling. One lane has all the scales of a row or
+// column, a byte for each 32 elements, or in two registers for each 16.
+func (l *lifter) scaleBlocks(x *matrix, factors *[2][]value) {
+	for which := range factors {
+		o, controls := &l.in.Src[3+which], l.in.Matrix
+		if !isVector(o) || controls.ScaleFormat[which] == 1 {
+			l.refuse("softwave takes scales only from VGPRs, and not as E5M3")
+		}
+		from := l.Table(func(lane int) uint32 { return uint32(lane%16 + 16*int(controls.ScaleRow[which])) })
+		piece, block := x.piece[which], 32/int(o.Dwords)
+		for first := 0; first < len(factors[which]); first += 16 {
+			at := func(lane int) int { return (first/piece*2*piece + lane/16*piece + first%piece) / block }
+			word := l.Shuffle(l.whole(o, slot(which), uint32(at(0)/4)), from)
+			code := l.byteOf(l.Shr(word, l.Table(func(lane int) uint32 { return uint32(at(lane) % 4 * 8) })), 0)
+			scale := l.scaleOf(code)
+			if controls.ScaleFormat[which] == 2 {
+				scale = l.fromNarrow(softfloat.E4M3, code)
+			}
+			for e := first; e < first+16; e++ {
+				factors[which][e] = l.FMul(factors[which][e], scale)
+			}
+		}
+	}
+}
+
+// stacked is the 32-row product of fp4, which is two of 16 rows that share B.
+func (l *lifter) stacked(x matrix) {
+	whole := l.in
+	defer func() { l.in = whole }()
+	x.m, x.factors = 16, [2]string{"fp4", "fp4"}
+	for half := range uint16(2) {
+		part, y := *whole, x
+		for _, o := range []*isa.Operand{&part.Dst, &part.Src[0], &part.Src[2]} {
+			if isVector(o) {
+				o.Index, o.Dwords = o.Index+8*half, 8
+			}
+		}
+		l.in = &part
+		l.matrix(&y)
 	}
 }
 
@@ -284,20 +339,25 @@ func (l *lifter) sparseProduct(x *matrix, args []value) []value {
 	if x.generation == 9 && in.CBSZ == 0 {
 		set = uint32(in.ABID)
 	}
-	indices := l.Shr(l.whole(&in.Src[2], 2, 0), l.Int(set*2*uint32(stored)))
+	if set != 0 && stored >= 16 && l.arch == isa.GFX1250 {
+		l.refuse("softwave does not know what index_key picks where one set fills the register")
+	}
+	indices := []value{l.Shr(l.whole(&in.Src[2], 2, 0), l.Int(set*2*uint32(stored))), l.whole(&in.Src[2], 2, uint32(in.Src[2].Dwords-1))}
 	cells, layout, integer := x.cells(), x.matrixLayout, x.sum == i32
+	pieceA, pieceB := cmp.Or(x.piece[0], stored), cmp.Or(x.piece[1], dense)
 	return l.WaveCall(x.sums(), func(in, out [][]uint32) {
-		index, a, b, addends := in[0], in[1:], in[1+stored:], in[1+stored+dense:]
+		index, a, b, addends := in[:2], in[2:], in[2+stored:], in[2+stored+dense:]
 		for at, cell := range cells {
 			sum := addends[at/layout.lanes][at%layout.lanes]
 			for step := range layout.groups * stored {
-				e, first := step%stored, step/stored*layout.m
-				which := e/2*4 + int(index[first+cell.row]>>(2*e)&3)
-				sum = multiplyAdd(integer, a[e][first+cell.row], b[which][first+cell.column], sum)
+				group, e := layout.dealt(step, stored)
+				groupB, eB := layout.dealt(step/2*4+int(index[e/16][group*layout.m+cell.row]>>(e%16*2)&3), pieceB)
+				groupA, eA := layout.dealt(step, pieceA)
+				sum = multiplyAdd(integer, a[eA][groupA*layout.m+cell.row], b[eB][groupB*layout.m+cell.column], sum)
 			}
 			out[at/layout.lanes][at%layout.lanes] = sum
 		}
-	}, append([]value{indices}, args...)...)
+	}, append(indices, args...)...)
 }
 
 func multiplyAdd(integer bool, a, b, c uint32) uint32 {

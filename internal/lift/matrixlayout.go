@@ -1,6 +1,7 @@
 package lift
 
 import (
+	"cmp"
 	"sync"
 
 	"github.com/softwave-gpu/softwave/internal/ir"
@@ -15,9 +16,11 @@ type matrixLayout struct {
 	m, n, k           int
 	blocks            int // products that are done side by side
 	groups            int
-	wide              bool    // f64
-	halved            [2]bool // each group has a piece of each half of the row or column
-	cbsz, abid, blgp  int
+	wide              bool // f64
+	// piece is how many elements of A or B go to one group before the next gets
+	// some; zero if each group's elements are all in a run.
+	piece            [2]int
+	cbsz, abid, blgp int
 }
 
 // cell is an element of the result.
@@ -66,12 +69,13 @@ func (x *matrixLayout) sumAt(c cell) ir.Element {
 
 // factorAt is element k of a row of A (0) or a column of B (1).
 func (x *matrixLayout) factorAt(which, block, index, k int) ir.Element {
-	each, first := x.perLane(false), 0
-	if x.halved[which] {
-		each /= 2
-		first, k = k/(x.k/2)*each, k%(x.k/2)
-	}
-	return ir.Element{Vector: first + k%each, Lane: (k/each*x.blocks+block)*x.m + index}
+	group, e := x.dealt(k, cmp.Or(x.piece[which], x.perLane(false)))
+	return ir.Element{Vector: e, Lane: (group*x.blocks+block)*x.m + index}
+}
+
+// dealt says which group gets element k, and as which of its own, when they are dealt out in pieces.
+func (x *matrixLayout) dealt(k, piece int) (group, e int) {
+	return k / piece % x.groups, k/(piece*x.groups)*piece + k%piece
 }
 
 // broadcastLane is the lane of B that BLGP puts in a lane's place.

@@ -142,6 +142,14 @@ func byteFloats(t table) {
 		t.def("v_cvt_sr_"+k.name+"_f32", func(l *lifter) {
 			l.intoPart(l.toNarrow(k.format, l.src(0, f32), l.one(), l.src(1, b32)), uint32(l.in.OpSel>>3), 16)
 		})
+		t.def("v_cvt_sr_pk_"+k.name+"_f32", func(l *lifter) {
+			if l.in.Clamp || l.in.Omod != 0 {
+				l.refuse("softwave does not implement its output modifiers")
+			}
+			random := l.src(2, b32) // half of it for each result
+			low := l.toNarrow(k.format, l.src(0, f32), l.one(), l.Shl(random, l.Int(16)))
+			l.write(&l.in.Dst, l.insert(low, l.toNarrow(k.format, l.src(1, f32), l.one(), random), 16, 16))
+		})
 	}
 }
 

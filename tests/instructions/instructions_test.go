@@ -27,7 +27,7 @@ type reference struct {
 // referenceFor tries each family of instructions in turn.
 func referenceFor(name string) *reference {
 	for _, family := range []func(name string) *reference{
-		controlReference, laneReference, typedReference, memoryReference, scalarReference, matrixReference, minifloatReference, dotReference, aluReference,
+		controlReference, laneReference, tileReference, typedReference, memoryReference, scalarReference, matrixReference, minifloatReference, dotReference, aluReference,
 	} {
 		if ref := family(name); ref != nil {
 			return ref
@@ -121,6 +121,8 @@ func (f frame) holds(in *isa.Inst) bool {
 
 func (r *rig) frameFor(in *isa.Inst) frame {
 	switch {
+	case strings.HasSuffix(in.Name, "_block"):
+		return blockFrame
 	case in.Format >= isa.DS || in.Format == isa.SMEM:
 		return memoryFrame
 	case smallFrame.holds(in):

@@ -95,6 +95,31 @@ func permutedLane(w *wave, in *isa.Inst, lane int) int {
 	return n
 }
 
+// withinGroups is gfx1250's permutes, whose last source is the width of a group of lanes.
+func withinGroups(verb string) *reference {
+	width := func(in *isa.Inst) isa.Operand { return in.Src[2-bit(verb == "idx_gen")] }
+	return &reference{
+		prepare: func(r *rig, w *wave, in *isa.Inst) {
+			size := uint64(2) << r.random.IntN(5)
+			w.set(in.Src[1], 0, r.random.Uint64N(size))
+			w.set(width(in), 0, size)
+		},
+		run: gather(func(w *wave, in *isa.Inst, lane int) uint64 {
+			size, n := int(w.get(width(in), 0)), int(w.get(in.Src[1], 0))
+			at := lane % size
+			if verb == "idx_gen" {
+				return 4 * (uint64(lane-at) + w.get(in.Src[0], lane)%uint64(size))
+			}
+			to := map[string]int{"bcast": n, "up": at - n, "down": at + n, "xor": at ^ n}[verb]
+			if to < 0 || to >= size {
+				to = at
+			}
+			return w.get(in.Src[0], lane-at+to)
+		}),
+		variants: asWritten,
+	}
+}
+
 func withOffsets(offsets ...int) func(*isa.Inst, string) []string {
 	return func(_ *isa.Inst, text string) (all []string) {
 		for _, n := range offsets {
@@ -122,6 +147,8 @@ func laneReference(name string) *reference {
 			}
 			return w.get(in.Src[0], lane^32)
 		})}
+	case "v_permlane_bcast", "v_permlane_up", "v_permlane_down", "v_permlane_xor", "v_permlane_idx_gen":
+		return withinGroups(strings.TrimPrefix(base, "v_permlane_"))
 	case "v_permlane16_swap":
 		return swapRows(16)
 	case "v_permlane32_swap":

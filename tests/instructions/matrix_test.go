@@ -9,7 +9,7 @@ import (
 	"github.com/softwave-gpu/softwave/internal/isa"
 )
 
-var matrixName = regexp.MustCompile(`^v_(s?)(?:mfma|mfmac|wmma|wmmac)(_scale)?_(\w+?)_(\d+)x(\d+)x(\d+)_?(?:\d+b_)?(\w+?)(?:_1k)?$`)
+var matrixName = regexp.MustCompile(`^v_(s?)(?:mfma|mfmac|wmma|wmmac)(_scale|_scale16)?_(\w+?)_(\d+)x(\d+)x(\d+)_?(?:\d+b_)?(\w+?)(?:_1k)?$`)
 
 // gemm is a matrix instruction: D = A×B + C for each block, with A of m×k and B of k×n.
 type gemm struct {
@@ -33,7 +33,9 @@ func newGEMM(w *wave, in *isa.Inst) *gemm {
 	types := strings.Split(strings.TrimPrefix(p[7], "x"), "_")
 	for i := range g.factors {
 		name := types[i%len(types)]
-		if name == "f8f6f4" {
+		if name == "f4" {
+			name = "fp4"
+		} else if name == "f8f6f4" {
 			name = []string{"fp8", "bf8", "fp6", "bf6", "fp4"}[[]uint8{in.CBSZ, in.BLGP}[i]|in.Matrix.Format[i]]
 		}
 		if f := w.formatNamed(name); f != nil {
@@ -48,7 +50,7 @@ func newGEMM(w *wave, in *isa.Inst) *gemm {
 	if w.generation() == 9 {
 		g.blocks = int(in.Dst.Dwords) * 32 / g.d.bits * 64 / (g.m * g.n)
 	}
-	g.groups = min(w.Lanes/(g.m*g.blocks), g.k*g.factors[1].bits/32)
+	g.groups = min(w.Lanes/(g.n*g.blocks), g.k*g.factors[1].bits/32)
 	if w.generation() == 11 {
 		g.groups = 1
 	}
@@ -63,7 +65,7 @@ func (g *gemm) resultAt(block, i, j int) (lane, item int) {
 	case g.generation() == 11:
 		return i%rows*16 + j, i / rows
 	case g.generation() == 12 && rows == 2:
-		return i/8*16 + j, i % 8
+		return i/8%2*16 + j, i%8 + i/16*8
 	case g.generation() == 12:
 		return 32*(i/4)%64 + 16*(i/8) + j, i % 4
 	case g.d.bits == 64 && g.blocks == 4:
@@ -83,6 +85,18 @@ func (k kind) value(raw uint64) float64 {
 	return float64(k.integer(raw))
 }
 
+// run is how many neighbours in a row of A, or a column of B, are in one lane.
+func (g *gemm) run(which int) int {
+	each := g.k / g.groups >> bit(g.sparse && which == 0)
+	switch {
+	case strings.HasSuffix(g.in.Name, "f8f6f4"):
+		return 32 >> bit(g.factors[which].bits == 8)
+	case g.sparse && g.in.Src[1].Dwords == 16, g.sparse && g.Arch == isa.GFX950 && g.in.Src[1].Dwords == 8 && which == 1:
+		return each / 2
+	}
+	return each
+}
+
 // line unpacks a row of A (which is 0) or a column of B (which is 1).
 func (g *gemm) line(which, block, index int) []float64 {
 	in, k, each := g.in, g.factors[which], g.k/g.groups
@@ -92,22 +106,25 @@ func (g *gemm) line(which, block, index int) []float64 {
 	}
 	values := make([]float64, g.k)
 	for group := range g.groups {
-		lane := index + g.m*(block+g.blocks*group)
+		lane, skipped := index%g.n+g.n*(block+g.blocks*group), index/g.n*each // rows past 16 are in later registers
 		if broadcasts && which == 1 {
 			lane = []int{lane, lane % 32, lane%32 + 32, (lane + 16) % 64, lane % 16, lane%16 + 16, lane%16 + 32, lane%16 + 48}[in.BLGP]
 		}
 		for item := range each >> bit(g.sparse && which == 0) {
-			v, at := k.value(g.element(in.Src[which], lane, item, k.bits)), item
+			v, run := k.value(g.element(in.Src[which], lane, skipped+item, k.bits)), g.run(which)
+			at := (item/run*g.groups+group)*run + item%run
 			if g.sparse && which == 0 { // two of each four are stored, and two bits say which
-				at = item/2*4 + int(g.element(in.Src[2], lane, int(in.ABID|in.IndexKey)*each/2+item, 2))
+				at = at/2*4 + int(g.element(in.Src[2], index+at/(each/2)*g.n, int(in.ABID|in.IndexKey)*each/2+at%(each/2), 2))
 			}
 			if k.format != nil && []uint8{in.NegLo, in.NegHi}[item%2]>>which&1 != 0 {
 				v = -v
 			}
-			if g.scaled {
-				v = math.Ldexp(v, int(g.element(in.Src[3+which], lane, int(in.OpSel>>which&1|in.OpSelHi>>which&1<<1), 8))-127)
+			if scale := in.Src[3+which]; g.scaled && g.generation() == 9 {
+				v = math.Ldexp(v, int(g.element(scale, index+at/32*g.n, int(in.OpSel>>which&1|in.OpSelHi>>which&1<<1), 8))-127)
+			} else if g.scaled {
+				v = math.Ldexp(v, int(g.element(scale, index+16*int(in.Matrix.ScaleRow[which]), at*int(scale.Dwords)/32, 8))-127)
 			}
-			values[group*each+at] += v
+			values[at] += v
 		}
 	}
 	return values
@@ -118,7 +135,7 @@ func runMatrix(w *wave, in *isa.Inst) {
 	for block := range g.blocks {
 		a, b := make([][]float64, g.m), make([][]float64, g.n)
 		for i := range a {
-			a[i], b[i] = g.line(0, block, i), g.line(1, block, i)
+			a[i], b[i%g.n] = g.line(0, block, i), g.line(1, block, i%g.n)
 		}
 		for i := range g.m {
 			for j := range g.n {
@@ -163,21 +180,19 @@ func prepareMatrix(r *rig, w *wave, in *isa.Inst) {
 				w.setDword(o, n, lane, w.dword(o, n, lane%16))
 			}
 			if scale := in.Src[3+which]; g.scaled {
-				w.set(scale, lane, uint64(0x7e7e7e7e+r.random.Uint32()&0x03030303))
-				if k.bits == 8 { // whose 32 elements with one scale are in two lanes
-					w.set(scale, lane, w.get(scale, lane%g.m))
-				}
+				w.set(scale, lane, 0x7e7e7e7e7e7e7e7e+r.random.Uint64()&0x0303030303030303)
 			}
 		}
 	}
 	for lane := 0; g.sparse && lane < w.Lanes; lane++ {
-		w.set(in.Src[2], lane, uint64(fields(8, 4, func(int) int64 { return []int64{0x4, 0x8, 0xc, 0x9, 0xd, 0xe}[r.random.IntN(6)] })))
+		w.set(in.Src[2], lane, uint64(fields(16, 4, func(int) int64 { return []int64{0x4, 0x8, 0xc, 0x9, 0xd, 0xe}[r.random.IntN(6)] })))
 	}
 }
 
 func matrixVariants(in *isa.Inst, text string) []string {
-	narrow := func(dwords int) string { // both factors in fewer registers
-		for _, o := range in.Src[:2] {
+	narrow := func(dwords int, factors []isa.Operand) string { // in fewer registers
+		text := text
+		for _, o := range factors {
 			name := func(n int) string {
 				return "v[" + strconv.Itoa(int(o.Index)) + ":" + strconv.Itoa(int(o.Index)+n-1) + "]"
 			}
@@ -188,11 +203,10 @@ func matrixVariants(in *isa.Inst, text string) []string {
 	blocks := regexp.MustCompile(`_\d+b_|^v_mfma_..._(4x4|16x16x1f|32x32x1f)`).MatchString(in.Name)
 	switch plain := text; {
 	case strings.HasSuffix(in.Name, "f8f6f4"):
-		six := narrow(6)
-		text = plain
-		four := narrow(4)
+		six, four, mixed := narrow(6, in.Src[:2]), narrow(4, in.Src[:2]), narrow(4, in.Src[1:2])
 		return []string{
 			plain + " cbsz:1", six + " cbsz:2 blgp:3", four + " cbsz:4 blgp:4", strings.Replace(four, "op_sel_hi:[0,0,0]", "op_sel:[1,0,0] op_sel_hi:[1,1,0]", 1) + " cbsz:4 blgp:4",
+			mixed + " blgp:4", mixed + " matrix_b_fmt:MATRIX_FMT_FP4", plain + " matrix_a_scale:MATRIX_SCALE_ROW1",
 			plain + " matrix_b_fmt:MATRIX_FMT_BF8", six + " matrix_a_fmt:MATRIX_FMT_FP6 matrix_b_fmt:MATRIX_FMT_BF6", four + " matrix_a_fmt:MATRIX_FMT_FP4 matrix_b_fmt:MATRIX_FMT_FP4",
 		}
 	case strings.Contains(in.Name, "smfmac") && strings.HasSuffix(in.Name, "16"):

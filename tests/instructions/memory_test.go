@@ -134,7 +134,7 @@ func addressing(in *isa.Inst, text string) []string {
 }
 
 var (
-	transferName = regexp.MustCompile(`^(?:s_buffer|s|flat|global|scratch|buffer|ds)_(load|store|read|write)_(\w+)$`)
+	transferName = regexp.MustCompile(`^(?:s_buffer|s|flat|global|cluster|scratch|buffer|ds)_(load|store|read|write)_(\w+)$`)
 	pairName     = regexp.MustCompile(`^ds_(read|load|write|store|wrxchg|storexchg)(?:2|_2addr)(st64|_stride64)?(?:_rtn)?_b(32|64)$`)
 	sizeWords    = map[string]string{"byte": "b8", "ubyte": "u8", "sbyte": "i8", "short": "b16", "ushort": "u16", "sshort": "i16",
 		"dword": "b32", "dwordx2": "b64", "dwordx3": "b96", "dwordx4": "b128", "dwordx8": "b256", "dwordx16": "b512"}

@@ -38,7 +38,7 @@ func minifloatReference(name string) *reference {
 
 // apart reports whether the values to convert are in two operands.
 func (c conversion) apart() bool {
-	return c.interleaved || c.count == 2 && c.from == "f32" && !c.stochastic
+	return c.interleaved || c.count == 2 && c.from == "f32" && (!c.stochastic || !c.scaled)
 }
 
 func (c conversion) scale(in *isa.Inst) isa.Operand { return in.Src[1+bit(c.apart() || c.stochastic)] }
@@ -106,5 +106,5 @@ func (c conversion) run(w *wave, in *isa.Inst) {
 		}
 		return false
 	})
-	w.loosen(in.Dst, to, bit(c.stochastic), 0)
+	w.loosen(in.Dst, to, bit(c.stochastic), to.decode(bit(c.stochastic)))
 }

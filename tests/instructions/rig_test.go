@@ -26,6 +26,7 @@ type frame struct {
 var (
 	smallFrame  = frame{name: "small", vectors: 16}
 	memoryFrame = frame{name: "memory", vectors: 24, memory: true}
+	blockFrame  = frame{name: "block", vectors: 40, memory: true}
 	largeFrame  = frame{name: "large", vectors: 96, accumulated: 96}
 )
 
@@ -157,7 +158,10 @@ func newRig(t *testing.T, target isa.Target) *rig {
 	for range 1 << 16 {
 		r.words = append(r.words, randomWord(r.random))
 	}
-	source := smallFrame.on(target).source(target) + memoryFrame.on(target).source(target) + largeFrame.on(target).source(target)
+	var source string
+	for _, f := range []frame{smallFrame, memoryFrame, blockFrame, largeFrame} {
+		source += f.on(target).source(target)
+	}
 	file, err := asm.Assemble(target.Arch.String(), "frame.s", []byte(source))
 	r.must(err)
 	object, err := codeobject.Parse(file)
