@@ -59,7 +59,7 @@ func (l *lifter) crossLanes(v value) value {
 	dpp := l.in.DPP
 	var sources [64]int
 	for lane := range l.Lanes {
-		known := true
+		var known bool
 		if dpp.Kind == isa.DPP8 {
 			sources[lane] = lane&^7 | int(dpp.Ctrl>>(lane&7*3)&7)
 		} else if sources[lane], known = dppSource(dpp.Ctrl, lane); !known {
@@ -186,6 +186,9 @@ func groupPermutes(t table) {
 			within := l.And(l.Sub(l.uniformSrc(2), l.Int(1)), l.Int(uint32(l.Lanes-1)))
 			from := source(l, l.Lane(), l.uniformSrc(1), within)
 			inside := l.Eq(l.AndNot(l.Xor(from, l.Lane()), within), l.Int(0))
+			if name == "xor" { // which may read an earlier group too
+				inside = l.Eq(l.MaxU(from, l.Or(l.Lane(), within)), l.Or(l.Lane(), within))
+			}
 			l.write(&l.in.Dst, l.Shuffle(l.wholeSource(0), l.Select(inside, from, l.Lane())))
 		})
 	}

@@ -98,7 +98,7 @@ func (p *probe) seeds() []string {
 	case "EXP":
 		return []string{"src0.enable=1 src1.enable=1 src2.enable=1 src3.enable=1"}
 	case "VOP3P":
-		return []string{"op_sel_hi=7", "", "op_sel_hi=3", "op_sel_hi=4"}
+		return []string{"op_sel_hi=7", "", "op_sel_hi=3", "op_sel_hi=4", "matrix_b_fmt=7", "src2=256"}
 	}
 	const common = "dst_sel=6 src0_sel=6 src1_sel=6 sdst.enable=1 row_mask=15 bank_mask=15"
 	return []string{common, common + " vdst=126", "src0_sel=6 row_mask=15 bank_mask=15", ""}
