@@ -150,7 +150,7 @@ func (v *Value) IsConst(c uint64) bool { return v.Op == Const && v.Imm == c }
 
 // ScalarWords is the size of the scalar file. In a wave's state the vector
 // registers follow it, each of as many words as there are lanes.
-const ScalarWords = 192
+const ScalarWords = 144
 
 // Guard is a condition on the scalar file under which a block is valid:
 // that (word & Mask == Want) is Equal.

@@ -9,19 +9,15 @@ import (
 
 // emit gives the loop's instructions registers, and encodes them.
 func (l *loopCompiler) emit() {
-	// Going backwards finds what is needed; each list of uses ends with the next.
-	needed := make([]bool, len(l.code))
+	// Each list of uses ends with the next.
 	for i, in := range slices.Backward(l.code) {
-		if needed[i] = in.dst == nil || len(in.dst.uses) > 0; needed[i] {
-			for _, r := range in.src {
-				r.uses = append(r.uses, i)
-			}
+		for _, r := range in.src {
+			r.uses = append(r.uses, i)
 		}
 	}
 	for i := range l.code {
-		if l.busy = 0; needed[i] {
-			l.encode(&l.code[i])
-		}
+		l.busy = 0
+		l.encode(&l.code[i])
 	}
 	for _, p := range l.spills {
 		l.slots.Release(p)
@@ -149,15 +145,21 @@ func (l *loopCompiler) encode(in *instruction) {
 		l.Vex(x86.Vmovmskps, x86.RAX, 0, direct(l.inRegister(in.src[0])))
 		l.retire(in)
 		l.ShiftBy(x86.Shl, qword, x86.RAX, direct(x86.RAX), laneReg)
+		if in.way != 0 {
+			l.ShiftImm(x86.Shl, qword, x86.RAX, in.way*sliceLanes)
+		}
 		l.Op(x86.OrTo, qword, x86.RAX, in.address)
 	case unballot:
-		l.Vex(x86.Vmovups, l.destination(in), 0, l.sliceOfMask(in.address))
+		l.Vex(x86.Vmovups, l.destination(in), 0, l.sliceOfMask(in.address, in.way))
 	}
 }
 
-// sliceOfMask is the truth of the current slice's bits of a mask. It uses RAX and RDX.
-func (c *compiler) sliceOfMask(mask x86.Operand) x86.Operand {
+// sliceOfMask is the truth of a mask's bits for a slice of this round. It uses RAX and RDX.
+func (c *compiler) sliceOfMask(mask x86.Operand, way uint8) x86.Operand {
 	c.ShiftBy(x86.Shr, qword, x86.RAX, mask, laneReg)
+	if way != 0 {
+		c.ShiftImm(x86.Shr, dword, x86.RAX, way*sliceLanes)
+	}
 	c.Op(x86.Movzx8, dword, x86.RAX, direct(x86.RAX))
 	c.ShiftImm(x86.Shl, dword, x86.RAX, 5)
 	c.Op(x86.Lea, qword, x86.RDX, x86.AtLabel(c.Outside(c.arena.runtime.masks)))

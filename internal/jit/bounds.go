@@ -339,7 +339,7 @@ func (s *site) checkLanes() {
 	default:
 		s.eachSlice(false, func() {
 			if !s.full {
-				s.Vex(x86.Vmovups, active, 0, s.sliceOfMask(direct(maskReg)))
+				s.Vex(x86.Vmovups, active, 0, s.sliceOfMask(direct(maskReg), 0))
 			}
 			check(current)
 		})

@@ -222,15 +222,22 @@ func (c *compiler) activeRange(mask *ir.Value) {
 }
 
 // eachSlice emits a loop over the wave's slices: all, or those that matter to the block.
-func (c *compiler) eachSlice(all bool, body func()) {
+func (c *compiler) eachSlice(all bool, body func()) { c.eachRound(1, all, body) }
+
+// eachRound is eachSlice for a body that does several slices.
+func (c *compiler) eachRound(ways int, all bool, body func()) {
+	lanes := int32(ways * sliceLanes)
 	if all = all || c.block.Active == nil; all {
 		c.Op(x86.Xor, dword, laneReg, direct(laneReg))
 	} else {
 		c.Op(x86.Mov, dword, laneReg, firstField)
+		c.Imm(x86.And, dword, direct(laneReg), -lanes)
 	}
 	top := c.Here()
-	body()
-	c.Imm(x86.Add, dword, direct(laneReg), sliceLanes)
+	if body(); int(lanes) == c.block.Lanes {
+		return
+	}
+	c.Imm(x86.Add, dword, direct(laneReg), lanes)
 	if all {
 		c.Imm(x86.Cmp, dword, direct(laneReg), int32(c.block.Lanes-1))
 	} else {

@@ -58,12 +58,6 @@ func SetResume(wave []uint32, l *Link) {
 	*(*uintptr)(unsafe.Pointer(&wave[resumeWord])) = uintptr(unsafe.Pointer(l))
 }
 
-// SetPair writes two words of a wave in one store, from which compiled code can
-// read both without waiting.
-func SetPair(wave []uint32, word int, x uint64) {
-	*(*uint64)(unsafe.Pointer(&wave[word : word+2][0])) = x
-}
-
 // Reason says why Run returned.
 type Reason uint32
 

@@ -41,7 +41,7 @@ func newWorld(seed uint64, lanes int) *world {
 func (w *world) run(t testing.TB, c *Context, b *ir.Block, compiled bool) error {
 	t.Helper()
 	c.Machine.Global, c.Machine.Lanes = new(memory.Space), b.Lanes
-	c.Machine.SharedWindow, c.Machine.PrivateWindow = 1<<16, 2<<16
+	c.Machine.SharedWindow, c.Machine.PrivateWindow, c.Machine.BackingWindow = 1<<16, 2<<16, 3<<16
 	if err := c.Machine.Global.Map(&memory.Region{Base: testBase, Size: testSize, Host: w.global}); err != nil {
 		t.Fatal(err)
 	}

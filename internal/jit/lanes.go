@@ -58,5 +58,5 @@ func (c *compiler) patch(s *step, done x86.Label) {
 	for i, w := range wordsOf(s.Out[0], s.Value) {
 		l.code = append(l.code, instruction{form: store, op: x86.VmovupsTo, src: []*vreg{l.halves(s.Value.Args[1])[i]}, address: current(address(w))})
 	}
-	c.eachSlice(false, l.emit)
+	l.sweep()
 }

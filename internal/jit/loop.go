@@ -54,6 +54,7 @@ type instruction struct {
 	dst     *vreg
 	src     []*vreg
 	imm     []byte
+	way     uint8       // which of a round's slices it is for
 	address x86.Operand // of a store, or of a mask's bits
 }
 
@@ -115,7 +116,7 @@ func (c *compiler) loop(s *stage) {
 			storeRegisters(p.Value)
 		}
 	}
-	c.eachSlice(false, l.emit)
+	l.sweep()
 }
 
 // once computes a uniform value that only vector instructions can.
@@ -128,6 +129,7 @@ func (c *compiler) once(v *ir.Value) {
 	} else {
 		l.code = append(l.code, instruction{form: store, op: x86.VmovdTo, src: []*vreg{l.halves(v)[0]}, address: to})
 	}
+	l.dropUnneeded()
 	l.emit()
 }
 

@@ -7,11 +7,13 @@ import (
 )
 
 // registerSet has a bit for each scalar word and each vector register.
-type registerSet [(ir.ScalarWords + 1024) / 64]uint64
+type registerSet [scalarPart + 1024/64]uint64
+
+const scalarPart = (ir.ScalarWords + 63) / 64
 
 func bitOf(vector bool, index uint32) (word, bit uint64) {
 	if vector {
-		index += ir.ScalarWords
+		index += 64 * scalarPart
 	}
 	return uint64(index / 64), 1 << (index % 64)
 }
@@ -129,7 +131,7 @@ func (s *Source) DropDeadWrites(b *ir.Block) {
 			if live[i] |= v.pending[i] & sum.read[i]; sum.opaque {
 				live[i] |= v.pending[i]
 			}
-			if i < ir.ScalarWords/64 || !v.execChanged {
+			if i < scalarPart || !v.execChanged {
 				v.pending[i] &^= sum.written[i]
 			}
 		}

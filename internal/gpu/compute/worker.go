@@ -19,7 +19,7 @@ type worker struct {
 	pool    *Pool
 	job     *job
 	context *jit.Context
-	ids     threadIDs
+	starter starter
 	random  *rand.Rand // nil unless seeded
 
 	next, end uint64   // groups claimed and not started
@@ -163,7 +163,7 @@ func (w *worker) admit() bool {
 	}
 	g := w.spare[len(w.spare)-1]
 	w.spare = w.spare[:len(w.spare)-1]
-	g.start(w.job, n, &w.ids)
+	w.starter.start(g, w.job, n)
 	w.resident = append(w.resident, g)
 	return true
 }
@@ -202,7 +202,7 @@ func (w *worker) leave() {
 			}
 		}
 	}
-	w.resident, w.job, w.current = nil, nil, nil
+	w.resident, w.job, w.starter.job, w.current = nil, nil, nil, nil
 	if len(w.spare) > 1 {
 		w.spare = []*group{w.spare[0]}
 	}
