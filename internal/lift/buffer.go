@@ -46,12 +46,14 @@ type descriptor struct {
 	last          uint32 // the last word
 }
 
-func (l *lifter) descriptorWord(i, mask uint32) uint32 {
-	base, ok := scalarBases[l.in.Base.Kind]
+func (l *lifter) descriptorWord(i, mask uint32) uint32 { return l.assumeOperand(&l.in.Base, i, mask) }
+
+func (l *lifter) assumeOperand(o *isa.Operand, i, mask uint32) uint32 {
+	base, ok := scalarBases[o.Kind]
 	if !ok {
 		l.refuse("its descriptor must be in scalar registers")
 	}
-	return l.assume(base+uint32(l.in.Base.Index)+i, mask)
+	return l.assume(base+uint32(o.Index)+i, mask)
 }
 
 func (l *lifter) descriptor() descriptor {

@@ -78,16 +78,21 @@ func (l *lifter) texel() texel {
 		code = uint32(l.in.BufferFormat)
 		data, t.number, t.selects = code&15, number(code>>4), 0o7654
 	}
-	if generation > 9 {
+	return l.withFormat(t, code, data)
+}
+
+// withFormat completes a texel: from gfx9's data format, or from a later generation's code.
+func (l *lifter) withFormat(t texel, code, data uint32) texel {
+	if generation := l.arch.Generation(); generation > 9 {
 		data, t.number = unifiedFormat(generation, code)
 	}
-	t.widths = channelWidths[data]
+	t.widths = channelWidths[min(data, 15)]
 	if l.typical && t.widths == nil {
 		t.widths = channelWidths[1]
 	}
 	wide := t.widths != nil && t.widths[0] == 32
-	if t.widths == nil || t.number == 6 || t.number == floating && t.widths[0] < 16 || wide && t.number < uinteger {
-		l.refuse("softwave does not implement buffer format %d", code)
+	if t.widths == nil || t.number == 6 || t.number > floating || t.number == floating && t.widths[0] < 16 || wide && t.number < uinteger {
+		l.refuse("softwave does not implement format %d", code)
 	}
 	return t
 }
@@ -146,10 +151,10 @@ func (l *lifter) toChannel(t *texel, v value, width uint32) value {
 	return l.field(v, 0, width, false)
 }
 
-func (l *lifter) loadTexel(n int, part half) {
-	t := l.texel()
+// loadChannels reads a texel, as four integers or four f32.
+func (l *lifter) loadChannels(t *texel, at location) []value {
 	size, count := t.shape()
-	dwords := l.load(l.bufferLocation(0), size, count)
+	dwords := l.load(at, size, count)
 	one := l.one()
 	if t.number.integer() {
 		one = l.Int(1)
@@ -157,16 +162,26 @@ func (l *lifter) loadTexel(n int, part half) {
 	choices := [8]value{l.Int(0), one, l.Int(0), l.Int(0), l.Int(0), l.Int(0), l.Int(0), one}
 	offset := uint32(0)
 	for i, width := range t.widths {
-		choices[4+i] = l.fromChannel(&t, l.field(dwords[offset/32], offset%32, width, t.number.signed()), width)
+		choices[4+i] = l.fromChannel(t, l.field(dwords[offset/32], offset%32, width, t.number.signed()), width)
 		offset += width
 	}
-	out := make([]value, n)
+	out := make([]value, 4)
 	for i := range out {
-		if out[i] = choices[t.selects>>(3*i)&7]; part != wholeRegister && !t.number.integer() {
+		out[i] = choices[t.selects>>(3*i)&7]
+	}
+	return out
+}
+
+func (l *lifter) loadTexel(n int, part half) {
+	t := l.texel()
+	l.writeChannels(&t, l.loadChannels(&t, l.bufferLocation(0))[:n], part)
+}
+
+func (l *lifter) writeChannels(t *texel, out []value, part half) {
+	if n := len(out); part != wholeRegister {
+		for i := 0; i < n && !t.number.integer(); i++ {
 			out[i] = l.ToHalf(out[i], ir.Nearest)
 		}
-	}
-	if part != wholeRegister {
 		for i := 0; i < n-1; i += 2 {
 			out[i/2] = l.halves(out[i], out[i+1])
 		}
@@ -178,11 +193,14 @@ func (l *lifter) loadTexel(n int, part half) {
 	l.write(&l.in.Dst, out...)
 }
 
-// storeTexel writes the whole format. Channels that the instruction lacks are zero.
 func (l *lifter) storeTexel(n int, part half) {
 	t := l.texel()
+	l.storeChannels(&t, l.bufferLocation(0), n, part)
+}
+
+// storeChannels writes the whole format. Channels that the instruction lacks are zero.
+func (l *lifter) storeChannels(t *texel, at location, n int, part half) {
 	size, count := t.shape()
-	at := l.bufferLocation(0)
 	dwords, offset := make([]value, count), uint32(0)
 	for i, width := range t.widths {
 		v := l.Int(0)
@@ -196,7 +214,7 @@ func (l *lifter) storeTexel(n int, part half) {
 				v = l.FromHalf(v)
 			}
 		}
-		if v = l.Shl(l.toChannel(&t, v, width), l.Int(offset)); offset%32 != 0 {
+		if v = l.Shl(l.toChannel(t, v, width), l.Int(offset)); offset%32 != 0 {
 			v = l.Or(v, dwords[offset/32])
 		}
 		dwords[offset/32], offset = v, offset+width
