@@ -206,10 +206,11 @@ func decodeValue(d *msgpack.Decoder, depth int) (any, error) {
 		fields := map[string]any{}
 		n, err := d.DecodeMapLen()
 		for ; n > 0 && err == nil; n-- {
-			var key string
-			if key, err = d.DecodeString(); err == nil {
-				if fields[key], err = decodeValue(d, depth+1); err != nil {
-					err = fmt.Errorf("%.40q: %w", key, err)
+			var key any // Tensile's own entries have numbers for keys
+			if key, err = decodeValue(d, depth+1); err == nil {
+				name := fmt.Sprint(key)
+				if fields[name], err = decodeValue(d, depth+1); err != nil {
+					err = fmt.Errorf("%.40q: %w", name, err)
 				}
 			}
 		}

@@ -182,3 +182,11 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func TestMetadataWithNumbersForKeys(t *testing.T) {
+	var o Object
+	note := "\x82\xa1x\x81\x03\x04\xadamdhsa.printf\x91\xa2hi" // {"x": {3: 4}, "amdhsa.printf": ["hi"]}
+	if err := o.readMetadata([]byte(note)); err != nil || !slices.Equal(o.Printf, []string{"hi"}) {
+		t.Errorf("got %q, %v", o.Printf, err)
+	}
+}
