@@ -39,8 +39,10 @@ type Access struct {
 	Limited bool
 	// Update gives an Atomic's new value from the old and the two operands.
 	Update LaneFunc
-	// Adds says that Update is an integer sum of the old value and one operand.
-	Adds bool
+	// Like, if not Const, is the operation that Update does to the old value and
+	// the first operand. Splat stands for a swap, and Select for a swap that
+	// happens if the old value equals the second operand.
+	Like Op
 	PC   uint64
 }
 

@@ -38,7 +38,7 @@ type site struct {
 func (c *compiler) access(st *step, done x86.Label) bool {
 	v := st.Value
 	s := &site{compiler: c, Access: v.Aux.(*ir.Access), step: st, op: v.Op, offsets: address(st.In[ir.ArgLow][0])}
-	if s.op == ir.Atomic && !s.Adds {
+	if s.op == ir.Atomic && s.Like == ir.Const {
 		return false
 	}
 	low, high := s.Span()

@@ -123,6 +123,23 @@ func (g *generator) acrossLanes() {
 	}
 }
 
+func update(like ir.Op, t ir.Type) ir.LaneFunc {
+	meaning := func(op ir.Op) ir.LaneFunc { return (&ir.Value{Op: op, Type: t, Args: []*ir.Value{{Type: t}}}).Func() }
+	return func(old, x, y uint64) uint64 {
+		takes := map[ir.Op]bool{
+			ir.Splat: true, ir.Select: old == y, ir.MinU: x < old, ir.MaxU: x > old,
+			ir.MinS: meaning(ir.LtS)(x, old, 0) != 0, ir.MaxS: meaning(ir.LtS)(old, x, 0) != 0,
+		}
+		switch taken, chooses := takes[like]; {
+		case taken:
+			return x
+		case chooses:
+			return old
+		}
+		return meaning(like)(old, x, 0)
+	}
+}
+
 func (g *generator) access() {
 	r := g.r
 	a := ir.Access{Space: ir.Space(r.IntN(3)), Size: pick(r, 1, 2, 4, 4, 4)}
@@ -131,13 +148,18 @@ func (g *generator) access() {
 		first, atomic = 0, false
 	}
 	if atomic {
-		a.Size, count, a.Adds, a.Update = 4, 1+r.IntN(2), true, func(m, x, _ uint64) uint64 { return m + x }
+		a.Size, count = 4, 1+r.IntN(2)
+		a.Like = pick(r, ir.Add, ir.Add, ir.Sub, ir.And, ir.Or, ir.Xor, ir.MinU, ir.MaxU, ir.MinS, ir.MaxS, ir.FAdd, ir.Splat, ir.Select)
+		a.Update = update(a.Like, ir.Type(count))
 	} else if a.Size == 4 {
 		count = 1 + r.IntN(4)
 	}
 	var data []*ir.Value
 	for i := range count {
 		a.Offsets, data = append(a.Offsets, first+int32(i*a.Size)), append(data, g.word())
+	}
+	if a.Like == ir.Select {
+		data = append(data, data...) // so that the lanes after one that swaps may match
 	}
 	each, reach := uint32(a.Size*count), uint32(0x1fff)
 	if a.Space == ir.Private {

@@ -56,7 +56,7 @@ func (s *site) inSlice(lane int32) x86.Operand { return s.laneAt(current(s.offse
 
 func (s *site) transfer() {
 	if s.op == ir.Atomic {
-		s.add()
+		s.atomic()
 		return
 	}
 	elements := s.elements()
@@ -291,48 +291,5 @@ func (s *site) laneByLane(elements []element) {
 		for _, e := range elements {
 			s.moveElement(memory.Plus(e.offset), e.lanes.Indexed(x86.RDX, 4))
 		}
-	})
-}
-
-// add is an atomic sum. Only global memory is seen by other threads, and needs a lock.
-func (s *site) add() {
-	elements := s.elements()
-	size := x86.Size(len(elements) == 2)
-	one := func(memory x86.Operand, lane func(x86.Operand) x86.Operand) {
-		s.Op(x86.Mov, dword, x86.R9, lane(elements[0].lanes))
-		if size == qword {
-			s.Op(x86.Mov, dword, maskReg, lane(elements[1].lanes))
-			s.ShiftImm(x86.Shl, qword, maskReg, 32)
-			s.Op(x86.Or, qword, x86.R9, direct(maskReg))
-		}
-		if s.Space == ir.Global {
-			s.Lock()
-		}
-		if !slices.ContainsFunc(s.step.Value.Results, func(r *ir.Value) bool { return r != nil }) {
-			s.Op(x86.AddTo, size, x86.R9, memory.Plus(elements[0].offset))
-			return
-		}
-		s.Op(x86.Xadd, size, x86.R9, memory.Plus(elements[0].offset))
-		for i, to := range s.step.Out {
-			if i == 1 {
-				s.ShiftImm(x86.Shr, qword, x86.R9, 32)
-			}
-			if to[0].Area != interp.Constant {
-				s.Op(x86.Store, dword, x86.R9, lane(address(to[0])))
-			}
-		}
-	}
-	if s.full {
-		s.eachSlice(true, func() {
-			for lane := range int32(sliceLanes) {
-				one(s.inSlice(lane), func(o x86.Operand) x86.Operand { return current(o).Plus(4 * lane) })
-			}
-		})
-		return
-	}
-	s.Op(x86.Mov, qword, x86.RDI, direct(maskReg))
-	s.Const(laneReg, 0)
-	s.eachBit(func(memory x86.Operand) {
-		one(memory, func(o x86.Operand) x86.Operand { return o.Indexed(x86.RDX, 4) })
 	})
 }

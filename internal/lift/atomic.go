@@ -12,8 +12,8 @@ type atomic struct {
 	names    string // after "_atomic_"
 	shared   string // after "ds_"; "%" stands where "_rtn" goes
 	dwords   int
-	compares bool // the second operand is what memory is compared with
-	adds     bool
+	compares bool  // the second operand is what memory is compared with
+	like     ir.Op // see ir.Access
 	update   ir.LaneFunc
 }
 
@@ -29,19 +29,19 @@ func integerAtomics(k kind, old string) []atomic {
 	b, shift := "_b"+n, 64-k.bits
 	less := func(x, y uint64) bool { return int64(x<<shift) < int64(y<<shift) }
 	all := []atomic{
-		{names: "add" + old + " add" + u, shared: "add%" + u, adds: true, update: func(m, a, _ uint64) uint64 { return m + a }},
-		{names: "sub" + old + " sub" + u, shared: "sub%" + u, update: func(m, a, _ uint64) uint64 { return m - a }},
+		{names: "add" + old + " add" + u, shared: "add%" + u, like: ir.Add, update: func(m, a, _ uint64) uint64 { return m + a }},
+		{like: ir.Sub, names: "sub" + old + " sub" + u, shared: "sub%" + u, update: func(m, a, _ uint64) uint64 { return m - a }},
 		{shared: "rsub%" + u, update: func(m, a, _ uint64) uint64 { return a - m }},
-		{names: "swap" + old + " swap" + b, shared: "wrxchg%" + b + " storexchg%" + b, update: func(_, a, _ uint64) uint64 { return a }},
-		{names: "cmpswap" + old + " cmpswap" + b, shared: "cmpst%" + b + " cmpstore%" + b, compares: true,
+		{like: ir.Splat, names: "swap" + old + " swap" + b, shared: "wrxchg%" + b + " storexchg%" + b, update: func(_, a, _ uint64) uint64 { return a }},
+		{like: ir.Select, names: "cmpswap" + old + " cmpswap" + b, shared: "cmpst%" + b + " cmpstore%" + b, compares: true,
 			update: func(m, a, c uint64) uint64 { return choose(m == c, a, m) }},
-		{names: "smin" + old + " min" + i, shared: "min%" + i, update: func(m, a, _ uint64) uint64 { return choose(less(a, m), a, m) }},
-		{names: "smax" + old + " max" + i, shared: "max%" + i, update: func(m, a, _ uint64) uint64 { return choose(less(m, a), a, m) }},
-		{names: "umin" + old + " min" + u, shared: "min%" + u, update: func(m, a, _ uint64) uint64 { return min(m, a) }},
-		{names: "umax" + old + " max" + u, shared: "max%" + u, update: func(m, a, _ uint64) uint64 { return max(m, a) }},
-		{names: "and" + old + " and" + b, shared: "and%" + b, update: func(m, a, _ uint64) uint64 { return m & a }},
-		{names: "or" + old + " or" + b, shared: "or%" + b, update: func(m, a, _ uint64) uint64 { return m | a }},
-		{names: "xor" + old + " xor" + b, shared: "xor%" + b, update: func(m, a, _ uint64) uint64 { return m ^ a }},
+		{like: ir.MinS, names: "smin" + old + " min" + i, shared: "min%" + i, update: func(m, a, _ uint64) uint64 { return choose(less(a, m), a, m) }},
+		{like: ir.MaxS, names: "smax" + old + " max" + i, shared: "max%" + i, update: func(m, a, _ uint64) uint64 { return choose(less(m, a), a, m) }},
+		{like: ir.MinU, names: "umin" + old + " min" + u, shared: "min%" + u, update: func(m, a, _ uint64) uint64 { return min(m, a) }},
+		{like: ir.MaxU, names: "umax" + old + " max" + u, shared: "max%" + u, update: func(m, a, _ uint64) uint64 { return max(m, a) }},
+		{like: ir.And, names: "and" + old + " and" + b, shared: "and%" + b, update: func(m, a, _ uint64) uint64 { return m & a }},
+		{like: ir.Or, names: "or" + old + " or" + b, shared: "or%" + b, update: func(m, a, _ uint64) uint64 { return m | a }},
+		{like: ir.Xor, names: "xor" + old + " xor" + b, shared: "xor%" + b, update: func(m, a, _ uint64) uint64 { return m ^ a }},
 		{names: "inc" + old + " inc" + u, shared: "inc%" + u, update: func(m, a, _ uint64) uint64 { return choose(m >= a, 0, m+1) }},
 		{names: "dec" + old + " dec" + u, shared: "dec%" + u, update: func(m, a, _ uint64) uint64 { return choose(m == 0 || m > a, a, m-1) }},
 		{names: "csub" + old + " csub" + u + " sub_clamp" + u, shared: "sub_clamp%" + u, update: func(m, a, _ uint64) uint64 { return m - min(m, a) }},
@@ -75,7 +75,7 @@ func floatAtomics(k kind, old string) []atomic {
 	}
 	return []atomic{
 		extreme("min", -1), extreme("max", 1),
-		{names: "add" + s, shared: "add%" + s, dwords: dwords, update: func(m, a, _ uint64) uint64 { return floatSum(f, m, a) }},
+		{like: ir.FAdd, names: "add" + s, shared: "add%" + s, dwords: dwords, update: func(m, a, _ uint64) uint64 { return floatSum(f, m, a) }},
 		{names: "fcmpswap" + old + " cmpswap" + s, shared: "cmpst%" + s + " cmpstore%" + s, dwords: dwords, compares: true,
 			update: func(m, a, c uint64) uint64 { return choose(f.Value(m) == f.Value(c), a, m) }},
 	}
@@ -98,7 +98,7 @@ func (l *lifter) update(at location, a atomic, data []value) []value {
 		at = at.spread(at.offset, 4*a.dwords)
 	}
 	access, mask := l.access(&at, 4, a.dwords)
-	access.Update, access.Adds = a.update, a.adds
+	access.Update, access.Like = a.update, a.like
 	old := l.zeroOutOfRange(&at, l.Atomic(access, mask, at.Address, data))
 	for i := range old {
 		if at.scalar {

@@ -97,7 +97,7 @@ func sharedAtomics(t table) {
 			}
 			at := l.sharedAt(base, l.in.Offset)
 			at.scalar = true
-			add := atomic{dwords: 1, adds: true, update: func(m, a, _ uint64) uint64 { return m + a }}
+			add := atomic{dwords: 1, like: ir.Add, update: func(m, a, _ uint64) uint64 { return m + a }}
 			l.atomic(at, add, []value{l.Mul(l.Count(ir.OnesCount, l.exec()), l.Int(sign))})
 		})
 	}

@@ -28,7 +28,7 @@ var (
 	Movzx16 = Op{escape: 0x0f, code: 0xb7}
 	Imul    = Op{escape: 0x0f, code: 0xaf}
 	Xadd    = Op{escape: 0x0f, code: 0xc1}
-	Bsr     = Op{escape: 0x0f, code: 0xbd}
+	Cmpxchg = Op{escape: 0x0f, code: 0xb1}
 	Popcnt  = Op{prefix: 0xf3, escape: 0x0f, code: 0xb8}
 	Tzcnt   = Op{prefix: 0xf3, escape: 0x0f, code: 0xbc}
 	Lzcnt   = Op{prefix: 0xf3, escape: 0x0f, code: 0xbd}

@@ -32,6 +32,12 @@ func (v Vex) Short() Vex {
 	return v
 }
 
+// Quad is Vmovd or VmovdTo, for a general register of either size.
+func (v Vex) Quad(size Size) Vex {
+	v.w = bool(size)
+	return v
+}
+
 // Double is the f64 form of an f32 instruction, or the 64-bit form of a shift by a constant.
 func (v Vex) Double() Vex {
 	switch {
