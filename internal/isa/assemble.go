@@ -23,7 +23,7 @@ func (target Target) Assemble(line string) ([]byte, error) {
 		return nil, err
 	}
 	if dual != (forms[0].format == VOPD) {
-		return nil, errors.New("v_dual_ instructions, and no others, come in pairs joined by ::")
+		return nil, errors.New("the :: must join two v_dual_ instructions, which never stand alone")
 	}
 	// Of the reasons why the encodings do not fit, the best is that of the one that got furthest.
 	var best *assembly
@@ -46,7 +46,7 @@ func (target Target) Assemble(line string) ([]byte, error) {
 		}
 	}
 	if best == nil {
-		return nil, fmt.Errorf("%s can only come after the ::", forms[0].name)
+		return nil, fmt.Errorf("%s can only be the second of a pair", forms[0].name)
 	}
 	return nil, fmt.Errorf("%s: %w", forms[0].name, best.err)
 }

@@ -85,7 +85,7 @@ func llvm(t *testing.T, target Target, disassemble bool, inputs []string) []repl
 func disassembleAll(t *testing.T, target Target, codes [][]byte) []reply {
 	inputs := make([]string, len(codes))
 	for i, code := range codes {
-		inputs[i] = fmt.Sprint(code)
+		inputs[i] = fmt.Sprintf("%d", code)
 	}
 	return llvm(t, target, true, inputs)
 }
@@ -170,13 +170,27 @@ func TestNoOpcodeIsMissing(t *testing.T) {
 		for top := uint32(0x8000); top < 0xc000; top += max(0x80*min(0xbf00/(top+1), 1), 1) { // SOP2, SOPK, SOPC, SOPP
 			add(top<<16, 0)
 		}
-		step := uint32(1 << 16)
+		var step uint32
 		for w := uint32(0xc0000000); w != 0; w += step {
 			if step = 1 << 16; target.Arch >= GFX1200 && slices.Contains([]uint32{0x31, 0x3b, 0x3d}, w>>26) {
 				step = 1 << 13
 			}
 			if w>>24 != 0xcc || w>>16&0xff != 0x33 { // which crashes LLVM
 				add(w, 0, 0)
+			}
+		}
+		if target.Arch == GFX950 { // the scaled products, which are two instructions in one
+			for op := range uint32(128) {
+				add(0xd3ac0000, 0, 0xd3800800|op<<16, 0)
+			}
+		}
+		if target.Arch == GFX1250 {
+			for op := range uint32(256) {
+				add(0xcc350000|op&1*0x50000, 0x04000000)
+				if op != 0x33 {
+					add(0xcc350000, 0x04000000, 0xcc004000|op<<16, 0x18000000)
+					add(0xcc3a0000, 0x04000000, 0xcc004000|op<<16, 0x18000000)
+				}
 			}
 		}
 		known := map[string]bool{}

@@ -33,7 +33,7 @@ func ParseSpec(text string) (*Spec, error) {
 	kind, value, _ := strings.Cut(rest, ":")
 	err := s.parse(kind, value)
 	if s.output = output; err == nil && saved && (s.Buffer == nil || output == "") {
-		err = errors.New("out= needs a file name, and goes only after zeros: or file:")
+		err = errors.New("out= needs a file name, and goes only after a buffer")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("--arg %s: %w", text, err)

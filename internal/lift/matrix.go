@@ -48,7 +48,7 @@ func matrixMeaning(name string) func(*lifter) {
 			x.factors[1] = part[8]
 		}
 		x.matrixLayout = matrixLayout{generation: l.arch.Generation(), lanes: l.Lanes, m: number(part[4]), n: number(part[5]), k: number(part[6])}
-		if part[7] == "f4" && !x.scaled {
+		if part[7] == "f4" {
 			l.stacked(x)
 		} else {
 			l.matrix(&x)
@@ -297,7 +297,7 @@ func (l *lifter) scaleBlocks(x *matrix, factors *[2][]value) {
 func (l *lifter) stacked(x matrix) {
 	whole := l.in
 	defer func() { l.in = whole }()
-	x.m, x.factors = 16, [2]string{"fp4", "fp4"}
+	x.m, x.factors, x.piece = 16, [2]string{"fp4", "fp4"}, [2]int{32, 32}
 	for half := range uint16(2) {
 		part, y := *whole, x
 		for _, o := range []*isa.Operand{&part.Dst, &part.Src[0], &part.Src[2]} {
@@ -305,6 +305,7 @@ func (l *lifter) stacked(x matrix) {
 				o.Index, o.Dwords = o.Index+8*half, 8
 			}
 		}
+		part.Matrix.ScaleRow[0] = uint8(half) // each row of A has its scales in the lane of its number
 		l.in = &part
 		l.matrix(&y)
 	}

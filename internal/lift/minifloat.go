@@ -197,8 +197,21 @@ func (l *lifter) packFields(fields []value, width uint32) []value {
 // scaleSource is the power of two in the exponent of a source.
 func (l *lifter) scaleSource(i int) value { return l.scaleOf(l.exponent(l.src(i, f32.encoded()))) }
 
-func (l *lifter) widenScaled(name string, to kind, n int) {
-	f, scale := l.narrowFormat(name), l.scaleSource(1)
+// rowScale is the scale of gfx1250's conversions of a matrix, whose rows are in
+// lanes n and n+16. Lane n has it: a byte for the row, or below 8 bits one for each lane.
+func (l *lifter) rowScale(name string) value {
+	if l.in.ScaleSel != 0 {
+		l.refuse("softwave knows the meaning of scale_sel:0 only")
+	}
+	scales := l.Shuffle(l.whole(&l.in.Src[1], 1, 0), l.Table(func(lane int) uint32 { return uint32(lane % 16) }))
+	if l.narrowFormat(name).Bits() < 8 {
+		scales = l.Shr(scales, l.Table(func(lane int) uint32 { return uint32(lane / 16 * 8) }))
+	}
+	return l.scaleOf(l.byteOf(scales, 0))
+}
+
+func (l *lifter) widenScaled(name string, to kind, n int, scale value) {
+	f := l.narrowFormat(name)
 	width, elements := uint32(f.Bits()), make([]value, n)
 	first := uint32(l.in.OpSel&3) * width * uint32(n) % 32
 	for i := range elements {
@@ -248,7 +261,8 @@ func scaledConversions(t table) {
 	for _, name := range narrowTypes {
 		for count, n := range map[string]int{"": 1, "pk_": 2, "pk8_": 8, "pk16_": 16, "pk32_": 32} {
 			for _, k := range []kind{f32, f16, bf16} {
-				t.def(fmt.Sprintf("v_cvt_scalef32_%s%s_%s", count, k.name, name), func(l *lifter) { l.widenScaled(name, k, n) })
+				t.def(fmt.Sprintf("v_cvt_scalef32_%s%s_%s", count, k.name, name), func(l *lifter) { l.widenScaled(name, k, n, l.scaleSource(1)) })
+				t.def(fmt.Sprintf("v_cvt_scale_%s%s_%s", count, k.name, name), func(l *lifter) { l.widenScaled(name, k, n, l.rowScale(name)) })
 				t.def(fmt.Sprintf("v_cvt_scalef32_sr_%s%s_%s", count, name, k.name), func(l *lifter) {
 					l.narrowScaled(name, l.readElements(k, n, false), 1, true)
 				})

@@ -206,7 +206,9 @@ func dotProducts(t table) {
 		})
 	}
 	for _, k := range []kind{f16, bf16} {
-		t.def("v_dot2_f32_"+k.name, func(l *lifter) { l.result(f32, l.floatDot(k, l.addend())) })
+		t.def("v_dot2_f32_"+k.name, func(l *lifter) { // on which clamp has no effect
+			l.write(&l.in.Dst, l.narrowed(l.floatDot(k, l.addend()), f32))
+		})
 		t.def(named("v_dot2c v_dot2acc", "_f32_"+k.name), func(l *lifter) { l.result(f32, l.floatDot(k, l.accumulator(f32))) })
 		t.def("v_dot2_"+k.name+"_"+k.name, func(l *lifter) { l.result(k, l.floatDot(k, l.src(2, k))) })
 	}

@@ -74,7 +74,7 @@ func dotReference(name string) *reference {
 		run: func(w *wave, in *isa.Inst) {
 			c := addend(in)
 			skipIf(in.NegLo&4 != 0 || in.NegHi&4 != 0 || in.Omod != 0 || in.Format == isa.VOP3P && (in.OpSel&4 != 0 || in.OpSelHi&4 == 0))
-			skipIf(result.format != nil && (in.Clamp || c.Kind != isa.VGPR || c.Index == in.Src[0].Index || c.Index == in.Src[1].Index || in.Src[0].Index == in.Src[1].Index))
+			skipIf(result.format != nil && (in.Clamp && !strings.HasPrefix(name, "v_dot2_f32") || c.Kind != isa.VGPR || c.Index == in.Src[0].Index || c.Index == in.Src[1].Index || in.Src[0].Index == in.Src[1].Index))
 			w.vector(in, func(from *wave, in *isa.Inst, lane int) bool {
 				raw := from.source(c, result, lane)
 				sum := float64(result.integer(raw))

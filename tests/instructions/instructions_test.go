@@ -27,7 +27,7 @@ type reference struct {
 // referenceFor tries each family of instructions in turn.
 func referenceFor(name string) *reference {
 	for _, family := range []func(name string) *reference{
-		controlReference, laneReference, tileReference, typedReference, memoryReference, scalarReference, matrixReference, minifloatReference, dotReference, aluReference,
+		controlReference, imageReference, laneReference, tileReference, typedReference, memoryReference, scalarReference, matrixReference, minifloatReference, dotReference, aluReference,
 	} {
 		if ref := family(name); ref != nil {
 			return ref
@@ -46,8 +46,13 @@ func TestInstructions(t *testing.T) {
 				r := newRig(t, isa.Target{Arch: arch, Lanes: lanes})
 				r.runScenarios()
 				var unchecked []string
+				var all, refused int
 				for _, m := range isa.Names(arch) {
-					if !only.MatchString(m.Name) || lift.Status(r.Target, m.Name).Status == "unsupported" {
+					unsupported := lift.Status(r.Target, m.Name).Status == "unsupported"
+					if m.Class == isa.Compute {
+						all, refused = all+1, refused+int(bit(unsupported))
+					}
+					if unsupported || !only.MatchString(m.Name) {
 						continue
 					}
 					if ref := referenceFor(m.Name); ref != nil {
@@ -59,6 +64,9 @@ func TestInstructions(t *testing.T) {
 				}
 				if unchecked != nil {
 					t.Errorf("supported, but never run with a checked result: %s", strings.Join(unchecked, " "))
+				}
+				if 50*refused > all {
+					t.Errorf("%d of %d compute instructions are unsupported, which is more than 2%%", refused, all)
 				}
 				t.Logf("%d instructions checked", len(r.checked))
 			})

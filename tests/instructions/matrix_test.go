@@ -33,9 +33,10 @@ func newGEMM(w *wave, in *isa.Inst) *gemm {
 	types := strings.Split(strings.TrimPrefix(p[7], "x"), "_")
 	for i := range g.factors {
 		name := types[i%len(types)]
-		if name == "f4" {
+		switch name {
+		case "f4":
 			name = "fp4"
-		} else if name == "f8f6f4" {
+		case "f8f6f4":
 			name = []string{"fp8", "bf8", "fp6", "bf6", "fp4"}[[]uint8{in.CBSZ, in.BLGP}[i]|in.Matrix.Format[i]]
 		}
 		if f := w.formatNamed(name); f != nil {
@@ -89,7 +90,7 @@ func (k kind) value(raw uint64) float64 {
 func (g *gemm) run(which int) int {
 	each := g.k / g.groups >> bit(g.sparse && which == 0)
 	switch {
-	case strings.HasSuffix(g.in.Name, "f8f6f4"):
+	case strings.HasSuffix(g.in.Name, "f4"):
 		return 32 >> bit(g.factors[which].bits == 8)
 	case g.sparse && g.in.Src[1].Dwords == 16, g.sparse && g.Arch == isa.GFX950 && g.in.Src[1].Dwords == 8 && which == 1:
 		return each / 2

@@ -9,11 +9,12 @@ import (
 	"github.com/softwave-gpu/softwave/internal/isa"
 )
 
-var minifloatName = regexp.MustCompile(`^v_cvt_(scalef32_)?(sr_)?(?:(2x)?(pk)(\d*)_)?([a-z]+\d+)_([a-z]+\d+)$`)
+var minifloatName = regexp.MustCompile(`^v_cvt_(scalef32_|scale_)?(sr_)?(?:(2x)?(pk)(\d*)_)?([a-z]+\d+)_([a-z]+\d+)$`)
 
 // conversion is an instruction that converts to or from a float of 8 bits or fewer, or that rounds stochastically.
 type conversion struct {
 	scaled, stochastic, interleaved bool
+	byRow                           bool // the scale is a byte, in one of the first 16 lanes
 	count                           int
 	from, to                        string
 }
@@ -23,7 +24,7 @@ func minifloatReference(name string) *reference {
 	if p == nil || formats[p[6]] == nil || formats[p[7]] == nil || min(formats[p[6]].bits, formats[p[7]].bits) > 8 && p[2] == "" {
 		return nil
 	}
-	c := conversion{scaled: p[1] != "", stochastic: p[2] != "", interleaved: p[3] != "", count: 1 + len(p[4])/2, to: p[6], from: p[7]}
+	c := conversion{scaled: p[1] != "", byRow: p[1] == "scale_", stochastic: p[2] != "", interleaved: p[3] != "", count: 1 + len(p[4])/2, to: p[6], from: p[7]}
 	if n, err := strconv.Atoi(p[5]); err == nil {
 		c.count = n << bit(c.interleaved)
 	}
@@ -46,7 +47,9 @@ func (c conversion) scale(in *isa.Inst) isa.Operand { return in.Src[1+bit(c.apar
 func (c conversion) prepare(r *rig, w *wave, in *isa.Inst) {
 	from, to := w.formatNamed(c.from), w.formatNamed(c.to)
 	for lane := range w.Lanes {
-		if c.scaled {
+		if c.byRow {
+			w.set(c.scale(in), lane, 0x7c7c7c7c+r.random.Uint64()&0x07070707)
+		} else if c.scaled {
 			w.set(c.scale(in), lane, uint64(124+r.random.Uint32N(7))<<23)
 		}
 		for _, o := range in.Src[:1+bit(c.apart())] {
@@ -93,7 +96,9 @@ func (c conversion) run(w *wave, in *isa.Inst) {
 			if c.apart() && n%2 == 1 {
 				x = from.decode(source.element(in.Src[1], lane, n/2, from.bits))
 			}
-			if scale := f32.decode(source.get(c.scale(in), lane)); c.scaled && from.bits > to.bits {
+			if scale := f32.decode(source.get(c.scale(in), lane)); c.byRow {
+				x = math.Ldexp(x, int(source.element(c.scale(in), lane%16, lane/16*int(bit(from.bits < 8)), 8))-127)
+			} else if c.scaled && from.bits > to.bits {
 				x /= scale
 			} else if c.scaled {
 				x *= scale

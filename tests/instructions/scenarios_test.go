@@ -115,21 +115,21 @@ func modeScenarios() (all []scenario) {
 	)
 }
 
-// boundedLoad checks each dword of a raw buffer against its size, and the index of a structured one against its count.
-func boundedLoad(addressing string, stride, records uint32, inRange func(address, dword uint32) bool) scenario {
+// boundedLoad checks each dword of a raw buffer against its size less SOFFSET, and the index of a structured one against its count.
+func boundedLoad(addressing string, stride, records, scalarOffset uint32, inRange func(address, dword uint32) bool) scenario {
 	return scenario{
-		last: isa.GFX1250, code: "s_mov_b32 s8, 0; buffer_load_dwordx4 v[4:7], v0, s[4:7], s8 " + addressing,
+		last: isa.GFX1250, code: "buffer_load_dwordx4 v[4:7], v0, s[4:7], s8 " + addressing,
 		prepare: func(_ *rig, w *wave) {
+			w.s[8] = scalarOffset
 			w.setDescriptor(isa.Operand{Index: 4}, w.memoryBase, stride, records)
 			for lane := range uint32(w.Lanes) {
 				w.v[0][lane] = lane * uint32(4-3*bit(stride != 0))
 			}
 		},
 		expect: func(w *wave) {
-			w.s[8] = 0
 			w.eachLane(func(lane int) {
 				for n := range uint32(4) {
-					w.v[4+n][lane] = le.Uint32(w.memory[w.v[0][lane]*max(stride, 1)+4*n:]) * uint32(bit(inRange(w.v[0][lane], n)))
+					w.v[4+n][lane] = le.Uint32(w.memory[scalarOffset+w.v[0][lane]*max(stride, 1)+4*n:]) * uint32(bit(inRange(w.v[0][lane], n)))
 				}
 			})
 		},
@@ -161,8 +161,9 @@ func scenarios() []scenario {
 		division(f64, `v_div_scale_T $A, VCC, $D, $D, $N; v_rcp_T $B, $A; v_fma_T $F, -$A, $B, 1.0; v_fma_T $B, $B, $F, $B;
 			v_fma_T $F, -$A, $B, 1.0; v_fma_T $B, $B, $F, $B; v_div_scale_T $E, VCC, $N, $D, $N; v_mul_T $F, $E, $B;
 			v_fma_T $A, -$A, $F, $E; v_div_fmas_T $A, $A, $B, $F; v_div_fixup_T $Q, $A, $D, $N`),
-		boundedLoad("offen", 0, 72, func(address, dword uint32) bool { return address+4*dword < 72 }),
-		boundedLoad("idxen", 16, 9, func(index, _ uint32) bool { return index < 9 }),
+		boundedLoad("offen", 0, 72, 0, func(address, dword uint32) bool { return address+4*dword < 72 }),
+		boundedLoad("offen", 0, 72, 20, func(address, dword uint32) bool { return address+4*dword < 72-20 }),
+		boundedLoad("idxen", 16, 9, 64, func(index, _ uint32) bool { return index < 9 }),
 		clock(isa.GFX900, isa.GFX1030, "s_memtime %s"),
 		clock(isa.GFX900, isa.GFX1030, "s_memrealtime %s"),
 		clock(isa.GFX1100, isa.GFX1150, "s_sendmsg_rtn_b64 %s, sendmsg(MSG_RTN_GET_REALTIME)"),
