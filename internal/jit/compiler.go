@@ -231,7 +231,6 @@ func (c *compiler) eachRound(ways int, all bool, body func()) {
 		c.Op(x86.Xor, dword, laneReg, direct(laneReg))
 	} else {
 		c.Op(x86.Mov, dword, laneReg, firstField)
-		c.Imm(x86.And, dword, direct(laneReg), -lanes)
 	}
 	top := c.Here()
 	if body(); int(lanes) == c.block.Lanes {

@@ -44,7 +44,7 @@ func (l *loopCompiler) interleave() int {
 	const spare = 12 // registers; the rest are for constants
 	ways := 4
 	if l.block.Active != nil {
-		ways = 2
+		ways = 1 // every loop of the block must cover the same slices
 	}
 	for pressure := l.pressure(); ways > 1 && ways*pressure > spare; {
 		ways /= 2

@@ -28,6 +28,10 @@ func newWorld(seed uint64, lanes int) *world {
 			w.wave[i] = randomWord(r)
 		}
 	}
+	if r.IntN(2) == 0 { // a mask of a few lanes, so that loops skip slices
+		mask := r.Uint64N(1<<12) << r.IntN(lanes)
+		w.wave[0], w.wave[1] = uint32(mask), uint32(mask>>32)
+	}
 	fill := func(n int) []byte {
 		p := make([]byte, n)
 		_, _ = rand.NewChaCha8([32]byte{byte(seed)}).Read(p)
