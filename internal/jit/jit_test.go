@@ -58,6 +58,9 @@ func (w *world) run(t testing.TB, c *Context, b *ir.Block, compiled bool) error 
 		_, err := c.Machine.Run(interp.Prepare(b))
 		return err
 	}
+	for i := range 1 << 14 { // so that reading a slot that was not written shows
+		c.frame[i] = uint32(i) * 0x9e3779b9
+	}
 	var unit Unit
 	defer unit.Free()
 	link := &Link{}

@@ -213,6 +213,7 @@ func randomBlock(r *rand.Rand, lanes int) *ir.Block {
 			b.Active = g.mask
 		}
 	}
+	g.keep(g.Unballot(g.mask)) // early, as a compare under the mask would
 	for range 1 + r.IntN(150) {
 		pick(r, g.arithmetic, g.arithmetic, g.arithmetic, g.arithmetic, g.acrossLanes, g.access)()
 	}
