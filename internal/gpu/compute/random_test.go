@@ -1,0 +1,226 @@
+package compute
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/softwave-gpu/softwave/internal/isa"
+	"github.com/softwave-gpu/softwave/internal/jit"
+	"github.com/softwave-gpu/softwave/internal/lift"
+	"github.com/softwave-gpu/softwave/internal/memory"
+	"github.com/softwave-gpu/softwave/internal/testkit"
+)
+
+const (
+	codeAt, dataAt = 0x10000, 0x100000
+	// Random instructions use the registers below these, and half of them are compared,
+	// so that writes to the others may be dead.
+	usedVectors, usedScalars = 16, 24
+)
+
+// runCode runs machine code as one wave with 64 vector registers, with the data's address in s[0:1].
+func runCode(t testing.TB, p *Pool, target isa.Target, code, data []byte) error {
+	t.Helper()
+	image := make([]byte, 256, 256+len(code))
+	binary.LittleEndian.PutUint64(image[16:], 256)
+	binary.LittleEndian.PutUint32(image[44:], 15)
+	binary.LittleEndian.PutUint32(image[48:], 15|0xf<<16|1<<21|1<<23)
+	binary.LittleEndian.PutUint32(image[52:], 2<<1)
+	binary.LittleEndian.PutUint16(image[56:], wantsKernarg|wave32*uint16(64/target.Lanes-1))
+	space := new(memory.Space)
+	defer p.Forget(space)
+	for base, host := range map[uint64][]byte{codeAt: append(image, code...), dataAt: data} {
+		if err := space.Map(&memory.Region{Base: base, Size: uint64(len(host)), Host: host}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+	defer cancel()
+	if len(data) < 1024 { // a fuzzer's code may well loop
+		time.AfterFunc(20*time.Millisecond, cancel)
+	}
+	return p.Run(ctx, &Dispatch{
+		Device: &Device{Arch: target.Arch, LDSSize: 1024}, Space: space, Descriptor: codeAt, Kernarg: dataAt,
+		Grid: [3]uint32{uint32(target.Lanes), 1, 1}, Block: [3]uint16{uint16(target.Lanes), 1, 1}, GroupSize: 1024, PrivateSize: 64,
+	})
+}
+
+func pools(t testing.TB) (reference, compiled *Pool) {
+	if err := jit.Check(); err != nil {
+		testkit.Missing(t, "the JIT", err.Error())
+	}
+	reference, _ = NewPool(Options{Threads: 1, Engine: "interp"})
+	compiled, _ = NewPool(Options{Threads: 1, Engine: "avx2"})
+	return reference, compiled
+}
+
+// writer makes a random program: arithmetic, changes of EXEC, and forward branches.
+type writer struct {
+	isa.Target
+	t     *testing.T
+	r     *rand.Rand
+	names []string
+}
+
+func (w *writer) line(format string, args ...any) []byte {
+	text := fmt.Sprintf(format, args...)
+	if w.Arch.Generation() >= 11 {
+		text = strings.NewReplacer("_dword ", "_b32 ", "andn2", "and_not1").Replace(text)
+	}
+	code, err := w.Assemble(text)
+	if err != nil {
+		w.t.Fatalf("%s: %v", text, err)
+	}
+	return code
+}
+
+func usable(in *isa.Inst) bool {
+	for _, o := range append([]isa.Operand{in.Dst, in.SDst}, in.Src[:]...) {
+		end := int(o.Index) + int(o.Dwords)
+		switch o.Kind {
+		case isa.VGPR:
+			if end > usedVectors {
+				return false
+			}
+		case isa.SGPR:
+			if end > usedScalars {
+				return false
+			}
+		case isa.None, isa.VCC, isa.EXEC, isa.Null, isa.InlineInt, isa.InlineFloat, isa.Literal:
+		default:
+			return false
+		}
+	}
+	return in.Pair == nil || usable(in.Pair)
+}
+
+func (w *writer) arithmetic() []byte {
+	for {
+		examples := w.Examples(w.names[w.r.IntN(len(w.names))])
+		example := examples[w.r.IntN(len(examples))]
+		code := append(example.Bytes(), make([]byte, 8)...)
+		for range 40 {
+			next, bit := slices.Clone(code), w.r.IntN(8*example.Size)
+			next[bit/8] ^= 1 << (bit % 8)
+			if in, err := isa.Decode(w.Target, next); err == nil && in.Name == example.Name && usable(&in) && in.DPP.Ctrl == example.DPP.Ctrl {
+				code = next
+			}
+		}
+		if in, _ := isa.Decode(w.Target, code); usable(&in) {
+			if _, err := w.Assemble(w.Print(&in)); err == nil {
+				return code[:in.Size]
+			}
+		}
+	}
+}
+
+func (w *writer) program() []byte {
+	size, exec, mask := "b32", "exec_lo", "s%[1]d"
+	if w.Lanes == 64 {
+		size, exec, mask = "b64", "exec", "s[%d:%d]"
+	}
+	code := slices.Concat(w.line("s_mov_b64 s[40:41], s[0:1]"), w.line("v_lshlrev_b32 v20, 7, v0"), w.line("s_mov_b64 vcc, -3"), w.line("s_cmp_eq_u32 0, 0"))
+	for v := range usedVectors {
+		code = append(code, w.line("global_load_dword v%d, v20, s[40:41] offset:%d", v, 4*v)...)
+	}
+	for s := range usedScalars {
+		code = append(code, w.line("s_mov_b32 s%d, %d", s, w.r.Int32())...)
+	}
+	for range 6 {
+		var skipped []byte
+		for range 1 + w.r.IntN(8) {
+			skipped = append(skipped, w.arithmetic()...)
+		}
+		first := 2 * w.r.IntN(usedScalars/2)
+		change := []string{"s_and_", "s_or_", "s_andn2_", "s_xor_"}[w.r.IntN(4)] + size + " " + exec + ", " + exec + ", " + mask
+		if w.r.IntN(2) == 0 {
+			code = append(code, w.line(change, first, first+1)...)
+		}
+		code = slices.Concat(code, w.line("s_cbranch_%s %d", []string{"execz", "scc0", "vccz"}[w.r.IntN(3)], len(skipped)/4), skipped)
+	}
+	code = append(code, w.line("s_mov_%s %s, -1", size, exec)...)
+	for v := range usedVectors / 2 {
+		code = append(code, w.line("global_store_dword v20, v%d, s[40:41] offset:%d", v, 4*v)...)
+	}
+	for s := range usedScalars / 2 {
+		code = slices.Concat(code, w.line("v_mov_b32 v0, s%d", s), w.line("global_store_dword v20, v0, s[40:41] offset:%d", 64+4*s))
+	}
+	return append(code, w.line("s_endpgm")...)
+}
+
+func TestEnginesAgreeOnRandomPrograms(t *testing.T) {
+	reference, compiled := pools(t)
+	for _, target := range []isa.Target{{Arch: isa.GFX942, Lanes: 64}, {Arch: isa.GFX1030, Lanes: 64}, {Arch: isa.GFX1200, Lanes: 32}} {
+		w := &writer{Target: target, t: t}
+		for _, m := range isa.Names(target.Arch) {
+			examples := target.Examples(m.Name)
+			if len(examples) == 0 || lift.Status(target, m.Name).Status == "unsupported" {
+				continue
+			}
+			f := examples[0].Format
+			steers := slices.ContainsFunc([]string{"pc_", "rel", "gpr_idx", "sendmsg", "barrier", "alloc", "sleep"}, func(s string) bool { return strings.Contains(m.Name, s) })
+			if (f <= isa.SOPC || f >= isa.VOP1 && f <= isa.VOPD) && !steers {
+				w.names = append(w.names, m.Name)
+			}
+		}
+		const programs = 300
+		refused := 0
+		for seed := range uint64(programs) {
+			w.r = rand.New(rand.NewPCG(seed, 0))
+			code, want := w.program(), make([]byte, 128*64)
+			_, _ = rand.NewChaCha8([32]byte{byte(seed)}).Read(want)
+			got := slices.Clone(want)
+			err := runCode(t, reference, target, code, want)
+			if _, ok := errors.AsType[*Unsupported](err); ok { // a modifier that means nothing
+				refused++
+				continue
+			}
+			if err = errors.Join(err, runCode(t, compiled, target, code, got)); err != nil || !bytes.Equal(got, want) {
+				t.Fatalf("%v, seed %d: the engines differ, or fail: %v", target, seed, err)
+			}
+		}
+		if refused > programs/2 {
+			t.Errorf("%v: %d of %d programs were refused", target, refused, programs)
+		}
+	}
+}
+
+// Whatever the code, a dispatch ends with one of the documented errors.
+func FuzzInstructionStreams(f *testing.F) {
+	_, compiled := pools(f)
+	r := rand.New(rand.NewPCG(1, 1))
+	for i, arch := range isa.Archs() {
+		target := isa.Target{Arch: arch, Lanes: arch.WaveSizes()[0]}
+		names := isa.Names(arch)
+		for range 150 {
+			for _, in := range target.Examples(names[r.IntN(len(names))].Name) {
+				code := in.Bytes()
+				for range 3 {
+					code[r.IntN(len(code))] ^= 1 << r.IntN(8)
+				}
+				f.Add(byte(i), code)
+			}
+		}
+	}
+	f.Fuzz(func(t *testing.T, which byte, code []byte) {
+		arch := isa.Archs()[int(which)%len(isa.Archs())]
+		target := isa.Target{Arch: arch, Lanes: arch.WaveSizes()[int(which)/len(isa.Archs())%len(arch.WaveSizes())]}
+		end, err := target.Assemble("s_endpgm")
+		if err != nil {
+			t.Fatal(err)
+		}
+		switch err := runCode(t, compiled, target, slices.Concat(code, end, end, end), make([]byte, 256)); err.(type) {
+		case nil, *Fault, *Unsupported, *Trap, *Stopped:
+		default:
+			t.Errorf("got %T: %v", err, err)
+		}
+	})
+}

@@ -1,0 +1,101 @@
+package jit
+
+import (
+	"github.com/softwave-gpu/softwave/internal/ir"
+	"github.com/softwave-gpu/softwave/internal/jit/x86"
+)
+
+// An access first checks that every active lane lies within one window: shared
+// memory, the wave's private memory, or the allocation that its site last used.
+// If one does not, nothing has been touched, and the interpreter does it all.
+
+// The registers of an access.
+const (
+	hostReg = x86.RSI // the host address that offsets count from
+	maskReg = x86.R8
+
+	// Vector registers.
+	lowestReg = 15 // the least offset in the window
+	roomReg   = 14 // how much greater an offset may be
+	highReg   = 13 // the high half that every address must have
+)
+
+// site is an access that is being compiled.
+type site struct {
+	*compiler
+	*ir.Access
+	step      *step
+	op        ir.Op
+	full      bool        // every lane takes part
+	offsets   x86.Operand // of the lanes
+	low, span int32       // of the elements of a lane
+	slow      x86.Label
+}
+
+func (c *compiler) access(st *step, done x86.Label) bool {
+	v := st.Value
+	s := &site{compiler: c, Access: v.Aux.(*ir.Access), step: st, op: v.Op, offsets: address(st.In[ir.ArgLow][0])}
+	if s.op == ir.Atomic && s.Like == ir.Const {
+		return false
+	}
+	low, high := s.Span()
+	s.low, s.span = low, high-low
+	if s.Space == ir.Global {
+		st.window = len(c.unit.steps) % (windowCount / 2)
+		if s.op != ir.Load {
+			st.window += windowCount / 2
+		}
+	}
+	if !v.Uniform {
+		for _, r := range []x86.Reg{hostReg, maskReg, x86.RDI, x86.R9} {
+			c.vacate(r)
+		}
+	}
+	again := c.Here()
+	s.slow = c.rarely(func() {
+		back := c.NewLabel()
+		c.interpret(st, back)
+		c.Bind(back)
+		c.Imm(x86.Cmp, dword, retryField, 0)
+		c.JumpIf(x86.NotEqual, again)
+		c.Jump(done)
+	})
+	if v.Uniform {
+		s.uniformLoad()
+		return true
+	}
+	mask := s.arg(ir.ArgMask)
+	if s.full = mask.IsConst(^uint64(0) >> (64 - c.block.Lanes)); !s.full {
+		c.move(maskReg, mask)
+		c.Op(x86.Test, qword, maskReg, direct(maskReg))
+		c.JumpIf(x86.Equal, done)
+	}
+	if s.full && s.Space != ir.Private && s.stride() != 0 && (s.op == ir.Load || s.op == ir.Store && len(s.Offsets) == 1) {
+		s.wholeRun(done)
+	}
+	s.findWindow()
+	s.checkLanes()
+	s.transfer()
+	return true
+}
+
+// stride is by how much the offsets of lanes that lie end to end differ, or 0 if none can.
+func (s *site) stride() uint32 { return uint32(s.Size >> s.Shift) }
+
+// readOffset extends a lane's offset to 64 bits.
+func (s *site) readOffset(to x86.Reg, offset x86.Operand) {
+	if s.Signed || s.Space == ir.Shared {
+		s.Op(x86.Movsxd, qword, to, offset)
+	} else {
+		s.Op(x86.Mov, dword, to, offset)
+	}
+}
+
+// scale turns a register from an offset to bytes, or back.
+func (s *site) scale(direction x86.Shift, r x86.Reg) {
+	if s.Shift != 0 {
+		s.ShiftImm(direction, qword, r, s.Shift)
+	}
+}
+
+func (s *site) arg(i int) *ir.Value { return s.step.Value.Args[i] }

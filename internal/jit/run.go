@@ -1,0 +1,100 @@
+package jit
+
+import (
+	"unsafe"
+
+	"github.com/softwave-gpu/softwave/internal/ir"
+	"github.com/softwave-gpu/softwave/internal/jit/x86"
+)
+
+// This file is the accesses that touch one run of memory, and so need one check.
+
+// uniformLoad is a load that is made once for the wave.
+func (s *site) uniformLoad() {
+	s.move(x86.RAX, s.arg(ir.ArgLow))
+	s.locate(0, s.slow)
+	for _, e := range s.elements() {
+		s.Op(loads[s.Size], dword, x86.RDX, x86.At(x86.RAX, e.offset))
+		s.Op(x86.Store, dword, x86.RDX, e.lanes)
+	}
+}
+
+// locate turns the offset in RAX into a host address, if it and some more bytes are in the window.
+func (s *site) locate(more int32, otherwise x86.Label) {
+	if s.Limited {
+		s.move(x86.RDX, s.arg(ir.ArgLimit))
+		s.Op(x86.Lea, qword, x86.RCX, x86.At(x86.RAX, s.low+s.span+more))
+		s.Op(x86.Cmp, qword, x86.RCX, direct(x86.RDX))
+		s.JumpIf(x86.Greater, otherwise)
+	}
+	if high := s.arg(ir.ArgHigh); !high.Uniform {
+		s.Op(x86.Mov, dword, x86.RDX, s.lanesOf(high))
+		s.ShiftImm(x86.Shl, qword, x86.RDX, 32)
+		s.Op(x86.Or, qword, x86.RAX, direct(x86.RDX))
+	}
+	s.roomInWindow(more, otherwise)
+	host := field(unsafe.Offsetof(layout.shared))
+	if s.Space == ir.Shared {
+		s.Op(x86.Movsxd, qword, x86.RAX, direct(x86.RAX))
+		s.Op(x86.Lea, qword, x86.RCX, x86.At(x86.RAX, s.low))
+	} else {
+		if base := s.arg(ir.ArgBase); !base.IsConst(0) {
+			s.move(x86.RCX, base)
+			s.Op(x86.Add, qword, x86.RAX, direct(x86.RCX))
+		}
+		s.Op(x86.Lea, qword, x86.RCX, x86.At(x86.RAX, s.low))
+		s.Op(x86.Sub, qword, x86.RCX, s.windowBase())
+		host = s.windowHost()
+	}
+	s.Op(x86.Cmp, qword, x86.RCX, direct(x86.RDX))
+	s.JumpIf(x86.Above, otherwise)
+	s.Op(x86.Add, qword, x86.RAX, host)
+}
+
+// prefetchDistance is how far ahead of a wave that streams through memory the
+// cache is filled. The CPU's own prefetcher stops at the end of each page.
+const prefetchDistance = 2048
+
+// wholeRun does the commonest case, in which all the lanes lie end to end, and
+// jumps to done. In any other case it does nothing.
+func (s *site) wholeRun(done x86.Label) {
+	const first, firstHigh, wrong, scratch = 2, 3, 4, 5
+	lanes, size, otherwise := int32(s.block.Lanes), int32(s.Size), s.NewLabel()
+	more := (lanes - 1) * size
+	// In 64 bits, so that a run which wraps is not taken for one.
+	s.readOffset(x86.RAX, s.offsets)
+	s.readOffset(x86.RDX, s.offsets.Plus(4*(lanes-1)))
+	s.Op(x86.Sub, qword, x86.RDX, direct(x86.RAX))
+	s.Imm(x86.Cmp, qword, direct(x86.RDX), more>>s.Shift)
+	s.JumpIf(x86.NotEqual, otherwise)
+
+	high := s.arg(ir.ArgHigh)
+	s.Vex(x86.Vpbroadcastd, first, 0, s.offsets)
+	if !high.Uniform {
+		s.Vex(x86.Vpbroadcastd, firstHigh, 0, s.lanesOf(high))
+	}
+	s.Vex(x86.Vpxor, wrong, wrong, direct(wrong))
+	for lane := int32(0); lane < lanes; lane += sliceLanes {
+		s.Vex(x86.Vpaddd, scratch, first, s.ramp(uint32(lane)*s.stride(), s.stride()))
+		s.Vex(x86.Vpxor, scratch, scratch, s.offsets.Plus(4*lane))
+		s.Vex(x86.Vpor, wrong, wrong, direct(scratch))
+		if !high.Uniform {
+			s.Vex(x86.Vpxor, scratch, firstHigh, s.lanesOf(high).Plus(4*lane))
+			s.Vex(x86.Vpor, wrong, wrong, direct(scratch))
+		}
+	}
+	s.Vex(x86.Vptest, wrong, 0, direct(wrong))
+	s.JumpIf(x86.NotEqual, otherwise)
+	s.scale(x86.Shl, x86.RAX)
+	s.locate(more, otherwise)
+	elements := s.elements()
+	for lane := int32(0); lane < lanes; lane += sliceLanes {
+		at := x86.At(x86.RAX, lane*size)
+		if s.Space == ir.Global && lane*size%64 == 0 {
+			s.Prefetch(at.Plus(prefetchDistance))
+		}
+		s.contiguous(elements, at, func(o x86.Operand) x86.Operand { return o.Plus(4 * lane) })
+	}
+	s.Jump(done)
+	s.Bind(otherwise)
+}
