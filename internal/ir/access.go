@@ -20,7 +20,7 @@ const (
 	ArgMask  = iota // uniform I64: the lanes that take part; the others' results are undefined
 	ArgBase         // uniform I64
 	ArgLimit        // uniform I64: see Access.Limited
-	ArgLow          // I32; varying unless the operation is Uniform
+	ArgLow          // I32; varying unless the operation is Uniform, or moves private dwords
 	ArgHigh         // I32; varying, or the constant zero
 	ArgData         // and on: varying I32, one an element; for Atomic, two operands' worth at most
 )
@@ -83,7 +83,7 @@ func (b *Builder) access(op Op, a Access, mask *Value, at Address, data []*Value
 	}
 	uniform := op == Load && low.Uniform && high.Uniform && a.Space != Private &&
 		mask.Op == Const && mask.Imm != 0
-	if !uniform {
+	if spill := a.Space == Private && a.Size == 4 && op != Atomic; !uniform && !spill {
 		low = b.Splat(low)
 	}
 	args := []*Value{mask, base, limit, low, high}

@@ -64,8 +64,12 @@ func (c *compiler) access(st *step, done x86.Label) bool {
 		s.uniformLoad()
 		return true
 	}
+	if s.arg(ir.ArgLow).Uniform {
+		s.privateRows()
+		return true
+	}
 	mask := s.arg(ir.ArgMask)
-	if s.full = mask.IsConst(^uint64(0) >> (64 - c.block.Lanes)); !s.full {
+	if s.full = mask.IsConst(s.allLanes()); !s.full {
 		c.move(maskReg, mask)
 		c.Op(x86.Test, qword, maskReg, direct(maskReg))
 		c.JumpIf(x86.Equal, done)
@@ -97,5 +101,7 @@ func (s *site) scale(direction x86.Shift, r x86.Reg) {
 		s.ShiftImm(direction, qword, r, s.Shift)
 	}
 }
+
+func (s *site) allLanes() uint64 { return ^uint64(0) >> (64 - s.block.Lanes) }
 
 func (s *site) arg(i int) *ir.Value { return s.step.Value.Args[i] }

@@ -98,3 +98,43 @@ func (s *site) wholeRun(done x86.Label) {
 	s.Jump(done)
 	s.Bind(otherwise)
 }
+
+// privateRows moves private dwords that are at one offset in every lane, as
+// spilled registers are. Each is a whole vector in memory.
+func (s *site) privateRows() {
+	s.move(hostReg, s.arg(ir.ArgLow))
+	s.roomInWindow(0, s.slow)
+	s.Op(x86.Cmp, qword, hostReg, direct(x86.RDX))
+	s.JumpIf(x86.Above, s.slow)
+	s.Op(x86.Mov, dword, x86.RAX, direct(hostReg))
+	s.Imm(x86.And, dword, direct(x86.RAX), 3)
+	s.JumpIf(x86.NotEqual, s.slow)
+	s.ShiftImm(x86.Shl, qword, hostReg, s.laneBits())
+	s.Op(x86.Mov, dword, x86.RAX, x86.At(waveReg, 4*PrivateWord))
+	s.Op(x86.Add, qword, hostReg, direct(x86.RAX))
+	s.Op(x86.Add, qword, hostReg, field(unsafe.Offsetof(layout.private)))
+	mask := s.arg(ir.ArgMask)
+	merges := s.op == ir.Store && !mask.IsConst(s.allLanes())
+	if merges {
+		s.move(maskReg, mask)
+	}
+	s.eachSlice(false, func() {
+		const data, active = 0, 1
+		if merges {
+			s.Vex(x86.Vmovups, active, 0, s.sliceOfMask(direct(maskReg), 0))
+		}
+		for _, e := range s.elements() {
+			from, to := current(x86.At(hostReg, e.offset)), current(e.lanes)
+			if s.op == ir.Store {
+				from, to = to, from
+			}
+			if merges {
+				s.Vex(x86.Vmovups, data, 0, to)
+				s.Vex(x86.Vblendvps, data, data, from, active<<4)
+			} else {
+				s.Vex(x86.Vmovups, data, 0, from)
+			}
+			s.Vex(x86.VmovupsTo, data, 0, to)
+		}
+	})
+}
