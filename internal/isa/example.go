@@ -89,7 +89,9 @@ func (t *table) fillExample(f *form, w *layout.Words, next *registerCounter) {
 		dwords := uint32(s.dwords)
 		switch {
 		case s.name == "literal":
-			w[f.Size/4] = 0x4248 // 3.14 as a half
+			if w[f.Size/4] = 0x40490fdb; s.is16Bit() { // π
+				w[f.Size/4] = 0x4248
+			}
 		case s.field == nil || s.kinds == "n" || s.returned && t.width(f, s, w) == 0:
 		case s.takes('v') || s.takes('a'):
 			s.field.Set(w, codeVector-s.bias+next.vector)

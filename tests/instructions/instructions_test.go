@@ -65,7 +65,7 @@ func TestInstructions(t *testing.T) {
 				if unchecked != nil {
 					t.Errorf("supported, but never run with a checked result: %s", strings.Join(unchecked, " "))
 				}
-				if 50*refused > all {
+				if 50*refused > all && lanes == arch.WaveSizes()[0] { // wave64 has no VOPD
 					t.Errorf("%d of %d compute instructions are unsupported, which is more than 2%%", refused, all)
 				}
 				t.Logf("%d instructions checked", len(r.checked))
