@@ -2,10 +2,12 @@ package gpu
 
 import (
 	"context"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -171,12 +173,32 @@ func (p *Poller) spin(ready func() bool) bool {
 }
 
 // yield lets a thread of the runtime that has just been woken have this CPU. If
-// that proves to be one that spins, and keeps it, yielding stops for a while.
+// that proves to be one that spins, and keeps it, the queue moves away and
+// yielding stops for a while.
 func (p *Poller) yield() {
 	if start := now(); start >= p.noYield {
 		_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
 		if lost := now() - start; lost > spinTime {
 			p.noYield = now() + min(8*lost, longestNap)
+			changeCPU()
 		}
+	}
+}
+
+// changeCPU moves the calling thread to another CPU, if it may use one. The
+// scheduler is slow to part two threads that take turns.
+func changeCPU() {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	var allowed unix.CPUSet
+	var here uint32
+	_, _, errno := unix.RawSyscall(unix.SYS_GETCPU, uintptr(unsafe.Pointer(&here)), 0, 0)
+	if errno != 0 || unix.SchedGetaffinity(0, &allowed) != nil || allowed.Count() < 2 {
+		return
+	}
+	others := allowed
+	others.Clear(int(here))
+	if unix.SchedSetaffinity(0, &others) == nil {
+		_ = unix.SchedSetaffinity(0, &allowed) // it was allowed a moment ago
 	}
 }
