@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"encoding/binary"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -46,15 +47,32 @@ func TestLibraries(t *testing.T) {
 	}
 }
 
+// seen remembers short instructions that have decoded, since libraries repeat most of theirs.
+var seen [1 << 20]struct {
+	target isa.Target
+	bytes  uint64
+	size   int
+}
+
 func decodeAll(t *testing.T, path string, o *codeobject.Object, arch isa.Arch) (count int) {
 	for _, f := range functions(o, arch) {
 		for code := f.code; len(code) > 0; count++ {
+			var next [8]byte
+			copy(next[:], code)
+			bytes := binary.LittleEndian.Uint64(next[:])
+			known := &seen[bytes*0x9e3779b97f4a7c15>>44]
+			if known.target == f.target && known.bytes == bytes && known.size <= len(code) {
+				code = code[known.size:]
+				continue
+			}
 			in, err := isa.Decode(f.target, code)
 			if err != nil {
 				t.Errorf("%s: %s: %s at %#x (% x): %v", filepath.Base(path), o.Target, f.name[:min(len(f.name), 40)], len(f.code)-len(code), code[:min(len(code), 8)], err)
 				return count
 			}
-			code = code[in.Size:]
+			if code = code[in.Size:]; in.Size <= len(next) {
+				known.target, known.bytes, known.size = f.target, bytes, in.Size
+			}
 		}
 	}
 	return count
