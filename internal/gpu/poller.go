@@ -16,7 +16,7 @@ const (
 	spinTime   = 300 * time.Microsecond
 	retryAfter = 32 // failed spins, between two of full length
 	leastNap   = 50 * time.Microsecond
-	longestNap = 32 * time.Millisecond
+	longestNap = 50 * time.Millisecond
 	// napShare bounds the delay that a nap adds, as a share of the quiet time before it.
 	napShare = 24
 )
