@@ -121,7 +121,7 @@ func (a *arithmetic) apply(w *wave, c *call) uint64 {
 
 func aluReference(name string) *reference {
 	if strings.HasPrefix(name, "v_dual_") {
-		return &reference{run: runDual}
+		return &reference{prepare: prepareDual, run: runDual}
 	}
 	if strings.Contains(name, "_mix") {
 		return &reference{run: runMixed}
@@ -157,6 +157,14 @@ func (a arithmetic) run(w *wave, in *isa.Inst) {
 		w.result(in, a.kinds[0], lane, a.apply(w, &c))
 		return c.flag
 	})
+}
+
+func prepareDual(r *rig, w *wave, in *isa.Inst) {
+	for _, half := range []*isa.Inst{in, in.Pair} {
+		if ref := referenceFor(strings.Replace(half.Name, "dual_", "", 1)); ref.prepare != nil {
+			ref.prepare(r, w, half)
+		}
+	}
 }
 
 // runDual runs both halves on the wave as it was.

@@ -1,6 +1,7 @@
 package instructions
 
 import (
+	"math"
 	"regexp"
 	"strconv"
 	"strings"
@@ -82,7 +83,9 @@ func dotReference(name string) *reference {
 					sum = result.decode(raw)
 				}
 				for n := range count {
-					sum += factor(from, in, 0, n, lane) * factor(from, in, 1, n, lane)
+					product := factor(from, in, 0, n, lane) * factor(from, in, 1, n, lane)
+					w.undefined |= bit(product != math.Trunc(product) || sum != math.Trunc(sum)) << lane // the order of rounding is open
+					sum += product
 				}
 				switch {
 				case result.format != nil:
