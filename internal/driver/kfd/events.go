@@ -17,7 +17,7 @@ const (
 	maxWaitEvents    = 1 << 16
 	// waitSlice is how long a thread waits before it is told to ask again. It
 	// cannot take a signal or be stopped by a debugger until then.
-	waitSlice = 500 * time.Millisecond
+	waitSlice = time.Second
 )
 
 // events is a process's events and the threads that wait for them.
