@@ -25,9 +25,31 @@ func (l *lifter) pointTo(address value, offset int32) location {
 	return location{Address: ir.Address{Low: l.Lo(address), High: l.Hi(address)}, offset: offset}
 }
 
+// flatScratchBase is where gfx1250 has its private addresses. Its compilers tell
+// them from all others by bits 63:58, and put the lane in bits 57:52.
+const flatScratchBase = 1<<60 | PrivateAperture
+
+// fromFlatScratch moves such an address to the private aperture.
+func (l *lifter) fromFlatScratch(at location) location {
+	address := l.Extend(at.Low)
+	if at.High != nil {
+		address = l.Pack(at.Low, at.High)
+	}
+	if at.Base != nil {
+		address = l.Add(address, at.Base)
+	}
+	high := l.Hi(address)
+	private := l.Eq(l.AndNot(high, l.Int(63<<20)), l.Int(flatScratchBase>>32))
+	at.Address = ir.Address{Low: l.Lo(address), High: l.Select(private, l.Int(PrivateAperture>>32), high)}
+	return at
+}
+
 // flatLocation is never uniform: in the private aperture one address is a different place for each lane.
 func (l *lifter) flatLocation(size int) location {
 	at := l.globalLocation(size)
+	if l.arch == isa.GFX1250 {
+		at = l.fromFlatScratch(at)
+	}
 	at.Low = l.Splat(at.Low)
 	return at
 }

@@ -91,7 +91,7 @@ var scalarBases = map[isa.Kind]uint32{
 var apertures = map[isa.Kind]uint64{
 	isa.SharedBase: SharedAperture, isa.SharedLimit: SharedAperture + math.MaxUint32,
 	isa.PrivateBase: PrivateAperture, isa.PrivateLimit: PrivateAperture + math.MaxUint32,
-	isa.FlatScratchBase: PrivateAperture,
+	isa.FlatScratchBase: flatScratchBase,
 }
 
 func isVector(o *isa.Operand) bool { return o.Kind == isa.VGPR || o.Kind == isa.AGPR }

@@ -43,7 +43,8 @@ NOINLINE FN static u64 twice(u64 x) { return 2 * x; }
 NOINLINE FN static u64 scrambled(u64 x) { return mix(x, 7); }
 NOINLINE FN static u64 odd_part(u64 x) { return x && x % 2 == 0 ? odd_part(x / 2) : x; }
 TABLE u64 (*functions[])(u64) = {twice, scrambled, odd_part};
-CASE(indirect_calls, u64, u64, 0) { return functions[b % 3](functions[group() % 3](a | 256)); }
+// With a 64-bit remainder, clang 22 leaves stray high bits in the index that gfx1250 scales.
+CASE(indirect_calls, u64, u64, 0) { return functions[u32(b) % 3](functions[group() % 3](a | 256)); }
 
 struct Shape { FN virtual u32 area(u32 x) const { return x; } };
 struct Square : Shape { FN u32 area(u32 x) const override { return x * x; } };
