@@ -83,6 +83,7 @@ func TestRuntime(t *testing.T) {
 			{name: "system_atomics"}, {name: "grid_sync"}, {name: "device_malloc"}, {name: "threads"},
 			{name: "ipc_memory"}, {name: "ipc_event"}, {name: "fork_after_use"}, {name: "hiprtc"},
 			{name: "virtual_memory", only: hip63.name},
+			{name: "texture", only: hip52.name},
 			{name: "printf", output: "thread 70 1.25\n"},
 			{name: "groups_wait", flag: "--threads=1"},
 			{name: "out_of_memory", flag: small},
