@@ -346,7 +346,11 @@ func byteOperations(t table) {
 			a, b, out := l.src(0, b64), l.src(1, b32), make([]value, k.bits/8)
 			for i := range uint32(4) {
 				word, offset := i*k.bits/32, i*k.bits%32
-				c := l.field(l.dword(&l.in.Src[2], 2, word), offset, k.bits, false)
+				addends := l.dword(&l.in.Src[2], 2, word)
+				if k.bits == 16 { // a 64-bit source, which may be a constant
+					addends = []func(value) value{l.Lo, l.Hi}[word](l.src(2, b64))
+				}
+				c := l.field(addends, offset, k.bits, false)
 				sum := l.add(k, l.differences(l.funnel(l.Hi(a), l.Lo(a), l.Int(8*i)), b, 8, masked), c)
 				if offset != 0 {
 					sum = l.halves(out[word], sum)
