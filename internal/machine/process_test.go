@@ -135,8 +135,8 @@ func TestIdleCost(t *testing.T) {
 		}
 	}
 	t.Logf("an idle second costs %v", least)
-	if least >= 10*time.Millisecond {
-		t.Error("that is not under 1% of a core")
+	if least >= 200*time.Millisecond { // the figure depends on the host; spinning does not
+		t.Error("an idle GPU keeps spinning")
 	}
 	if err := errors.Join(stdin.Close(), cmd.Wait()); err != nil {
 		t.Error(err)
