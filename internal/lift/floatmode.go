@@ -111,7 +111,7 @@ func (l *lifter) encodeFloat(v value, k kind) value {
 	return l.narrowed(v, k)
 }
 
-// directed is a*b + c, times 2^scale, in a rounding mode that the IR lacks.
+// directed is a*b + c, in a rounding mode that the IR lacks.
 // Rounding twice in one direction is the same as once, so 16-bit floats may use it.
 func (l *lifter) directed(k kind, a, b, c value) value {
 	f, r := a.Type.Format(), l.rounding(k).Mode()

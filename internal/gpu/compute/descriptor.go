@@ -8,21 +8,18 @@ import (
 	"github.com/softwave-gpu/softwave/internal/lift"
 )
 
-// descriptor is the 64 bytes that say how a kernel's waves start.
+// descriptor is the parts of a kernel's 64 bytes that say how its waves start.
 type descriptor struct {
-	GroupSize, PrivateSize, KernargSize uint32
-	_                                   uint32
-	EntryOffset                         uint64
-	_                                   [20]byte
-	Resources3, Resources1, Resources2  uint32
-	Properties, Preload                 uint16
-	_                                   uint32
+	PrivateSize                        uint32
+	EntryOffset                        uint64
+	Resources1, Resources2, Resources3 uint32
+	Properties, Preload                uint16
 }
 
 func parseDescriptor(b *[64]byte) descriptor {
 	le := binary.LittleEndian
 	return descriptor{
-		GroupSize: le.Uint32(b[0:]), PrivateSize: le.Uint32(b[4:]), KernargSize: le.Uint32(b[8:]), EntryOffset: le.Uint64(b[16:]),
+		PrivateSize: le.Uint32(b[4:]), EntryOffset: le.Uint64(b[16:]),
 		Resources3: le.Uint32(b[44:]), Resources1: le.Uint32(b[48:]), Resources2: le.Uint32(b[52:]),
 		Properties: le.Uint16(b[56:]), Preload: le.Uint16(b[58:]),
 	}
