@@ -13,6 +13,7 @@ var mayImport = map[string][]string{
 	"memory":      {},
 	"isa":         {},
 	"supervisor":  {},
+	"guardian":    {},
 	"ir":          {"softfloat"},
 	"interp":      {"ir", "memory"},
 	"jit":         {"ir", "interp"},

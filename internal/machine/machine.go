@@ -16,6 +16,7 @@ import (
 	"github.com/softwave-gpu/softwave/internal/gpu"
 	"github.com/softwave-gpu/softwave/internal/gpu/compute"
 	"github.com/softwave-gpu/softwave/internal/gpu/model"
+	"github.com/softwave-gpu/softwave/internal/guardian"
 	"github.com/softwave-gpu/softwave/internal/supervisor"
 )
 
@@ -57,13 +58,20 @@ func Run(c Config, args []string) (Outcome, error) {
 	if err != nil {
 		return Outcome{}, err
 	}
+	options := supervisor.Options{Args: args, Env: environment(), IoctlTypes: driver.IoctlTypes}
+	// Where there can be no guardian, all but a SIGKILL is still cleaned up after.
+	if g, err := guardian.Start(); err == nil {
+		defer g.Dismiss()
+		options.Bystander = g.PID
+	}
 	handler := driver.New(k, r.Warn)
+	options.Handler = handler
 	defer func() {
 		if err := handler.Close(); err != nil {
 			r.Warn(fmt.Sprintf("cannot remove temporary files: %v", err))
 		}
 	}()
-	program, err := c.start(supervisor.Options{Args: args, Env: environment(), Handler: handler, IoctlTypes: driver.IoctlTypes})
+	program, err := c.start(options)
 	if err != nil {
 		return Outcome{}, err
 	}

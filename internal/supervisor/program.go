@@ -2,9 +2,11 @@ package supervisor
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"os/signal"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -18,6 +20,7 @@ const lingerTime = 2 * time.Second
 // Program is a running program and its descendants.
 type Program struct {
 	pid         int
+	bystander   int
 	signals     chan os.Signal
 	interrupted atomic.Bool
 	status      unix.WaitStatus
@@ -25,8 +28,8 @@ type Program struct {
 	gone        chan struct{} // and so has every descendant
 }
 
-func newProgram() *Program {
-	p := &Program{signals: make(chan os.Signal, 16), exited: make(chan struct{}), gone: make(chan struct{})}
+func newProgram(bystander int) *Program {
+	p := &Program{bystander: bystander, signals: make(chan os.Signal, 16), exited: make(chan struct{}), gone: make(chan struct{})}
 	for _, s := range []os.Signal{unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGHUP, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM} {
 		if !signal.Ignored(s) { // the program inherits those that are ignored
 			signal.Notify(p.signals, s)
@@ -39,17 +42,33 @@ func (p *Program) stopSignals() { signal.Stop(p.signals) }
 
 func (p *Program) reap() {
 	defer close(p.gone)
-	for {
+	for exited := false; !exited || p.hasChildren(); {
 		var status unix.WaitStatus
 		pid, err := unix.Wait4(-1, &status, unix.WALL, nil)
 		if err != nil && !errors.Is(err, unix.EINTR) {
 			return
 		}
-		if pid == p.pid {
-			p.status = status
+		if pid == p.pid && !exited {
+			p.status, exited = status, true
 			close(p.exited)
 		}
 	}
+}
+
+// hasChildren reports whether any child but the bystander has yet to be reaped.
+func (p *Program) hasChildren() bool {
+	for _, thread := range threads(os.Getpid()) {
+		list, err := os.ReadFile(fmt.Sprintf("/proc/self/task/%d/children", thread))
+		if err != nil { // not every kernel has that file
+			return len(p.descendants()) > 0
+		}
+		for child := range strings.FieldsSeq(string(list)) {
+			if child != strconv.Itoa(p.bystander) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (p *Program) forwardSignals() {
@@ -104,7 +123,7 @@ func (p *Program) Wait() (code int, leftovers []string) {
 			return code, nil
 		case <-p.signals:
 		case <-time.After(lingerTime):
-			for _, pid := range descendants() {
+			for _, pid := range p.descendants() {
 				leftovers = append(leftovers, Status(pid, "Name"))
 			}
 		}
@@ -117,7 +136,7 @@ func (p *Program) Wait() (code int, leftovers []string) {
 func (p *Program) Kill() {
 	// Each round reaches those that were forked during the one before.
 	for deadline := time.Now().Add(10 * time.Second); time.Now().Before(deadline); {
-		for _, pid := range descendants() {
+		for _, pid := range p.descendants() {
 			_ = unix.Kill(pid, unix.SIGKILL) // it may just have ended
 		}
 		select {
@@ -130,10 +149,10 @@ func (p *Program) Kill() {
 
 // descendants lists all generations at once: on a busy host a parent may take
 // long to die, and to leave its children to the supervisor.
-func descendants() []int {
+func (p *Program) descendants() []int {
 	children := map[int][]int{}
 	for _, pid := range numbered("/proc") {
-		if parent, err := strconv.Atoi(Status(pid, "PPid")); err == nil {
+		if parent, err := strconv.Atoi(Status(pid, "PPid")); err == nil && pid != p.bystander {
 			children[parent] = append(children[parent], pid)
 		}
 	}

@@ -43,6 +43,8 @@ type Options struct {
 	Handler   Handler
 	// IoctlTypes are the type bytes of the ioctl requests that Handler is to get.
 	IoctlTypes []byte
+	// Bystander, if not zero, is a child that is no part of the program.
+	Bystander int
 }
 
 // ExecError says that the program could not be started.
@@ -75,7 +77,7 @@ func LookPath(program string) (string, error) {
 }
 
 // Start starts the program, with softwave's standard streams. A process can
-// supervise only one program, and must start no other child.
+// supervise only one program, and must have no other child but the Bystander.
 func Start(o Options) (*Program, error) {
 	path, err := LookPath(o.Args[0])
 	if err != nil {
@@ -85,7 +87,7 @@ func Start(o Options) (*Program, error) {
 		return nil, fmt.Errorf("cannot adopt orphaned processes: %w", err)
 	}
 	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), 2)) // serve must run while a thread forks
-	p := newProgram()
+	p := newProgram(o.Bystander)
 	started := make(chan error)
 	go func() {
 		// The filter binds this thread alone, and the child inherits it. The

@@ -2,7 +2,6 @@ package soak
 
 import (
 	"bufio"
-	"errors"
 	"flag"
 	"fmt"
 	"io/fs"
@@ -81,29 +80,56 @@ func TestProcesses(t *testing.T) {
 	expectNoGrowth(t, fmt.Sprintf(`for n in %d %d; do for _ in $(seq $n); do "$0" 50 || exit; done; echo pause; read _; done`, 2**percent, 8**percent))
 }
 
+// survivors lists the live processes that have a word in their environment.
+func survivors(word string) (pids []int) {
+	files, _ := filepath.Glob("/proc/[0-9]*/environ")
+	for _, file := range files {
+		if text, _ := os.ReadFile(file); strings.Contains(string(text), word) {
+			pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(file)))
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
 func TestKills(t *testing.T) {
 	t.Parallel()
-	for round := range 2 * *percent {
-		wait := rand.N(600 * time.Millisecond)
-		signal := []syscall.Signal{syscall.SIGKILL, syscall.SIGTERM, syscall.SIGKILL, syscall.SIGHUP}[round%4]
-		text := `"$0" 1000000000 & exec "$0" 1000000000`
-		if signal == syscall.SIGKILL { // for the program; the others are for softwave
+	kills := []struct {
+		whom   string
+		signal syscall.Signal
+	}{
+		{"softwave", syscall.SIGKILL}, {"program", syscall.SIGKILL}, {"group", syscall.SIGKILL},
+		{"softwave", syscall.SIGTERM}, {"softwave", syscall.SIGHUP},
+	}
+	for round := range max(2**percent, len(kills)) {
+		kill, wait := kills[round%len(kills)], rand.N(600*time.Millisecond)
+		text := `setsid sleep 1000 & "$0" 1000000000 & exec "$0" 1000000000`
+		if kill.whom == "program" {
 			text = fmt.Sprintf("(sleep %f; kill -9 $$) & %s", wait.Seconds(), text)
 		}
 		cmd, temp := script(t, text)
 		if err := cmd.Start(); err != nil {
 			t.Fatal(err)
 		}
-		hang := time.AfterFunc(time.Minute, func() { _ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) })
-		if signal != syscall.SIGKILL {
+		pid := cmd.Process.Pid
+		hang := time.AfterFunc(time.Minute, func() { _ = syscall.Kill(-pid, syscall.SIGKILL) })
+		if kill.whom != "program" {
 			time.Sleep(wait)
-			_ = cmd.Process.Signal(signal)
+			_ = syscall.Kill(map[string]int{"softwave": pid, "group": -pid}[kill.whom], kill.signal)
 		}
 		_ = cmd.Wait()
-		files, _ := os.ReadDir(temp)
-		orphans := !errors.Is(syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL), syscall.ESRCH)
-		if hung := !hang.Stop(); hung || orphans || len(files) > 0 {
-			t.Fatalf("%v after %v: hung %v, orphans %v, files %v", signal, wait, hung, orphans, files)
+		hung := !hang.Stop()
+		// The TMPDIRs of softwave, its guardian and the program are all in this folder.
+		orphans := survivors(filepath.Dir(temp))
+		for end := time.Now().Add(time.Minute); !cmd.ProcessState.Exited() && len(orphans) > 0 && time.Now().Before(end); {
+			time.Sleep(10 * time.Millisecond) // the guardian is at work
+			orphans = survivors(filepath.Dir(temp))
+		}
+		for _, orphan := range orphans {
+			_ = syscall.Kill(orphan, syscall.SIGKILL)
+		}
+		if files, _ := os.ReadDir(temp); hung || len(orphans) > 0 || len(files) > 0 {
+			t.Fatalf("%v for the %s after %v: hung %v, orphans %v, files %v", kill.signal, kill.whom, wait, hung, orphans, files)
 		}
 	}
 }

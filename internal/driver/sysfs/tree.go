@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/softwave-gpu/softwave/internal/driver/kfd"
+	"github.com/softwave-gpu/softwave/internal/guardian"
 )
 
 // claimed are the paths that the tree replaces, with all below them.
@@ -81,7 +82,7 @@ func under(path, dir string) bool {
 }
 
 func (t *Tree) build() {
-	root, err := os.MkdirTemp("", "softwave-")
+	root, err := os.MkdirTemp("", guardian.TempPrefix())
 	if err == nil {
 		t.root, err = filepath.EvalSymlinks(root)
 	}
