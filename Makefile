@@ -32,7 +32,7 @@ test-soak:
 FUZZ_TIME ?= 10m
 fuzz:
 	grep -rHo '^func Fuzz\w*' --include='*_test.go' . | while IFS=': ' read -r file _ name; do \
-		go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZ_TIME) "$${file%/*}" || exit; done
+		go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZ_TIME) -fuzzminimizetime 20x "$${file%/*}" || exit; done
 
 # Each of the seeded bugs of `check` as a program of its own, where `make test` runs them together.
 test-seeded:

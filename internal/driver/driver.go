@@ -104,7 +104,7 @@ func (d *Driver) deviceOf(thread, fd int) uint64 {
 
 // Ioctl implements supervisor.Handler.
 func (d *Driver) Ioctl(c *supervisor.Call, fd int, request uint32, arg uint64) {
-	call := &kfd.Ioctl{Call: c, Request: abi.Request(request), Arg: arg}
+	call := &kfd.Ioctl{Caller: c, Request: abi.Request(request), Arg: arg}
 	p := d.kfd.ProcessOf(c)
 	// Nothing else that a GPU program opens has requests of this type, and they are the frequent ones.
 	if p != nil && call.Request.Type() == abi.TypeKFD {

@@ -124,12 +124,9 @@ func (q *Queue) copyRectangle(ctx context.Context, w sdmaWords) error {
 			t := Transfer{Dst: row(6, y, z), Src: row(1, y, z), Size: (low(w[11], xyBits) + 1) << element}
 			done := q.announce(t)
 			err := q.space.Copy(t.Dst, t.Src, t.Size)
-			if done(); err != nil {
-				return err
+			if done(); err != nil || ctx.Err() != nil {
+				return cmp.Or(err, ctx.Err())
 			}
-		}
-		if err := ctx.Err(); err != nil {
-			return err
 		}
 	}
 	return nil

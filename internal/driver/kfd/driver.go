@@ -83,7 +83,7 @@ func (d *Driver) device(id uint32) (*gpu.Device, error) {
 
 // Attach gives the state of a process that opens a device, making it if need be.
 // It must not be called from two goroutines at once.
-func (d *Driver) Attach(c *supervisor.Call) (*Process, error) {
+func (d *Driver) Attach(c Caller) (*Process, error) {
 	if p := d.ProcessOf(c); p != nil {
 		if p.Image.Live() {
 			return p, nil
@@ -106,7 +106,7 @@ func (d *Driver) Attach(c *supervisor.Call) (*Process, error) {
 }
 
 // ProcessOf finds the caller's state. It is nil if that process has opened no device.
-func (d *Driver) ProcessOf(c *supervisor.Call) *Process {
+func (d *Driver) ProcessOf(c Caller) *Process {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if len(d.processes) == 0 {

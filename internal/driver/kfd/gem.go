@@ -101,7 +101,8 @@ func (p *Process) MapGEM(args *abi.MapGEM) error {
 			return p.refresh(v)
 		case args.Operation == abi.GEMUnmap:
 			return unix.ENOENT
-		case args.Operation != abi.GEMMap, !validRange(args.Address, args.Size), args.Offset > b.size(), args.Size > b.size()-args.Offset:
+		case args.Operation != abi.GEMMap, !validRange(args.Address, args.Size), args.Offset%abi.PageSize != 0,
+			args.Offset > b.size(), args.Size > b.size()-args.Offset:
 			return unix.EINVAL
 		case v == nil:
 			region := &memory.Region{Base: args.Address, Size: args.Size, Host: b.Bytes[args.Offset:][:args.Size], Shared: b.fineGrained()}

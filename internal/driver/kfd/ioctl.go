@@ -1,15 +1,28 @@
 package kfd
 
 import (
+	"os"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/softwave-gpu/softwave/internal/driver/abi"
 	"github.com/softwave-gpu/softwave/internal/supervisor"
 )
 
+// Caller is a thread that waits in a system call; see supervisor.Call.
+type Caller interface {
+	Thread() int
+	ProcessID() int
+	Memory() supervisor.Memory
+	Descriptor(fd int) string
+	Install(f *os.File, closeOnExec bool) (int, error)
+	Waiting() bool
+	Return(value int, err error)
+}
+
 // Ioctl is a request under way.
 type Ioctl struct {
-	*supervisor.Call
+	Caller
 	Request abi.Request
 	Arg     uint64
 

@@ -29,7 +29,7 @@ func (u userPages) ReadAt(p []byte, off int64) (int, error)  { return u.memory.R
 func (u userPages) WriteAt(p []byte, off int64) (int, error) { return u.memory.WriteAt(p, u.base+off) }
 
 func validRange(address, size uint64) bool {
-	return size != 0 && address%abi.PageSize == 0 && address <= VMLimit && size <= VMLimit+1-address
+	return size != 0 && (address|size)%abi.PageSize == 0 && address <= VMLimit && size <= VMLimit+1-address
 }
 
 func (p *Process) availableMemory(args *abi.GPUValue) error {

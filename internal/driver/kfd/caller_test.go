@@ -1,0 +1,104 @@
+package kfd_test
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"strconv"
+	"sync/atomic"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/softwave-gpu/softwave/internal/driver/abi"
+	"github.com/softwave-gpu/softwave/internal/driver/drm"
+	"github.com/softwave-gpu/softwave/internal/driver/kfd"
+	"github.com/softwave-gpu/softwave/internal/gpu"
+	"github.com/softwave-gpu/softwave/internal/gpu/compute"
+	"github.com/softwave-gpu/softwave/internal/gpu/model"
+	"github.com/softwave-gpu/softwave/internal/supervisor"
+)
+
+type deaf struct{}
+
+func (deaf) Attached(*kfd.Process)                                     {}
+func (deaf) Failed(*kfd.Process, *gpu.Queue, *compute.Dispatch, error) {}
+func (deaf) Warn(string)                                               {}
+
+// client is a driver with two GPUs, and a stopped process in whose name requests are made.
+type client struct {
+	driver *kfd.Driver
+	pid    int
+	stack  uint64 // the lowest address of the process's stack, which has 128 KiB
+	files  []*os.File
+}
+
+func newClient(t testing.TB) *client {
+	t.Helper()
+	child := exec.CommandContext(t.Context(), "sh", "-c", "kill -STOP $$")
+	child.SysProcAttr = &unix.SysProcAttr{Pdeathsig: unix.SIGKILL}
+	if err := child.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = child.Wait() })
+	c := &client{pid: child.Process.Pid}
+	_, waitErr := unix.Wait4(c.pid, nil, unix.WUNTRACED, nil)
+	maps, mapsErr := os.ReadFile(fmt.Sprintf("/proc/%d/maps", c.pid))
+	pool, poolErr := compute.NewPool(compute.Options{Threads: 1})
+	if err := errors.Join(waitErr, mapsErr, poolErr); err != nil {
+		t.Fatal(err)
+	}
+	c.stack, _ = strconv.ParseUint(string(regexp.MustCompile(`(?m)^(\w+)-.*\[stack]`).FindSubmatch(maps)[1]), 16, 64)
+	m, _ := model.Named("gfx90a")
+	poller := gpu.NewPoller(t.Context())
+	var err error
+	if c.driver, err = kfd.New(t.Context(), gpu.NewDevices(m, 2, pool, poller), pool, poller, deaf{}); err != nil {
+		t.Fatal(err)
+	}
+	c.driver.HostMemory = 64 << 20
+	return c
+}
+
+// call is a kfd.Caller.
+type call struct {
+	*client
+	answers atomic.Int32
+	result  chan error
+}
+
+func (c *call) Thread() int               { return c.pid }
+func (c *call) ProcessID() int            { return c.pid }
+func (c *call) Memory() supervisor.Memory { return supervisor.Memory(c.pid) }
+func (c *call) Waiting() bool             { return true }
+
+func (c *call) Descriptor(fd int) string {
+	if fd < 0 || fd >= len(c.files) {
+		return ""
+	}
+	return supervisor.Descriptor(os.Getpid(), int(c.files[fd].Fd()))
+}
+
+func (c *call) Install(f *os.File, _ bool) (int, error) {
+	c.files = append(c.files, f)
+	return len(c.files) - 1, nil
+}
+
+func (c *call) Return(_ int, err error) {
+	if c.answers.Add(1) == 1 {
+		c.result <- err
+	}
+}
+
+// request makes a request of /dev/kfd, or of the first render node.
+func (c *client) request(p *kfd.Process, request abi.Request, arg uint64) *call {
+	caller := &call{client: c, result: make(chan error, 1)}
+	ioctl := &kfd.Ioctl{Caller: caller, Request: request, Arg: arg}
+	if request.Type() == abi.TypeDRM {
+		drm.Node{Driver: c.driver, Device: c.driver.Devices[0]}.Ioctl(p, ioctl)
+	} else {
+		p.Ioctl(ioctl)
+	}
+	return caller
+}

@@ -1,0 +1,209 @@
+package gpu
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/softwave-gpu/softwave/internal/gpu/compute"
+	"github.com/softwave-gpu/softwave/internal/gpu/model"
+	"github.com/softwave-gpu/softwave/internal/memory"
+	"github.com/softwave-gpu/softwave/internal/testkit"
+)
+
+// The pages of a queue that is fuzzed. On the host, a page that nothing may touch lies around each.
+const (
+	page = 0x1000
+
+	fuzzRing     = 1 * page
+	fuzzData     = 2 * page
+	fuzzRemote   = 3 * page
+	fuzzReadOnly = 4 * page // holds a kernel
+	fuzzIndexes  = 6 * page
+
+	untouched = 0xa5
+)
+
+type remotePage []byte
+
+func (r remotePage) ReadAt(p []byte, off int64) (int, error) {
+	return copy(p, r[off:][:len(p):page-off]), nil
+}
+
+func (r remotePage) WriteAt(p []byte, off int64) (int, error) {
+	return copy(r[off:][:len(p):page-off], p), nil
+}
+
+// lastFailure is an Owner that keeps why its queue stopped.
+type lastFailure struct{ err error }
+
+func (*lastFailure) Prepare()                                          {}
+func (*lastFailure) Interrupt(uint32)                                  {}
+func (l *lastFailure) Failed(_ *Queue, _ *compute.Dispatch, err error) { l.err = err }
+
+// emptyKernel is a descriptor, and s_endpgm 256 bytes after it.
+func emptyKernel(m *model.Model) []byte {
+	kernel := make([]byte, page)
+	le.PutUint64(kernel[16:], 256)
+	le.PutUint32(kernel[256:], 0xbf810000)
+	if m.Arch.Generation() >= 11 {
+		le.PutUint32(kernel[256:], 0xbfb00000)
+	}
+	return kernel
+}
+
+// servePackets serves a ring until it is empty or fails, or patience ends. data starts the
+// writable pages. It gives the failure, and checks that no other memory has changed.
+func servePackets(t *testing.T, d *Device, sdma bool, packets, data []byte, patience time.Duration) error {
+	t.Helper()
+	host, space := bytes.Repeat([]byte{untouched}, 11*page), new(memory.Space)
+	defer d.pool.Forget(space)
+	contents := [][]byte{packets, data, data, emptyKernel(d.Model), nil}
+	for i, base := range []uint64{fuzzRing, fuzzData, fuzzRemote, fuzzReadOnly, fuzzIndexes} {
+		r := &memory.Region{Base: base, Size: page, Host: host[(2*i+1)*page:][:page:page], ReadOnly: base == fuzzReadOnly}
+		clear(r.Host)
+		if copy(r.Host, contents[i]); base == fuzzRemote {
+			r.Host, r.Remote = nil, remotePage(r.Host)
+		}
+		if err := space.Map(r); err != nil {
+			t.Fatal(err)
+		}
+	}
+	ring, written := Ring{sdma, fuzzRing, page, fuzzIndexes + queueReadIndex, fuzzIndexes}, uint64(len(packets))
+	if !sdma {
+		written /= PacketSize
+	}
+	_ = space.Store64(ring.WriteIndex, written)
+
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	var owner lastFailure
+	q := d.StartQueue(t.Context(), ring, space, &owner)
+	for read, stopped := uint64(0), false; read < written && !stopped && ctx.Err() == nil; read, _ = space.Load64(ring.ReadIndex) {
+		select {
+		case <-q.done:
+			stopped = true
+		case <-time.After(time.Microsecond):
+		}
+	}
+	q.Stop()
+	q.Works(0, q.Submitted())
+	q.Raise(BadPacket)
+
+	for i := 0; i < len(host); i += 2 * page {
+		if bytes.Count(host[i:][:page], []byte{untouched}) != page {
+			t.Errorf("page %d of the host, which is not mapped, has changed", i/page)
+		}
+	}
+	if !bytes.Equal(space.Find(fuzzReadOnly).Host, emptyKernel(d.Model)) {
+		t.Error("read-only memory has changed")
+	}
+	return owner.err
+}
+
+func encode(fields ...any) (data []byte) {
+	for _, f := range fields {
+		data, _ = binary.Append(data, le, f)
+	}
+	return data
+}
+
+func aql(fields ...any) []byte {
+	packet := make([]byte, PacketSize)
+	copy(packet, encode(fields...))
+	le.PutUint64(packet[56:], fuzzData+64) // the completion signal
+	return packet
+}
+
+// Packets that succeed, on goodData: a signal at zero, a signal with a mailbox, and PM4 commands.
+var (
+	goodData = encode([16]uint64{9: 1, 10: fuzzRemote + 512, 11: 7}, []uint32{3<<30 | pm4Nop<<8, 0, 3<<30 | pm4AcquireMem<<8, 0})
+	goodAQL  = [][]byte{
+		aql([]uint16{packetDispatch, 3, 64, 2, 1, 0}, []uint32{200, 3, 2, 16, 256}, []uint64{fuzzReadOnly, fuzzData}),
+		aql([]uint64{packetBarrierAnd, fuzzData, fuzzRemote}),
+		aql([]uint64{packetBarrierOr, fuzzRemote + 64, fuzzData}),
+		aql([]uint64{vendorBarrierValue << 16, fuzzData, 1, 0xff, 2}),
+		aql([]uint64{vendorPM4 << 16, fuzzData + 128, 4}),
+	}
+	goodSDMA = [][]byte{
+		encode([]uint32{1, 5000, 0, fuzzRemote, 0, fuzzData, 0}),
+		encode([]uint32{0x401, fuzzReadOnly, 0, 1, 1 << 16, 63, fuzzRemote, 0, 0, 1 << 16, 15, 1<<16 | 1, 1}),
+		encode([]uint32{2<<30 | 11, fuzzData, 0, 0x64636261, 4200}),
+		encode([]uint32{2 << 16, 99, 99, 5, fuzzData + 4, 0, 1, 6, 0}),
+		encode([]uint32{1<<31 | 2<<28 | 8, fuzzData + 1024, 0, ^uint32(0), 0xff, 0}),
+		encode([]uint32{47<<25 | 10, fuzzRemote, 0, 1, 0, 0, 0, 0, 0x20d, fuzzData, 0, 0x111, 0, 0, 0, 0}),
+	}
+	goodPackets = map[bool][][]byte{false: goodAQL, true: goodSDMA}
+)
+
+func fuzzDevices(t testing.TB) (devices []*Device) {
+	t.Helper()
+	pool, err := compute.NewPool(compute.Options{Threads: 1})
+	if err != nil {
+		t.Fatal(err)
+	}
+	poller := NewPoller(t.Context())
+	for _, name := range []string{"gfx90a", "gfx1201"} {
+		m, _ := model.Named(name)
+		devices = append(devices, NewDevices(m, 1, pool, poller)...)
+	}
+	return devices
+}
+
+func TestGoodPackets(t *testing.T) {
+	for _, d := range fuzzDevices(t) {
+		err := errors.Join(servePackets(t, d, false, slices.Concat(goodAQL...), goodData, time.Minute),
+			servePackets(t, d, true, slices.Concat(goodSDMA...), goodData, time.Minute))
+		if err != nil {
+			t.Errorf("%s: %v", d.Model.Target, err)
+		}
+	}
+}
+
+// serveAnything is for packets that may fail, or never end.
+func serveAnything(t *testing.T, d *Device, sdma bool, packets, data []byte) {
+	t.Helper()
+	switch err := servePackets(t, d, sdma, packets, data, 3*time.Millisecond); {
+	case err == nil, errors.As(err, new(*PacketError)), errors.As(err, new(*Blocked)), errors.As(err, new(*memory.Unmapped)):
+	case errors.As(err, new(*compute.Fault)), errors.As(err, new(*compute.Invalid)), errors.As(err, new(*compute.Stopped)):
+	case errors.As(err, new(*compute.Trap)), errors.As(err, new(*compute.Unsupported)):
+	default:
+		t.Errorf("the queue stopped with a %T, which the driver does not know: %v", err, err)
+	}
+}
+
+func TestSpoiledPackets(t *testing.T) {
+	for _, d := range fuzzDevices(t) {
+		for sdma, good := range goodPackets {
+			for _, packets := range good {
+				for spoiled := range testkit.Spoiled(packets) {
+					serveAnything(t, d, sdma, spoiled, goodData)
+				}
+			}
+		}
+	}
+}
+
+// A program may put anything in its write index.
+func TestWildWriteIndex(t *testing.T) {
+	q := &Queue{Ring: Ring{Base: fuzzRing, Size: page}, space: new(memory.Space)}
+	if q.Works(0, 1<<63) {
+		t.Error("a ring with no packets holds work")
+	}
+}
+
+func FuzzPackets(f *testing.F) {
+	for sdma, good := range goodPackets {
+		for i, packets := range append(good, slices.Concat(good...)) {
+			f.Add(sdma, uint8(i), packets, goodData)
+		}
+	}
+	devices := fuzzDevices(f)
+	f.Fuzz(func(t *testing.T, sdma bool, device uint8, packets, data []byte) {
+		serveAnything(t, devices[int(device)%len(devices)], sdma, packets, data)
+	})
+}
