@@ -27,6 +27,7 @@ type gpuFlags struct {
 	seed    uint64
 	seeded  bool
 	timeout time.Duration
+	heat    uint32
 	// observer is a tool that a command has asked for.
 	observer compute.Observer
 }
@@ -42,6 +43,8 @@ func addGPUFlags(cmd *cobra.Command) *gpuFlags {
 	f.StringVar(&g.engine, "engine", "auto", "auto, avx512, avx2 or interp")
 	f.Uint64Var(&g.seed, "seed", 0, "run waves in one reproducible order")
 	f.DurationVar(&g.timeout, "timeout", 0, "stop after this long (such as 30s), and say where each wave was")
+	f.Uint32Var(&g.heat, "heat", 0, "how often a block runs before it is made a trace; for tests of softwave")
+	f.Lookup("heat").Hidden = true
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		for _, name := range []string{"gpu", "gpus", "threads", "engine", "seed", "timeout"} {
 			variable := "SOFTWAVE_" + strings.ToUpper(name)
@@ -91,5 +94,5 @@ func (g *gpuFlags) model(held ...string) (*model.Model, error) {
 }
 
 func (g *gpuFlags) poolOptions() compute.Options {
-	return compute.Options{Threads: g.threads, Engine: g.engine, Seed: g.seed, Seeded: g.seeded, Observer: g.observer}
+	return compute.Options{Threads: g.threads, Engine: g.engine, Seed: g.seed, Seeded: g.seeded, Observer: g.observer, Heat: g.heat}
 }

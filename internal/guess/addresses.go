@@ -20,7 +20,7 @@ type shape struct {
 // maxSpan bounds the bytes around an address that a pattern covers.
 const maxSpan = 1 << 28
 
-// Finish gives a finished block's accesses their patterns, and puts its checks first.
+// Finish gives a finished block's accesses their patterns. The block must then be hoisted.
 func (g *Guesser) Finish(block *ir.Block) {
 	g.scan()
 	values, b := block.Values, ir.Reopen(block)
@@ -33,7 +33,6 @@ func (g *Guesser) Finish(block *ir.Block) {
 		b.Keep(v)
 	}
 	b.FinishApart(block)
-	block.Hoist()
 	block.Hot = true
 }
 

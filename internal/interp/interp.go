@@ -123,7 +123,7 @@ func (m *Machine) setScalar(p *Place, x uint64) {
 	m.output(&p[0])[0], m.output(&p[1])[0] = uint32(x), uint32(x>>32)
 }
 
-// ErrAbandoned is the result of an ir.Require that does not hold.
+// ErrAbandoned is the result of a check that does not hold.
 var ErrAbandoned = errors.New("the block does not suit this wave")
 
 // Do runs one step. Its error is a *Fault, or ErrAbandoned.
@@ -163,6 +163,10 @@ func (m *Machine) Do(s *Step) error {
 	case ir.Probe:
 		if m.Uniform(s, 0) != 0 {
 			v.Aux.(Probe)(m, s)
+		}
+	case ir.Consult:
+		if !v.Aux.(Consult)(m, s) {
+			return ErrAbandoned
 		}
 	case ir.Tally:
 		m.Tallies[v.Imm] += m.Uniform(s, 0)

@@ -10,6 +10,9 @@ import (
 // Probe is the call of an ir.Probe. The step's first argument is its condition.
 type Probe func(m *Machine, s *Step)
 
+// Consult is the call of an ir.Consult. It says whether the block may go on.
+type Consult func(m *Machine, s *Step) bool
+
 // Guard gives a machine tighter bounds than those of its address space. With
 // one, a bad access is no fault: its loads give zero and its stores do nothing.
 type Guard interface {

@@ -93,6 +93,7 @@ const (
 	MatMul   // Aux is a *Product
 	Reach    // a uniform address, as the base of accesses with a Pattern; Aux is a *Range
 	Require  // abandons the block unless its argument is true in every lane
+	Consult  // abandons the block unless a tool agrees; see Builder.Consult
 	Load     // Aux is an *Access, for these three
 	Store
 	Atomic
@@ -111,7 +112,7 @@ func (o Op) Effect() bool { return o >= Require && o <= Host }
 
 // Checks says that the operation may abandon its block. That must come before
 // anything that Changes, so that a plainer block can be run in its place.
-func (o Op) Checks() bool { return o == Reach || o == Require }
+func (o Op) Checks() bool { return o >= Reach && o <= Consult }
 
 // Changes says that the operation does what cannot be undone or done twice.
 func (o Op) Changes() bool { return o > Load && o <= Host }

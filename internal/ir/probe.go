@@ -8,6 +8,12 @@ func (b *Builder) Probe(call any, when *Value, results int, uniform bool, args .
 	return b.results(b.add(&Value{Op: Probe, Uniform: uniform, Args: append([]*Value{when}, args...), Aux: call}), results)
 }
 
+// Consult calls a tool, which may have the block abandoned. It is made after
+// the checks that come before it. The engine says what type call must have.
+func (b *Builder) Consult(call any, args ...*Value) {
+	b.add(&Value{Op: Consult, Uniform: true, Args: args, Aux: call})
+}
+
 // Tally adds a uniform I64 to one of the host thread's counters.
 func (b *Builder) Tally(counter uint32, amount *Value) {
 	b.add(&Value{Op: Tally, Uniform: true, Imm: uint64(counter), Args: []*Value{amount}})
@@ -29,6 +35,9 @@ func (b *Builder) Keep(v *Value) {
 		}
 	}
 }
+
+// Anchor is the address that the Pattern of an access counts from.
+func Anchor(access *Value) *Value { return access.Args[ArgBase].Args[0] }
 
 // Scattered is the active lanes of an access that are not where they would be if all lay end to end.
 func (b *Builder) Scattered(access *Value) *Value {

@@ -177,7 +177,7 @@ func (c *compiler) newStep(v *ir.Value) *step {
 		}
 	}
 	s := c.unit.newStep()
-	s.Step, s.tentative = interp.NewStep(v, in, out), c.now < c.lastCheck
+	s.Step, s.tentative = interp.NewStep(v, in, out), c.now < c.lastCheck || v.Op == ir.Consult
 	return s
 }
 

@@ -227,7 +227,7 @@ func (c *Context) do(s *step) error {
 	switch {
 	case s.window >= 0 && c.refill(s):
 		c.outcome = refilled
-	case s.Value == nil, s.tentative && c.Machine.Guard != nil:
+	case s.Value == nil, s.tentative && s.Value.Op == ir.Load && c.Machine.Guard != nil: // the guard must see it only once
 		c.outcome = abandoned
 	default:
 		c.outcome = interpreted

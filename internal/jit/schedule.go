@@ -84,7 +84,7 @@ func (s *scheduler) add(v *ir.Value) {
 			s.readAll()
 			needsLoop = needsLoop || len(s.pointers) > 0
 		}
-		if needsLoop {
+		if needsLoop || v.Op == ir.Consult && s.checks {
 			s.close()
 		}
 		s.single(v)

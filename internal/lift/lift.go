@@ -94,10 +94,19 @@ func (s *Source) newLifter(pc uint64, scalars []uint32) *lifter {
 // block admits that wave.
 func (s *Source) Block(pc uint64, scalars []uint32) *ir.Block {
 	l := s.newLifter(pc, scalars)
+	l.translate()
+	return l.block
+}
+
+func (l *lifter) translate() {
 	l.run()
 	l.putAll()
-	l.Finish(l.block)
-	return l.block
+	if l.listing == nil {
+		l.Finish(l.block)
+		return
+	}
+	l.listing.Full = l.active != nil && l.active.IsConst(l.AllLanes())
+	l.FinishApart(l.block)
 }
 
 func (l *lifter) run() {
@@ -143,6 +152,9 @@ func (l *lifter) instruction(in *isa.Inst) {
 			panic(why)
 		}
 	}()
+	if l.listing != nil && in.Format >= isa.VOP1 && in.Format <= isa.VOPD {
+		l.exec() // so that it has the block's active lanes, even if it ignores them
+	}
 	for half := in; half != nil; half = half.Pair {
 		l.in, l.enabled = half, nil
 		name := half.Name

@@ -19,11 +19,13 @@ type Instruction struct {
 }
 
 // Listing is a block with its instructions, for a tool to add to. Each access
-// belongs to the one instruction that its PC names. All the instructions that
-// use EXEC see the value that it has on entry.
+// belongs to the one instruction that its PC names.
+// A trace's instructions are in the order that they run, and none is there twice.
 type Listing struct {
 	*ir.Block
 	Instructions []Instruction
+	// Full says that its vector instructions have every lane active. If not, they have the EXEC of its entry.
+	Full bool
 
 	most    int
 	current Instruction
@@ -33,9 +35,7 @@ type Listing struct {
 func (s *Source) List(pc uint64, scalars []uint32, most int) *Listing {
 	l := s.newLifter(pc, scalars)
 	l.listing = &Listing{Block: l.block, most: most}
-	l.run()
-	l.putAll()
-	l.FinishApart(l.block)
+	l.translate()
 	return l.listing
 }
 

@@ -22,21 +22,24 @@ type tracer struct {
 }
 
 // Trace lifts the code at pc for the wave that a machine holds. Its guards admit
-// that wave. It is nil if the wave is going to fail.
-func (s *Source) Trace(pc uint64, m *interp.Machine, record *guess.Record) *ir.Block {
+// that wave. It is nil if the wave is going to fail, or if a tool's pass says no.
+func (s *Source) Trace(pc uint64, m *interp.Machine, record *guess.Record, pass func(*Listing) bool) *ir.Block {
 	l := s.newLifter(pc, m.Wave)
 	l.tracer = &tracer{
 		Guesser: guess.New(m, l.Builder, record), lifted: map[uint64]bool{},
 		registers: map[value]value{}, terms: map[value]term{}, quotients: map[value]fraction{},
 	}
-	l.run()
-	if l.block.Exit.Kind == ir.Fail {
+	if pass != nil {
+		l.listing = &Listing{Block: l.block}
+	}
+	if l.translate(); l.block.Exit.Kind == ir.Fail {
 		return nil
 	}
-	l.putAll()
-	l.Finish(l.block)
 	s.DropDeadWrites(l.block)
-	l.tracer.Finish(l.block)
+	if l.tracer.Finish(l.block); pass != nil && !pass(l.listing) {
+		return nil
+	}
+	l.block.Hoist()
 	return l.block
 }
 

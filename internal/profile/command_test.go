@@ -55,8 +55,10 @@ func TestCountsAndAdvice(t *testing.T) {
 			r := profile(t, target, 0, "--threads=3", "")
 			checkCounts(t, r, lanes)
 			checkAdvice(t, r)
-			if again := profile(t, target, 0, "--threads=1", ""); !reflect.DeepEqual(again.Dispatches, r.Dispatches) {
-				t.Error("the counts differ from run to run")
+			for _, flag := range []string{"--threads=1", "--heat=2", "--engine=interp"} {
+				if again := profile(t, target, 0, flag, ""); !reflect.DeepEqual(again.Dispatches, r.Dispatches) {
+					t.Errorf("the counts differ with %s", flag)
+				}
 			}
 		})
 	}

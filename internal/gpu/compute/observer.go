@@ -3,6 +3,7 @@ package compute
 import (
 	"context"
 	"errors"
+	"math"
 
 	"github.com/softwave-gpu/softwave/internal/interp"
 	"github.com/softwave-gpu/softwave/internal/ir"
@@ -39,6 +40,12 @@ type Observation struct {
 // of type interp.Probe, and find their thread's Watcher in Machine.Tool.
 type Pass interface {
 	Rewrite(b *Block)
+}
+
+// TracePass is a Pass that can also rewrite traces, or refuse to. A trace's accesses may have
+// patterns. Its checks will be moved first, so they must not depend on a probe.
+type TracePass interface {
+	RewriteTrace(b *Block) bool
 }
 
 // Block has just been lifted.
@@ -170,6 +177,23 @@ func (s sample) index(n uint64) uint64 {
 	return run*s.every + at
 }
 
+// adjacent is how many of a job's groups after the nth follow it in the grid, at least.
+func (s sample) adjacent(n uint64) uint64 {
+	switch {
+	case s.every == 0:
+		return math.MaxUint64
+	case s.picked:
+		return 0
+	}
+	at := s.index(n)
+	run := at / s.every
+	next := sample{s.every, s.groups, true}.index(run)
+	if next < at {
+		next = min((run+1)*s.every, s.groups)
+	}
+	return next - at - 1
+}
+
 // instrument makes room in a job's waves for its tool.
 func (j *job) instrument(o *Observation) instrumentation {
 	if j.observation = o; o == nil || o.Pass == nil {
@@ -184,6 +208,22 @@ func (j *job) instrument(o *Observation) instrumentation {
 }
 
 func (p *program) observed() bool { return p.tool.pass != nil || p.order != nil }
+
+// traceable says whether the program's hot blocks may become traces.
+func (p *program) traceable() bool {
+	_, agrees := p.tool.pass.(TracePass)
+	return !p.observed() || agrees && p.order == nil && !p.tool.stepwise
+}
+
+// tracePass is what a trace for a wave must go through, if anything.
+func (p *program) tracePass(wave []uint32) func(*lift.Listing) bool {
+	if p.tool.pass == nil {
+		return nil
+	}
+	return func(l *lift.Listing) bool {
+		return p.tool.pass.(TracePass).RewriteTrace(&Block{l, &p.source, p.tool.firstWord, wave})
+	}
+}
 
 // observedBlock lifts a block and has the tool, if any, add to it.
 func (p *program) observedBlock(pc uint64, wave []uint32) *ir.Block {

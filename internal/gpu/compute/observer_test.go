@@ -86,7 +86,11 @@ func TestSamplingRunsEachGroupOnce(t *testing.T) {
 				if n < picked {
 					runs[sample{every, groups, true}.index(n)]++
 				} else {
-					runs[sample{every, groups, false}.index(n-picked)]++
+					rest := sample{every, groups, false}
+					at, more := rest.index(n-picked), rest.adjacent(n-picked)
+					if runs[at]++; n+more >= groups || rest.index(n-picked+more) != at+more {
+						t.Errorf("one in %d of %d: %d groups do not follow group %d", every, groups, more, at)
+					}
 				}
 			}
 			if slices.Min(runs) != 1 {

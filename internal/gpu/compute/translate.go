@@ -80,7 +80,7 @@ func (p *program) linker(n *node, heat uint32) jit.Linker {
 		To:        func(pc uint64) *jit.Link { return &p.node(pc).link },
 		Otherwise: &n.lifted.Load().otherwise.link,
 	}
-	if !p.observed() { // a tool needs plain blocks
+	if p.traceable() {
 		linker.Plain, linker.Heat = &n.plain, heat
 	}
 	return linker
@@ -115,7 +115,7 @@ func (p *program) trace(n *node, m *interp.Machine, heat uint32, again bool) err
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if made < maxTraces {
-		if b := p.source.Trace(n.pc, m, &n.guessed); b != nil {
+		if b := p.source.Trace(n.pc, m, &n.guessed, p.tracePass(m.Wave)); b != nil {
 			return p.unit.Compile(b, &n.link, p.linker(n, heat))
 		}
 	}

@@ -196,8 +196,8 @@ func (w *worker) turn(g *group) (finished bool, err error) {
 	for {
 		c.Repeat = jit.Repeat{}
 		// The longer the job has gone on, the longer until the worker looks up.
-		if g.fresh && len(w.resident) == 1 && w.watcher == nil && w.random == nil && w.job.sample.every == 0 && !w.job.Clean {
-			c.Repeat = w.starter.following(g, min(w.end-w.next, w.done, maxRepeat))
+		if g.fresh && len(w.resident) == 1 && w.watcher == nil && w.random == nil && !w.job.Clean {
+			c.Repeat = w.starter.following(g, min(w.end-w.next, w.done, maxRepeat, w.job.sample.adjacent(w.next-1)))
 		}
 		if live := g.enqueue(c); !live || w.paused {
 			return !live, nil

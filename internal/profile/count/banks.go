@@ -15,38 +15,43 @@ type banks struct {
 	count int
 	// crossed says that a phase of a 16-byte read takes four lanes from each of two rows.
 	crossed bool
+
+	words [64][maxPhaseLanes]uint32 // those that each bank gives in the phase under way
 }
 
-func banksOf(arch isa.Arch) banks {
+const maxPhaseLanes = 64
+
+func banksOf(arch isa.Arch) *banks {
 	if arch == isa.GFX950 {
-		return banks{count: 64}
+		return &banks{count: 64}
 	}
-	return banks{32, arch == isa.GFX90A || arch == isa.GFX942}
+	return &banks{count: 32, crossed: arch == isa.GFX90A || arch == isa.GFX942}
 }
 
 // cost is the cycles that some lanes take, and how many of those are due to conflicts.
-func (b banks) cost(at *interp.Addresses, a *access, lanes uint64) (cycles, conflicts uint64) {
+func (b *banks) cost(at *interp.Addresses, a *access, lanes uint64) (cycles, conflicts uint64) {
 	width := b.count >> bits.Len64((a.size-1)/4) // lanes a phase
 	for phase := range 64 / width {
 		mask := ^uint64(0) >> (64 - width) << (phase * width)
 		if b.crossed && a.size == 16 && at.Op == ir.Load {
 			mask = (0xf<<(phase%4*4) | 0xf<<(16+(phase%4^1)*4)) << (phase / 4 * 32)
 		}
-		var seen [128]uint32
+		if mask &= lanes; mask == 0 {
+			continue
+		}
 		var load [64]uint8
-		words := seen[:0]
-		for mask &= lanes; mask != 0; mask &= mask - 1 {
+		busiest := uint8(0)
+		for ; mask != 0; mask &= mask - 1 {
 			address := uint32(at.At(bits.TrailingZeros64(mask)) + a.low)
 			for word := address / 4; word <= (address+uint32(a.size)-1)/4; word++ {
-				if bank := word & uint32(b.count-1); load[bank] == 0 || at.Op == ir.Atomic || !slices.Contains(words, word) {
-					words = append(words, word)
+				if bank := word & uint32(b.count-1) % 64; at.Op == ir.Atomic || !slices.Contains(b.words[bank][:load[bank]], word) {
+					b.words[bank][load[bank]%maxPhaseLanes] = word
 					load[bank]++
+					busiest = max(busiest, load[bank])
 				}
 			}
 		}
-		if busiest := uint64(slices.Max(load[:b.count])); busiest > 0 {
-			cycles, conflicts = cycles+busiest, conflicts+busiest-1
-		}
+		cycles, conflicts = cycles+uint64(busiest), conflicts+uint64(busiest)-1
 	}
 	return cycles, conflicts
 }

@@ -1,5 +1,6 @@
 // Package count counts what a dispatch's instructions do. Compiled code tallies
-// how often each block runs, and with how many lanes; only accesses call out.
+// how often each block runs, and with how many lanes; only accesses whose
+// cost depends on their addresses call out.
 package count
 
 import (

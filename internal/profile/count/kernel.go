@@ -9,8 +9,6 @@ import (
 	"github.com/softwave-gpu/softwave/internal/gpu/compute"
 	"github.com/softwave-gpu/softwave/internal/gpu/model"
 	"github.com/softwave-gpu/softwave/internal/interp"
-	"github.com/softwave-gpu/softwave/internal/ir"
-	"github.com/softwave-gpu/softwave/internal/lift"
 )
 
 // Kernel counts the dispatches of one loaded kernel. It is their compute.Pass.
@@ -19,57 +17,31 @@ type Kernel struct {
 
 	mu       sync.Mutex
 	lanes    int
-	blocks   []*block
+	banks    *banks
+	tallies  []*tally
 	accesses []*access
 	text     map[uint64]string
 	overflow bool
 }
 
-type block struct {
-	pcs   []uint64
-	costs []*cost
-	sum   cost
-	total [3]uint64 // indexed as a cost is
+// tally is a number that compiled code sums, and what each unit of it adds to the counters of some instructions.
+type tally struct {
+	charges []charge
+	sum     Counters
+	total   uint64
 }
 
-// maxBlocks is how many versions of a kernel's blocks can be counted.
-const maxBlocks = 1 << 17
+type charge struct {
+	pc uint64
+	*Counters
+}
+
+// maxTallies bounds those of all the versions of a kernel's blocks.
+const maxTallies = 1 << 19
 
 // NewKernel starts counting a kernel.
-func NewKernel(m *model.Model) *Kernel { return &Kernel{model: m, text: map[uint64]string{}} }
-
-// Rewrite implements compute.Pass.
-func (k *Kernel) Rewrite(code *compute.Block) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if k.overflow = len(k.blocks) == maxBlocks; k.overflow {
-		return
-	}
-	b, counted := ir.Reopen(code.Block), new(block)
-	k.lanes = b.Lanes
-	for i := range code.Instructions {
-		in := &code.Instructions[i]
-		c := costOf(&in.Inst, b.Lanes)
-		counted.pcs, counted.costs, k.text[in.PC] = append(counted.pcs, in.PC), append(counted.costs, c), code.Source.Target.Print(&in.Inst)
-		for j := range c {
-			counted.sum[j].Add(&c[j], 1)
-		}
-	}
-	first := uint32(3 * len(k.blocks))
-	k.blocks = append(k.blocks, counted)
-	b.Tally(first+perRun, b.Long(1))
-	if counted.sum[perRun][VALU] > 0 {
-		active := b.Count(ir.OnesCount, b.And(b.Pack(b.GetScalar(lift.Exec), b.GetScalar(lift.Exec+1)), b.Long(b.AllLanes())))
-		b.Tally(first+perLane, b.Extend(active))
-		b.Tally(first+perPartial, b.Extend(b.And(b.Ne(active, b.Int(uint32(b.Lanes))), b.Int(1))))
-	}
-	for _, v := range code.Values {
-		if v.Op >= ir.Load && v.Op <= ir.Atomic {
-			k.probe(b, code, v)
-		}
-		b.Keep(v)
-	}
-	b.FinishApart(code.Block)
+func NewKernel(m *model.Model) *Kernel {
+	return &Kernel{model: m, banks: banksOf(m.Arch), text: map[uint64]string{}}
 }
 
 // Result is the counts of a dispatch.
@@ -85,7 +57,7 @@ type Result struct {
 type dispatch struct {
 	*Kernel
 	space    *compute.Dispatch
-	tallies  []uint64
+	sums     []uint64 // of the tallies
 	counts   []accessCounts
 	traffic  footprint
 	requests uint64
@@ -131,10 +103,10 @@ func (d *dispatch) end(sampled, ok bool) *Result {
 		}
 		return uint64(float64(n)*float64(groups)/float64(d.groups) + 0.5)
 	}
-	for i, n := range d.tallies {
-		if b := d.blocks[i/3]; n != 0 {
-			b.total[i%3] += scale(n)
-			r.Add(&b.sum[i%3], scale(n))
+	for i, n := range d.sums {
+		if t := d.tallies[i]; n != 0 {
+			t.total += scale(n)
+			r.Add(&t.sum, scale(n))
 		}
 	}
 	for i := range d.counts {
@@ -164,11 +136,9 @@ func (k *Kernel) Instructions() []*Instruction {
 	for pc, text := range k.text {
 		all[pc] = &Instruction{PC: pc, Text: text}
 	}
-	for _, b := range k.blocks {
-		for i, pc := range b.pcs {
-			for j, times := range b.total {
-				all[pc].Add(&b.costs[i][j], times)
-			}
+	for _, t := range k.tallies {
+		for _, c := range t.charges {
+			all[c.pc].Add(c.Counters, t.total)
 		}
 	}
 	for _, a := range k.accesses {
