@@ -134,14 +134,14 @@ func (c *capture) save(u *usage, page int) {
 		}
 		return c.file.pages(numbers, u.bytes(from, to))
 	}
-	switch {
+	// Each extension stops the waves and costs them their windows, so strides grow.
+	switch stride := len(u.before) / 4 / chunkPages * chunkPages; {
 	case u.before == nil:
 		u.first, u.before = from, store(nil, from, to)
 	case page >= end:
-		u.before = store(u.before, end, to)
+		u.before = store(u.before, end, min(max(to, end+stride), u.pages()))
 	default:
-		// Going backwards costs a copy of the list, so it takes longer strides.
-		from = max(min(from, u.first-len(u.before)/8), 0)
+		from = max(min(from, u.first-stride), 0)
 		u.first, u.before = from, append(store(nil, from, u.first), u.before...)
 	}
 }
@@ -225,21 +225,27 @@ func (c *capture) changes(u *usage) (after []extent) {
 	if u.written == nil {
 		return nil
 	}
-	var now []uint64
 	next := -1
-	for i, was := range u.before {
-		page := u.first + i
-		if !u.written[page] {
+	for from, end := u.first, u.first+len(u.before); from < end; from++ {
+		to := from
+		for to < end && u.written[to] {
+			to++
+		}
+		if to == from {
 			continue
 		}
-		if now = c.file.pages(now[:0], u.bytes(page, page+1)); now[0] == was {
-			continue
+		for i, now := range c.file.pages(nil, u.bytes(from, to)) {
+			page := from + i
+			if now == u.before[page-u.first] {
+				continue
+			}
+			if page != next {
+				after = append(after, extent{Address: u.Base + uint64(page*pageSize)})
+			}
+			after[len(after)-1].Pages.add(now)
+			next = page + 1
 		}
-		if page != next {
-			after = append(after, extent{Address: u.Base + uint64(page*pageSize)})
-		}
-		after[len(after)-1].Pages.add(now[0])
-		next = page + 1
+		from = to
 	}
 	return after
 }

@@ -1,7 +1,6 @@
 package record
 
 import (
-	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -9,7 +8,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -112,62 +110,6 @@ func (w *writer) drain(out io.Writer) error {
 		}
 	}
 	return nil
-}
-
-// pages stores those whole pages of data that are new, and appends the numbers of all.
-func (w *writer) pages(numbers []uint64, data []byte) []uint64 {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for page := range slices.Chunk(data, pageSize) {
-		w.last = w.number(page)
-		numbers = append(numbers, w.last)
-	}
-	return numbers
-}
-
-func (w *writer) number(page []byte) uint64 {
-	sum := xxh3.Hash128(page)
-	// Memory is mostly met again in the order in which it was stored.
-	if next := w.last + 1; next < uint64(len(w.sums)) && w.sums[next] == sum {
-		return next
-	}
-	if n, ok := w.numbers[sum]; ok {
-		return n
-	}
-	if w.block == nil {
-		select {
-		case w.block = <-w.spare:
-		default:
-			w.block = make([]byte, 0, maxBlockPages*pageSize)
-		}
-	}
-	// The host may be writing the page, so it is known by the sum of the copy.
-	w.block = append(w.block, page...)
-	n, sum := uint64(len(w.sums)), xxh3.Hash128(w.block[len(w.block)-pageSize:])
-	if _, ok := w.numbers[sum]; !ok {
-		w.numbers[sum] = n
-	}
-	if w.sums = append(w.sums, sum); len(w.block) == cap(w.block) {
-		w.flush()
-	}
-	return n
-}
-
-func (w *writer) flush() {
-	if len(w.block) > 0 && !w.closed {
-		w.queue <- queued{kindPages, w.block}
-	}
-	w.block = nil
-}
-
-// content stores a string of bytes.
-func (w *writer) content(data []byte) content {
-	whole := len(data) &^ (pageSize - 1)
-	numbers := w.pages(nil, data[:whole])
-	if rest := data[whole:]; len(rest) > 0 {
-		numbers = w.pages(numbers, append(bytes.Clone(rest), zeroPage[len(rest):]...))
-	}
-	return content{uint64(len(data)), listOf(numbers)}
 }
 
 // describe appends a record of JSON, after the pages that it may name.
