@@ -48,7 +48,7 @@ func ParseTools(names []string) (Tools, error) {
 
 // Options say what to check.
 type Options struct {
-	Tools  Tools
+	Tools  Tools          // nil for all
 	Kernel *regexp.Regexp // nil for all
 	Rules  []finding.Rule
 	GPUs   int
@@ -76,6 +76,9 @@ type Checker struct {
 
 // New makes a checker.
 func New(o Options) *Checker {
+	if o.Tools == nil {
+		o.Tools, _ = ParseTools([]string{"all"})
+	}
 	t := o.Tools
 	return &Checker{
 		Options: o, bounds: t[finding.OutOfBounds] || t[finding.UseAfterFree], races: t[finding.Race], undefined: t[finding.Uninitialized],

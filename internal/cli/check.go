@@ -64,20 +64,27 @@ func checkCommand() *cobra.Command {
 		const signalled = 128
 		cutShort := outcome.TimedOut || outcome.Unsupported
 		report := checker.Report(!cutShort && outcome.Code <= signalled)
-		switch err := c.write(report, cmd.ErrOrStderr()); {
-		case err != nil:
-			return err
-		case cutShort:
-		case report.KernelsChecked == 0 && c.kernel != "":
-			return fmt.Errorf("no kernel was checked: none that ran matches --kernel %s", c.kernel)
-		case report.KernelsChecked == 0:
-			return fmt.Errorf("no kernel was checked: the program ran none, and ended with code %d; if it lacks code for this GPU, give --gpu", outcome.Code)
-		case len(report.Findings) > 0:
-			return &exitError{code: exitFindings}
+		if err = c.write(report, cmd.ErrOrStderr()); err == nil && !cutShort {
+			whyNone := fmt.Sprintf("the program ran none, and ended with code %d; if it lacks code for this GPU, give --gpu", outcome.Code)
+			if c.kernel != "" {
+				whyNone = "none that ran matches --kernel " + c.kernel
+			}
+			err = verdict(report, whyNone)
 		}
-		return exitOf(outcome, nil)
+		return exitOf(outcome, err)
 	}
 	return cmd
+}
+
+// verdict is how softwave ends after a report. It is nil if kernels were checked and nothing was found.
+func verdict(r *finding.Report, whyNone string) error {
+	switch {
+	case r.KernelsChecked == 0:
+		return errors.New("no kernel was checked: " + whyNone)
+	case len(r.Findings) > 0:
+		return &exitError{code: exitFindings}
+	}
+	return nil
 }
 
 func (c *checkFlags) options() (o check.Options, err error) {

@@ -44,12 +44,22 @@ func debugCommand() *cobra.Command {
 		case len(args) != 1:
 			return errors.New("name a recording or a program, as in: softwave debug bug.swr, or softwave debug -- ./app")
 		}
-		if err := report.ConfineSources(d.source); err != nil {
+		if err := confineSources(d.source); err != nil {
 			return fmt.Errorf("--source must name a folder: %w", err)
 		}
 		return d.debugFile(cmd, args[0], os.Stdin, os.Stdout, func() {})
 	}
 	return cmd
+}
+
+func confineSources(folder string) error {
+	folder, err := filepath.Abs(folder)
+	if err != nil {
+		return err
+	}
+	root, err := os.OpenRoot(folder)
+	report.ConfineSources(root)
+	return err
 }
 
 // debugProgram records a program, which gets neither the commands nor, under an editor, the answers.

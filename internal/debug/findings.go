@@ -12,11 +12,7 @@ func (s *Session) check(index int) error {
 	if _, done := s.findings[index]; done || !s.Check {
 		return nil
 	}
-	tools, err := check.ParseTools([]string{"all"})
-	if err != nil {
-		return err
-	}
-	checker := check.New(check.Options{Tools: tools, Locate: s.timeline.Locator(), Warn: func(string) {}})
+	checker := check.New(check.Options{Locate: s.timeline.Locator()})
 	if _, err := s.timeline.Run(context.Background(), index, checker); err != nil {
 		return err
 	}

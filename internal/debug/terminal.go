@@ -6,7 +6,6 @@ import (
 	"io"
 	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/softwave-gpu/softwave/internal/report"
 )
@@ -110,12 +109,7 @@ func (c *console) execute(line string) error {
 
 // say writes a line. Names come from the recording, and must not steer a terminal.
 func (c *console) say(format string, args ...any) {
-	_, _ = fmt.Fprintln(c.out, strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' && r != '\t' {
-			return '?'
-		}
-		return r
-	}, fmt.Sprintf(format, args...)))
+	_, _ = fmt.Fprintln(c.out, report.Printable(fmt.Sprintf(format, args...)))
 }
 
 // report says where a motion has ended.

@@ -4,9 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"strings"
 	"time"
-	"unicode"
 
 	"golang.org/x/sys/unix"
 
@@ -51,7 +49,7 @@ func (r *reporter) showProgress(ctx context.Context, pool *compute.Pool, k *kfd.
 func kernelName(k *kfd.Driver, d *compute.Dispatch) string {
 	for _, p := range k.Processes() {
 		if &p.Space == d.Space {
-			return strings.Join(strings.FieldsFunc(report.KernelName(d, report.InProcess(p.Image.PID)), unicode.IsControl), "?")
+			return report.OneLine(report.KernelName(d, report.InProcess(p.Image.PID)))
 		}
 	}
 	return "a kernel"

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"strings"
 	"text/tabwriter"
-	"unicode"
 
 	"github.com/softwave-gpu/softwave/internal/profile/count"
 	"github.com/softwave-gpu/softwave/internal/report"
@@ -53,7 +52,7 @@ func (p *Profile) Write(dir string) error {
 // brief keeps a name to one short line.
 func brief(name string) string {
 	const most = 60
-	runes := []rune(strings.Join(strings.FieldsFunc(name, unicode.IsControl), " "))
+	runes := []rune(report.OneLine(name))
 	if len(runes) > most {
 		return string(runes[:most-3]) + "..."
 	}

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"io"
 	"regexp"
-	"strings"
-	"unicode"
 
 	"golang.org/x/sys/unix"
 
@@ -43,21 +41,11 @@ func (r *Reader) each(s Selection, f func(*Dispatch) error) error {
 	}
 }
 
-// printable keeps text from the file from steering a terminal.
-func printable(s string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' {
-			return '?'
-		}
-		return r
-	}, s)
-}
-
 func (d *Dispatch) name() string {
 	if d.Kernel == "" {
 		return fmt.Sprintf("the kernel at %#x", d.Descriptor)
 	}
-	return printable(codeobject.Demangle(d.Kernel))
+	return report.OneLine(codeobject.Demangle(d.Kernel))
 }
 
 // Replay runs recorded dispatches and compares their results.
@@ -99,8 +87,9 @@ func (p *Replay) begin(r *Reader) {
 	p.reader, p.device, p.shelf = r, compute.Device{Arch: r.arch, LDSSize: r.Start.LDS}, shelf{buffers: map[[2]uint64]*buffer{}}
 }
 
-// Run replays a recording to its end, or until ctx does.
+// Run replays a recording to its end, or until ctx does. From then on, no source file is opened.
 func (p *Replay) Run(ctx context.Context, r *Reader, pool *compute.Pool) error {
+	report.ConfineSources(nil)
 	p.begin(r)
 	if p.Tolerance.format == nil {
 		p.Tolerance, _ = NewTolerance(0, "f32")
@@ -202,7 +191,7 @@ func (p *Replay) execute(ctx context.Context, saved *Dispatch, d *compute.Dispat
 	case errors.Is(result, compute.ErrOutOfOrder), errors.Is(context.Cause(ctx), compute.ErrOutOfOrder):
 		return compute.ErrOutOfOrder, "its waves took other paths", nil
 	case result != nil:
-		return result, printable(report.Untrusted(d, result, p.Locate)) + saved.unsaved(result), nil
+		return result, report.Printable(report.Dispatch(d, result, p.Locate)) + saved.unsaved(result), nil
 	}
 	return nil, "it finished", nil
 }

@@ -27,8 +27,6 @@ type Locator func(address uint64) (o *codeobject.Object, base uint64)
 type report struct {
 	strings.Builder
 	locate Locator
-	// untrusted keeps the files that a code object names from being opened.
-	untrusted bool
 }
 
 func (r *report) add(format string, args ...any)  { fmt.Fprintf(&r.Builder, format, args...) }
@@ -37,11 +35,6 @@ func (r *report) line(format string, args ...any) { r.add("\n  "+format, args...
 // Dispatch describes an error from running d, in lines with no newline at the end.
 func Dispatch(d *compute.Dispatch, err error, locate Locator) string {
 	return (&report{locate: locate}).dispatch(d, err)
-}
-
-// Untrusted is Dispatch for code from elsewhere. It gives places in the source, but not their text.
-func Untrusted(d *compute.Dispatch, err error, locate Locator) string {
-	return (&report{locate: locate, untrusted: true}).dispatch(d, err)
 }
 
 // KernelName is how a report would name the kernel of d.
@@ -181,15 +174,8 @@ func (r *report) source(pc uint64, orOffset bool) {
 		if i > 0 {
 			word = "from"
 		}
-		r.line("%s", strings.TrimSpace(fmt.Sprintf("%s %s:%d    %s", word, ShortPath(f.File), f.Line, r.sourceLine(f))))
+		r.line("%s", strings.TrimSpace(fmt.Sprintf("%s %s:%d    %s", word, ShortPath(f.File), f.Line, SourceLine(f))))
 	}
-}
-
-func (r *report) sourceLine(f codeobject.Frame) string {
-	if r.untrusted {
-		return ""
-	}
-	return SourceLine(f)
 }
 
 // Triple gives the ID of a group or a thread.

@@ -40,35 +40,25 @@ func ShortPath(path string) string {
 	return path
 }
 
-// hidden is set by HideSources.
-var hidden atomic.Bool
+var confinement atomic.Pointer[struct{ *os.Root }]
 
-// HideSources is for a process that runs code from elsewhere. No file that such code names is opened afterwards.
-func HideSources() { hidden.Store(true) }
-
-var onlyUnder atomic.Pointer[os.Root]
-
-// ConfineSources is HideSources, but for the files under a folder.
-func ConfineSources(folder string) error {
-	folder, err := filepath.Abs(folder)
-	if err != nil {
-		return err
-	}
-	root, err := os.OpenRoot(folder)
-	onlyUnder.Store(root)
-	return err
-}
+// ConfineSources is for a process that runs code from elsewhere. Of the files that such code names,
+// only those under a folder are opened afterwards. Its name must be absolute. With nil, none is.
+func ConfineSources(folder *os.Root) { confinement.Store(&struct{ *os.Root }{folder}) }
 
 // SourceFile gives the lines of a source file, or nil.
 func SourceFile(path string) []string {
 	stat, read := os.Stat, os.ReadFile
-	if root := onlyUnder.Load(); root != nil {
+	if root := confinement.Load(); root != nil {
+		if root.Root == nil {
+			return nil
+		}
 		stat, read = root.Stat, root.ReadFile
 		if relative, err := filepath.Rel(root.Name(), path); err == nil {
 			path = relative
 		}
 	}
-	if info, err := stat(path); hidden.Load() || err != nil || !info.Mode().IsRegular() {
+	if info, err := stat(path); err != nil || !info.Mode().IsRegular() {
 		return nil
 	}
 	text, _ := read(path)

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"unicode"
 
 	"github.com/softwave-gpu/softwave/internal/report"
 )
@@ -33,19 +32,11 @@ func (r *Report) writeText(w io.Writer) error {
 		lines = append(lines, "softwave: "+summary)
 	}
 	for _, line := range lines {
-		if _, err := fmt.Fprintln(w, strings.Map(printable, line)); err != nil {
+		if _, err := fmt.Fprintln(w, report.OneLine(line)); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// printable keeps names and source text from steering a terminal.
-func printable(r rune) rune {
-	if unicode.IsControl(r) {
-		return ' '
-	}
-	return r
 }
 
 func (f *Finding) lines() []string {
