@@ -6,11 +6,13 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"sync"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
 	"github.com/softwave-gpu/softwave/internal/debug"
+	"github.com/softwave-gpu/softwave/internal/machine"
 	"github.com/softwave-gpu/softwave/internal/record"
 	"github.com/softwave-gpu/softwave/internal/report"
 )
@@ -27,7 +29,7 @@ func debugCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "debug [flags] (FILE | -- PROGRAM [ARG...])",
 		Short: "Step through kernels, forwards and backwards",
-		Long: "Debug a recording, with gdb's commands; type help for a list. A program is recorded first.\n\n" +
+		Long: "Debug a recording or a running program, with gdb's commands; type help for a list.\n\n" +
 			"Commands may be piped in. The exit code is then 1 if any of them failed.",
 		Example:               "  softwave debug bug.swr\n  softwave debug --kernel softmax -- ./app\n  softwave debug --dap bug.swr",
 		DisableFlagsInUseLine: true,
@@ -47,7 +49,7 @@ func debugCommand() *cobra.Command {
 		if err := confineSources(d.source); err != nil {
 			return fmt.Errorf("--source must name a folder: %w", err)
 		}
-		return d.debugFile(cmd, args[0], os.Stdin, os.Stdout, func() {})
+		return d.debugFile(cmd, args[0])
 	}
 	return cmd
 }
@@ -62,14 +64,13 @@ func confineSources(folder string) error {
 	return err
 }
 
-// debugProgram records a program, which gets neither the commands nor, under an editor, the answers.
+// debugProgram debugs a program as it is recorded. The program gets neither the commands nor, under an editor, the answers.
 func (d *debugFlags) debugProgram(cmd *cobra.Command, args []string) error {
-	folder, err := os.MkdirTemp("", "softwave-debug-")
+	o := record.Options{Whole: true, Warn: sayTo(cmd)}
+	config, err := machineToRecord(cmd, d.gpuFlags, &o, d.kernel, args)
 	if err != nil {
-		return fmt.Errorf("cannot make a folder for the recording: %w; set TMPDIR", err)
+		return err
 	}
-	remove := func() { _ = os.RemoveAll(folder) } // the open file lasts
-	defer remove()
 	nothing, err := os.Open(os.DevNull)
 	if err != nil {
 		return err
@@ -82,12 +83,26 @@ func (d *debugFlags) debugProgram(cmd *cobra.Command, args []string) error {
 	if err := errors.Join(inErr, outErr); err != nil {
 		return err
 	}
-	o := record.Options{Path: filepath.Join(folder, "program.swr"), Whole: true, Warn: sayTo(cmd)}
-	err = recordProgram(cmd, d.gpuFlags, o, d.kernel, args)
-	if exit, ended := errors.AsType[*exitError](err); err != nil && (!ended || exit.err != nil) {
-		return err // it did not run; how it ended is no matter
+	live, err := record.NewLive(o, d.timeout == 0) // time at the prompt must not count
+	if err != nil {
+		return err
 	}
-	return d.debugFile(cmd, o.Path, in, out, remove)
+	killed := make(chan struct{})
+	kill := sync.OnceFunc(func() { close(killed) })
+	config.Tool, config.Kill = live, killed
+	go func() {
+		_, err := machine.Run(config, args) // how the program ends is no matter
+		live.End(err)
+	}()
+	err = d.converse(live.Timeline, kill, in, out)
+	kill()
+	if failure := live.Close(); failure != nil {
+		return exitOf(machine.Outcome{}, failure)
+	}
+	if live.Timeline.Empty() {
+		return debug.ErrNoDispatch
+	}
+	return err
 }
 
 // divert makes a standard stream lead elsewhere, and gives where it led.
@@ -99,7 +114,7 @@ func divert(stream, to *os.File) (*os.File, error) {
 	return os.NewFile(uintptr(fd), stream.Name()), unix.Dup3(int(to.Fd()), int(stream.Fd()), 0)
 }
 
-func (d *debugFlags) debugFile(cmd *cobra.Command, path string, in, out *os.File, opened func()) error {
+func (d *debugFlags) debugFile(cmd *cobra.Command, path string) error {
 	kernels, err := kernelPattern(d.kernel)
 	if err != nil {
 		return err
@@ -109,23 +124,26 @@ func (d *debugFlags) debugFile(cmd *cobra.Command, path string, in, out *os.File
 		return &exitError{exitUnreadable, fmt.Errorf("%s: %w", path, err)}
 	}
 	defer done()
-	opened()
 	timeline, err := record.NewTimeline(reader, record.Selection{Kernels: kernels})
 	if err != nil {
 		return &exitError{exitUnreadable, fmt.Errorf("%s: %w", path, err)}
 	}
 	sayIfCut(cmd, reader, path)
+	return d.converse(timeline, nil, os.Stdin, os.Stdout)
+}
+
+func (d *debugFlags) converse(timeline *record.Timeline, kill func(), in, out *os.File) error {
 	session, err := debug.NewSession(timeline)
 	if err != nil {
 		return err
 	}
 	defer session.Close()
-	if session.Check = d.check; d.dap {
+	if session.Check, session.Kill = d.check, kill; d.dap {
 		return session.ServeDAP(in, out)
 	}
 	_, err = unix.IoctlGetTermios(int(in.Fd()), unix.TCGETS)
 	interactive := err == nil
-	if signal.Reset(); interactive {
+	if interactive {
 		interrupts := make(chan os.Signal, 1)
 		signal.Notify(interrupts, os.Interrupt)
 		go func() {

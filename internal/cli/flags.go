@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"os"
+	"regexp"
 	"runtime"
 	"strings"
 	"time"
@@ -95,4 +96,14 @@ func (g *gpuFlags) model(held ...string) (*model.Model, error) {
 
 func (g *gpuFlags) poolOptions() compute.Options {
 	return compute.Options{Threads: g.threads, Engine: g.engine, Seed: g.seed, Seeded: g.seeded, Observer: g.observer, Heat: g.heat}
+}
+
+// kernelPattern reads --kernel. It gives nil for none.
+func kernelPattern(text string) (pattern *regexp.Regexp, err error) {
+	if text != "" {
+		if pattern, err = regexp.Compile(text); err != nil {
+			err = fmt.Errorf("--kernel: %w; put a backslash before each ( or * of a name", err)
+		}
+	}
+	return pattern, err
 }

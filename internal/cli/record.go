@@ -2,9 +2,7 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 	"os"
-	"regexp"
 
 	"github.com/spf13/cobra"
 
@@ -41,17 +39,24 @@ func recordCommand() *cobra.Command {
 	return cmd
 }
 
-func recordProgram(cmd *cobra.Command, flags *gpuFlags, o record.Options, kernels string, args []string) error {
+// machineToRecord is machineFor, and fills in what a recording says of the run.
+func machineToRecord(cmd *cobra.Command, flags *gpuFlags, o *record.Options, kernels string, args []string) (machine.Config, error) {
 	config, err := machineFor(cmd, flags, args)
 	if err != nil {
-		return err
-	}
-	if o.Kernels, err = kernelPattern(kernels); err != nil {
-		return err
+		return config, err
 	}
 	o.Start = record.Start{Command: args, Softwave: version(), Target: config.Model.Target, LDS: uint32(config.Model.LDSPerGroup)}
 	if flags.seeded {
 		o.Start.Seed = &flags.seed
+	}
+	o.Kernels, err = kernelPattern(kernels)
+	return config, err
+}
+
+func recordProgram(cmd *cobra.Command, flags *gpuFlags, o record.Options, kernels string, args []string) error {
+	config, err := machineToRecord(cmd, flags, &o, kernels, args)
+	if err != nil {
+		return err
 	}
 	recorder, err := record.NewRecorder(o)
 	if err != nil {
@@ -67,19 +72,4 @@ func recordProgram(cmd *cobra.Command, flags *gpuFlags, o record.Options, kernel
 		err = failure
 	}
 	return exitOf(outcome, err)
-}
-
-// sayTo gives a function that writes one of softwave's own messages.
-func sayTo(cmd *cobra.Command) func(string) {
-	return func(message string) { cmd.PrintErrln("softwave:", message) }
-}
-
-// kernelPattern reads --kernel. It gives nil for none.
-func kernelPattern(text string) (pattern *regexp.Regexp, err error) {
-	if text != "" {
-		if pattern, err = regexp.Compile(text); err != nil {
-			err = fmt.Errorf("--kernel: %w; put a backslash before each ( or * of a name", err)
-		}
-	}
-	return pattern, err
 }

@@ -77,6 +77,11 @@ func Main(args []string) int {
 	return code
 }
 
+// sayTo gives a function that writes one of softwave's own messages.
+func sayTo(cmd *cobra.Command) func(string) {
+	return func(message string) { cmd.PrintErrln("softwave:", message) }
+}
+
 // release is set by the linker in a packaged build.
 var release string
 

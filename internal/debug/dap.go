@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/google/go-dap"
+
+	"github.com/softwave-gpu/softwave/internal/record"
 )
 
 // adapter speaks the Debug Adapter Protocol. Its threads are the waves of the groups that have started.
@@ -102,7 +104,7 @@ func (a *adapter) stopped(at *stop, err error) {
 	if at.text != "" {
 		a.event("output", dap.OutputEventBody{Category: "console", Output: at.text + "\n"})
 	}
-	if a.wave == nil {
+	if a.wave == nil && !errors.Is(err, record.ErrGaveUp) {
 		a.event("terminated", nil)
 		return
 	}

@@ -3,7 +3,6 @@ package debug
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -16,6 +15,8 @@ import (
 type Session struct {
 	// Check makes the session stop at what `softwave check` finds, too.
 	Check bool
+	// Kill, if set, ends the program that is being recorded.
+	Kill func()
 
 	timeline    *record.Timeline
 	run         *run // nil before the first motion
@@ -39,10 +40,18 @@ type stop struct {
 	text   string
 }
 
+// ErrNoDispatch says that no kernel was recorded.
+var ErrNoDispatch = errors.New("the recording has no dispatch to debug")
+
+var (
+	errNotStarted = errors.New("no kernel is running; type run, or start")
+	errEnd        = errors.New("this is the end of the recording; go back, or type run to start again")
+)
+
 // NewSession starts before the first dispatch.
 func NewSession(t *record.Timeline) (*Session, error) {
-	if len(t.Dispatches) == 0 {
-		return nil, errors.New("the recording has no dispatch to debug")
+	if t.Empty() {
+		return nil, ErrNoDispatch
 	}
 	return &Session{timeline: t, findings: map[int][]*finding.Finding{}}, nil
 }
@@ -125,8 +134,8 @@ func (s *Session) forward(want goal) (*stop, error) {
 	} else if s.run != nil {
 		index = s.run.index
 	}
-	if index == len(s.timeline.Dispatches) {
-		return nil, errors.New("this is the end of the recording; go back, or type run to start again")
+	if err := s.reach(index); err != nil {
+		return nil, err
 	}
 	for fresh := s.run == nil || s.last; ; index, fresh = index+1, true {
 		if fresh {
@@ -144,8 +153,11 @@ func (s *Session) forward(want goal) (*stop, error) {
 		}) {
 			return s.focus(found), nil
 		}
-		if r.err != nil || r.failure != "" || index+1 == len(s.timeline.Dispatches) {
-			return s.stopAtEnd(r)
+		if r.err != nil || r.failure != "" {
+			return s.stopAtEnd(r, nil)
+		}
+		if err := s.reach(index + 1); err != nil {
+			return s.stopAtEnd(r, err)
 		}
 		if want != nil {
 			want, lane = func(*wave) bool { return true }, -1
@@ -153,20 +165,37 @@ func (s *Session) forward(want goal) (*stop, error) {
 	}
 }
 
-// stopAtEnd goes back to the last instruction of a run that has ended.
-func (s *Session) stopAtEnd(r *run) (*stop, error) {
+// reach waits for a dispatch, if the program is still running, or says why there is none.
+func (s *Session) reach(index int) error {
+	switch there, err := s.timeline.Reach(index, s.interrupted.Load); {
+	case errors.Is(err, record.ErrGaveUp):
+		return fmt.Errorf("%w; type continue to wait, or kill and then continue to enter a kernel that hangs", err)
+	case there || err != nil:
+		return err
+	case s.timeline.Empty():
+		return ErrNoDispatch
+	}
+	return errEnd
+}
+
+// stopAtEnd goes back to the last instruction of a run that has ended. It has failed, or noNext says why none follows.
+func (s *Session) stopAtEnd(r *run, noNext error) (*stop, error) {
 	if r.err != nil || r.time == 0 {
 		s.Close()
 		return nil, errors.Join(r.err, errors.New("the dispatch cannot be run: "+r.failure))
 	}
 	at := &stop{r.time, -1, "end", "This is the end of the recording."}
 	if r.failure != "" {
-		at.reason, at.text, at.lane = "exception", strings.ToUpper(r.failure[:1])+r.failure[1:], r.failedLane
+		at.reason, at.text, at.lane = "exception", capitalised(r.failure), r.failedLane
+	} else if !errors.Is(noNext, errEnd) {
+		at.reason, at.text = "pause", capitalised(noNext.Error())+"."
 	}
 	at, err := s.seek(r.index, at)
 	s.last = err == nil
 	return at, err
 }
+
+func capitalised(s string) string { return strings.ToUpper(s[:1]) + s[1:] }
 
 // backward goes to the latest earlier moment at which forward would have stopped.
 func (s *Session) backward(want goal) (*stop, error) {
@@ -204,8 +233,6 @@ func (s *Session) backward(want goal) (*stop, error) {
 	}
 	return s.seek(0, &stop{time: 1, lane: -1, reason: "entry", text: "This is the start of the recording."})
 }
-
-var errNotStarted = errors.New("no kernel is running; type run, or start")
 
 // motions gives the goal of each way to move, for the wave in focus.
 var motions = map[string]func(depth int) goal{
@@ -249,16 +276,20 @@ func (w *wave) ends() bool { return w.in != nil && strings.HasPrefix(w.in.Name, 
 
 // start goes to the first instruction of the dispatch with a number, or for zero of the first that the program launched.
 func (s *Session) start(number int) (*stop, error) {
-	index := slices.IndexFunc(s.timeline.Dispatches, func(d *record.Dispatch) bool {
-		return d.Number == number || number == 0 && d.Kernel != "" && !report.IsBuiltin(d.Kernel)
-	})
-	if number == 0 {
-		index = max(index, 0)
+	s.interrupted.Store(false)
+	for index := 0; ; index++ {
+		switch err := s.reach(index); {
+		case errors.Is(err, errEnd) && number == 0:
+			return s.start(s.timeline.Dispatches[0].Number)
+		case errors.Is(err, errEnd):
+			return nil, fmt.Errorf("there is no dispatch %d; info dispatches lists them", number)
+		case err != nil:
+			return nil, err
+		}
+		if d := s.timeline.Dispatches[index]; d.Number == number || number == 0 && d.Kernel != "" && !report.IsBuiltin(d.Kernel) {
+			return s.seek(index, &stop{time: 1, lane: -1, reason: "entry"})
+		}
 	}
-	if index < 0 {
-		return nil, fmt.Errorf("there is no dispatch %d; info dispatches lists them", number)
-	}
-	return s.seek(index, &stop{time: 1, lane: -1, reason: "entry"})
 }
 
 // waves lists those of the groups that have started and not ended.

@@ -2,6 +2,8 @@ package debug
 
 import (
 	"bufio"
+	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"strconv"
@@ -29,9 +31,13 @@ func commands() []command {
 			return c.report(c.move("continue", false))
 		}},
 		{"start", "[N]: go to the start of dispatch N, or of the program's first", func(c *console, n string) error {
-			number, _ := strconv.Atoi(n)
+			number, err := strconv.Atoi(cmp.Or(n, "0"))
+			if err != nil || number < 0 {
+				return fmt.Errorf("there is no dispatch %s; give a number from info dispatches", n)
+			}
 			return c.report(c.start(number))
 		}},
+		{"kill", "end the program; what has been recorded stays, with the kernels that were running", (*console).kill},
 		{"break b", "KERNEL, FUNCTION, [FILE:]LINE, *ADDRESS or *FUNCTION+OFFSET, then [if CONDITION]", adding("Breakpoint", (*Session).breakAt)},
 		{"watch", "EXPRESSION [if CONDITION]: stop before a write to that global memory or LDS", adding("Watchpoint", (*Session).watch)},
 		{"delete d", "[N]: remove one breakpoint or watchpoint, or all", (*console).delete},
@@ -158,6 +164,14 @@ func adding(kind string, add func(s *Session, where, condition string) (*point, 
 		}
 		return err
 	}
+}
+
+func (c *console) kill(string) error {
+	if c.Kill == nil {
+		return errors.New("this is a recording, and there is no program to kill")
+	}
+	c.Kill()
+	return nil
 }
 
 func (c *console) delete(number string) error {

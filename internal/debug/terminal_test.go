@@ -109,6 +109,25 @@ func TestStepsAndVariables(t *testing.T) {
 	)
 }
 
+func TestLiveProgram(t *testing.T) {
+	t.Parallel()
+	program := testkit.HIP63(t, "gfx942", source, "-O2")
+	endless := []string{"--gpu=gfx942", "--", "sh", "-c", `"$0"; exec sleep 1000`, program}
+	const notPrinted = `^Breakpoint 1: compute\n\[` // the program prints after compute
+	converse(t, endless, "start", `fill\(`, "start x", "there is no dispatch x")
+	converse(t, endless,
+		"break compute", "", "run", notPrinted, "delete", "^$",
+		"kill", "^$",
+		"continue", "^This is the end of the recording",
+		"who $arg1[131]", `New value = 999\n`,
+	)
+	converse(t, []string{"--", program}, "run", "^260 999\nThis is the end of the recording")
+	converse(t, []string{"--timeout=1m", "--", program}, "start", `^260 999\n.*fill\(`)
+	if r := testkit.Exec(t, "sh", "-c", `echo run | "$0" debug -- true`, testkit.Softwave(t)); r.Code != 125 || !strings.Contains(r.Stderr, "no dispatch") {
+		t.Errorf("a program with no kernel: %v", r)
+	}
+}
+
 func TestWavesAndInlinedFrames(t *testing.T) {
 	t.Parallel()
 	converse(t, []string{recording(t, "gfx1100", "-O2")},

@@ -31,6 +31,8 @@ type Config struct {
 	Timeout time.Duration // zero for none
 	Log     io.Writer     // for reports
 	Tool    Tool          // nil for none
+	// Kill, if set, ends the program when it is closed. Signals for softwave then do not reach the program.
+	Kill <-chan struct{}
 }
 
 // Outcome is how a run ended. The reasons have been written to the log.
@@ -58,7 +60,7 @@ func Run(c Config, args []string) (Outcome, error) {
 	if err != nil {
 		return Outcome{}, err
 	}
-	options := supervisor.Options{Args: args, Env: environment(), IoctlTypes: driver.IoctlTypes}
+	options := supervisor.Options{Args: args, Env: environment(), IoctlTypes: driver.IoctlTypes, Apart: c.Kill != nil}
 	// Where there can be no guardian, all but a SIGKILL is still cleaned up after.
 	if g, err := guardian.Start(); err == nil {
 		defer g.Dismiss()
@@ -90,6 +92,9 @@ func Run(c Config, args []string) (Outcome, error) {
 	}
 	select {
 	case <-program.Exited():
+	case <-c.Kill:
+		stop()
+		program.Kill()
 	case <-expired:
 		r.Warn(fmt.Sprintf("timed out after %v", c.Timeout))
 		r.timedOut.Store(true)

@@ -84,7 +84,7 @@ func (w *writer) number(page []byte, sum xxh3.Uint128) uint64 {
 
 func (w *writer) flush() {
 	if len(w.block) > 0 && !w.closed {
-		w.queue <- queued{kindPages, w.block}
+		w.queue <- queued{kind: kindPages, payload: w.block}
 	}
 	w.block = nil
 }

@@ -36,6 +36,8 @@ type Recorder struct {
 	file    *writer
 	turns
 	running sync.WaitGroup
+	// afterSave, if set, is called before the program learns that a dispatch has ended.
+	afterSave func()
 
 	mu        sync.Mutex
 	processes map[*memory.Space]*kernels
@@ -73,13 +75,16 @@ func (r *Recorder) Transfer(gpu.Transfer) (done func()) { return r.takeTurn().en
 func (r *Recorder) Observe(d *compute.Dispatch) *compute.Observation {
 	r.mu.Lock()
 	process := r.processes[d.Space]
-	r.mu.Unlock()
 	if process == nil || r.file.failed.Load() {
+		r.mu.Unlock()
 		return nil
 	}
+	r.running.Add(1) // under the lock, so that complete cannot miss it
+	r.mu.Unlock()
 	k := process.find(d, r.file)
 	turn := r.takeTurn()
 	if !matches(r.options.Kernels, k.name) {
+		r.running.Done()
 		if k.polls { // it may wait for a kernel that is recorded
 			turn.giveUp()
 		}
@@ -101,7 +106,9 @@ func (r *Recorder) Observe(d *compute.Dispatch) *compute.Observation {
 	return &compute.Observation{End: func(err error) {
 		defer r.running.Done()
 		defer turn.end()
-		r.save(d, k, c, err)
+		if r.save(d, k, c, err); r.afterSave != nil {
+			r.afterSave()
+		}
 	}}
 }
 
@@ -113,7 +120,6 @@ func matches(pattern *regexp.Regexp, name string) bool {
 func (r *Recorder) lend(c *capture) *memory.Space {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.running.Add(1)
 	space := new(memory.Space)
 	if n := len(r.spare); n > 0 {
 		space, r.spare = r.spare[n-1], r.spare[:n-1]
@@ -170,8 +176,7 @@ func (r *Recorder) save(d *compute.Dispatch, k *kernel, c *capture, result error
 	}
 }
 
-// Close completes the file, once the machine has stopped.
-func (r *Recorder) Close() error {
+func (r *Recorder) complete() error {
 	r.mu.Lock()
 	clear(r.processes)
 	r.mu.Unlock()
@@ -179,9 +184,17 @@ func (r *Recorder) Close() error {
 	if err := r.file.close(); err != nil {
 		return fmt.Errorf("the recording is cut short, and replays up to its last whole dispatch: %w", err)
 	}
-	switch {
-	case r.lost > 0:
+	if r.lost > 0 {
 		return fmt.Errorf("%d of %d dispatches are left out of the recording", r.lost, r.saved)
+	}
+	return nil
+}
+
+// Close completes the file, once the machine has stopped.
+func (r *Recorder) Close() error {
+	switch err := r.complete(); {
+	case err != nil:
+		return err
 	case r.saved == 0 && r.options.Kernels != nil:
 		r.options.Warn(fmt.Sprintf("no kernel matched %q, so the recording is empty", r.options.Kernels))
 	case r.saved == 0:

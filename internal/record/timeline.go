@@ -10,7 +10,8 @@ import (
 
 // Timeline runs a recording's dispatches in any order, each as often as asked. It is for a debugger.
 type Timeline struct {
-	Dispatches []*Dispatch
+	Dispatches []*Dispatch // those so far, if the program is still running
+	live       *Live       // nil if there can be no more
 	replay     Replay
 }
 
@@ -18,12 +19,33 @@ type Timeline struct {
 func NewTimeline(r *Reader, s Selection) (*Timeline, error) {
 	t := new(Timeline)
 	t.replay.begin(r)
-	err := r.each(s, func(d *Dispatch) error {
+	return t, t.read(s)
+}
+
+func (t *Timeline) read(s Selection) error {
+	return t.replay.reader.each(s, func(d *Dispatch) error {
 		t.Dispatches = append(t.Dispatches, d)
 		return nil
 	})
-	return t, err
 }
+
+// Reach says whether there is an ith dispatch. It lets a running program go on
+// as far as that, unless giveUp, which is asked now and then, says otherwise.
+func (t *Timeline) Reach(i int, giveUp func() bool) (bool, error) {
+	for t.live != nil && i >= len(t.Dispatches) {
+		ended, err := t.live.advance(giveUp)
+		if ended {
+			t.live = nil
+		}
+		if err := errors.Join(err, t.read(Selection{})); err != nil {
+			return false, err
+		}
+	}
+	return i < len(t.Dispatches), nil
+}
+
+// Empty says that there is no dispatch, and will be none.
+func (t *Timeline) Empty() bool { return t.live == nil && len(t.Dispatches) == 0 }
 
 // Locator finds the code of the dispatch that ran last.
 func (t *Timeline) Locator() report.Locator { return t.replay.Locate }

@@ -40,6 +40,8 @@ type writer struct {
 type queued struct {
 	kind    uint16
 	payload []byte
+	// reached, if set, makes this no record, but a wish to know when all before it is written.
+	reached chan struct{}
 }
 
 // create starts a recording. It replaces a file only if told to.
@@ -67,7 +69,10 @@ func newWriter(out io.WriteCloser, start Start) *writer {
 	go func() {
 		err := w.drain(out)
 		w.failed.Store(err != nil)
-		for range w.queue { // so that no sender waits for ever
+		for r := range w.queue { // so that no sender waits for ever
+			if r.reached != nil {
+				close(r.reached)
+			}
 		}
 		w.done <- errors.Join(err, out.Close())
 	}()
@@ -87,6 +92,10 @@ func (w *writer) drain(out io.Writer) error {
 	var packed []byte
 	offset := int64(fileHeaderSize)
 	for r := range w.queue {
+		if r.reached != nil {
+			close(r.reached)
+			continue
+		}
 		h, stored := recordHeader{Kind: r.kind, Size: uint32(len(r.payload))}, r.payload
 		sample := stored[max(len(stored)-sampleSize, 0)/2:][:min(len(stored), sampleSize)]
 		if packed = encoder.EncodeAll(sample, packed[:0]); len(packed) < len(sample)*3/4 {
@@ -124,9 +133,16 @@ func (w *writer) describe(kind uint16, value any) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.flush(); !w.closed {
-		w.queue <- queued{kind, text}
+		w.queue <- queued{kind: kind, payload: text}
 	}
 	return nil
+}
+
+// sync waits until all that has been described is in the file. It must not follow close.
+func (w *writer) sync() {
+	reached := make(chan struct{})
+	w.queue <- queued{reached: reached}
+	<-reached
 }
 
 // close ends the file, and gives the first error in writing it. What is stored later is dropped.

@@ -28,10 +28,10 @@ type Program struct {
 	gone        chan struct{} // and so has every descendant
 }
 
-func newProgram(bystander int) *Program {
-	p := &Program{bystander: bystander, signals: make(chan os.Signal, 16), exited: make(chan struct{}), gone: make(chan struct{})}
+func newProgram(o Options) *Program {
+	p := &Program{bystander: o.Bystander, signals: make(chan os.Signal, 16), exited: make(chan struct{}), gone: make(chan struct{})}
 	for _, s := range []os.Signal{unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGHUP, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM} {
-		if !signal.Ignored(s) { // the program inherits those that are ignored
+		if !o.Apart && !signal.Ignored(s) { // the program inherits those that are ignored
 			signal.Notify(p.signals, s)
 		}
 	}

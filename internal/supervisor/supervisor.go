@@ -45,6 +45,8 @@ type Options struct {
 	IoctlTypes []byte
 	// Bystander, if not zero, is a child that is no part of the program.
 	Bystander int
+	// Apart keeps signals for softwave, and from its terminal, away from the program.
+	Apart bool
 }
 
 // ExecError says that the program could not be started.
@@ -87,7 +89,7 @@ func Start(o Options) (*Program, error) {
 		return nil, fmt.Errorf("cannot adopt orphaned processes: %w", err)
 	}
 	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), 2)) // serve must run while a thread forks
-	p := newProgram(o.Bystander)
+	p := newProgram(o)
 	started := make(chan error)
 	go func() {
 		// The filter binds this thread alone, and the child inherits it. The
@@ -99,7 +101,7 @@ func Start(o Options) (*Program, error) {
 			return
 		}
 		go serve(listener, o.Handler)
-		attr := &syscall.ProcAttr{Env: o.Env, Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Pdeathsig: unix.SIGKILL}}
+		attr := &syscall.ProcAttr{Env: o.Env, Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Pdeathsig: unix.SIGKILL, Setpgid: o.Apart}}
 		// Before its exec the child makes a call that serve must answer, while this
 		// thread cannot be stopped. A garbage collection then would stop serve for good.
 		percent := debug.SetGCPercent(-1)
