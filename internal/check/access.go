@@ -23,6 +23,9 @@ type access struct {
 	route     waits.Route
 	continues bool
 	returns   bool // it is an atomic that gives the old value
+	// One with a pattern has the same runs each time, within so many bytes.
+	runs  []span.Run
+	reach uint64
 }
 
 func (b *buffer) tracked() bool { return b.defined != nil && !b.exported.Load() }
@@ -203,7 +206,10 @@ func (w *watcher) storeShadows(a *access, s *interp.Step, p *part) {
 }
 
 func (w *watcher) updateShadows(a *access, p *part, bad uint64) {
-	for i := 0; i < len(p.runs) && p.tracked(); i++ {
+	if !p.tracked() || bad == 0 && p.defined.Filled(p.size) {
+		return
+	}
+	for i := range p.runs {
 		run := &p.runs[i]
 		if run.Lanes&bad == 0 && p.defined.Defined(run) {
 			continue

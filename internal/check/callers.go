@@ -6,6 +6,7 @@ import (
 	"github.com/softwave-gpu/softwave/internal/gpu/compute"
 	"github.com/softwave-gpu/softwave/internal/interp"
 	"github.com/softwave-gpu/softwave/internal/ir"
+	"github.com/softwave-gpu/softwave/internal/isa"
 )
 
 // This file follows calls that were not inlined. At -O0 even __syncthreads and atomicAdd are such.
@@ -34,14 +35,18 @@ func (in instruction) by(who *thread) instruction {
 	return in
 }
 
+func calls(in *isa.Inst) bool {
+	return strings.HasPrefix(in.Name, "s_swappc") || strings.HasPrefix(in.Name, "s_swap_pc") || strings.HasPrefix(in.Name, "s_call")
+}
+
 // followCalls adds a probe if the block ends in a call or a return.
 func (r *rewriter) followCalls() {
 	if len(r.Instructions) == 0 || r.Exit.Kind == ir.Fail {
 		return
 	}
 	k, last := r.kernel, &r.Instructions[len(r.Instructions)-1]
-	switch name := strings.Replace(last.Name, "_pc", "pc", 1); {
-	case strings.HasPrefix(name, "s_swappc") || strings.HasPrefix(name, "s_call"):
+	switch {
+	case calls(&last.Inst):
 		pc, back := last.PC, last.PC+uint64(last.Size)
 		r.call(r.Int(1), 0, true, nil, func(w *watcher, _ *interp.Step) {
 			wave := &w.group.waves[w.wave]

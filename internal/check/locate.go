@@ -61,6 +61,13 @@ func (w *watcher) locate(a *access, s *interp.Step) []part {
 	if at.Mask == 0 {
 		return nil
 	}
+	if a.runs != nil {
+		address := flatten(at.Space, at.Base+a.low)
+		if b := w.holder(a, address); b != nil && b.holds(address+a.reach-1) {
+			w.parts = append(w.parts[:0], part{b, span.Moved(w.runs[:0], a.runs, address-b.base)})
+			return w.parts
+		}
+	}
 	if dense := at.Mask >> first; first == last || dense&(dense+1) == 0 && w.m.Uniform(s, argIrregular) == 0 {
 		address, size := flatten(at.Space, at.At(first)+a.low), uint32(last-first+1)*a.size
 		b := w.holder(a, address)
@@ -133,8 +140,7 @@ type pattern struct {
 func (w *watcher) locateEach(a *access) []part {
 	at, parts := &w.addresses, w.parts[:0]
 	var b *buffer
-	var run *span.Run
-	count, from := 0, 0
+	runs := w.runs[:0] // of b
 	for mask := at.Mask; mask != 0; mask &= mask - 1 {
 		lane, size := bits.TrailingZeros64(mask), a.size
 		if at.Limited {
@@ -149,10 +155,10 @@ func (w *watcher) locateEach(a *access) []part {
 			address = flatten(at.Space, address)
 		}
 		if b == nil || !b.holds(address) {
-			if count > from {
-				parts = append(parts, part{b, w.runs[from:count]})
+			if len(runs) > 0 {
+				parts, runs = append(parts, part{b, runs}), runs[len(runs):]
 			}
-			if b, run, from = w.holder(a, address), nil, count; b == nil {
+			if b = w.holder(a, address); b == nil {
 				continue
 			}
 		}
@@ -161,19 +167,10 @@ func (w *watcher) locateEach(a *access) []part {
 		if b == &w.group.scratch {
 			offset += uint64(w.wave*w.group.Lanes+lane) * b.size
 		}
-		switch {
-		case run != nil && run.At == offset && run.Size == size && (run.Step == 0 || run.Step == size):
-			run.Lanes, run.Step = run.Lanes|1<<lane, 0
-		case run != nil && run.At+uint64(run.Size) == offset && run.Step == size && run.Lanes>>(lane-1) != 0:
-			run.Lanes, run.Size = run.Lanes|1<<lane, run.Size+size
-		default:
-			run = &w.runs[count]
-			*run = span.Run{At: offset, Lanes: 1 << lane, Size: size, Step: size}
-			count++
-		}
+		runs = span.Extend(runs, lane, offset, size)
 	}
-	if count > from {
-		parts = append(parts, part{b, w.runs[from:count]})
+	if len(runs) > 0 {
+		parts = append(parts, part{b, runs})
 	}
 	w.parts = parts
 	return parts

@@ -23,6 +23,9 @@ const (
 	toolWords   = 160
 )
 
+// kernargBytes is how far from their start a load is taken to be of the kernel's arguments.
+const kernargBytes = 4096
+
 // rewriter adds probes to one block.
 type rewriter struct {
 	*ir.Builder
@@ -32,14 +35,20 @@ type rewriter struct {
 	next    int                   // the first instruction whose events are yet to be added
 	drains  *ir.Value
 	puts    []ir.Put
+	trace   *trace // nil for a plain block
 	lastLDS uint64 // the last instruction that was seen to write LDS
 }
 
 // Rewrite implements compute.Pass.
-func (k *kernel) Rewrite(block *compute.Block) {
-	r := &rewriter{Builder: ir.Reopen(block.Block), Block: block, kernel: k}
+func (k *kernel) Rewrite(block *compute.Block) { k.rewrite(block, nil) }
+
+func (k *kernel) rewrite(block *compute.Block, t *trace) {
+	r := &rewriter{Builder: ir.Reopen(block.Block), Block: block, kernel: k, trace: t}
 	if k.undefined {
 		r.shadows = undefined.NewPropagator(r.Builder, block.Source.Registers, block.FirstWord+shadowWords)
+		if t != nil {
+			r.shadows.Guess(block.Wave)
+		}
 	}
 	r.drains = r.word(drainsWord)
 	if k.waits != nil {
@@ -49,6 +58,10 @@ func (k *kernel) Rewrite(block *compute.Block) {
 		switch {
 		case v.Op >= ir.Load && v.Op <= ir.Atomic:
 			r.access(v)
+		case v.Op.Checks():
+			if r.Keep(v); r.shadows != nil {
+				r.Require(r.Not(r.shadows.Any(v.Args...)))
+			}
 		case v.Op == ir.Host && v.Imm == lift.GridBarrier && k.races:
 			r.eventsBefore(^uint64(0))
 			r.event(func(_ *watcher, wave *race.Wave) { wave.GridArrive() })
@@ -65,6 +78,9 @@ func (k *kernel) Rewrite(block *compute.Block) {
 	}
 	r.eventsBefore(^uint64(0))
 	r.followCalls()
+	if t != nil {
+		r.checkGuesses()
+	}
 	if r.drains != r.word(drainsWord) {
 		r.setWord(drainsWord, r.drains)
 	}
@@ -93,10 +109,10 @@ func (r *rewriter) event(f func(w *watcher, wave *race.Wave)) {
 	r.call(r.Int(1), 0, true, []*ir.Value{r.drains}, func(w *watcher, s *interp.Step) { f(w, w.raceWave(s, 1)) })
 }
 
-// eventsBefore adds the barriers and fences of the instructions below an address.
+// eventsBefore adds the barriers and fences of the instructions before the one at an address.
 func (r *rewriter) eventsBefore(pc uint64) {
 	k := r.kernel
-	for ; r.next < len(r.Instructions) && r.Instructions[r.next].PC < pc; r.next++ {
+	for ; r.next < len(r.Instructions) && r.Instructions[r.next].PC != pc; r.next++ {
 		in := &r.Instructions[r.next]
 		writesBack, invalidates := race.Fence(k.arch, &in.Inst)
 		switch at := in.PC; {
@@ -124,6 +140,11 @@ func (r *rewriter) followWaits() {
 			is := r.Eq(state, r.Int(from))
 			next, unforeseen = r.Select(is, r.Int(t.To), next), r.AndNot(unforeseen, is)
 		}
+	}
+	if r.trace != nil {
+		r.Require(r.Not(unforeseen))
+		r.setWord(pendingWord, next)
+		return
 	}
 	found := r.call(unforeseen, 1, true, []*ir.Value{state}, func(w *watcher, s *interp.Step) {
 		t := block.From(uint32(w.m.Uniform(s, 1)))
@@ -168,20 +189,34 @@ func (r *rewriter) access(v *ir.Value) {
 		r.Keep(v)
 		return
 	}
-	args := append(slices.Clone(v.Args[1:ir.ArgData]), r.Scattered(v))
+	var args []*ir.Value
+	if acc.Pattern != nil {
+		args = r.followPattern(a)
+	} else {
+		args = append(slices.Clone(v.Args[1:ir.ArgData]), r.Scattered(v))
+	}
+	early := v.Op == ir.Load && r.early(a)
 	results, data := 0, v.Args[ir.ArgData:]
 	if r.shadows != nil {
 		results = len(v.Results)
 		bad := r.And(r.Ballot(r.shadows.Any(v.Args[ir.ArgBase], v.Args[ir.ArgLow], v.Args[ir.ArgHigh])), mask)
-		r.use(bad, acc.PC, "used an uninitialized value in an address")
+		if early {
+			r.Require(r.Eq(bad, r.Long(0)))
+		} else {
+			r.use(bad, acc.PC, "used an uninitialized value in an address")
+		}
+	}
+	if early {
+		r.Keep(v)
+		r.guessQuiet(a, args)
+		return
 	}
 	var shadows []*ir.Value
 	if v.Op == ir.Load {
 		r.Keep(v)
 		if v.Uniform { // most are of the kernel's arguments
-			const arguments = 4096
 			kernarg := r.Pack(r.word(kernargWord), r.word(kernargWord+1))
-			mask = r.Select(r.LtU(r.Sub(v.Args[ir.ArgBase], kernarg), r.Long(arguments)), r.Long(0), mask)
+			mask = r.Select(r.LtU(r.Sub(v.Args[ir.ArgBase], kernarg), r.Long(kernargBytes)), r.Long(0), mask)
 		}
 		shadows = r.call(mask, results, v.Uniform, args, func(w *watcher, s *interp.Step) { w.load(a, s) })
 	} else {

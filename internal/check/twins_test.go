@@ -110,7 +110,7 @@ func TestSeededBugsAreFoundAndTheirTwinsAreClean(t *testing.T) {
 		t.Run(target, func(t *testing.T) {
 			t.Parallel()
 			program := build(t, target, "testdata/bugs.hip", "-std=c++17")
-			for _, how := range [][]string{{"--threads=4"}, {"--seed=1", "--engine=avx2"}} {
+			for _, how := range [][]string{{"--threads=4"}, {"--seed=1", "--engine=avx2"}, {"--heat=2", "--engine=avx2"}} {
 				if jit.Check() != nil {
 					how = how[:1]
 				}

@@ -184,6 +184,9 @@ func (w *watcher) barrier(pc uint64, wave *race.Wave) {
 	} else if (first.pc != pc || first.callers != callers) && w.kernel.barriers {
 		w.reportBarrier(pc, first)
 	}
+	if w.kernel.undefined && w.wave == len(g.waves)-1 {
+		g.lds.defined.Survey(g.lds.size)
+	}
 	g.waits.Barrier(w.wave, count, pc)
 	if wave != nil {
 		wave.Barrier()

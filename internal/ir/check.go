@@ -33,11 +33,14 @@ func (b *Builder) Reach(address *Value, r Range) *Value {
 }
 
 // Hoist moves the block's checks, and what they need, ahead of all else.
-// They must not need anything that follows a change.
-func (block *Block) Hoist() {
+// It says no, and does nothing, if they need the result of a change.
+func (block *Block) Hoist() bool {
 	early := make([]bool, len(block.Values))
 	for _, v := range slices.Backward(block.Values) {
 		if early[v.ID] = early[v.ID] || v.Op.Checks() || v == block.Active; early[v.ID] {
+			if v.Op.Changes() {
+				return false
+			}
 			for _, a := range v.Args {
 				early[a.ID] = true
 			}
@@ -55,4 +58,5 @@ func (block *Block) Hoist() {
 	for i, v := range block.Values {
 		v.ID = int32(i)
 	}
+	return true
 }

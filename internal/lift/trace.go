@@ -36,10 +36,9 @@ func (s *Source) Trace(pc uint64, m *interp.Machine, record *guess.Record, pass 
 		return nil
 	}
 	s.DropDeadWrites(l.block)
-	if l.tracer.Finish(l.block); pass != nil && !pass(l.listing) {
+	if l.tracer.Finish(l.block); pass != nil && !pass(l.listing) || !l.block.Hoist() {
 		return nil
 	}
-	l.block.Hoist()
 	return l.block
 }
 

@@ -63,6 +63,9 @@ func (w *Wave) mark(s *Shadow) cell {
 	return cell(w.group.thread.run.end)<<serialShift - 1
 }
 
+// informed says whether the wave has learned anything from flags.
+func (w *Wave) informed() bool { return w.seen.count+w.group.learned.seen.count > 0 }
+
 // followsPlainly says whether program order or a barrier puts the wave after c.
 func (w *Wave) followsPlainly(s *Shadow, c cell) bool {
 	if c.serial() != w.group.serial {
@@ -152,103 +155,6 @@ func (w *Wave) compare(a *Access, run *span.Run, word uint64, c cell, stored boo
 	t.conflicts = append(t.conflicts, Conflict{other, site, uint64(c.serial() - other.first), c.wave(), stored, cause, lanes, at})
 }
 
-// Read checks a load that has just been made. The result is valid until the thread's next access.
-func (w *Wave) Read(a *Access) []Conflict {
-	w.catchUp()
-	t, s := w.group.thread, a.Shadow
-	t.conflicts = t.conflicts[:0]
-	if s != nil {
-		floor, me := w.floor(s), w.stamp|a.Site.bits()
-		// It is recorded first, so that of two accesses at once at least one sees the other.
-		switch g := w.group; {
-		case a.Site.Coherent || a.Fleeting:
-		case s.shared && s.writes.newest.Load() < uint64(floor) && len(g.deferred) < maxDeferred:
-			for _, run := range a.Runs {
-				g.deferred = append(g.deferred, deferredRead{run, me})
-			}
-		default:
-			w.recordReads(s, a.Runs, me)
-		}
-		if s.writes.newest.Load() >= uint64(floor) {
-			w.compareWithWrites(a, floor, me)
-		}
-	}
-	if a.Site.Coherent {
-		w.Acquire(a)
-	}
-	return t.conflicts
-}
-
-const maxDeferred = 1 << 14
-
-func (w *Wave) compareWithWrites(a *Access, floor, me cell) {
-	s := a.Shadow
-	displaced := s.displaced.Load() >= uint64(floor)
-	for i := range a.Runs {
-		run := &a.Runs[i]
-		first, end := run.Words()
-		if !displaced && s.writes.quiet(first, end, floor, me) {
-			continue
-		}
-		for word := first; word < end; word++ {
-			w.compare(a, run, word, s.writes.Items[word], true)
-			if c := s.others.Items[word]; displaced && c&atomicBit != 0 {
-				w.compare(a, run, word, c, true)
-			}
-		}
-	}
-}
-
-func (w *Wave) recordReads(s *Shadow, runs []span.Run, me cell) {
-	floor, mark := w.floor(s), w.mark(s)
-	s.reads.raise(mark)
-	if len(runs) > fewRuns && !s.shared {
-		// Scattered cells miss the host's cache. With no branch on them, the misses overlap.
-		sum := cell(0)
-		for i := range runs {
-			sum += s.reads.Items[runs[i].At/4] + s.others.Items[runs[i].At/4]
-		}
-		w.group.thread.fetched = sum
-	}
-	informed, raised := w.seen.count+w.group.learned.seen.count > 0, false
-	for i := range runs {
-		run := &runs[i]
-		first, end := run.Words()
-		mine, aligned := me|allBytes, run.Aligned()
-		reads, others := s.reads.Items[first:end], s.others.Items[first:end]
-		// The cells of a long run tend to be all alike.
-		if c := reads[0]; aligned && len(reads) >= 8 && !informed && uniform(reads) {
-			if c < floor || w.followsPlainly(s, c) {
-				s.reads.fill(first, end, mine)
-				continue
-			}
-			if other := others[0]; uniform(others) {
-				if other < floor || (other^c)>>serialShift == 0 || s.shared {
-					s.others.raise(mark)
-					s.others.fill(first, end, mine)
-				}
-				continue
-			}
-		}
-		for j, c := range reads {
-			if !aligned {
-				mine = me | cell(run.Bytes(first+uint64(j)))
-			}
-			follows := c < floor || (c^me)&actorMask == 0 || (c^me)>>serialShift == 0 && (c^me)>>phaseShift != 0
-			if follows || s.shared && (c^me)>>serialShift != 0 || informed && w.order(s, c, false, false) == ordered {
-				if reads[j] = mine; (c^me)>>tickShift == 0 {
-					reads[j] |= c & allBytes
-				}
-			} else if other := others[j]; other < floor || (other^c)>>serialShift == 0 || s.shared {
-				if !raised {
-					s.others.raise(mark)
-				}
-				others[j], raised = mine, true
-			}
-		}
-	}
-}
-
 // signals says whether a plain store could be an atomic one that others wait for. If other
 // waves' atomics replace its cell, or it passes on what it has learned, the cell will not do.
 func (w *Wave) signals(a *Access) bool {
@@ -256,7 +162,7 @@ func (w *Wave) signals(a *Access) bool {
 		return false
 	}
 	last := a.Shadow.writes.Items[a.Runs[0].At/4]
-	return last >= w.floor(a.Shadow) && last&atomicBit != 0 || w.seen.count+w.group.learned.seen.count > 0
+	return last >= w.floor(a.Shadow) && last&atomicBit != 0 || w.informed()
 }
 
 // Write checks a store or an atomic update that is about to be made.
@@ -265,7 +171,7 @@ func (w *Wave) Write(a *Access) []Conflict {
 	t, s, site := w.group.thread, a.Shadow, a.Site
 	t.conflicts = t.conflicts[:0]
 	me := w.stamp | site.bits()
-	if signals := w.signals(a); signals || site.atomic() || w.seen.count+w.group.learned.seen.count > 0 {
+	if signals := w.signals(a); signals || site.atomic() || w.informed() {
 		var k knowledge
 		if site.Kind == Update && s != nil {
 			w.learnFromStores(s, a.Runs, &k) // it passes on what it replaces
@@ -281,15 +187,9 @@ func (w *Wave) Write(a *Access) []Conflict {
 		return nil
 	}
 	w.dirty = w.dirty || !s.shared && me&atomicBit == 0
-	if g := w.group; s.shared {
-		for i := range g.deferred {
-			d := &g.deferred[i]
-			g.Waves[d.by.wave()].recordReads(s, []span.Run{d.Run}, d.by)
-		}
-		g.deferred = g.deferred[:0]
-	}
 	floor := w.floor(s)
 	s.writes.raise(w.mark(s))
+	w.recordPostponed(s, floor)
 	contested := s.reads.newest.Load() >= uint64(floor)
 	for i := range a.Runs {
 		run, mine := &a.Runs[i], me

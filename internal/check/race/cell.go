@@ -57,22 +57,32 @@ type Shadow struct {
 	// A write that an atomic has replaced goes to others too, and raises displaced.
 	writes, reads, others plane
 	displaced             atomic.Uint64
+	crowded               crowd
+	number                uint32 // differs from that of most others
+	// No read in logs is above logged. Runs up to hurried record theirs at once.
+	logged, hurried watermark
 
-	mu  sync.Mutex
-	era uint32
+	mu   sync.Mutex
+	era  uint32
+	logs []*readLog
 }
 
 // plane is one cell for each word.
 type plane struct {
 	*span.Table[cell]
-	newest atomic.Uint64 // no cell is greater
+	newest watermark // no cell is greater
 }
 
-func (p *plane) raise(c cell) {
-	for old := p.newest.Load(); old < uint64(c) && !p.newest.CompareAndSwap(old, uint64(c)); {
-		old = p.newest.Load()
+// watermark is a cell that only goes up.
+type watermark struct{ atomic.Uint64 }
+
+func (m *watermark) raise(c cell) {
+	for old := m.Load(); old < uint64(c) && !m.CompareAndSwap(old, uint64(c)); {
+		old = m.Load()
 	}
 }
+
+func (p *plane) raise(c cell) { p.newest.raise(c) }
 
 // quiet says whether some words have no cell from floor up but those of me's wave.
 func (p *plane) quiet(first, end uint64, floor, me cell) bool {
@@ -112,9 +122,11 @@ func (p *plane) put(word uint64, c cell) {
 	p.Items[word] = c
 }
 
+var shadows atomic.Uint32
+
 // NewShadow makes the shadow of size bytes.
 func NewShadow(size uint64) *Shadow {
-	s := new(Shadow)
+	s := &Shadow{crowded: crowd{span.NewTable[uint64](size/128 + 1)}, number: shadows.Add(1)}
 	for _, p := range s.planes() {
 		p.Table = span.NewTable[cell](size/4 + 1)
 	}
@@ -125,6 +137,16 @@ func (s *Shadow) planes() [3]*plane { return [3]*plane{&s.writes, &s.reads, &s.o
 
 // Clear forgets every access.
 func (s *Shadow) Clear() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.clear()
+}
+
+func (s *Shadow) clear() {
+	s.crowded.Clear()
+	s.logs = nil
+	s.logged.Store(0)
+	s.hurried.Store(0)
 	for _, p := range s.planes() {
 		p.Clear()
 		p.newest.Store(0)
@@ -137,6 +159,6 @@ func (s *Shadow) Prepare(r *Run) {
 	defer s.mu.Unlock()
 	if s.era != r.era {
 		s.era = r.era
-		s.Clear()
+		s.clear()
 	}
 }

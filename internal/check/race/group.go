@@ -1,7 +1,5 @@
 package race
 
-import "github.com/softwave-gpu/softwave/internal/check/span"
-
 // Group is a work-group that has started.
 type Group struct {
 	Waves []Wave
@@ -16,13 +14,8 @@ type Group struct {
 	flags             knowledge // released through LDS
 	// observed is the latest plain stores that its waves have taken for flags, and so have seen.
 	observed [4]cell
-	// deferred is reads of LDS in a phase that has had no write. Most phases never have one.
-	deferred []deferredRead
-}
-
-type deferredRead struct {
-	span.Run
-	by cell
+	// postponed is reads of LDS in a phase that has had no write. Most phases never have one.
+	postponed []postponed
 }
 
 // learning is what has been learned from flags.
@@ -59,7 +52,7 @@ func (t *Thread) Start(index uint64, waves int, ldsSize uint64) *Group {
 	t.spare = t.spare[:len(t.spare)-1]
 	g.serial = t.run.first + uint32(index%uint64(t.run.end-t.run.first))
 	g.barriers, g.flushed, g.flags.count, g.LDS.shared = 0, 0, 0, true
-	g.observed, g.deferred = [4]cell{}, g.deferred[:0]
+	g.observed, g.postponed = [4]cell{}, g.postponed[:0]
 	g.learned.reset()
 	g.arriving.reset()
 	for _, p := range g.LDS.planes() {
@@ -136,7 +129,7 @@ func (w *Wave) catchUp() {
 }
 
 func (g *Group) pass(first *Wave) {
-	g.barriers, g.deferred = first.barriers, g.deferred[:0]
+	g.barriers, g.postponed = first.barriers, g.postponed[:0]
 	g.learned.join(&g.arriving)
 	g.arriving.reset()
 	for i := range g.Waves {

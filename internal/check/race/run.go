@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/softwave-gpu/softwave/internal/check/order"
+	"github.com/softwave-gpu/softwave/internal/check/span"
 )
 
 // Detector follows one process. Its zero value is ready.
@@ -36,6 +37,7 @@ type Run struct {
 	horizon    uint32 // it follows all below this serial
 	era        uint32
 	ended      bool
+	dropped    atomic.Bool // all later work follows it
 }
 
 // Code is what a run executes.
@@ -63,6 +65,7 @@ func (d *Detector) Begin(op *order.Op, groups uint64, code Code, owner any) *Run
 	d.used += uint32(groups)
 	r.end = d.used + 1
 	for len(d.runs) > 0 && d.runs[0].ended && (d.runs[0].op == nil || op != nil && d.runs[0].op.Number <= op.Settled()) {
+		d.runs[0].dropped.Store(true)
 		d.runs[0], d.runs = nil, d.runs[1:]
 	}
 	if len(d.runs) == 0 || d.horizons == nil {
@@ -102,8 +105,9 @@ type Thread struct {
 	running   atomic.Uint32 // the serial of its group
 	other     *Run          // the last that it looked up
 	conflicts []Conflict
-	fetched   cell // keeps loads that only warm the cache
+	logs      [16]*readLog // by Shadow.number
 	spare     []*Group
+	runs      [64]span.Run
 }
 
 // Join adds a thread to the run.

@@ -11,6 +11,30 @@ type Run struct {
 	Size, Step uint32
 }
 
+// Extend adds a lane, which is above theirs, to some runs.
+func Extend(runs []Run, lane int, at uint64, size uint32) []Run {
+	if len(runs) > 0 {
+		switch last := &runs[len(runs)-1]; {
+		case last.At == at && last.Size == size && (last.Step == 0 || last.Step == size):
+			last.Lanes, last.Step = last.Lanes|1<<lane, 0
+			return runs
+		case last.At+uint64(last.Size) == at && last.Step == size && last.Lanes>>(lane-1) != 0:
+			last.Lanes, last.Size = last.Lanes|1<<lane, last.Size+size
+			return runs
+		}
+	}
+	return append(runs, Run{At: at, Lanes: 1 << lane, Size: size, Step: size})
+}
+
+// Moved appends some runs, moved on by a distance.
+func Moved(to, runs []Run, distance uint64) []Run {
+	for _, r := range runs {
+		r.At += distance
+		to = append(to, r)
+	}
+	return to
+}
+
 // First is the run's lowest lane.
 func (r *Run) First() int { return bits.TrailingZeros64(r.Lanes) }
 

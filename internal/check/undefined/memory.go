@@ -47,7 +47,17 @@ func (m *Memory) Poison(host []byte) {
 func (m *Memory) Clear() { m.words.Clear() }
 
 // Reset is Clear for memory that will soon be used again.
-func (m *Memory) Reset() { clear(m.words.Items) }
+func (m *Memory) Reset() {
+	clear(m.words.Items)
+	m.spoil()
+}
+
+// Survey lets Filled say yes, if it can. No other thread may use the memory.
+func (m *Memory) Survey(size uint64) {
+	if !m.Filled(size) && m.allDefined(m.filled.Load()/4, (size+3)/4) {
+		m.filled.Store(size)
+	}
+}
 
 func (m *Memory) allDefined(first, end uint64) bool {
 	words := m.words.Items[first:end]

@@ -1,6 +1,8 @@
 package undefined
 
 import (
+	"slices"
+
 	"github.com/softwave-gpu/softwave/internal/interp"
 	"github.com/softwave-gpu/softwave/internal/ir"
 )
@@ -18,11 +20,40 @@ type Propagator struct {
 
 	shadows map[*ir.Value]shadow
 	truths  map[*ir.Value]bool // shadows that are all ones or all zeros
+
+	wave    []uint32           // see Guess
+	guessed map[*ir.Value]bool // shadows of registers
+	doubts  [2]*ir.Value       // their sums: of the scalar ones, and of the vector ones
 }
 
 // NewPropagator starts a block.
 func NewPropagator(b *ir.Builder, registers, words uint32) *Propagator {
-	return &Propagator{b, registers, words, map[*ir.Value]shadow{}, map[*ir.Value]bool{}}
+	return &Propagator{Builder: b, Registers: registers, Words: words, shadows: map[*ir.Value]shadow{}, truths: map[*ir.Value]bool{}}
+}
+
+// Guess takes the registers that are defined in one wave to be so in all, so that most shadows fold away.
+func (p *Propagator) Guess(wave []uint32) {
+	p.wave, p.guessed, p.doubts = wave, map[*ir.Value]bool{}, [2]*ir.Value{p.Int(0), p.Int(0)}
+}
+
+// CheckGuesses abandons the block for a wave in which they are not.
+func (p *Propagator) CheckGuesses() {
+	for _, sum := range p.doubts {
+		p.Require(p.Eq(sum, p.Int(0)))
+	}
+}
+
+// onEntry is a shadow register, or zero if it is guessed to be.
+func (p *Propagator) onEntry(s *ir.Value) *ir.Value {
+	kind, first, words := 0, int(s.Imm), 1
+	if s.Op == ir.GetVector {
+		kind, first, words = 1, ir.ScalarWords+first*p.Lanes, p.Lanes
+	}
+	if p.wave == nil || slices.Max(p.wave[first:][:words]) != 0 {
+		return s
+	}
+	p.guessed[s], p.doubts[kind] = true, p.Or(p.doubts[kind], s)
+	return p.Int(0)
 }
 
 func (p *Propagator) of(v *ir.Value) shadow {
@@ -122,10 +153,10 @@ func (p *Propagator) Follow(v *ir.Value) {
 	case ir.Const, ir.Table, ir.Host, ir.Fence, ir.WaveCall, ir.Result:
 		return
 	case ir.GetVector:
-		s[0] = p.GetVector(p.Registers + uint32(v.Imm))
+		s[0] = p.onEntry(p.GetVector(p.Registers + uint32(v.Imm)))
 	case ir.GetScalar:
 		for i := range uint32(v.Type) {
-			s[i] = p.GetScalar(p.Words + uint32(v.Imm) + i)
+			s[i] = p.onEntry(p.GetScalar(p.Words + uint32(v.Imm) + i))
 		}
 	case ir.Splat:
 		s = p.of(x)
@@ -234,14 +265,19 @@ func (p *Propagator) computed(v *ir.Value, depth int) *ir.Value {
 
 // Puts gives the writes to the shadows of the registers that puts write.
 func (p *Propagator) Puts(puts []ir.Put) (shadows []ir.Put) {
+	add := func(register, s *ir.Value) {
+		if !p.guessed[register] || !s.IsConst(0) {
+			shadows = append(shadows, ir.Put{Vector: register.Op == ir.GetVector, Index: uint32(register.Imm), Value: s})
+		}
+	}
 	for _, put := range puts {
 		s := p.of(put.Value)
 		if put.Vector {
-			shadows = append(shadows, ir.Put{Vector: true, Index: p.Registers + put.Index, Value: s[0]})
+			add(p.GetVector(p.Registers+put.Index), s[0])
 			continue
 		}
 		for i := range uint32(put.Value.Type) {
-			shadows = append(shadows, ir.Put{Index: p.Words + put.Index + i, Value: s[i]})
+			add(p.GetScalar(p.Words+put.Index+i), s[i])
 		}
 	}
 	return shadows
