@@ -134,14 +134,14 @@ func (c *capture) save(u *usage, page int) {
 		}
 		return c.file.pages(numbers, u.bytes(from, to))
 	}
-	// Each extension stops the waves and costs them their windows, so strides grow.
-	switch stride := len(u.before) / 4 / chunkPages * chunkPages; {
+	switch {
 	case u.before == nil:
 		u.first, u.before = from, store(nil, from, to)
 	case page >= end:
-		u.before = store(u.before, end, min(max(to, end+stride), u.pages()))
+		u.before = store(u.before, end, to)
 	default:
-		from = max(min(from, u.first-stride), 0)
+		// Going backwards costs a copy of the list, so it takes longer strides.
+		from = max(min(from, u.first-len(u.before)/8), 0)
 		u.first, u.before = from, append(store(nil, from, u.first), u.before...)
 	}
 }
