@@ -5,7 +5,7 @@ export CGO_ENABLED := 0
 DEMO_PACKAGES := hipcc libamdhip64-dev rocm-device-libs g++
 TEST_PACKAGES := $(DEMO_PACKAGES) rocminfo
 
-.PHONY: build demo test test-targets test-soak fuzz test-seeded test-libraries bench dist lint clean
+.PHONY: build demo test test-targets test-soak test-race fuzz test-seeded test-libraries bench dist lint clean
 
 build:
 	go build -o bin/softwave ./cmd/softwave
@@ -27,6 +27,11 @@ test-targets:
 # A million launches, a thousand processes and 200 kills, where `make test` has a hundredth of each.
 test-soak:
 	go test -timeout 1h -v ./tests/soak -percent 100
+
+# The packages that have threads, under the race detector. So is the softwave that their tests run.
+test-race:
+	CGO_ENABLED=1 GOFLAGS=-race GORACE="halt_on_error=1 exitcode=99 atexit_sleep_ms=0 $(GORACE)" go test -timeout 1h ./internal/driver/... ./internal/gpu/... ./internal/machine \
+		./internal/record ./internal/debug ./internal/check/... ./internal/profile/... ./tests/soak
 
 # Each fuzzer in turn, for FUZZ_TIME.
 FUZZ_TIME ?= 10m

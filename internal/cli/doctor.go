@@ -19,11 +19,10 @@ func doctorCommand() *cobra.Command {
 	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (failure error) {
 		for _, f := range machine.Examine(flags.poolOptions()) {
-			verdict := "ok"
-			if f.Fatal {
-				verdict, failure = "FAIL", errors.New("this machine cannot run programs until what failed is put right")
+			if f.Verdict == machine.Fatal {
+				failure = errors.New("this machine cannot run programs until what failed is put right")
 			}
-			if _, err := fmt.Fprintf(cmd.OutOrStdout(), "%-4s  %-6s  %s\n", verdict, f.Subject, f.Detail); err != nil {
+			if _, err := fmt.Fprintf(cmd.OutOrStdout(), "%-4s  %-6s  %s\n", f.Verdict, f.Subject, f.Detail); err != nil {
 				return err
 			}
 		}

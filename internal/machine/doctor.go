@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -14,55 +15,73 @@ import (
 	"github.com/softwave-gpu/softwave/internal/gpu/compute"
 	"github.com/softwave-gpu/softwave/internal/gpu/model"
 	"github.com/softwave-gpu/softwave/internal/memory"
+	"github.com/softwave-gpu/softwave/internal/supervisor"
 )
 
 // Finding is one fact about the host.
 type Finding struct {
 	Subject, Detail string
-	Fatal           bool // `softwave run` cannot work
+	Verdict         Verdict
 }
+
+// Verdict is what a finding means for the user.
+type Verdict string
+
+// The verdicts.
+const (
+	Fine    Verdict = "ok"
+	Limited Verdict = "note" // softwave works, but slowly or not for everything
+	Fatal   Verdict = "FAIL" // `softwave run` cannot work
+)
 
 // Examine tries what softwave needs of the host. It calls Run, so it can be called once in a process.
 func Examine(options compute.Options) []Finding {
 	var host unix.Utsname
 	_ = unix.Uname(&host) // it cannot fail with a good pointer
-	return []Finding{
-		{Subject: "host", Detail: fmt.Sprintf("Linux %s on %s, %d CPUs", unix.ByteSliceToString(host.Release[:]), runtime.GOARCH, runtime.NumCPU())},
-		examineEngine(options), examineMemory(), examineDriver(options), examineROCm(),
+	return []Finding{examineKernel(unix.ByteSliceToString(host.Release[:])), examineEngine(options), examineMemory(), examineDriver(options), examineROCm()}
+}
+
+func examineKernel(release string) Finding {
+	detail := fmt.Sprintf("Linux %s on %s, %d CPUs", release, runtime.GOARCH, runtime.NumCPU())
+	var major, minor int
+	if _, err := fmt.Sscanf(release, "%d.%d", &major, &minor); err == nil && (major < 5 || major == 5 && minor < 9) {
+		// Some vendors add newer features to an old kernel, so the driver's finding decides.
+		return Finding{"host", detail + "; to run programs, softwave needs Linux 5.9 or later, on the host if this is a container", Limited}
 	}
+	return Finding{"host", detail, Fine}
 }
 
 func examineEngine(options compute.Options) Finding {
 	pool, err := compute.NewPool(options)
 	if err != nil {
-		return Finding{"engine", err.Error(), true}
+		return Finding{"engine", err.Error(), Fatal}
 	}
 	defer pool.Close()
 	rate, err := flops(pool)
 	if err != nil {
-		return Finding{"engine", err.Error(), true}
+		return Finding{"engine", err.Error(), Fatal}
 	}
 	detail := fmt.Sprintf("%s, %d threads, %.1f GFLOP/s in a loop of f32 multiply-adds", pool.Engine(), options.Threads, rate/1e9)
 	if pool.Engine() == "interp" {
-		detail += "; it is many times slower than the JIT, which needs an x86-64 CPU with AVX2"
+		return Finding{"engine", detail + "; it is many times slower than the JIT, which needs an x86-64 CPU with AVX2", Limited}
 	}
-	return Finding{Subject: "engine", Detail: detail}
+	return Finding{"engine", detail, Fine}
 }
 
 func examineMemory() Finding {
 	arena, err := memory.NewArena()
 	if err != nil {
-		return Finding{"memory", err.Error(), true}
+		return Finding{"memory", err.Error(), Fatal}
 	}
 	block, err := arena.Allocate(memory.HugePage)
 	if err != nil {
-		return Finding{"memory", fmt.Sprintf("cannot map GPU memory: %v", err), true}
+		return Finding{"memory", fmt.Sprintf("cannot map GPU memory: %v", err), Fatal}
 	}
 	defer block.Free()
 	if !block.UseHugePages() {
-		return Finding{Subject: "memory", Detail: "shared, in small pages; huge pages, from Linux 6.1, would be faster"}
+		return Finding{"memory", "shared, in small pages; huge pages, from Linux 6.1, would be faster", Limited}
 	}
-	return Finding{Subject: "memory", Detail: "shared, in huge pages"}
+	return Finding{"memory", "shared, in huge pages", Fine}
 }
 
 // examineDriver has a supervised shell open the device and read the GPU's name.
@@ -72,26 +91,41 @@ func examineDriver(options compute.Options) Finding {
 	outcome, err := Run(Config{Model: m, GPUs: 1, Pool: options, Log: io.Discard}, []string{"/bin/sh", "-c", script})
 	switch {
 	case err != nil:
-		return Finding{"driver", err.Error(), true}
+		return Finding{"driver", err.Error(), Fatal}
 	case outcome.Code != 0:
-		return Finding{"driver", "a supervised program cannot open /dev/kfd; softwave needs a TMPDIR that it can write, " +
-			"and leave to read its children's memory (kernel.yama.ptrace_scope 0 or 1, and process_vm_readv in a container)", true}
+		return Finding{"driver", "a supervised program cannot open /dev/kfd: " + obstacle(), Fatal}
 	}
-	return Finding{Subject: "driver", Detail: "a supervised program finds the GPU"}
+	return Finding{"driver", "a supervised program finds the GPU", Fine}
+}
+
+// obstacle names what keeps softwave from answering a program, and the way out.
+func obstacle() string {
+	if err := unix.Access(os.TempDir(), unix.W_OK|unix.X_OK); err != nil {
+		return fmt.Sprintf("%s cannot be written: %v; set TMPDIR to a folder that can", os.TempDir(), err)
+	}
+	if _, err := os.Stat("/proc/self/fd"); err != nil {
+		return "there is no /proc; mount it"
+	}
+	if _, err := supervisor.Memory(os.Getpid()).ReadAt(make([]byte, 1), 0); !errors.Is(err, unix.EFAULT) {
+		return fmt.Sprintf("process_vm_readv is refused (%v); allow it in the container's seccomp profile, or add CAP_SYS_PTRACE", err)
+	}
+	if scope, _ := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope"); string(scope) >= "2" {
+		return fmt.Sprintf("kernel.yama.ptrace_scope is %.1s, so softwave cannot read its children's memory; set it to 1 with sysctl", scope)
+	}
+	return "softwave needs Linux 5.9 or later, room in TMPDIR, and leave from any security module to read its children's memory"
 }
 
 func examineROCm() Finding {
 	var found []string
+	for _, dir := range []string{"/usr/lib/*-linux-gnu", "/usr/lib64", "/opt/rocm/lib", os.Getenv("CONDA_PREFIX") + "/lib"} {
+		libraries, _ := filepath.Glob(dir + "/libamdhip64.so.?")
+		found = append(found, libraries...)
+	}
+	if len(found) == 0 {
+		return Finding{"ROCm", "no HIP runtime is in the usual places, and programs need one; on Debian: apt-get install hipcc", Limited}
+	}
 	if hipcc, err := exec.LookPath("hipcc"); err == nil {
 		found = append(found, hipcc)
 	}
-	for _, dir := range []string{"/usr/lib/*-linux-gnu", "/usr/lib64", "/opt/rocm/lib", os.Getenv("CONDA_PREFIX") + "/lib"} {
-		if libraries, _ := filepath.Glob(dir + "/libamdhip64.so.?"); len(libraries) > 0 {
-			found = append(found, libraries...)
-		}
-	}
-	if len(found) == 0 {
-		return Finding{Subject: "ROCm", Detail: "not in the usual places; to build HIP programs on Debian: apt-get install hipcc"}
-	}
-	return Finding{Subject: "ROCm", Detail: strings.Join(found, ", ")}
+	return Finding{"ROCm", strings.Join(found, ", "), Fine}
 }

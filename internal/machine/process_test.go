@@ -146,9 +146,11 @@ func TestIdleCost(t *testing.T) {
 func TestDoctor(t *testing.T) {
 	t.Parallel()
 	r := testkit.Run(t, "doctor")
-	expectMatches(t, r.Stdout, `ok +engine .* GFLOP/s`, `ok +driver`)
+	expectMatches(t, r.Stdout, `(ok|note) +engine .* GFLOP/s`, `ok +driver`)
 	broken := testkit.Exec(t, "env", "TMPDIR=/nonexistent", testkit.Softwave(t), "doctor")
 	expectMatches(t, broken.Stdout, `FAIL +driver .*TMPDIR`)
+	nested := run(t, testkit.Softwave(t), "doctor", "--engine=interp")
+	expectMatches(t, nested.Stdout, `FAIL +driver .*seccomp supervisor`, `note +engine .*AVX2`)
 	if r.Code != 0 || broken.Code != 125 {
 		t.Errorf("want exit codes 0 and 125, got %d and %d", r.Code, broken.Code)
 	}

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -61,9 +62,13 @@ var buildSoftwave = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	removeOlder(dir, time.Hour)
+	cgo := "0"
+	if strings.Contains(os.Getenv("GOFLAGS"), "-race") {
+		cgo, sources = "1", sources+"-race"
+	}
 	return produce(filepath.Join(dir, sources, "softwave"), func(out string) *exec.Cmd {
 		cmd := exec.Command("go", "build", "-buildvcs=false", "-o", out, "./cmd/softwave")
-		cmd.Dir, cmd.Env = Root(), append(os.Environ(), "CGO_ENABLED=0")
+		cmd.Dir, cmd.Env = Root(), append(os.Environ(), "CGO_ENABLED="+cgo)
 		return cmd
 	})
 })
