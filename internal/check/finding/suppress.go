@@ -1,18 +1,17 @@
 package finding
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/softwave-gpu/softwave/internal/textfile"
 )
 
 // Rule suppresses the findings that agree with all the keys that it has.
@@ -29,17 +28,12 @@ type Rule struct {
 
 const (
 	rulesVersion = 1
-	maxRulesSize = 16 << 20
+	maxRulesMiB  = 16
 )
 
 // ReadRules reads a suppression file.
 func ReadRules(name string) ([]Rule, error) {
-	f, err := os.Open(name)
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the suppressions: %w", err)
-	}
-	defer func() { _ = f.Close() }()
-	text, err := io.ReadAll(transform.NewReader(io.LimitReader(f, maxRulesSize), unicode.BOMOverride(unicode.UTF8.NewDecoder())))
+	text, err := textfile.Read(name, maxRulesMiB)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the suppressions: %w", err)
 	}
@@ -47,7 +41,7 @@ func ReadRules(name string) ([]Rule, error) {
 		Version  int    `toml:"version"`
 		Suppress []Rule `toml:"suppress"`
 	}
-	err = toml.NewDecoder(strings.NewReader(string(text))).DisallowUnknownFields().Decode(&file)
+	err = toml.NewDecoder(bytes.NewReader(textfile.Plain(text))).DisallowUnknownFields().Decode(&file)
 	if file.Version > rulesVersion {
 		return nil, fmt.Errorf("%s is of version %d, and this softwave reads up to %d; use a newer one", name, file.Version, rulesVersion)
 	}
@@ -58,6 +52,9 @@ func ReadRules(name string) ([]Rule, error) {
 	}
 	if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := bad.Position()
+		if strings.Contains(bad.Error(), "cannot decode") {
+			return nil, fmt.Errorf(`%s:%d: that is the wrong type; line and version take a number, and the other keys of a [[suppress]] table take "text"`, name, line)
+		}
 		return nil, fmt.Errorf("%s:%d: %w; the file must be TOML, with a [[suppress]] table for each rule", name, line, err)
 	}
 	if err != nil {

@@ -2,43 +2,33 @@ package model
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"reflect"
 	"regexp"
 	"slices"
 	"strings"
 	"unicode"
-	"unicode/utf16"
 
 	"github.com/pelletier/go-toml/v2"
+
+	"github.com/softwave-gpu/softwave/internal/textfile"
 )
 
-const maxFileSize = 1 << 20
+const maxFileMiB = 1
 
 // Load reads a user's model file.
 func Load(path string) (*Model, error) {
-	f, err := os.Open(path)
+	text, err := textfile.Read(path, maxFileMiB)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the model file: %w", err)
-	}
-	defer func() { _ = f.Close() }()
-	text, err := io.ReadAll(io.LimitReader(f, maxFileSize+1))
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the model file: %w", err)
-	}
-	if len(text) > maxFileSize {
-		return nil, fmt.Errorf("%s is too large to be a model file", path)
 	}
 	return Parse(path, text)
 }
 
 // Parse reads the text of a model file. Errors begin with path and the line.
 func Parse(path string, text []byte) (*Model, error) {
-	text = plainUTF8(text)
+	text = textfile.Plain(text)
 	var given Model
 	if err := toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(&given); err != nil {
 		return nil, explain(path, text, err)
@@ -62,35 +52,6 @@ func Parse(path string, text []byte) (*Model, error) {
 		return nil, fmt.Errorf("%s: %s %s", place(path, text, key), key, why)
 	}
 	return &m, nil
-}
-
-// plainUTF8 undoes what editors do to a text: byte order marks, UTF-16, a
-// Windows code page, and other line ends.
-func plainUTF8(text []byte) []byte {
-	var order binary.ByteOrder
-	switch {
-	case len(text) < 2:
-	case text[0] == 0xff && text[1] == 0xfe, text[0] != 0 && text[1] == 0:
-		order = binary.LittleEndian
-	case text[0] == 0xfe && text[1] == 0xff, text[0] == 0 && text[1] != 0:
-		order = binary.BigEndian
-	}
-	if order != nil {
-		units := make([]uint16, len(text)/2)
-		for i := range units {
-			units[i] = order.Uint16(text[2*i:])
-		}
-		text = []byte(string(utf16.Decode(units)))
-	}
-	if !bytes.Equal(bytes.ToValidUTF8(text, nil), text) {
-		latin1 := make([]rune, len(text))
-		for i, b := range text {
-			latin1[i] = rune(b)
-		}
-		text = []byte(string(latin1))
-	}
-	s := strings.TrimSuffix(strings.TrimPrefix(string(text), "\ufeff"), "\x1a")
-	return []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ").Replace(s))
 }
 
 func explain(path string, text []byte, err error) error {
