@@ -19,7 +19,7 @@ var mayImport = map[string][]string{
 	"jit":         {"ir", "interp"},
 	"guess":       {"ir", "interp"},
 	"lift":        {"ir", "isa", "softfloat", "guess", "interp"},
-	"interpose":   {"supervisor", "codeobject"},
+	"interpose":   {"supervisor", "codeobject", "jit/x86"},
 	"gpu/compute": {"ir", "guess", "isa", "lift", "interp", "jit", "memory"},
 }
 

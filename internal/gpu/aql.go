@@ -110,9 +110,7 @@ func (q *Queue) run(ctx context.Context, d *compute.Dispatch) error {
 	}
 	q.owner.Prepare()
 	q.Device.load.change(+1)
-	q.started.Store(int64(now()))
 	err := q.Device.pool.Run(ctx, d)
-	q.started.Store(0)
 	q.Device.load.change(-1)
 	return err
 }

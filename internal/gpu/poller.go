@@ -38,7 +38,6 @@ type Poller struct {
 	lastWork atomic.Int64  // a time.Duration from now
 	dozing   atomic.Bool   // the goroutine is in a long nap
 	rouse    chan struct{}
-	busy     chan struct{}
 }
 
 type waiter struct {
@@ -48,13 +47,10 @@ type waiter struct {
 
 // NewPoller starts a poller, which runs until ctx ends.
 func NewPoller(ctx context.Context) *Poller {
-	p := &Poller{rouse: make(chan struct{}, 1), busy: make(chan struct{})}
+	p := &Poller{rouse: make(chan struct{}, 1)}
 	go p.watch(ctx)
 	return p
 }
-
-// Busy delivers a value now and then while some queue is at work, and costs nothing otherwise.
-func (p *Poller) Busy() <-chan struct{} { return p.busy }
 
 // Look checks every waiting queue now.
 func (p *Poller) Look() { p.wakeReady() }
@@ -98,12 +94,6 @@ func (p *Poller) watch(ctx context.Context) {
 		nap := (now() - time.Duration(p.lastWork.Load())) / napShare
 		if p.working.Load() > 0 || p.spinning.Load() {
 			nap = max(nap, time.Millisecond) // leave the CPUs to those at work
-			if !p.spinning.Load() {
-				select {
-				case p.busy <- struct{}{}:
-				default:
-				}
-			}
 		}
 		if nap < time.Millisecond { // finer than Go's timers
 			span := unix.NsecToTimespec(int64(max(nap, leastNap)))

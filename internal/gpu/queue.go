@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"sync/atomic"
-	"time"
 
 	"github.com/softwave-gpu/softwave/internal/gpu/compute"
 	"github.com/softwave-gpu/softwave/internal/memory"
@@ -37,12 +36,12 @@ type Queue struct {
 	Device *Device
 	Ring   Ring
 
-	space   *memory.Space
-	owner   Owner
-	paused  atomic.Bool
-	started atomic.Int64 // when the running dispatch or copy began, or zero
-	cancel  context.CancelFunc
-	done    chan struct{}
+	space  *memory.Space
+	owner  Owner
+	paused atomic.Bool
+
+	cancel context.CancelFunc
+	done   chan struct{}
 }
 
 // Cause is why the hardware would stop a queue, as it tells the runtime.
@@ -109,14 +108,6 @@ func (q *Queue) Stop() {
 
 // Pause holds back packets that have not begun, or lets them go again.
 func (q *Queue) Pause(paused bool) { q.paused.Store(paused) }
-
-// RunningFor is the age of the dispatch or copy under way, or zero.
-func (q *Queue) RunningFor() time.Duration {
-	if started := q.started.Load(); started != 0 {
-		return now() - time.Duration(started)
-	}
-	return 0
-}
 
 // await waits until test is true or fails.
 func (q *Queue) await(ctx context.Context, test func() (bool, error)) error {

@@ -88,8 +88,6 @@ func (q *Queue) runSDMA(ctx context.Context) error {
 
 func (q *Queue) copyLinear(_ context.Context, w sdmaWords) error {
 	q.owner.Prepare()
-	q.started.Store(int64(now()))
-	defer q.started.Store(0)
 	dst, src, size := w.wide(5), w.wide(3), uint64(w[1]&(1<<30-1))+1
 	defer q.announce(Transfer{Dst: dst, Src: src, Size: size})()
 	parts := min(size/leastCopyPart, uint64(runtime.NumCPU()), maxCopyParts)

@@ -9,21 +9,14 @@ import (
 	"fmt"
 	"iter"
 	"maps"
-	"os"
-	"runtime"
 	"slices"
-	"strings"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/softwave-gpu/softwave/internal/supervisor"
 )
 
 const (
-	// libraryPath is not a real file, so it is there in any container that the program enters.
-	libraryPath = "/softwave/libinterpose.so"
-	ioctlType   = 0xfa
-	request     = 3<<30 | frameSize<<16 | ioctlType<<8
+	ioctlType = 0xfa
+	request   = 3<<30 | frameSize<<16 | ioctlType<<8
 )
 
 // Function stands in for one of the library's, and gives its result. Only one
@@ -71,7 +64,6 @@ func (c *Call) Word(address uint64) uint64 {
 // handler stands in front of another.
 type handler struct {
 	supervisor.Handler
-	file      *os.File
 	real      string
 	names     []string
 	functions map[string]Function
@@ -82,51 +74,16 @@ type handler struct {
 // Install arranges for functions to be called in place of those of the library
 // whose file name begins with real.
 func Install(o *supervisor.Options, real string, functions map[string]Function) error {
-	if runtime.GOARCH != "amd64" {
-		return fmt.Errorf("softwave can follow the calls of %s on x86-64 only", real)
+	const path = "/softwave/libinterpose.so"
+	names := slices.Sorted(maps.Keys(functions))
+	if err := serve(o, path, stubs(names)); err != nil {
+		return fmt.Errorf("softwave cannot follow the calls of %s: %w", real, err)
 	}
-	fd, err := unix.MemfdCreate("libinterpose.so", unix.MFD_CLOEXEC)
-	if err != nil {
-		return fmt.Errorf("cannot make the library to preload: %w", err)
-	}
-	h := &handler{
-		Handler: o.Handler, file: os.NewFile(uintptr(fd), libraryPath), real: real, names: slices.Sorted(maps.Keys(functions)),
-		functions: functions, processes: map[int]*Process{}, calls: map[int]*Call{},
-	}
-	if _, err := h.file.Write(library(h.names)); err != nil {
-		return fmt.Errorf("cannot write the library to preload: %w", err)
-	}
+	h := &handler{Handler: o.Handler, real: real, names: names, functions: functions, processes: map[int]*Process{}, calls: map[int]*Call{}}
 	o.Handler, o.IoctlTypes = h, append(slices.Clip(o.IoctlTypes), ioctlType)
-	o.Env = extend(o.Env, "LD_PRELOAD", libraryPath)
-	o.Env = extend(o.Env, "ASAN_OPTIONS", "verify_asan_link_order=0") // or it insists on being first
+	o.Env = extend(o.Env, "LD_PRELOAD", ":", path)
+	o.Env = extend(o.Env, "ASAN_OPTIONS", ":", "verify_asan_link_order=0") // or it insists on being first
 	return nil
-}
-
-// extend adds to a variable that holds a list.
-func extend(env []string, name, item string) []string {
-	for i, setting := range env {
-		if strings.HasPrefix(setting, name+"=") {
-			env[i] += ":" + item
-			return env
-		}
-	}
-	return append(env, name+"="+item)
-}
-
-func (h *handler) path() string { return supervisor.Descriptor(os.Getpid(), int(h.file.Fd())) }
-
-func (h *handler) Resolve(path string) (supervisor.Node, bool) {
-	if path == libraryPath {
-		return supervisor.Node{Path: h.path()}, true
-	}
-	return h.Handler.Resolve(path)
-}
-
-func (h *handler) Open(c *supervisor.Call, n supervisor.Node, flags int) (*os.File, error) {
-	if n.Path == h.path() {
-		return os.Open(n.Path)
-	}
-	return h.Handler.Open(c, n, flags)
 }
 
 func (h *handler) Ioctl(c *supervisor.Call, fd int, number uint32, at uint64) {

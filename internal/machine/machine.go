@@ -79,10 +79,6 @@ func Run(c Config, args []string) (Outcome, error) {
 	}
 
 	supervisor.PreferShortTurns()
-	if c.Pool.Threads >= runtime.NumCPU() {
-		go k.DemoteSpinners()
-	}
-
 	go r.showProgress(ctx, pool, k)
 	defer r.status("")
 

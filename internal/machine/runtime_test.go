@@ -82,7 +82,7 @@ func TestRuntime(t *testing.T) {
 			{name: "copies"}, {name: "rectangles"}, {name: "host_memory"}, {name: "streams"}, {name: "timing"},
 			{name: "clocks"}, {name: "graph"}, {name: "stream_ordered_memory"}, {name: "stream_values"},
 			{name: "system_atomics"}, {name: "grid_sync"}, {name: "device_malloc"}, {name: "threads"},
-			{name: "ipc_memory"}, {name: "ipc_event"}, {name: "fork_after_use"}, {name: "hiprtc"},
+			{name: "ipc_memory"}, {name: "ipc_event"}, {name: "fork_after_use"}, {name: "hiprtc"}, {name: "sleeps_in_waits"},
 			{name: "virtual_memory", only: hip63.name},
 			{name: "printf", output: "thread 70 1.25\n"},
 			{name: "groups_wait", flag: "--threads=1"},

@@ -4,6 +4,7 @@ import (
 	"github.com/softwave-gpu/softwave/internal/driver/kfd"
 	"github.com/softwave-gpu/softwave/internal/gpu"
 	"github.com/softwave-gpu/softwave/internal/gpu/compute"
+	"github.com/softwave-gpu/softwave/internal/interpose"
 	"github.com/softwave-gpu/softwave/internal/supervisor"
 )
 
@@ -26,6 +27,7 @@ func (c *Config) devices(pool *compute.Pool, poller *gpu.Poller) []*gpu.Device {
 }
 
 func (c *Config) start(o supervisor.Options) (*supervisor.Program, error) {
+	_ = interpose.SleepInWaits(&o) // without it, kernels only run more slowly
 	if c.Tool != nil {
 		if err := c.Tool.Starting(&o); err != nil {
 			return nil, err

@@ -453,6 +453,24 @@ CASE(threads) {
   for (auto &t : threads) t.join();
 }
 
+CASE(sleeps_in_waits) {
+  int *flag = pinnedZero();
+  waitFor<<<1, 1>>>(flag, 1);
+  std::thread later([=] {
+    usleep(500000);
+    __atomic_store_n(flag, 1, __ATOMIC_RELEASE);
+  });
+  auto spent = [] {
+    timespec t;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &t);
+    return t.tv_sec + t.tv_nsec / 1e9;
+  };
+  double before = spent();
+  OK(hipDeviceSynchronize());
+  EXPECT(*flag == 1 && spent() - before < 0.1);
+  later.join();
+}
+
 // Runs $DURING while it holds 64 MiB and a kernel is running.
 CASE(busy) {
   void *held;

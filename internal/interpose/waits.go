@@ -1,0 +1,86 @@
+package interpose
+
+import (
+	"time"
+
+	"github.com/softwave-gpu/softwave/internal/jit/x86"
+	"github.com/softwave-gpu/softwave/internal/supervisor"
+)
+
+// HIP waits for a GPU by spinning, on a core that the kernel could use. The HSA runtime
+// loads the libraries of HSA_TOOLS_LIB and shows them its table of functions, so a small
+// one can make long waits sleep, as they do for a program that asks for blocking waits.
+
+// From hsa.h and hsa_api_trace.h.
+const (
+	newestTable   = 3         // the last major version that is known to have this layout
+	coreTable     = 16        // in HsaApiTable
+	waitFunction  = 16 + 44*8 // hsa_signal_wait_scacquire, in CoreApiTable
+	lessThan      = 2
+	blocked, spin = 0, 1
+)
+
+// The runtime's timeouts are in nanoseconds.
+const (
+	spinTime = 100 * time.Microsecond
+	// napTime bounds the delay if a signal changes with no interrupt, as it does when a kernel sets it.
+	napTime = 20 * time.Millisecond
+)
+
+// SleepInWaits arranges for the HSA runtime's long waits for a signal to sleep.
+func SleepInWaits(o *supervisor.Options) error {
+	const path = "/softwave/libwaits.so"
+	if err := serve(o, path, waitsLibrary()); err != nil {
+		return err
+	}
+	o.Env = extend(o.Env, "HSA_TOOLS_LIB", " ", path)
+	return nil
+}
+
+func waitsLibrary() []byte {
+	const qword, dword = x86.Qword, x86.Dword
+	var a x86.Asm
+	original := x86.AtLabel(a.Outside(spareAt))
+	signal, value, left := x86.At(x86.RBP, -8), x86.At(x86.RBP, -16), x86.At(x86.RBP, -24)
+
+	// wait takes the signal, a condition, a value, a timeout and a hint, and gives the signal's value.
+	forward := a.Here()
+	a.JumpThrough(original)
+	wait, done := a.Here(), a.NewLabel()
+	a.Imm(x86.Cmp, dword, x86.Direct(x86.R8), spin)
+	a.JumpIf(x86.NotEqual, forward)
+	a.Imm(x86.Cmp, dword, x86.Direct(x86.RSI), lessThan)
+	a.JumpIf(x86.NotEqual, forward)
+	a.Imm(x86.Cmp, qword, x86.Direct(x86.RCX), int32(napTime))
+	a.JumpIf(x86.Below, forward)
+	a.Bytes(0x55, 0x48, 0x89, 0xe5, 0x57, 0x52, 0x51, 0x51) // push rbp; mov rbp, rsp; push rdi, rdx, rcx, rcx
+	a.Const(x86.RCX, uint64(spinTime))
+	again := a.Here()
+	a.Call(forward)
+	a.Op(x86.Cmp, qword, x86.RAX, value)
+	a.JumpIf(x86.Less, done)
+	a.Op(x86.Mov, qword, x86.RDI, signal)
+	a.Const(x86.RSI, lessThan)
+	a.Op(x86.Mov, qword, x86.RDX, value)
+	a.Const(x86.RCX, uint64(napTime))
+	a.Const(x86.R8, blocked)
+	a.Imm(x86.Sub, qword, left, int32(napTime))
+	a.JumpIf(x86.AboveEqual, again)
+	a.Bind(done)
+	a.Bytes(0xc9, 0xc3) // leave; ret
+
+	onLoad, loaded := a.Len(), a.NewLabel()
+	a.Imm(x86.Cmp, dword, x86.At(x86.RDI, 0), newestTable)
+	a.JumpIf(x86.Above, loaded)
+	a.Op(x86.Mov, qword, x86.RAX, x86.At(x86.RDI, coreTable))
+	a.Op(x86.Mov, qword, x86.RDX, x86.At(x86.RAX, waitFunction))
+	a.Op(x86.Lea, qword, x86.RCX, x86.AtLabel(wait))
+	a.Op(x86.Cmp, qword, x86.RCX, x86.Direct(x86.RDX))
+	a.JumpIf(x86.Equal, loaded)
+	a.Op(x86.Store, qword, x86.RDX, original)
+	a.Op(x86.Store, qword, x86.RCX, x86.At(x86.RAX, waitFunction))
+	a.Bind(loaded)
+	a.Const(x86.RAX, 1)
+	a.Ret()
+	return library(a.Finish(codeAt), []symbol{{"OnLoad", onLoad}})
+}
