@@ -19,17 +19,21 @@ import (
 // Go's parser reads C's expressions, after a few changes of spelling. The
 // precedence is Go's: shifts and & bind as * does, and | and ^ as + does.
 
-// dollar stands for the $ of a register's name.
-const dollar = "_dollar_"
+const (
+	dollar   = "_dollar_"  // stands for the $ of a register's name
+	castMark = "_pointer_" // begins the name of the function that stands for a cast
+)
 
 var (
-	castTypes = map[string]dwarf.Type{"int": intType, "unsigned": unsignedType, "long": longType, "float": floatType, "double": doubleType}
+	castTypes = map[string]dwarf.Type{
+		castMark + "int": intType, castMark + "unsigned": unsignedType, castMark + "long": longType, castMark + "float": floatType, castMark + "double": doubleType,
+	}
 	// cast is that of a number or a name to a pointer.
 	cast = regexp.MustCompile(`\(\s*(int|unsigned|long|float|double)\s*\*\s*\)\s*([\w$]+)`)
 )
 
 func parse(text string) (ast.Expr, error) {
-	e, err := parser.ParseExpr(strings.NewReplacer("->", ".", "$", dollar, "~", "^").Replace(cast.ReplaceAllString(text, "$1($2)")))
+	e, err := parser.ParseExpr(strings.NewReplacer("->", ".", "$", dollar, "~", "^").Replace(cast.ReplaceAllString(text, castMark+"$1($2)")))
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the expression %q", text)
 	}
@@ -80,8 +84,9 @@ func (sc *scope) evaluate(e ast.Expr) (value, error) {
 		if n, err := strconv.ParseUint(e.Value, 0, 64); err == nil {
 			return number(longType, n), nil
 		}
-		x, err := strconv.ParseFloat(e.Value, 64)
-		return number(doubleType, math.Float64bits(x)), err
+		if x, err := strconv.ParseFloat(e.Value, 64); err == nil {
+			return number(doubleType, math.Float64bits(x)), nil
+		}
 	case *ast.CallExpr:
 		if name, ok := e.Fun.(*ast.Ident); ok && castTypes[name.Name] != nil && len(e.Args) == 1 {
 			n, err := sc.number(e.Args[0])
@@ -164,17 +169,25 @@ func (sc *scope) binary(e *ast.BinaryExpr) (value, error) {
 		}
 		return truth(c), err
 	}
-	left, err := sc.evaluate(e.X)
-	if err != nil {
-		return left, err
-	}
-	x, leftErr := sc.scalar(left)
-	y, rightErr := sc.number(e.Y)
+	left, leftErr := sc.evaluate(e.X)
+	right, rightErr := sc.evaluate(e.Y)
 	if err := cmp.Or(leftErr, rightErr); err != nil {
 		return left, err
 	}
-	if t, isPointer := left.plain().(*dwarf.PtrType); isPointer && e.Op == token.ADD {
-		return number(t, x.bits+y.bits*uint64(t.Type.Size())), nil
+	x, leftErr := sc.scalar(left)
+	y, rightErr := sc.scalar(right)
+	if err := cmp.Or(leftErr, rightErr); err != nil {
+		return left, err
+	}
+	switch a, b := left.pointee(), right.pointee(); {
+	case e.Op == token.SUB && a != nil && b != nil:
+		return number(longType, uint64(int64(x.bits-y.bits)/max(a.Size(), 1))), nil
+	case e.Op == token.SUB && a != nil:
+		return displaced(a, x.bits, -y.bits), nil
+	case e.Op == token.ADD && a != nil:
+		return displaced(a, x.bits, y.bits), nil
+	case e.Op == token.ADD && b != nil:
+		return displaced(b, y.bits, x.bits), nil
 	}
 	if x.isFloat || y.isFloat {
 		return operate(e.Op, x.float, y.float, func(r float64) value { return number(doubleType, math.Float64bits(r)) })
@@ -199,6 +212,11 @@ func (sc *scope) binary(e *ast.BinaryExpr) (value, error) {
 		return whole(a >> y.bits), nil
 	}
 	return operate(e.Op, a, b, whole)
+}
+
+// displaced points so many elements after an address.
+func displaced(element dwarf.Type, address, count uint64) value {
+	return number(pointerTo(element), address+count*uint64(max(element.Size(), 1)))
 }
 
 func operate[T int64 | float64](op token.Token, a, b T, result func(T) value) (value, error) {

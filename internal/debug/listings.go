@@ -109,7 +109,7 @@ func (w *wave) registerNames() []string {
 	for i := range scalars {
 		names = append(names, fmt.Sprint("s", i))
 	}
-	for i := range (len(w.words()) - ir.ScalarWords) / w.group.Lanes {
+	for i := range w.vectorRegisters() {
 		names = append(names, fmt.Sprint("v", i))
 	}
 	return names

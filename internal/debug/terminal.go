@@ -78,6 +78,10 @@ func (s *Session) Terminal(in io.Reader, out io.Writer, interactive bool) bool {
 			_, _ = io.WriteString(out, "(softwave) ")
 		}
 		if !lines.Scan() {
+			if err := lines.Err(); err != nil {
+				c.say("error: cannot read a command: %v", err)
+				return false
+			}
 			return worked
 		}
 		line := strings.TrimSpace(lines.Text())

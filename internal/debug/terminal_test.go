@@ -109,6 +109,22 @@ func TestStepsAndVariables(t *testing.T) {
 	)
 }
 
+// out[i] is 2*i, but for out[131].
+func TestExpressions(t *testing.T) {
+	t.Parallel()
+	converse(t, []string{recording(t, "gfx942", "-O2")},
+		"run", "end of the recording",
+		"print *(&$arg1[10] - 3)", `= 14\n`,
+		"print *(4 + $arg1)", `= 8\n`,
+		"print &$arg1[10] - $arg1", `= 10\n`,
+		"print &lds[3] - (lds + 1)", `= 2\n`,
+		"print *(unsigned*)$arg1 + 1", `= 1\n`,
+		"print float(3)", "does not evaluate",
+		"print 'a'", "does not evaluate",
+		"print $v144115188075855872", "the wave has no",
+	)
+}
+
 func TestLiveProgram(t *testing.T) {
 	t.Parallel()
 	program := testkit.HIP63(t, "gfx942", source, "-O2")

@@ -83,6 +83,17 @@ func (v value) plain() dwarf.Type {
 
 func (v value) size() int64 { return max(v.plain().Size(), 0) }
 
+// pointee is the type of a pointer's or an array's elements, or nil.
+func (v value) pointee() dwarf.Type {
+	switch t := v.plain().(type) {
+	case *dwarf.PtrType:
+		return t.Type
+	case *dwarf.ArrayType:
+		return t.Type
+	}
+	return nil
+}
+
 // part is a member or an element.
 func (v value) part(t dwarf.Type, offset int64) value {
 	if v.typ = t; v.inMemory {

@@ -57,9 +57,11 @@ func (w *wave) exec() uint64 {
 
 func (w *wave) firstLane() int { return bits.TrailingZeros64(w.exec()) % w.group.Lanes }
 
+func (w *wave) vectorRegisters() int { return (len(w.words()) - ir.ScalarWords) / w.group.Lanes }
+
 func (w *wave) vector(register, lane int) (uint32, bool) {
-	if at := ir.ScalarWords + register*w.group.Lanes + lane; register >= 0 && at < len(w.words()) {
-		return w.words()[at], true
+	if register >= 0 && register < w.vectorRegisters() {
+		return w.words()[ir.ScalarWords+register*w.group.Lanes+lane], true
 	}
 	return 0, false
 }
