@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -90,6 +91,7 @@ func (d *debugFlags) debugProgram(cmd *cobra.Command, args []string) error {
 	killed := make(chan struct{})
 	kill := sync.OnceFunc(func() { close(killed) })
 	config.Tool, config.Kill = live, killed
+	config.Log = struct{ io.Writer }{config.Log} // not a terminal, so that no line of progress erases the prompt
 	go func() {
 		_, err := machine.Run(config, args) // how the program ends is no matter
 		live.End(err)
