@@ -117,8 +117,13 @@ func (u *Unit) newStep() *step {
 	return u.steps[len(u.steps)-1]
 }
 
+// installs orders the making of steps before their use, for the race detector.
+// What really does so is compiled code's load of a link, which it cannot see.
+var installs atomic.Uint32
+
 // install puts code in the arena, and gives its address.
 func (u *Unit) install(a *arena, code *x86.Asm, name string) (uintptr, error) {
+	installs.Add(1)
 	code.Align(64)
 	if len(u.chunks) == 0 || u.used+code.Len() > u.chunks[len(u.chunks)-1].size {
 		c, err := a.take(code.Len())

@@ -216,6 +216,7 @@ func (c *Context) Run() (Reason, error) {
 		if c.reason != needsStep {
 			return c.reason, nil
 		}
+		installs.Load()
 		c.Select()
 		if err := c.do(c.step); err != nil {
 			return 0, err
