@@ -73,8 +73,12 @@ func (c *compiler) access(st *step, done x86.Label) bool {
 		c.Op(x86.Test, qword, maskReg, direct(maskReg))
 		c.JumpIf(x86.Equal, done)
 	}
-	if s.full && !s.Scattered && s.Space != ir.Private && s.stride() != 0 && (s.op == ir.Load || s.op == ir.Store && len(s.Offsets) == 1) {
+	switch {
+	case s.Scattered || s.Space == ir.Private || s.stride() == 0 || s.op == ir.Atomic || s.op == ir.Store && len(s.Offsets) > 1:
+	case s.full:
 		s.wholeRun(done)
+	case c.unrolls && s.arg(ir.ArgHigh).Uniform && (s.op == ir.Load || s.Size == 4):
+		s.maskedRun(done)
 	}
 	checked := c.NewLabel()
 	if s.block.Hot && s.full {

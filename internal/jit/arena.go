@@ -163,16 +163,22 @@ func (u *Unit) Compile(b *ir.Block, link *Link, linker Linker) error {
 	if err != nil {
 		return err
 	}
-	c := &compiler{arena: a, unit: u, block: b, linker: linker, loopLanes: sliceLanes}
-	if u.Wide {
-		c.loopLanes = wideLanes
-	}
-	c.compile()
-	name := fmt.Sprintf("gpu_%x", b.PC)
+	name, loopLanes := fmt.Sprintf("gpu_%x", b.PC), sliceLanes
 	if b.Hot {
 		name += "_hot"
 	}
-	address, err := u.install(a, &c.Asm, name)
+	if u.Wide {
+		loopLanes = wideLanes
+	}
+	compile := func(b *ir.Block, other sparse, name string) (uintptr, error) {
+		c := &compiler{arena: a, unit: u, block: b, linker: linker, sparse: other, loopLanes: loopLanes}
+		c.compile()
+		return u.install(a, &c.Asm, name)
+	}
+	address, err := compile(b, sparse{}, name)
+	if dense, mask := denseVersion(b, loopLanes); dense != nil && err == nil {
+		address, err = compile(dense, sparse{address, mask}, name+"_dense")
+	}
 	if err != nil {
 		return err
 	}

@@ -15,6 +15,7 @@ type compiler struct {
 	unit   *Unit
 	block  *ir.Block
 	linker Linker
+	sparse sparse // if this is a dense version
 
 	values    []*ir.Value
 	leaves    condition // of a branch; for another exit, x is its value
@@ -28,10 +29,10 @@ type compiler struct {
 	regs      [16]*ir.Value
 	locked    uint16 // registers that the current instruction needs
 
-	start, abandon x86.Label
-	cold           []func() // code for rare cases, which goes after the rest
-	constants      map[[wideLanes]uint32]x86.Label
-	tables         []table
+	abandon   x86.Label
+	cold      []func() // code for rare cases, which goes after the rest
+	constants map[[wideLanes]uint32]x86.Label
+	tables    []table
 }
 
 // table is constant data that follows the code.
@@ -44,9 +45,12 @@ type table struct {
 // written out. Longer code runs no faster than the CPU can fetch it.
 const maxUnrolled = 2400
 
+func unrolls(b *ir.Block, loopLanes int) bool {
+	return b.Hot && b.Active == nil && len(b.Values)*b.Lanes/loopLanes <= maxUnrolled
+}
+
 func (c *compiler) compile() {
-	b := c.block
-	c.unrolls = b.Hot && b.Active == nil && len(b.Values)*b.Lanes/c.loopLanes <= maxUnrolled
+	c.unrolls = unrolls(c.block, c.loopLanes)
 	c.plan()
 	dying := make([][]*ir.Value, len(c.stages)+1)
 	for _, v := range c.values {
@@ -55,8 +59,8 @@ func (c *compiler) compile() {
 			dying[h.last] = append(dying[h.last], v)
 		}
 	}
-	c.start = c.Here()
 	c.guards()
+	c.leaveIfSparse()
 	c.keepScore()
 	for i := range c.stages {
 		s := &c.stages[i]

@@ -96,8 +96,45 @@ func (c *compiler) patterned(v *ir.Value) {
 			s.contiguous(elements, s.inSlice(0), s.here)
 		case s.op == ir.Load && s.Size == 4 && spaced(slice, 0):
 			s.broadcast(elements)
+		case s.op == ir.Load && s.Size < 4 && s.fitsHalves(slice):
+			s.pickBytes(elements, slice)
 		default:
 			s.apart(elements)
 		}
+	}
+}
+
+const halfBytes = sliceBytes / 2
+
+// fitsHalves says that each half of a slice has an element's bytes within what half a register holds.
+func (s *site) fitsHalves(slice []int32) bool {
+	for half := range slices.Chunk(slice, sliceLanes/2) {
+		if slices.Max(half)-slices.Min(half)+int32(s.Size) > halfBytes {
+			return false
+		}
+	}
+	r := pointerOf(s.step.Value).Aux.(*ir.Range)
+	return r.High-r.Low >= halfBytes
+}
+
+// pickBytes loads such a slice with one shuffle.
+func (s *site) pickBytes(elements []element, slice []int32) {
+	r := pointerOf(s.step.Value).Aux.(*ir.Range)
+	for _, e := range elements {
+		var from [2]x86.Operand
+		var picks [sliceLanes]uint32
+		for half := range from {
+			offsets := slice[half*sliceLanes/2:][:sliceLanes/2]
+			start := min(slices.Min(offsets)+e.offset, r.High-halfBytes)
+			from[half] = x86.At(s.pointer, start-r.Low)
+			for i, offset := range offsets {
+				zeros := uint32(uint64(0x80808080) << (8 * s.Size))
+				picks[half*sliceLanes/2+i] = uint32(offset+e.offset-start)*0x01010101 + 0x03020100 | zeros
+			}
+		}
+		s.Vex(x86.Vmovups.Short(), 0, 0, from[0])
+		s.Vex(x86.Vinsertf128, 0, 0, from[1], 1)
+		s.Vex(x86.Vpshufb, 0, 0, s.slice(picks[:]))
+		s.Vex(x86.VmovupsTo, 0, 0, s.here(e.lanes))
 	}
 }

@@ -1,6 +1,7 @@
 package jit
 
 import (
+	"math/bits"
 	"slices"
 	"unsafe"
 
@@ -120,6 +121,65 @@ func (s *site) wholeRun(done x86.Label) {
 			s.Prefetch(at.Plus(prefetchDistance))
 		}
 		s.contiguous(elements, at, func(o x86.Operand) x86.Operand { return o.Plus(4 * lane) })
+	}
+	s.Jump(done)
+	s.Bind(otherwise)
+}
+
+// maskedRun is wholeRun for some of the lanes. The places of the others must be in the window too.
+func (s *site) maskedRun(done x86.Label) {
+	const first, scratch, data, start, inPlace = 2, 3, 4, x86.RDI, x86.R9
+	lanes, size, otherwise := int32(s.block.Lanes), int32(s.Size), s.NewLabel()
+	// Where lane 0 would be is worked out from both ends, in 64 bits, so that a run which wraps is not taken for one.
+	startBy := func(to, lane x86.Reg) {
+		s.readOffset(to, s.offsets.Indexed(lane, 4))
+		s.ShiftImm(x86.Shl, dword, lane, uint8(bits.TrailingZeros32(s.stride())))
+		s.Op(x86.Sub, qword, to, direct(lane))
+	}
+	s.Op(x86.Tzcnt, qword, x86.RAX, direct(maskReg))
+	startBy(start, x86.RAX)
+	s.Op(x86.Lzcnt, qword, x86.RAX, direct(maskReg))
+	s.Imm(x86.Xor, dword, direct(x86.RAX), 63)
+	startBy(x86.RDX, x86.RAX)
+	s.Op(x86.Cmp, qword, start, direct(x86.RDX))
+	s.JumpIf(x86.NotEqual, otherwise)
+
+	s.spread(first, start)
+	s.Const(inPlace, 0)
+	for lane := int32(0); lane < lanes; lane += sliceLanes {
+		s.Vex(x86.Vpaddd, scratch, first, s.ramp(uint32(lane)*s.stride(), s.stride()))
+		s.Vex(x86.Vpcmpeqd, scratch, scratch, s.offsets.Plus(4*lane))
+		s.Vex(x86.Vmovmskps, x86.RAX, 0, direct(scratch))
+		s.ShiftImm(x86.Shl, qword, x86.RAX, uint8(lane))
+		s.Op(x86.Or, qword, inPlace, direct(x86.RAX))
+	}
+	s.AndNot(qword, inPlace, inPlace, direct(maskReg))
+	s.JumpIf(x86.NotEqual, otherwise)
+	s.Op(x86.Mov, qword, x86.RAX, direct(start))
+	s.scale(x86.Shl, x86.RAX)
+	s.locate((lanes-1)*size, otherwise)
+	s.Op(x86.Mov, qword, start, direct(x86.RAX))
+	elements := s.elements()
+	for lane := int32(0); lane < lanes; lane += sliceLanes {
+		at := x86.At(start, lane*size)
+		if s.Space == ir.Global && lane*size%cacheLine == 0 {
+			s.Prefetch(at.Plus(prefetchDistance))
+		}
+		if s.op == ir.Load {
+			s.contiguous(elements, at, func(o x86.Operand) x86.Operand { return o.Plus(4 * lane) })
+			continue
+		}
+		at = at.Plus(elements[0].offset)
+		s.Vex(x86.Vmovups, scratch, 0, s.truthOfByte(direct(maskReg)))
+		s.ShiftImm(x86.Shr, qword, maskReg, sliceLanes)
+		if from := elements[0].lanes.Plus(4 * lane); s.Space == ir.Shared { // which no other thread has
+			s.Vex(x86.Vmovups, data, 0, at)
+			s.Vex(x86.Vblendvps, data, data, from, scratch<<4)
+			s.Vex(x86.VmovupsTo, data, 0, at)
+		} else {
+			s.Vex(x86.Vmovups, data, 0, from)
+			s.Vex(x86.VmaskmovpsTo, data, scratch, at)
+		}
 	}
 	s.Jump(done)
 	s.Bind(otherwise)

@@ -96,6 +96,9 @@ func (s *site) transfer() {
 		s.eachSlice(true, func() { s.apart(elements) })
 		return
 	}
+	if !s.full {
+		defer s.Bind(s.ifRagged(elements))
+	}
 	// The rare paths are emitted later, when nothing of the compiler's state may be used.
 	s.eachSlice(false, func() {
 		next := s.NewLabel()
@@ -128,6 +131,24 @@ func (s *site) transfer() {
 		}
 		s.Bind(next)
 	})
+}
+
+// ifRagged takes the lanes one by one if the mask has many gaps, and then goes on at the label
+// that it gives. One loop over the wave is mispredicted less often than one for each slice.
+func (s *site) ifRagged(elements []element) x86.Label {
+	const mostEdges = 4
+	done := s.NewLabel()
+	s.Op(x86.Lea, qword, x86.RAX, x86.At(maskReg, 0).Indexed(maskReg, 1))
+	s.Op(x86.Xor, qword, x86.RAX, direct(maskReg))
+	s.Op(x86.Popcnt, qword, x86.RAX, direct(x86.RAX))
+	s.Imm(x86.Cmp, dword, direct(x86.RAX), mostEdges)
+	s.JumpIf(x86.Above, s.rarely(func() {
+		s.Op(x86.Mov, qword, x86.RDI, direct(maskReg))
+		s.Const(laneReg, 0)
+		s.laneByLane(elements)
+		s.Jump(done)
+	}))
+	return done
 }
 
 // contiguous moves a slice whose lanes lie end to end from an address.

@@ -119,6 +119,7 @@ var (
 	Vptest       = later(0x17)
 	Vpmuldq      = later(0x28).onQuads()
 	Vpackusdw    = later(0x2b)
+	VmaskmovpsTo = later(0x2e)
 	Vpmovzxbd    = later(0x31)
 	Vpmovzxwd    = later(0x33).reading(32)
 	Vpermd       = later(0x36)
