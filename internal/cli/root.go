@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
@@ -61,6 +62,9 @@ func Root() *cobra.Command {
 
 // Main runs one command line and returns the exit code.
 func Main(args []string) int {
+	// Go would collect a small heap many times over while one kernel is translated.
+	// This counts as part of it and, as it is never touched, takes no memory.
+	defer runtime.KeepAlive(make([]byte, 32<<20))
 	root := Root()
 	root.SetArgs(args)
 	err := root.Execute()

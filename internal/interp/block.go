@@ -117,7 +117,7 @@ func Prepare(b *ir.Block) *Program {
 		lastUse[v.ID] = end
 	}
 
-	p := &Program{guards: b.Guards}
+	p := &Program{guards: b.Guards, steps: make([]Step, 0, len(b.Values))}
 	var slots Slots
 	places := make([]Place, len(b.Values))
 	for _, v := range b.Values {

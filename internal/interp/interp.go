@@ -51,6 +51,19 @@ func NewStep(v *ir.Value, in, out []Place) Step {
 	return s
 }
 
+// stubs stand for arguments of each type.
+var stubs = [...]*ir.Value{{}, {Type: ir.I32}, {Type: ir.I64}}
+
+// Detach lets a step outlive its block without keeping the block's other values alive.
+func (s *Step) Detach() {
+	if v := s.Value; v != nil {
+		s.Value = &ir.Value{Op: v.Op, Type: v.Type, Uniform: v.Uniform, Imm: v.Imm, Aux: v.Aux}
+		for i := 0; s.f != nil && i < len(v.Args); i++ {
+			s.Value.Args = append(s.Value.Args, stubs[v.Args[i].Type])
+		}
+	}
+}
+
 // Machine is the state that one host thread runs a wave with.
 type Machine struct {
 	Lanes   int

@@ -9,10 +9,10 @@ import (
 
 // emit gives the loop's instructions registers, and encodes them.
 func (l *loopCompiler) emit() {
-	// Each list of uses ends with the next.
-	for i, in := range slices.Backward(l.code) {
-		for _, r := range in.src {
-			r.uses = append(r.uses, i)
+	for i := len(l.code) - 1; i >= 0; i-- {
+		in := &l.code[i]
+		for j, r := range in.src {
+			in.later[j], r.next, r.uses = r.next, int32(i), r.uses+1
 		}
 	}
 	for i := range l.code {
@@ -50,9 +50,9 @@ func (l *loopCompiler) freeRegister() x86.Reg {
 // distance ranks a vreg for eviction. One that is in memory already goes sooner.
 func (r *vreg) distance() int {
 	if r.from != computed {
-		return r.uses[len(r.uses)-1] + 16
+		return int(r.next) + 16
 	}
-	return r.uses[len(r.uses)-1]
+	return int(r.next)
 }
 
 func (l *loopCompiler) hold(r *vreg, reg x86.Reg) x86.Reg {
@@ -86,7 +86,7 @@ func (l *loopCompiler) inRegister(r *vreg) x86.Reg {
 }
 
 // foldable says that an instruction had best read r straight from memory.
-func (r *vreg) foldable() bool { return !r.inReg && r.from == loaded && len(r.uses) == 1 }
+func (r *vreg) foldable() bool { return !r.inReg && r.from == loaded && r.uses == 1 }
 
 func (l *loopCompiler) anywhere(r *vreg) x86.Operand {
 	if r.foldable() || r.from == loaded && !r.inReg && !slices.Contains(l.vregs, nil) {
@@ -97,8 +97,8 @@ func (l *loopCompiler) anywhere(r *vreg) x86.Operand {
 
 // retire notes that an instruction has read its sources, and frees those that nothing else will.
 func (l *loopCompiler) retire(in *instruction) {
-	for _, r := range in.src {
-		if r.uses = r.uses[:len(r.uses)-1]; len(r.uses) == 0 && r.inReg {
+	for j, r := range slices.Backward(in.src) {
+		if r.next, r.uses = in.later[j], r.uses-1; r.uses == 0 && r.inReg {
 			r.inReg, l.vregs[r.reg] = false, nil
 			l.busy &^= 1 << r.reg
 		}
@@ -193,7 +193,7 @@ func (c *compiler) truthOfByte(bits x86.Operand) x86.Operand {
 func (l *loopCompiler) encodeFused(in *instruction) {
 	a, b, c := in.src[0], in.src[1], in.src[2]
 	op, target, middle, last := x86.Vfmadd231ps, c, a, b
-	dies := func(r *vreg) bool { return r.inReg && len(r.uses) == 1 }
+	dies := func(r *vreg) bool { return r.inReg && r.uses == 1 }
 	switch {
 	case dies(c):
 	case dies(a):
@@ -217,7 +217,7 @@ func (l *loopCompiler) encodeFused(in *instruction) {
 func (l *loopCompiler) encodeStore(in *instruction) {
 	from := l.inRegister(in.src[0])
 	// What the store overwrites may still be needed.
-	if old := l.memory[in.address]; old != nil && len(old.uses) > 0 && old.address == in.address {
+	if old := l.memory[in.address]; old != nil && old.uses > 0 && old.address == in.address {
 		l.inRegister(old)
 		old.from = computed
 	}

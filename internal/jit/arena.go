@@ -170,8 +170,10 @@ func (u *Unit) Compile(b *ir.Block, link *Link, linker Linker) error {
 	if u.Wide {
 		loopLanes = wideLanes
 	}
+	scratch, firstStep := scratches.Get().(*scratch), len(u.steps)
+	defer scratches.Put(scratch)
 	compile := func(b *ir.Block, other sparse, name string) (uintptr, error) {
-		c := &compiler{arena: a, unit: u, block: b, linker: linker, sparse: other, loopLanes: loopLanes}
+		c := &compiler{arena: a, unit: u, block: b, linker: linker, scratch: scratch, sparse: other, loopLanes: loopLanes}
 		c.compile()
 		return u.install(a, &c.Asm, name)
 	}
@@ -181,6 +183,9 @@ func (u *Unit) Compile(b *ir.Block, link *Link, linker Linker) error {
 	}
 	if err != nil {
 		return err
+	}
+	for _, s := range u.steps[firstStep:] {
+		s.Detach()
 	}
 	link.entry.Store(address)
 	link.ready.Store(true)

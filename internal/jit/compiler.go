@@ -11,11 +11,12 @@ import (
 // compiler compiles one block.
 type compiler struct {
 	x86.Asm
-	arena  *arena
-	unit   *Unit
-	block  *ir.Block
-	linker Linker
-	sparse sparse // if this is a dense version
+	arena   *arena
+	unit    *Unit
+	block   *ir.Block
+	linker  Linker
+	scratch *scratch
+	sparse  sparse // if this is a dense version
 
 	values    []*ir.Value
 	leaves    condition // of a branch; for another exit, x is its value

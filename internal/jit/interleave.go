@@ -1,8 +1,6 @@
 package jit
 
 import (
-	"slices"
-
 	"github.com/softwave-gpu/softwave/internal/ir"
 	"github.com/softwave-gpu/softwave/internal/jit/x86"
 )
@@ -12,37 +10,46 @@ import (
 
 // dropUnneeded removes the instructions whose results nothing reads.
 func (l *loopCompiler) dropUnneeded() {
-	read, kept := map[*vreg]bool{}, len(l.code)
-	for _, in := range slices.Backward(l.code) {
-		if in.dst != nil && !read[in.dst] {
+	kept := len(l.code)
+	for i := kept - 1; i >= 0; i-- {
+		in := &l.code[i]
+		if in.dst != nil && !in.dst.marked {
 			continue
 		}
 		for _, r := range in.src {
-			read[r] = true
+			r.marked = true
 		}
 		kept--
-		l.code[kept] = in
+		l.code[kept] = *in
 	}
-	l.code = l.code[kept:]
+	l.scratch.code[0], l.code = l.code, l.code[kept:]
 }
 
-// pressure is the most registers that one slice's computed values need at once.
-func (l *loopCompiler) pressure() int {
-	live, most := map[*vreg]bool{}, 1
-	for _, in := range slices.Backward(l.code) {
-		delete(live, in.dst)
+// number numbers the vregs of one slice's code. It gives how many there are,
+// and the most registers that the computed ones need at once.
+func (l *loopCompiler) number() (count int32, pressure int) {
+	live := 0
+	for i := len(l.code) - 1; i >= 0; i-- {
+		in := &l.code[i]
+		if in.dst != nil {
+			live--
+		}
 		for _, r := range in.src {
-			if r.from == computed {
-				live[r] = true
+			if r.number != 0 {
+				continue
+			}
+			count++
+			if r.number = count; r.from == computed {
+				live++
 			}
 		}
-		most = max(most, len(live))
+		pressure = max(pressure, live)
 	}
-	return most
+	return count, max(pressure, 1)
 }
 
 // ways is how many slices a round should do.
-func (l *loopCompiler) ways() int {
+func (l *loopCompiler) ways(pressure int) int {
 	spare := len(l.vregs) - 2 // the rest are for constants
 	ways := min(4, l.block.Lanes/l.width)
 	switch {
@@ -51,7 +58,7 @@ func (l *loopCompiler) ways() int {
 	case l.unrolls:
 		ways = l.block.Lanes / l.width
 	}
-	for pressure := l.pressure(); ways > 1 && ways*pressure > spare; {
+	for ways > 1 && ways*pressure > spare {
 		ways /= 2
 	}
 	return ways
@@ -60,42 +67,46 @@ func (l *loopCompiler) ways() int {
 // sweep emits the loop.
 func (l *loopCompiler) sweep() {
 	l.dropUnneeded()
-	ways, all, template := l.ways(), l.block.Lanes/l.width, l.code
-	l.code, l.memory = make([]instruction, 0, ways*len(template)), map[x86.Operand]*vreg{}
+	count, pressure := l.number()
+	ways, all, template := l.ways(pressure), l.block.Lanes/l.width, l.code
+	l.code = l.scratch.code[1][:0]
+	clear(l.memory)
 	if l.rolled = !l.unrolls && ways < all; l.rolled {
-		l.round(template, 0, ways)
+		l.round(template, count, 0, ways)
 		l.eachRound(int32(ways*l.width), false, l.emit)
-		return
+	} else {
+		for first := 0; first < all; first += ways {
+			l.round(template, count, first, ways)
+		}
+		l.emit()
 	}
-	for first := 0; first < all; first += ways {
-		l.round(template, first, ways)
-	}
-	l.emit()
+	l.scratch.code[1] = l.code
 }
 
-// round appends the instructions of one slice, for each of several.
-func (l *loopCompiler) round(template []instruction, first, ways int) {
-	twins := make([]map[*vreg]*vreg, ways)
-	for way := range twins {
-		twins[way] = map[*vreg]*vreg{}
+// round appends the instructions of one slice, which has so many vregs, for each of several.
+func (l *loopCompiler) round(template []instruction, count int32, first, ways int) {
+	twins := l.scratch.sources.take(int(count) * ways)
+	twin := func(r *vreg, way int) *vreg {
+		if r == nil {
+			return nil
+		}
+		known := &twins[int(r.number-1)*ways+way]
+		if *known == nil {
+			*known = l.forSlice(r, first+way)
+		}
+		return *known
 	}
-	for _, in := range template {
+	for i := range template {
 		var required *vreg
-		for way, known := range twins {
-			twin := func(r *vreg) *vreg {
-				if r != nil && known[r] == nil {
-					known[r] = l.forSlice(r, first+way)
-				}
-				return known[r]
+		for way := range ways {
+			next := template[i]
+			next.slice, next.dst, next.src = uint8(first+way), twin(next.dst, way), l.sources(next.src...)
+			for j, r := range next.src {
+				next.src[j] = twin(r, way)
 			}
-			next := in
-			next.slice, next.dst, next.src = uint8(first+way), twin(in.dst), make([]*vreg, len(in.src))
-			for i, r := range in.src {
-				next.src[i] = twin(r)
-			}
-			switch in.form {
+			switch next.form {
 			case store:
-				next.address = l.sliceOf(in.address, first+way)
+				next.address = l.sliceOf(next.address, first+way)
 			case require:
 				if required = l.both(required, next.src[0]); way < ways-1 {
 					continue
@@ -118,7 +129,7 @@ func (l *loopCompiler) sliceOf(vector x86.Operand, slice int) x86.Operand {
 func (l *loopCompiler) forSlice(r *vreg, slice int) *vreg {
 	switch {
 	case r.from == computed:
-		return new(vreg)
+		return l.newVreg(vreg{})
 	case !r.varying:
 		return r
 	case r.read != nil:

@@ -19,9 +19,12 @@ type vreg struct {
 	address x86.Operand
 	varying bool      // address is that of the first slice
 	read    *ir.Value // the element of a load with a pattern that it is, if any
-	uses    []int     // the instructions that have yet to read it
-	inReg   bool
-	reg     x86.Reg
+	// uses is how many instructions have yet to read it, and next the first of those.
+	uses, next int32
+	inReg      bool
+	reg        x86.Reg
+	marked     bool  // during a pass over the code
+	number     int32 // from 1, among the vregs of one slice's code
 }
 
 // origin says how a vreg that is not in a register is brought into one.
@@ -57,6 +60,7 @@ type instruction struct {
 	dst     *vreg
 	src     []*vreg
 	imm     []byte
+	later   [3]int32    // the next instruction to read each source
 	slice   uint8       // which it is for, counting from the round's first
 	address x86.Operand // of a store, or of a mask's bits
 }
@@ -78,7 +82,9 @@ type loopCompiler struct {
 }
 
 func (c *compiler) newLoop(width int) *loopCompiler {
-	return &loopCompiler{compiler: c, width: width, vregs: make([]*vreg, 2*width), lowered: map[*ir.Value]*parts{}, memory: map[x86.Operand]*vreg{}}
+	c.scratch.registers.reset()
+	c.scratch.sources.reset()
+	return &loopCompiler{compiler: c, code: c.scratch.code[0][:0], width: width, vregs: make([]*vreg, 2*width), lowered: map[*ir.Value]*parts{}, memory: map[x86.Operand]*vreg{}}
 }
 
 func (c *compiler) loop(s *stage) {
@@ -159,7 +165,7 @@ func (c *compiler) once(v *ir.Value) {
 
 func (l *loopCompiler) inMemory(from origin, at x86.Operand) *vreg {
 	if l.memory[at] == nil {
-		l.memory[at] = &vreg{from: from, address: at}
+		l.memory[at] = l.newVreg(vreg{from: from, address: at})
 	}
 	return l.memory[at]
 }
@@ -222,8 +228,8 @@ func (l *loopCompiler) whole(v *ir.Value) [2]*vreg {
 
 // op appends an instruction.
 func (l *loopCompiler) op(f form, op x86.Vex, src ...*vreg) *vreg {
-	dst := new(vreg)
-	l.code = append(l.code, instruction{form: f, op: op, dst: dst, src: src})
+	dst := l.newVreg(vreg{})
+	l.code = append(l.code, instruction{form: f, op: op, dst: dst, src: l.sources(src...)})
 	return dst
 }
 

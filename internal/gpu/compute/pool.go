@@ -41,7 +41,16 @@ type Pool struct {
 
 // warmUp is compileAfter for the automatic engine. Compiling a block costs
 // about as much as interpreting it this many times.
-const warmUp = 4
+const warmUp = 6
+
+// manyWaves in a dispatch are taken to mean that its blocks will all run more often than that.
+const manyWaves = 4 * warmUp
+
+// compiles says whether a block of a job should be compiled, now that it has come to its nth run.
+func (p *Pool) compiles(j *job, n int32) bool {
+	threads := uint64(j.Block[0]) * uint64(j.Block[1]) * uint64(j.Block[2])
+	return p.compileAfter >= 0 && (n > p.compileAfter || j.groups*threads >= manyWaves*uint64(j.lanes))
+}
 
 // defaultHeat is about how many runs of a block cost as much as making its trace.
 const defaultHeat = 2048

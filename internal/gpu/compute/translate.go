@@ -27,8 +27,8 @@ type node struct {
 }
 
 type lifted struct {
-	block       *ir.Block // under program.mu; nil once compiled
-	steps       *interp.Program
+	block       *ir.Block                      // under program.mu; nil once compiled
+	steps       atomic.Pointer[interp.Program] // nil too until it is first interpreted
 	exit        ir.ExitKind
 	err         error
 	polls       bool
@@ -62,7 +62,7 @@ func (p *program) lift(n *node, wave []uint32) *lifted {
 	} else {
 		b = p.source.Block(n.pc, wave)
 	}
-	l := &lifted{block: b, steps: interp.Prepare(b), exit: b.Exit.Kind, err: b.Exit.Err, polls: b.Polls, otherwise: newNode(n.pc)}
+	l := &lifted{block: b, exit: b.Exit.Kind, err: b.Exit.Err, polls: b.Polls, otherwise: newNode(n.pc)}
 	l.otherwise.pastGate = n.pastGate
 	switch l.exit {
 	case ir.Branch:
@@ -73,6 +73,16 @@ func (p *program) lift(n *node, wave []uint32) *lifted {
 	}
 	n.lifted.Store(l)
 	return l
+}
+
+// prepare makes a block ready for the interpreter, unless it has been compiled.
+func (p *program) prepare(l *lifted) *interp.Program {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if l.block != nil {
+		l.steps.Store(interp.Prepare(l.block))
+	}
+	return l.steps.Load()
 }
 
 func (p *program) linker(n *node, heat uint32) jit.Linker {
@@ -94,12 +104,13 @@ func (p *program) compile(n *node, heat uint32) error {
 		return nil
 	}
 	b := l.block
-	l.block = nil
 	p.source.DropDeadWrites(b)
 	if err := p.unit.Compile(b, &n.plain, p.linker(n, heat)); err != nil {
 		return err
 	}
 	n.link.Lead(&n.plain)
+	l.block = nil
+	l.steps.Store(nil)
 	return nil
 }
 

@@ -76,16 +76,23 @@ func (w *worker) interpret(n *node) (jit.Reason, error) {
 	if l.gate {
 		return w.pass(l, wave), nil
 	}
-	if w.pool.compileAfter >= 0 && l.exit != ir.Fail && n.runs.Add(1) > w.pool.compileAfter {
+	if l.exit != ir.Fail && w.pool.compiles(w.job, n.runs.Add(1)) {
 		if err := p.compile(n, w.pool.options.Heat); err != nil || n.link.Compiled() {
 			return jit.Unlinked, err
 		}
 	}
-	if !l.steps.Admits(wave) {
+	steps := l.steps.Load()
+	if steps == nil {
+		steps = p.prepare(l)
+	}
+	if steps == nil { // another thread has just compiled it
+		return jit.Unlinked, nil
+	}
+	if !steps.Admits(wave) {
 		jit.SetResume(wave, &l.otherwise.link)
 		return jit.Unlinked, nil
 	}
-	value, err := c.Machine.Run(l.steps)
+	value, err := c.Machine.Run(steps)
 	if err != nil {
 		return 0, err
 	}
