@@ -53,7 +53,7 @@ func (r *rewriter) early(a *access) bool {
 	if t == nil || a.site.Coherent {
 		return false
 	}
-	for _, v := range r.Builder.Values()[t.scanned:] {
+	for _, v := range r.Values()[t.scanned:] {
 		t.changed = t.changed || v.Op.Changes()
 	}
 	t.scanned = r.Len()

@@ -110,6 +110,15 @@ type Unit struct {
 	used    int // of the last chunk
 	steps   []*step
 	windows int // how many its sites have
+
+	interpreted sync.Map // the addresses of accesses
+}
+
+// Interpreted says whether the access of the instruction at an address has had
+// to be interpreted. It may be called while the unit's code runs.
+func (u *Unit) Interpreted(pc uint64) bool {
+	_, ok := u.interpreted.Load(pc)
+	return ok
 }
 
 func (u *Unit) newStep() *step {

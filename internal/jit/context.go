@@ -148,10 +148,11 @@ type Context struct {
 
 // step is an operation that compiled code hands to the interpreter.
 type step struct {
-	interp.Step           // with no Value, for an ir.Reach
-	window      int       // the window that its code tries first, or -1
-	exact       *ir.Range // if set, the window holds the addresses around which this range fits
-	tentative   bool      // the block may yet be abandoned
+	interp.Step             // with no Value, for an ir.Reach
+	window      int         // the window that its code tries first, or -1
+	exact       *ir.Range   // if set, the window holds the addresses around which this range fits
+	noted       atomic.Bool // in Unit.interpreted
+	tentative   bool        // the block may yet be abandoned
 }
 
 // outcome is what became of a step.
@@ -232,6 +233,10 @@ func (c *Context) do(s *step) error {
 		c.outcome = abandoned
 	default:
 		c.outcome = interpreted
+		if s.window >= 0 && c.unit != nil && !s.noted.Load() {
+			s.noted.Store(true)
+			c.unit.interpreted.Store(s.Value.Aux.(*ir.Access).PC, true)
+		}
 		if err := c.Machine.Do(&s.Step); err != nil {
 			if c.outcome = abandoned; !s.tentative {
 				return err

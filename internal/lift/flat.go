@@ -1,6 +1,8 @@
 package lift
 
 import (
+	"slices"
+
 	"github.com/softwave-gpu/softwave/internal/ir"
 	"github.com/softwave-gpu/softwave/internal/isa"
 )
@@ -29,8 +31,8 @@ func (l *lifter) pointTo(address value, offset int32) location {
 // them from all others by bits 63:58, and put the lane in bits 57:52.
 const flatScratchBase = 1<<60 | PrivateAperture
 
-// fromFlatScratch moves such an address to the private aperture.
-func (l *lifter) fromFlatScratch(at location) location {
+// wholeAddress is a location's address, less its offset.
+func (l *lifter) wholeAddress(at location) value {
 	address := l.Extend(at.Low)
 	if at.High != nil {
 		address = l.Pack(at.Low, at.High)
@@ -38,6 +40,12 @@ func (l *lifter) fromFlatScratch(at location) location {
 	if at.Base != nil {
 		address = l.Add(address, at.Base)
 	}
+	return address
+}
+
+// fromFlatScratch moves such an address to the private aperture.
+func (l *lifter) fromFlatScratch(at location) location {
+	address := l.wholeAddress(at)
 	high := l.Hi(address)
 	private := l.Eq(l.AndNot(high, l.Int(63<<20)), l.Int(flatScratchBase>>32))
 	at.Address = ir.Address{Low: l.Lo(address), High: l.Select(private, l.Int(PrivateAperture>>32), high)}
@@ -50,8 +58,23 @@ func (l *lifter) flatLocation(size int) location {
 	if l.arch == isa.GFX1250 {
 		at = l.fromFlatScratch(at)
 	}
-	at.Low = l.Splat(at.Low)
+	at.flat, at.Low = l.wholeAddress(at), l.Splat(at.Low)
 	return at
+}
+
+// byAperture divides a flat access into one for each kind of memory, since compiled code takes only one at
+// a time. It does so in a trace, for an instruction that has needed the interpreter; otherwise it gives nil.
+func (l *lifter) byAperture(at location) []location {
+	if at.flat == nil || l.tracer == nil || !l.source.Interpreted(l.pc) {
+		return nil
+	}
+	address := l.Add(at.flat, l.Long(uint64(at.offset)))
+	at.flat = nil
+	in := func(aperture uint64) value { return l.Eq(l.Hi(address), l.Int(uint32(aperture>>32))) }
+	private, shared, global := l.privateLocation(l.Lo(address)), at, at
+	private.inRange, shared.inRange = in(PrivateAperture), in(SharedAperture)
+	global.inRange = l.Not(l.Or(private.inRange, shared.inRange))
+	return slices.DeleteFunc([]location{private, shared, global}, func(part location) bool { return part.inRange.IsConst(0) })
 }
 
 // globalLocation serves flat instructions too: the engines know the apertures.

@@ -25,6 +25,8 @@ type Source struct {
 	Fetch func(pc uint64) []byte
 	// Registers is how many vector registers a wave has; those from Accumulators on are its AGPRs.
 	Registers, Accumulators uint32
+	// Interpreted says whether compiled code has left an instruction's access to the interpreter. Traces need it.
+	Interpreted func(pc uint64) bool
 
 	summaries map[uint64]*summary
 }

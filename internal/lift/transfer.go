@@ -18,6 +18,8 @@ type location struct {
 	inRange value
 	// scalar says that the access is made once, whatever EXEC is.
 	scalar bool
+	// flat, if set, is the whole of an address that may be in an aperture, less the offset.
+	flat value
 	// spread, if set, gives each dword a location of its own.
 	spread func(offset int32, size int) location
 }
@@ -94,6 +96,15 @@ func (l *lifter) load(at location, size, count int) []value {
 		}
 		return out
 	}
+	if parts := l.byAperture(at); parts != nil {
+		out := l.load(parts[0], size, count)
+		for _, part := range parts[1:] {
+			for i, v := range l.load(part, size, count) {
+				out[i] = l.Or(out[i], v)
+			}
+		}
+		return out
+	}
 	l.block.Polls = l.block.Polls || at.space == ir.Global && l.coherent()
 	a, mask := l.access(&at, size, count)
 	return l.zeroOutOfRange(&at, l.Load(a, mask, at.Address))
@@ -103,6 +114,12 @@ func (l *lifter) store(at location, size int, data []value) {
 	if at.spread != nil {
 		for i := range data {
 			l.store(at.spread(at.offset+int32(i*size), size), size, data[i:i+1])
+		}
+		return
+	}
+	if parts := l.byAperture(at); parts != nil {
+		for _, part := range parts {
+			l.store(part, size, data)
 		}
 		return
 	}

@@ -78,13 +78,6 @@ func (j *job) roomForMore(resident int) bool {
 	return resident < maxResident && (!j.Clean || resident*(waves*(4*j.waveWords+j.privateBytes)+j.sharedBytes) < cleanBytes)
 }
 
-// clean zeroes what a group would inherit, before its waves are set up.
-func (g *group) clean() {
-	clear(g.words)
-	clear(g.shared)
-	clear(g.private)
-}
-
 // pass lets a wave through a gate, if it is its turn.
 func (w *worker) pass(gate *lifted, wave []uint32) jit.Reason {
 	g := w.current

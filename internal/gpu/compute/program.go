@@ -42,7 +42,7 @@ type stamp struct{ announced, generation uint64 }
 
 func newProgram(space *memory.Space, key programKey, now stamp) *program {
 	p := &program{space: space, tool: key.tool, nodes: map[uint64]*node{}, pages: map[uint64][]byte{}, stamp: now}
-	p.source = lift.Source{Target: key.target, Fetch: p.fetch, Registers: key.registers, Accumulators: key.accumulators}
+	p.source = lift.Source{Target: key.target, Fetch: p.fetch, Registers: key.registers, Accumulators: key.accumulators, Interpreted: p.unit.Interpreted}
 	p.start = p.node(key.entry)
 	p.users.Store(1)
 	return p

@@ -28,6 +28,7 @@ type idShape struct {
 	size               [3]uint32
 	lanes, head, count int
 	packed             bool
+	tail               int
 }
 
 const (
@@ -45,9 +46,12 @@ func (s *starter) prepare(j *job, size [3]uint32) {
 	arch, wanted := j.Device.Arch, j.kernel.Resources2>>7
 	threads, user := int(size[0]*size[1]*size[2]), int(j.kernel.userScalars(arch))
 	s.job, s.size, s.row, s.count = j, size, [2]uint32{}, (threads+j.lanes-1)/j.lanes
-	ids := idShape{size, j.lanes, roundUp(uint32(user+systemScalars), jit.HeadUnit), 1, packedThreadIDs(arch)}
+	ids := idShape{size, j.lanes, roundUp(uint32(user+systemScalars), jit.HeadUnit), 1, packedThreadIDs(arch), 0}
 	if !ids.packed {
 		ids.count = min(int(j.kernel.Resources2>>11&3), 2) + 1
+	}
+	if ids.tail = specialWords + ids.count*j.lanes; j.Clean { // the images are whole waves
+		ids.head, ids.tail = jit.TailWord, max(ids.tail, ir.ScalarWords+int(j.program.source.Registers)*j.lanes-jit.TailWord)
 	}
 	if s.ids != ids {
 		s.placeThreadIDs(ids)
@@ -85,7 +89,7 @@ func (s *starter) inTemporaries() bool { return s.job.Device.Arch.Generation() >
 
 func (s *starter) placeThreadIDs(ids idShape) {
 	lanes := ids.lanes
-	s.ids, s.head, s.tail = ids, ids.head, specialWords+ids.count*lanes
+	s.ids, s.head, s.tail = ids, ids.head, ids.tail
 	s.images = resized(s.images, s.count*(s.head+s.tail))
 	clear(s.images)
 	for n := range int(ids.size[0] * ids.size[1] * ids.size[2]) {
@@ -148,7 +152,8 @@ func (s *starter) start(g *group, j *job, n uint64) {
 	}
 	g.shared, g.private = resized(g.shared, j.sharedBytes), resized(g.private, s.count*j.privateBytes)
 	if j.Clean {
-		g.clean()
+		clear(g.shared)
+		clear(g.private)
 	}
 	x := s.xWords()
 	for i, w := range g.waves {

@@ -196,7 +196,7 @@ func (w *worker) turn(g *group) (finished bool, err error) {
 	for {
 		c.Repeat = jit.Repeat{}
 		// The longer the job has gone on, the longer until the worker looks up.
-		if g.fresh && len(w.resident) == 1 && w.watcher == nil && w.random == nil && !w.job.Clean {
+		if g.fresh && len(w.resident) == 1 && w.watcher == nil && w.random == nil && (!w.job.Clean || len(g.shared)+len(g.private) == 0) {
 			c.Repeat = w.starter.following(g, min(w.end-w.next, w.done, maxRepeat, w.job.sample.adjacent(w.next-1)))
 		}
 		if live := g.enqueue(c); !live || w.paused {
