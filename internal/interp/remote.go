@@ -4,6 +4,7 @@ import (
 	"math/bits"
 
 	"github.com/softwave-gpu/softwave/internal/ir"
+	"github.com/softwave-gpu/softwave/internal/memory"
 )
 
 // remoteRun does in one transfer a load or store whose lanes lie end to end in
@@ -43,4 +44,44 @@ func (m *Machine) remoteRun(acc *ir.Access, op ir.Op, mask uint64, at *addresses
 		visit(func(p []byte, i, lane int) { out[i][lane] = uint32(read(p)) })
 	}
 	return true
+}
+
+// remoteUpdate is remoteRun for an atomic, whose lanes may also share a place with the one before.
+func (m *Machine) remoteUpdate(acc *ir.Access, mask uint64, at *addresses, data, out [][]uint32) bool {
+	if mask == 0 || acc.Limited {
+		return false
+	}
+	size, offset := uint64(acc.Size*len(acc.Offsets)), uint64(acc.Offsets[0])
+	start := at.at(bits.TrailingZeros64(mask)) + offset
+	r := m.Region(start)
+	if r == nil || r.Remote == nil || r.ReadOnly || start%size != 0 {
+		return false
+	}
+	if _, own := r.Remote.(memory.Updater); own {
+		return false
+	}
+	last := start
+	for lane := range lanesOf(mask) {
+		next := at.at(lane) + offset
+		if next != last && next != last+size {
+			return false
+		}
+		last = next
+	}
+	buffer := make([]byte, last+size-start)
+	remoteUpdates.Lock()
+	defer remoteUpdates.Unlock()
+	if m.Global.Transfer(start, buffer, false) != nil {
+		return false
+	}
+	before := string(buffer)
+	for lane := range lanesOf(mask) {
+		p := buffer[at.at(lane)+offset-start:][:size]
+		old := read(p)
+		write(p, acc.Update(old, operand(data, 0, int(size), lane), operand(data, 1, int(size), lane)))
+		for i := range out {
+			out[i][lane] = uint32(old >> (32 * i))
+		}
+	}
+	return string(buffer) == before || m.Global.Transfer(start, buffer, true) == nil
 }

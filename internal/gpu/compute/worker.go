@@ -124,6 +124,9 @@ func (w *worker) run(j *job, recruit func()) {
 			recruit = nil
 		}
 		idle := waiting > 2*len(w.resident)+64
+		if idle { // which holds again after another round
+			waiting -= len(w.resident)
+		}
 		if (elapsed > slice || idle || len(w.interrupts) > 0) && !w.lookUp(idle) {
 			return
 		}

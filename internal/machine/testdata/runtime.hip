@@ -83,6 +83,12 @@ CASE(rectangles) {
   }
 }
 
+// Eight threads take a ticket from each of 64 counters, and sum them.
+__global__ void takeTickets(int *p) {
+  int counter = threadIdx.x / 2;
+  atomicAdd(p + 64 + counter, atomicAdd(p + counter, 1));
+}
+
 CASE(host_memory) {
   int *managed, *mapped;
   OK(hipMallocManaged(&managed, BYTES));
@@ -95,6 +101,10 @@ CASE(host_memory) {
     apply(device, 3, 1);
     OK(hipDeviceSynchronize());
     for (int i = 0; i < N; i++) EXPECT(host[i] == 3 * i + 1);
+    std::fill(host, host + N, 0);
+    takeTickets<<<4, 128>>>(device);
+    OK(hipDeviceSynchronize());
+    for (int i = 0; i < 64; i++) EXPECT(host[i] == 8 && host[64 + i] == 8 * 7 / 2);
   }
 }
 
