@@ -4,6 +4,7 @@
 #include "barrier.h"
 #include "bounds.h"
 #include "correct.h"
+#include "hot.h"
 #include "lifetime.h"
 #include "race.h"
 #include "streams.h"
