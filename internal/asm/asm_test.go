@@ -77,7 +77,10 @@ func FuzzAssemble(f *testing.F) {
 		}
 		o, err := codeobject.Parse(file)
 		if err == nil {
-			_, err = o.Image(1 << 32)
+			var free func()
+			if _, free, err = o.Image(1 << 32); err == nil {
+				free()
+			}
 		}
 		if err != nil {
 			t.Errorf("the result does not load: %v", err)

@@ -124,7 +124,9 @@ func decompress(method uint16, data []byte, size uint64) ([]byte, error) {
 		}
 		r = z
 	case 1:
-		z, err := zstd.NewReader(bytes.NewReader(data), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(1<<31))
+		// The decoder takes as much memory as the frame claims for its window. Compressors ask for more than the size only up to 128 MiB.
+		window := min(max(2*size, 128<<20), 1<<31)
+		z, err := zstd.NewReader(bytes.NewReader(data), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(window))
 		if err != nil {
 			return nil, err
 		}

@@ -5,11 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
 	maxImageSize = 4 << 30
 	relaSize     = 24
+	// fetchAhead is the room after code for instructions to be fetched from.
+	fetchAhead = 256
 )
 
 // The relocations that a linked code object may hold.
@@ -22,40 +27,53 @@ const (
 	relocRelative64 = 13
 )
 
-// Image lays out the segments and relocates them, to be mapped at base.
-func (o *Object) Image(base uint64) ([]byte, error) {
+// Image lays out the segments and relocates them, to be mapped at base. A small file
+// may ask for much, so the image takes memory only as it is touched, until free is called.
+func (o *Object) Image(base uint64) (image []byte, free func(), err error) {
 	if o.file.Type != elf.ET_DYN {
-		return nil, fmt.Errorf("e_type is %v, which cannot be loaded; link it with `ld.lld -shared`", o.file.Type)
+		return nil, nil, fmt.Errorf("e_type is %v, which cannot be loaded; link it with `ld.lld -shared`", o.file.Type)
 	}
 	var size uint64
 	for _, s := range o.Segments {
 		size = max(size, s.Address+s.Size)
 	}
 	if size > maxImageSize {
-		return nil, fmt.Errorf("p_vaddr and p_memsz ask for %d bytes, more than the limit of %d", size, maxImageSize)
+		return nil, nil, fmt.Errorf("p_vaddr and p_memsz ask for %d bytes, more than the limit of %d", size, maxImageSize)
 	}
-	image := make([]byte, size)
+	image, err = unix.Mmap(-1, 0, int(size+fetchAhead), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_NORESERVE)
+	if err != nil {
+		return nil, nil, fmt.Errorf("there is no room for the code object's %d bytes: %w", size, err)
+	}
+	free = sync.OnceFunc(func() { _ = unix.Munmap(image) }) // it cannot fail for a whole mapping
+	if err := o.layOut(image[:size], base); err != nil {
+		free()
+		return nil, nil, err
+	}
+	return image, free, nil
+}
+
+func (o *Object) layOut(image []byte, base uint64) error {
 	for _, s := range o.Segments {
 		copy(image[s.Address:], s.Data)
 	}
 	symbols, err := o.file.DynamicSymbols()
 	if err != nil && !errors.Is(err, elf.ErrNoSymbols) {
-		return nil, fmt.Errorf("the dynamic symbol table is corrupt: %w", err)
+		return fmt.Errorf("the dynamic symbol table is corrupt: %w", err)
 	}
 	for _, s := range o.file.Sections {
 		if s.Type != elf.SHT_RELA || s.Flags&elf.SHF_ALLOC == 0 {
 			continue
 		}
 		if s.FileSize%relaSize != 0 {
-			return nil, fmt.Errorf("sh_size of %s is not a whole number of relocations", s.Name)
+			return fmt.Errorf("sh_size of %s is not a whole number of relocations", s.Name)
 		}
 		for rela := range slices.Chunk(o.contents(s), relaSize) {
 			if err := relocate(image, base, rela, symbols); err != nil {
-				return nil, err
+				return err
 			}
 		}
 	}
-	return image, nil
+	return nil
 }
 
 func relocate(image []byte, base uint64, rela []byte, symbols []elf.Symbol) error {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -80,7 +81,7 @@ func TestKernel(t *testing.T) {
 func TestImageIsRelocated(t *testing.T) {
 	const base = 0x7000_0000_0000
 	o := parse(t, build(t, "gfx90a"))
-	image, err := o.Image(base)
+	image, _, err := o.Image(base)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -163,11 +164,35 @@ func readAll(data []byte) error {
 		for _, k := range o.Kernels {
 			o.Frames(k.Entry)
 		}
-		if _, err := o.Image(0); err != nil {
+		_, free, err := o.Image(0)
+		if err != nil {
 			return err
 		}
+		free()
 	}
 	return err
+}
+
+func TestClaimedSizesTakeNoMemory(t *testing.T) {
+	const memszOffset, headerSize = 40, 56 // in a program header
+	object := read(t, build(t, "gfx90a"))
+	le.PutUint64(object[le.Uint64(object[32:])+headerSize+memszOffset:], 3<<30)
+	if o, err := Parse(object); err != nil || o.Segments[0].Size != 3<<30 {
+		t.Fatalf("the first segment has not grown: %v", err)
+	}
+	const frame = "\x28\xb5\x2f\xfd\x00\xa0\x09\x00\x00x" // of Zstandard, with a window of 1 GiB and one raw byte
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	if err := readAll(object); err != nil {
+		t.Error(err)
+	}
+	if _, err := decompress(1, []byte(frame), 1); err == nil {
+		t.Error("a frame of one byte may have a window of 1 GiB")
+	}
+	runtime.ReadMemStats(&after)
+	if taken := after.TotalAlloc - before.TotalAlloc; taken > 256<<20 {
+		t.Errorf("reading took %d MiB", taken>>20)
+	}
 }
 
 func FuzzRead(f *testing.F) {

@@ -32,6 +32,7 @@ type Program struct {
 	Object *codeobject.Object
 
 	pool   *compute.Pool
+	free   func() // the image
 	device compute.Device
 	space  memory.Space
 	lent   []*memory.Region
@@ -43,21 +44,24 @@ func Load(pool *compute.Pool, m *model.Model, o *codeobject.Object) (*Program, e
 	if !m.Runs(o.Target) {
 		return nil, fmt.Errorf("the code is for %s, which a %s cannot run", o.Target, m.Target)
 	}
-	image, err := o.Image(codeBase)
+	image, free, err := o.Image(codeBase)
 	if err != nil {
 		return nil, err
 	}
 	start := time.Now()
-	p := &Program{Object: o, pool: pool, next: codeBase, device: compute.Device{
+	p := &Program{Object: o, free: free, pool: pool, next: codeBase, device: compute.Device{
 		Arch: m.Arch, LDSSize: uint32(m.LDSPerGroup),
 		Clock: func() uint64 { return uint64(time.Since(start) / 10) }, // 100 MHz
 	}}
-	p.Map(append(image, make([]byte, 256)...)) // instructions are fetched ahead
+	p.Map(image)
 	return p, nil
 }
 
-// Close releases what the pool holds for the program.
-func (p *Program) Close() { p.pool.Forget(&p.space) }
+// Close releases the program, and what the pool holds for it.
+func (p *Program) Close() {
+	p.pool.Forget(&p.space)
+	p.free()
+}
 
 // Map makes data, itself and not a copy, visible to kernels, and returns its address.
 func (p *Program) Map(data []byte) uint64 {

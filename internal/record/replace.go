@@ -10,9 +10,6 @@ import (
 	"github.com/softwave-gpu/softwave/internal/memory"
 )
 
-// fetchAhead is the room after code for instructions to be fetched from.
-const fetchAhead = 256
-
 // Replacement is a kernel to run in place of the recorded one with the same name.
 type Replacement struct {
 	Object *codeobject.Object
@@ -25,6 +22,7 @@ type Replacement struct {
 type substitute struct {
 	*Replacement
 	region memory.Region
+	free   func()
 	// variables pairs the bytes of each of the object's variables with those of the recorded one.
 	variables [][2][]byte
 }
@@ -52,12 +50,11 @@ func (r *Replacement) load(saved *Dispatch, original *codeobject.Object, buffers
 			base = max(base, (a.Base+a.Size)>>32<<32+1<<33)
 		}
 	}
-	image, err := r.Object.Image(base)
+	image, free, err := r.Object.Image(base)
 	if err != nil {
 		return nil, err
 	}
-	image = append(image, make([]byte, fetchAhead)...)
-	s := &substitute{Replacement: r, region: memory.Region{Base: base, Size: uint64(len(image)), Host: image}}
+	s := &substitute{Replacement: r, free: free, region: memory.Region{Base: base, Size: uint64(len(image)), Host: image}}
 	s.pairVariables(original, saved.ObjectBase, buffers)
 	for _, pair := range s.variables {
 		copy(pair[0], pair[1])
@@ -80,9 +77,10 @@ func (s *substitute) pairVariables(original *codeobject.Object, base uint64, buf
 	}
 }
 
-// finish puts the variables where the recorded kernel left its own.
+// finish puts the variables where the recorded kernel left its own, and frees the code.
 func (s *substitute) finish() {
 	for _, pair := range s.variables {
 		copy(pair[1], pair[0])
 	}
+	s.free()
 }
