@@ -204,6 +204,11 @@ func FuzzPackets(f *testing.F) {
 	}
 	devices := fuzzDevices(f)
 	f.Fuzz(func(t *testing.T, sdma bool, device uint8, packets, data []byte) {
+		for packet := range slices.Chunk(packets, PacketSize) {
+			if !sdma && len(packet) == PacketSize && le.Uint32(packet[24:])-(1<<16) <= 2<<20-1<<16 {
+				t.Skip("so much scratch is allowed, but may take longer to clear than the fuzzer waits")
+			}
+		}
 		serveAnything(t, devices[int(device)%len(devices)], sdma, packets, data)
 	})
 }

@@ -37,7 +37,7 @@ type client struct {
 
 func newClient(t testing.TB) *client {
 	t.Helper()
-	child := exec.CommandContext(t.Context(), "sh", "-c", "kill -STOP $$")
+	child := exec.CommandContext(t.Context(), "sh", "-c", "trap '' SEGV BUS; while :; do kill -STOP $$; done")
 	child.SysProcAttr = &unix.SysProcAttr{Pdeathsig: unix.SIGKILL}
 	if err := child.Start(); err != nil {
 		t.Fatal(err)
