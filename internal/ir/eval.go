@@ -21,6 +21,8 @@ func (v *Value) Func() LaneFunc {
 	switch {
 	case v.Op == Call:
 		return v.Aux.(LaneFunc)
+	case v.Op >= PickBytes:
+		return v.narrowFunc()
 	case v.Op >= FAdd:
 		return v.floatFunc(t)
 	case t == I64 && wideFuncs[v.Op] != nil:

@@ -82,9 +82,12 @@ const (
 	Narrow     // f64 to f32
 	FromHalf   // the f16 in the low bits to f32
 	ToHalf     // f32 to f16; Imm is a Rounding
-	Call       // Aux is a LaneFunc
-	Ballot     // the truth of each lane as a bit of a uniform I64
-	Unballot   // the reverse
+	PickBytes  // see Builder, for these three
+	SarHalves
+	DotHalves
+	Call     // Aux is a LaneFunc
+	Ballot   // the truth of each lane as a bit of a uniform I64
+	Unballot // the reverse
 
 	ReadLane // vector, uniform lane number
 	Shuffle  // vector, lane number for each lane; both modulo the lane count

@@ -23,7 +23,7 @@ var hostOps = map[ir.Op]hostOp{
 	ir.MinS: {commutes, x86.Vpminsd}, ir.MaxS: {commutes, x86.Vpmaxsd}, ir.Eq: {commutes, x86.Vpcmpeqd},
 	ir.FAdd: {binary, x86.Vaddps}, ir.FSub: {binary, x86.Vsubps}, ir.FMul: {binary, x86.Vmulps},
 	ir.FDiv: {binary, x86.Vdivps}, ir.FSqrt: {unary, x86.Vsqrtps}, ir.FMA: {fused, x86.Vfmadd213ps},
-	ir.FRound: {unary, x86.Vroundps}, ir.FCmp: {binary, x86.Vcmpps},
+	ir.FRound: {unary, x86.Vroundps}, ir.FCmp: {binary, x86.Vcmpps}, ir.DotHalves: {commutes, x86.Vpmaddwd},
 }
 
 // shifts holds the forms with a constant count, and with one for each lane.
@@ -87,6 +87,10 @@ func (l *loopCompiler) apply(v *ir.Value, wide bool, src []*vreg) *vreg {
 		return l.op(commutes, x86.Vpcmpeqd, l.op(commutes, x86.Vpmaxud, src[0], src[1]), src[1])
 	case ir.Select:
 		return l.op(blend, x86.Vblendvps, src[2], src[1], src[0])
+	case ir.SarHalves:
+		return l.op(shifting, x86.Vpsraw, src[0]).with(l, byte(v.Imm))
+	case ir.PickBytes:
+		return l.op(binary, x86.Vpshufb, src[0], l.byteIndexes(v.Args[1], src[1]))
 	case ir.Shl, ir.Shr, ir.Sar:
 		if count := v.Args[1]; count.Op == ir.Const {
 			return l.op(shifting, shifts[v.Op][0], src[0]).with(l, byte(count.Imm))
@@ -106,6 +110,20 @@ func (l *loopCompiler) apply(v *ir.Value, wide bool, src []*vreg) *vreg {
 		r.with(l, predicates[v.Imm])
 	}
 	return r
+}
+
+// byteIndexes turns a selector of each lane's bytes into one of each four lanes' bytes.
+func (l *loopCompiler) byteIndexes(selector *ir.Value, lanes *vreg) *vreg {
+	const each, used = 0x01010101, ir.NoByte | 3
+	var known uint32
+	if selector.Op == ir.Const {
+		known = uint32(selector.Imm) & (used * each)
+	}
+	indexes := l.inMemory(loaded, l.slice([]uint32{known, known + 4*each, known + 8*each, known + 12*each}))
+	if selector.Op == ir.Const {
+		return indexes
+	}
+	return l.op(commutes, x86.Vpor, l.op(commutes, x86.Vpand, lanes, l.constant(used*each)), indexes)
 }
 
 func (l *loopCompiler) unballot(mask *ir.Value) *vreg {

@@ -100,6 +100,7 @@ func (g *generator) arithmetic() {
 	case 8:
 		g.keep(pick(r, g.Widen(word()), g.Narrow(g.Pack(word(), word())), g.FromHalf(word()), g.ToHalf(word(), ir.Rounding(r.IntN(4)))))
 	default:
+		g.keep(pick(r, g.PickBytes(word(), word()), g.PickBytes(word(), g.Int(r.Uint32())), g.SarHalves(word(), r.Uint32N(16)), g.DotHalves(word(), word())))
 		g.keep(g.Count(pick(r, ir.LeadingZeros, ir.TrailingZeros, ir.OnesCount), x))
 	}
 }

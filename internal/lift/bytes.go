@@ -1,6 +1,8 @@
 package lift
 
 import (
+	"math"
+
 	"github.com/softwave-gpu/softwave/internal/guess"
 	"github.com/softwave-gpu/softwave/internal/ir"
 )
@@ -12,25 +14,42 @@ func (l *lifter) byteOf(v value, i uint32) value { return l.field(v, 8*i, 8, fal
 // permuteBytes is v_perm_b32: each byte of the selector picks a byte of hi:lo,
 // the sign of one of its halves, 0 or 0xff.
 func permuteBytes(l *lifter, hi, lo, selector value) value {
-	out := l.Int(0)
+	each := func(b uint32) value { return l.Int(b * 0x01010101) }
 	selector = l.pinned(guess.Operand, selector)
-	for i := uint32(0); i < 4; i++ {
-		n := l.byteOf(selector, i)
-		if first, from := i, uint32(n.Imm); n.Op == ir.Const && from < 8 {
-			// Bytes that stay together move together.
-			for i < 3 && (from+i+1-first)%4 != 0 && l.byteOf(selector, i+1).IsConst(uint64(from+i+1-first)) {
-				i++
-			}
-			out = l.Or(out, l.Shl(l.field([]value{lo, hi}[from/4], from%4*8, 8*(i+1-first), false), l.Int(8*first)))
-			continue
+	// A set of bytes has the top bit of each.
+	atLeast := func(n uint32) value {
+		if mayBeSet(selector, 4)&0xf8f8f8f8 == 0 {
+			return l.Int(0)
 		}
-		below := func(c uint32) value { return l.LtS(n, l.Int(c)) }
-		picked := l.byteOf(l.Shr(l.Select(below(4), lo, hi), l.Shl(n, l.Int(3))), 0)
-		sign := l.negative(l.Shl(l.Select(below(10), lo, hi), l.Shl(l.Not(n), l.Int(4))))
-		fill := l.And(l.Select(below(12), sign, l.Not(below(13))), l.Int(0xff))
-		out = l.Or(out, l.Shl(l.Select(below(8), picked, fill), l.Int(8*i)))
+		return l.And(l.Or(l.Add(l.And(selector, each(0x7f)), each(0x80-n)), selector), each(ir.NoByte))
 	}
-	return out
+	not := func(tops value) value { return l.Xor(tops, each(ir.NoByte)) }
+	spread := func(tops value) value { return l.Sub(l.Shl(tops, l.Int(1)), l.Shr(tops, l.Int(7))) }
+	pick := func(from, unwanted value) value { return l.PickBytes(from, l.Or(selector, unwanted)) }
+	upper := l.And(l.Shl(selector, l.Int(5)), each(ir.NoByte))
+	bytes := l.Or(pick(lo, l.Or(upper, atLeast(8))), pick(hi, l.Or(not(upper), atLeast(8))))
+	if atLeast(8).IsConst(0) {
+		return bytes
+	}
+	signs := l.Or(l.PickBytes(lo, l.Int(0x80800301)), l.PickBytes(hi, l.Int(0x03018080)))
+	signs = pick(spread(l.And(signs, each(0x80))), l.Or(not(atLeast(8)), atLeast(12)))
+	return l.Or(l.Or(bytes, signs), spread(atLeast(13)))
+}
+
+// mayBeSet has every bit that an I32 may have, and perhaps more.
+func mayBeSet(v value, depth int) uint32 {
+	switch x := v.Args; {
+	case v.Op == ir.Const:
+		return uint32(v.Imm)
+	case depth == 0:
+	case v.Op == ir.And:
+		return mayBeSet(x[0], depth-1) & mayBeSet(x[1], depth-1)
+	case v.Op == ir.Or:
+		return mayBeSet(x[0], depth-1) | mayBeSet(x[1], depth-1)
+	case v.Op == ir.Shr && x[1].Op == ir.Const:
+		return mayBeSet(x[0], depth-1) >> (x[1].Imm % 32)
+	}
+	return math.MaxUint32
 }
 
 // differences adds to sum the absolute differences of the fields of a and b.

@@ -155,6 +155,14 @@ func mixedPrecision(t table) {
 // manuals leave open.
 const dotBound = "0.5 ULP for each product added"
 
+// fieldOfHalves extends a field of each half to 16 bits.
+func (l *lifter) fieldOfHalves(v value, offset, width uint32, signed bool) value {
+	if signed {
+		return l.SarHalves(l.Shl(v, l.Int(16-offset-width)), 16-width)
+	}
+	return l.And(l.Shr(v, l.Int(offset)), l.Int((1<<width-1)*0x10001))
+}
+
 func (l *lifter) integerDot(width uint32, signedA, signedB bool, sum value) value {
 	a, b := l.packedBits(0, b32, 0), l.packedBits(1, b32, 0)
 	if width == 16 && l.in.Format == isa.VOP3P {
@@ -167,12 +175,19 @@ func (l *lifter) integerDot(width uint32, signedA, signedB bool, sum value) valu
 	if l.in.Clamp {
 		sum = l.extend(k, sum)
 	}
-	for offset := uint32(0); offset < 32; offset += width {
-		product := l.Mul(l.field(a, offset, width, signedA), l.field(b, offset, width, signedB))
+	add := func(part value) {
 		if l.in.Clamp {
-			product = l.extend(k, product)
+			part = l.extend(k, part)
 		}
-		sum = l.Add(sum, product)
+		sum = l.Add(sum, part)
+	}
+	for offset := uint32(0); offset < 16; offset += width {
+		if width == 16 && (l.in.Clamp || !signedA) {
+			add(l.Mul(l.field(a, 0, 16, signedA), l.field(b, 0, 16, signedB)))
+			add(l.Mul(l.field(a, 16, 16, signedA), l.field(b, 16, 16, signedB)))
+		} else {
+			add(l.DotHalves(l.fieldOfHalves(a, offset, width, signedA), l.fieldOfHalves(b, offset, width, signedB)))
+		}
 	}
 	if l.in.Clamp {
 		return l.saturate32(k, sum)

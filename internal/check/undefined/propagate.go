@@ -208,6 +208,16 @@ func (p *Propagator) Follow(v *ir.Value) {
 		p.truths[s[0]] = true
 	case ir.ReadLane, ir.Shuffle:
 		s[0] = p.Or(p.Shuffle(p.Of(x), y), p.spread(p.And(p.Of(y), p.Int(uint32(p.Lanes-1)))))
+	case ir.PickBytes:
+		s[0] = p.Or(p.PickBytes(p.Of(x), y), p.Any(y))
+	case ir.SarHalves:
+		s[0] = p.SarHalves(p.Of(x), uint32(v.Imm))
+	case ir.DotHalves:
+		s[0] = p.Int(0)
+		for _, half := range []uint32{0xffff, 0xffff0000} {
+			in := func(a, b *ir.Value) *ir.Value { return p.NonZero(p.And(p.Or(a, b), p.Int(half))) }
+			s[0] = p.Or(s[0], p.And(in(p.Of(x), p.Of(y)), p.And(in(x, p.Of(x)), in(y, p.Of(y)))))
+		}
 	case ir.ToHalf:
 		s[0] = p.And(p.Any(x), p.Int(0xffff))
 	case ir.MatMul:
@@ -253,6 +263,8 @@ func (p *Propagator) computed(v *ir.Value, depth int) *ir.Value {
 		return p.Int(0)
 	case v.Op >= ir.Shl && v.Op <= ir.Sar:
 		return p.shift(v.Op, p.computed(v.Args[0], depth-1), v.Args[1])
+	case v.Op == ir.PickBytes:
+		return p.PickBytes(p.computed(v.Args[0], depth-1), v.Args[1])
 	case v.Op == ir.Select, v.Op >= ir.And && v.Op <= ir.AndNot:
 		sum := p.Int(0)
 		for _, a := range v.Args {

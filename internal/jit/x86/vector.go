@@ -113,6 +113,7 @@ var (
 	Vpcmpgtd     = integer(0x66)
 	Vpsrld       = shiftImm(2)
 	Vpsrad       = shiftImm(4)
+	Vpsraw       = Vex{prefix: p66, space: x0F, code: 0x71, Field: 4}
 	Vpslld       = shiftImm(6)
 	Vpshufb      = later(0x00)
 	Vcvtph2ps    = later(0x13).reading(32)

@@ -78,13 +78,14 @@ func wideCases() map[string]func(*Asm) {
 		"vextractf64x4 ymm27, zmm16, 1":                func(a *Asm) { a.Evex(Vextract256, 16, 0, Direct(27), 1) },
 		"vpsrlq zmm26, zmm19, 32":                      func(a *Asm) { a.Evex(Vpsrld.Double(), Vpsrld.Field, 26, Direct(19), 32) },
 		"vpslld zmm7, zmm28, 3":                        func(a *Asm) { a.Evex(Vpslld, Vpslld.Field, 7, Direct(28), 3) },
+		"vpsraw zmm18, zmm2, 8":                        func(a *Asm) { a.Evex(Vpsraw, Vpsraw.Field, 18, Direct(2), 8) },
 		"vpsrad zmm18, zmm2, 31":                       func(a *Asm) { a.Evex(Vpsrad, Vpsrad.Field, 18, Direct(2), 31) },
 		"vpbroadcastd zmm21, dword ptr [r15 + 12]":     func(a *Asm) { a.Evex(Vpbroadcastd, 21, 0, At(R15, 12)) },
 		"vmovups zmmword ptr [r13 + 4*r9 + 96], zmm16": func(a *Asm) { a.Evex(VmovupsTo, 16, 0, At(R13, 96).Indexed(R9, 4)) },
 	}
 	// In each form, % stands for the last register or for memory.
 	for form, op := range map[string]Vex{
-		"vpaddd z, z, %z": Vpaddd, "vpsubd z, z, %z": Vpsubd, "vpmulld z, z, %z": Vpmulld, "vpmaddwd z, z, %z": Vpmaddwd,
+		"vpaddd z, z, %z": Vpaddd, "vpsubd z, z, %z": Vpsubd, "vpmulld z, z, %z": Vpmulld, "vpmaddwd z, z, %z": Vpmaddwd, "vpshufb z, z, %z": Vpshufb,
 		"vpandd z, z, %z": Vpand, "vpandnd z, z, %z": Vpandn, "vpord z, z, %z": Vpor, "vpxord z, z, %z": Vpxor,
 		"vpminud z, z, %z": Vpminud, "vpmaxud z, z, %z": Vpmaxud, "vpminsd z, z, %z": Vpminsd, "vpmaxsd z, z, %z": Vpmaxsd,
 		"vpsllvd z, z, %z": Vpsllvd, "vpsrlvd z, z, %z": Vpsrlvd, "vpsravd z, z, %z": Vpsravd,

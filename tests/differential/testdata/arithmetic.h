@@ -117,3 +117,21 @@ CASE(scale_f64, f64, f64, 0) { return __builtin_ldexp(a, i32(to_bits(b) % 4400) 
 LIBRARY1(sin, 5) LIBRARY1(cos, 5) LIBRARY1(tan, 6) LIBRARY1(asin, 5) LIBRARY1(atan, 6) LIBRARY1(tanh, 6)
 LIBRARY1(exp, 4) LIBRARY1(exp2, 4) LIBRARY1(expm1, 4) LIBRARY1(log, 4) LIBRARY1(log2, 4) LIBRARY1(log1p, 3)
 LIBRARY1(cbrt, 3) LIBRARY1(erf, 17) LIBRARY2(pow, 17) LIBRARY2(atan2, 7) LIBRARY2(hypot, 5) LIBRARY2(fmod, 0)
+
+// pick_bytes is v_perm_b32, which the host does as the manuals describe it.
+FN static u32 pick_bytes(u32 hi, u32 lo, u32 selector) {
+#ifdef __AMDGCN__
+  return __builtin_amdgcn_perm(hi, lo, selector);
+#else
+  u64 both = u64(hi) << 32 | lo;
+  u32 out = 0;
+  for (int at = 0; at < 32; at += 8) {
+    u32 n = selector >> at & 255;
+    out |= u32((n < 8 ? both >> 8 * n : n < 12 ? -(both >> (16 * (n - 8) + 15) & 1) : n > 12 ? 255 : 0) & 255) << at;
+  }
+  return out;
+#endif
+}
+CASE(byte_tables, u32, u64, 0) {
+  return mix(mix(pick_bytes(a, b, c & 0x07070707), pick_bytes(a, b, c & 0x0f0f0f0f)), pick_bytes(a, b, 0x0c0b0d05));
+}
