@@ -72,10 +72,15 @@ func ReadLines(file *elf.File) (info *Lines) {
 	}
 	var files []*dwarf.LineFile
 	var directory string
-	for r := data.Reader(); ; {
+	// If a unit ends inside a number, debug/dwarf gives null entries for ever.
+	const mostNulls = 1 << 16
+	for r, nulls := data.Reader(), 0; ; {
 		e, err := r.Next()
-		if e == nil || err != nil {
+		if e == nil || err != nil || nulls > mostNulls {
 			return info
+		}
+		if nulls++; e.Tag != 0 {
+			nulls = 0
 		}
 		switch e.Tag {
 		case dwarf.TagCompileUnit:

@@ -163,6 +163,7 @@ func readAll(data []byte) error {
 		}
 		for _, k := range o.Kernels {
 			o.Frames(k.Entry)
+			o.Variables(k.Entry)
 		}
 		_, free, err := o.Image(0)
 		if err != nil {
@@ -192,6 +193,22 @@ func TestClaimedSizesTakeNoMemory(t *testing.T) {
 	runtime.ReadMemStats(&after)
 	if taken := after.TotalAlloc - before.TotalAlloc; taken > 256<<20 {
 		t.Errorf("reading took %d MiB", taken>>20)
+	}
+}
+
+func TestDebugInfoThatEndsInsideANumber(t *testing.T) {
+	object := read(t, build(t, "gfx90a"))
+	o, err := Parse(object)
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := o.file.Section(".debug_info")
+	object[s.Offset+s.Size-1] = 0x80
+	if o, err = Parse(object); err != nil {
+		t.Fatal(err)
+	}
+	if entry := o.Kernels[0].Entry; len(o.Frames(entry)) == 0 || len(o.Variables(entry)) == 0 {
+		t.Error("what comes before the damage is lost")
 	}
 }
 
