@@ -43,7 +43,7 @@ func suites() []suite {
 		// The Large cases have billions of elements.
 		prim = shard(10) + shuffled("ls "+rocmTests+"librocprim-tests/test_*", `$each --gtest_filter='-*Large*'`)
 		// The cases left out corrupt the heap in the test's host code; see docs/compatibility.md.
-		sparse = shard(53) + rocmTests + `librocsparse1-tests/rocsparse-test --gtest_filter='*quick*:-*csrgemm*extra/*_zero'`
+		sparse = shard(53) + rocmTests + `librocsparse1-tests/rocsparse-test --gtest_filter='*quick*:-*srgemm*extra/*_zero'`
 		models = llamaTests + `test-llama-archs --arch '^(llama|qwen2|gemma3)$' --seed $SEED`
 	)
 	all := []suite{
