@@ -47,10 +47,18 @@ const (
 	ordered
 )
 
+// stampIn is the wave's stamp in a shadow. Once phases have run out, LDS is cleared and uses them again.
+func (w *Wave) stampIn(s *Shadow) cell {
+	if w.barriers < lastPhase || s == nil || !s.shared {
+		return w.stamp
+	}
+	return w.stamp - cell(lastPhase-w.barriers%lastPhase)<<phaseShift
+}
+
 // floor is a cell below which all of a shadow's come before the wave's.
 func (w *Wave) floor(s *Shadow) cell {
 	if s.shared {
-		return w.stamp >> phaseShift << phaseShift
+		return w.stampIn(s) >> phaseShift << phaseShift
 	}
 	return cell(w.group.thread.run.horizon) << serialShift
 }
@@ -58,7 +66,7 @@ func (w *Wave) floor(s *Shadow) cell {
 // mark is a cell that is no less than the wave's, and seldom changes.
 func (w *Wave) mark(s *Shadow) cell {
 	if s.shared {
-		return w.stamp | (1<<phaseShift - 1)
+		return w.stampIn(s) | (1<<phaseShift - 1)
 	}
 	return cell(w.group.thread.run.end)<<serialShift - 1
 }
@@ -71,7 +79,7 @@ func (w *Wave) followsPlainly(s *Shadow, c cell) bool {
 	if c.serial() != w.group.serial {
 		return s.shared // another group's LDS
 	}
-	return c.wave() == w.stamp.wave() || c.phase() != w.stamp.phase() || c.phase() == lastPhase
+	return c.wave() == w.stamp.wave() || c.phase() != w.stampIn(s).phase() || c.phase() == lastPhase
 }
 
 // order says what keeps the wave from following c. stored says that c wrote,
@@ -170,7 +178,7 @@ func (w *Wave) Write(a *Access) []Conflict {
 	w.catchUp()
 	t, s, site := w.group.thread, a.Shadow, a.Site
 	t.conflicts = t.conflicts[:0]
-	me := w.stamp | site.bits()
+	me := w.stampIn(s) | site.bits()
 	if signals := w.signals(a); signals || site.atomic() || w.informed() {
 		var k knowledge
 		if site.Kind == Update && s != nil {
@@ -179,7 +187,7 @@ func (w *Wave) Write(a *Access) []Conflict {
 		if site.atomic() {
 			k.add(w.progress())
 		} else if signals {
-			k.add(implied(me))
+			k.add(w.implied(s, me))
 		}
 		w.release(a, &k)
 	}

@@ -68,7 +68,10 @@ func (r *Run) receive(c *channel, k *knowledge) {
 
 // implied is what a plain store tells whoever sees it: before gfx942 an atomic
 // store is no different, and only the wait ahead of it makes it a release.
-func implied(c cell) entry {
+func (w *Wave) implied(s *Shadow, c cell) entry {
+	if w.stampIn(s) != w.stamp {
+		c |= lastPhase << phaseShift
+	}
 	e := entry{c.serial(), c.serial(), 1 << c.wave(), c.clock() + 1, c.clock()}
 	if c.clock()&lastTick == lastTick {
 		e.flushed++
@@ -149,7 +152,7 @@ func (w *Wave) learnFromStores(s *Shadow, runs []span.Run, k *knowledge) (last c
 		first, end := runs[i].Words()
 		for _, c := range s.writes.Items[first:end] {
 			if c >= floor && c&atomicBit == 0 && (c^last)>>tickShift != 0 && !w.followsPlainly(s, c) {
-				k.add(implied(c))
+				k.add(w.implied(s, c))
 				last = c
 			}
 		}

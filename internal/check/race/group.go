@@ -130,6 +130,10 @@ func (w *Wave) catchUp() {
 
 func (g *Group) pass(first *Wave) {
 	g.barriers, g.postponed = first.barriers, g.postponed[:0]
+	if g.barriers%lastPhase == 0 {
+		g.LDS.Clear()
+		g.LDS.displaced.Store(0)
+	}
 	g.learned.join(&g.arriving)
 	g.arriving.reset()
 	for i := range g.Waves {

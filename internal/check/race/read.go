@@ -8,7 +8,7 @@ func (w *Wave) Read(a *Access) []Conflict {
 	t, s := w.group.thread, a.Shadow
 	t.conflicts = t.conflicts[:0]
 	if s != nil {
-		floor, me := w.floor(s), w.stamp|a.Site.bits()
+		floor, me := w.floor(s), w.stampIn(s)|a.Site.bits()
 		// It is recorded first, so that of two accesses at once at least one sees the other.
 		if !a.Site.Coherent && !a.Fleeting {
 			later := len(a.Runs) <= fewRuns || s.shared
@@ -39,7 +39,7 @@ type Reads struct {
 // They must not change afterwards.
 func (w *Wave) ReadAll(s *Shadow, at uint64, all *[]Reads) bool {
 	w.catchUp()
-	if w.postpone(s, postponed{at: at, all: all, by: w.stamp}) {
+	if w.postpone(s, postponed{at: at, all: all, by: w.stampIn(s)}) {
 		return true
 	}
 	for _, reads := range *all {

@@ -51,7 +51,7 @@ KERNEL hot_tiles(int* out, int skipped) {
   __shared__ int tile[256];
   int sum = 0;
 #pragma unroll 1
-  for (int t = 0; t < 1000; t++) {
+  for (int t = 0; t < 2500; t++) {
     tile[TID] = sum + t;
     __syncthreads();
     sum += tile[255 - TID];  //! race
@@ -61,5 +61,5 @@ KERNEL hot_tiles(int* out, int skipped) {
 }
 CASE(one_late_barrier_skipped) {
   Zeros<> out(256);
-  hot_tiles<bug><<<1, 256>>>(out.p, bug ? 950 : -1);
+  hot_tiles<bug><<<1, 256>>>(out.p, bug ? 2400 : -1);
 }
