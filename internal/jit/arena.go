@@ -126,7 +126,7 @@ func (u *Unit) newStep() *step {
 	return u.steps[len(u.steps)-1]
 }
 
-// installs orders the making of steps before their use, for the race detector.
+// installs orders the making of steps and links before their use, for the race detector.
 // What really does so is compiled code's load of a link, which it cannot see.
 var installs atomic.Uint32
 

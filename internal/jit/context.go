@@ -214,10 +214,9 @@ func (c *Context) Run() (Reason, error) {
 	c.next = Resume(c.Queue[c.Position]).entry.Load()
 	for {
 		enter(c, unsafe.SliceData(c.Queue[c.Position]))
-		if c.reason != needsStep {
+		if installs.Load(); c.reason != needsStep {
 			return c.reason, nil
 		}
-		installs.Load()
 		c.Select()
 		if err := c.do(c.step); err != nil {
 			return 0, err
