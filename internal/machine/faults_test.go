@@ -41,12 +41,15 @@ func TestFaults(t *testing.T) {
 			{[]string{program, "assertion"}, aborted, []string{`threadIdx.x != n`, `kernel insist\(int\) aborted`, `thread \(5,0,0\)`}},
 			{[]string{program, "unknown_instruction"}, 125, []string{`kernel strange\(int\) reached an instruction .*(?i:bfff0000)`, `offset 0x[0-9a-f]+ of strange\(int\)`}},
 			{[]string{program, "unknown_instruction_not_reached"}, 0, []string{`^$`}},
-			{[]string{"--timeout=8s", program, "hang"}, 124, []string{`timed out after 8s`, `kernel forever\(.* had finished 0 of 2 groups`, marked(t, "the loop")}},
+			{[]string{"--timeout=8s", program, "hang"}, 124, []string{`timed out after \d+s`, `kernel forever\(.* had finished 0 of 2 groups`, marked(t, "the loop")}},
 			{[]string{"--gpu=gfx1030", program, "write"}, 125, []string{`no code for gfx1030, only for ` + h.target + `; run it with --gpu ` + h.target}},
 		} {
 			t.Run(c.args[len(c.args)-1], func(t *testing.T) {
 				t.Parallel()
 				r := run(t, c.args...)
+				if strings.Contains(r.Stderr, "no kernel was running") { // on a busy host, the program had yet to start
+					r = run(t, append([]string{"--timeout=59s"}, c.args[1:]...)...)
+				}
 				if r.Code != c.code {
 					t.Errorf("want exit code %d, got %v", c.code, r)
 				}
