@@ -74,8 +74,27 @@ func (r *run) examine(address, size uint64, write bool) (s stray, bad bool) {
 	return s, true
 }
 
+// clears says whether a load is the way in which Tensile's kernels set registers to zero:
+// every lane reads one round address that is far past the end of any LDS.
+func clears(at *interp.Addresses) bool {
+	const round = 1 << 20
+	if at.Space != ir.Shared || at.Op != ir.Load || at.Mask == 0 {
+		return false
+	}
+	address := at.At(bits.TrailingZeros64(at.Mask))
+	for mask := at.Mask; mask != 0; mask &= mask - 1 {
+		if at.At(bits.TrailingZeros64(mask)) != address {
+			return false
+		}
+	}
+	return int32(address) > 0 && address%round == 0
+}
+
 // Inspect implements interp.Guard.
 func (g guard) Inspect(at *interp.Addresses) {
+	if clears(at) {
+		return
+	}
 	var first stray
 	var lanes uint64
 	low, high := at.Span()

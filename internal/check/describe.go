@@ -204,8 +204,10 @@ func (w *watcher) reportBarrier(pc uint64, first *arrival) {
 	})
 }
 
-func registerName(r lift.Register) string {
-	switch {
+func (k *kernel) registerName(r lift.Register) string {
+	switch first := k.accumulators.Load(); {
+	case r.Vector && first != 0 && r.Index >= first:
+		return fmt.Sprint("a", r.Index-first)
 	case r.Vector:
 		return fmt.Sprint("v", r.Index)
 	case r.Index&^1 == lift.VCC:
@@ -217,7 +219,7 @@ func registerName(r lift.Register) string {
 func (w *watcher) reportHazard(h *waits.Hazard) {
 	w.count(findingKey{finding.MissingWait, w.where(h.PC), w.where(h.Load)}, 1, func() *finding.Finding {
 		did := map[bool]string{true: "overwrote", false: "used"}[h.Overwrites]
-		f := w.finding(finding.MissingWait, h.PC, w.lane(1), fmt.Sprintf("%s %s before waiting for its load", did, registerName(h.Register)))
+		f := w.finding(finding.MissingWait, h.PC, w.lane(1), fmt.Sprintf("%s %s before waiting for its load", did, w.kernel.registerName(h.Register)))
 		load := w.place("loaded", h.Load, nil)
 		f.At.Wave, f.Other, f.Unit = true, &load, "wave"
 		f.Advice = fmt.Sprintf("wait for %s(%d) before %s", h.Counter, h.Left, f.At.Instruction)

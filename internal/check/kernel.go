@@ -25,11 +25,12 @@ type kernel struct {
 	// A wave starts with values in so many registers.
 	scalars, vectors int
 
-	callers  sync.Map // each *caller, by its value
-	accesses atomic.Uint32
-	mu       sync.RWMutex
-	sites    []*race.Site // by ID
-	byPC     map[siteKey]*race.Site
+	callers      sync.Map // each *caller, by its value
+	accesses     atomic.Uint32
+	accumulators atomic.Uint32 // the vector register that is its first AGPR, if it has any
+	mu           sync.RWMutex
+	sites        []*race.Site // by ID
+	byPC         map[siteKey]*race.Site
 }
 
 type siteKey struct {

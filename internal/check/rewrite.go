@@ -44,6 +44,7 @@ func (k *kernel) Rewrite(block *compute.Block) { k.rewrite(block, nil) }
 
 func (k *kernel) rewrite(block *compute.Block, t *trace) {
 	r := &rewriter{Builder: ir.Reopen(block.Block), Block: block, kernel: k, trace: t}
+	k.accumulators.Store(block.Source.Accumulators)
 	if k.undefined {
 		r.shadows = undefined.NewPropagator(r.Builder, block.Source.Registers, block.FirstWord+shadowWords)
 		if t != nil {

@@ -135,3 +135,21 @@ CASE(device_library) {
   Raw<double> out(512);
   library_calls<<<4, 128>>>(out.p);
 }
+
+// Hand-written products clear their sums so, since such a read gives zero.
+KERNEL cleared(int* out) {
+  __shared__ int used[64];
+  used[TID] = TID;
+  int zero, far = 0xf00000;
+#if defined(__GFX12__)
+  asm volatile("ds_load_b32 %0, %1\ns_wait_dscnt 0" : "=v"(zero) : "v"(far));
+#else
+  asm volatile("ds_read_b32 %0, %1\ns_waitcnt lgkmcnt(0)" : "=v"(zero) : "v"(far));
+#endif
+  __syncthreads();
+  out[TID] = used[63 - TID] + zero;
+}
+CASE(zero_from_far_past_lds) {
+  Raw<> out(64);
+  cleared<bug><<<1, 64>>>(out.p);
+}
