@@ -123,3 +123,19 @@ CASE(managed_half_filled) {
   in_place<bug><<<1, 64>>>(p);
   OK(hipFree(p));
 }
+
+// A product of 16x4 and 4x16, whose left factor has values only in its first eight rows.
+KERNEL edge_tile(float* out, const float* left, int rows) {
+  using Four = float __attribute__((ext_vector_type(4)));
+#if defined(__gfx90a__) || defined(__gfx942__)
+  Four sums = __builtin_amdgcn_mfma_f32_16x16x4f32(left[TID % 16 * 4 + TID / 16], TID, Four(0), 0, 0, 0);
+#else
+  Four sums = left[TID / 16 * 16] * TID;
+#endif
+  if (TID / 16 * 4 < rows) out[TID] = sums.x + sums.y + sums.z + sums.w;  //! uninitialized
+}
+CASE(matrix_rows_past_the_edge) {
+  Raw<float> left(64), out(64);
+  OK(hipMemset(left.p, 0, 8 * 4 * sizeof(float)));
+  edge_tile<bug><<<1, 64>>>(out.p, left.p, bug ? 12 : 8);
+}

@@ -302,7 +302,7 @@ func (p *Propagator) product(v *ir.Value) {
 		args[i] = p.Splat(p.Of(a))
 	}
 	call := interp.Probe(func(m *interp.Machine, s *interp.Step) {
-		left, right, addend := 1, 1+shape.Left, 1+shape.Left+shape.Right
+		addend, left, right := 1, 1+shape.Sums, 1+shape.Sums+shape.Left
 		for vector := range shape.Sums {
 			out := m.Result(s, vector)
 			for lane := range out {
