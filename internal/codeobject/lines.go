@@ -1,6 +1,7 @@
 package codeobject
 
 import (
+	"cmp"
 	"debug/dwarf"
 	"debug/elf"
 	"path"
@@ -70,6 +71,10 @@ func ReadLines(file *elf.File) (info *Lines) {
 	if err != nil {
 		return info
 	}
+	var tables []byte
+	if s := cmp.Or(file.Section(".debug_line"), file.Section(".zdebug_line")); s != nil {
+		tables, _ = s.Data() // it has just been read
+	}
 	var files []*dwarf.LineFile
 	var directory string
 	// If a unit ends inside a number, debug/dwarf gives null entries for ever.
@@ -85,7 +90,10 @@ func ReadLines(file *elf.File) (info *Lines) {
 		switch e.Tag {
 		case dwarf.TagCompileUnit:
 			directory, _ = e.Val(dwarf.AttrCompDir).(string)
-			files = info.readLines(data, e, directory)
+			files = nil
+			if at, _ := e.Val(dwarf.AttrStmtList).(int64); uint64(at) < uint64(len(tables)) && plausibleLineHeader(tables[at:]) {
+				files = info.readLines(data, e, directory)
+			}
 		case dwarf.TagSubprogram, dwarf.TagInlinedSubroutine:
 			ranges, err := data.Ranges(e)
 			if err != nil || len(ranges) == 0 {

@@ -232,3 +232,13 @@ func TestMetadataWithNumbersForKeys(t *testing.T) {
 		t.Errorf("got %q, %v", o.Printf, err)
 	}
 }
+
+func TestLineTableThatClaimsTooMuch(t *testing.T) {
+	const start = "\x00\x01\x00\x00\x05\x00\x08\x00\x40\x00\x00\x00\x01\x01\x01\xfb\x0e\x02\x00"
+	const paths, one, many = "\x01\x01\x08", "\x01a\x00", "\xff\xff\xff\x7fa\x00"
+	for rest, want := range map[string]bool{paths + one + paths + one: true, paths + many + paths + one: false, paths + one + paths + many: false, "": false} {
+		if plausibleLineHeader([]byte(start+rest)) != want {
+			t.Errorf("%q: want %t", rest, want)
+		}
+	}
+}
