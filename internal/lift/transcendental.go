@@ -1,6 +1,7 @@
 package lift
 
 import (
+	"encoding/binary"
 	"math"
 	"math/big"
 	"sync"
@@ -114,8 +115,8 @@ func (l *lifter) tanh(x value) value {
 // twoOverPiBits is how many bits of 2/π the hardware holds.
 const twoOverPiBits = 1201
 
-// twoOverPi is 2/π times 2^twoOverPiBits, from Machin's formula.
-var twoOverPi = sync.OnceValue(func() *big.Int {
+// twoOverPi is those bits, from Machin's formula. The first is the highest, and at least 64 zeros follow the last.
+var twoOverPi = sync.OnceValue(func() []byte {
 	const precision = twoOverPiBits + 64
 	arctanOfInverse := func(n int64) *big.Int {
 		sum, power := new(big.Int), new(big.Int).Lsh(big.NewInt(1), precision)
@@ -128,19 +129,16 @@ var twoOverPi = sync.OnceValue(func() *big.Int {
 	}
 	quarterPi := new(big.Int).Lsh(arctanOfInverse(5), 2)
 	quarterPi.Sub(quarterPi, arctanOfInverse(239))
-	return quarterPi.Quo(new(big.Int).Lsh(big.NewInt(1), precision+twoOverPiBits-1), quarterPi)
+	bits := quarterPi.Quo(new(big.Int).Lsh(big.NewInt(1), precision+twoOverPiBits-1), quarterPi)
+	return bits.Lsh(bits, 64+(-twoOverPiBits&7)).Bytes()
 })
 
 // segmentOfTwoOverPi is the nth 53 bits of 2/π that matter when reducing x.
 func segmentOfTwoOverPi(x, n, _ uint64) uint64 {
 	exponent := int(x >> 52 & 0x7ff)
 	shift := int(n&31)*53 + max(exponent-1077, 0)
-	var segment uint64
-	for i := range 53 {
-		if segment <<= 1; shift+i < twoOverPiBits {
-			segment |= uint64(twoOverPi().Bit(twoOverPiBits - 1 - shift - i))
-		}
-	}
+	at := min(shift, twoOverPiBits)
+	segment := binary.BigEndian.Uint64(twoOverPi()[at/8:]) << (at % 8) >> (64 - 53)
 	scale := -53 - shift
 	if exponent >= 1968 {
 		scale += 128
