@@ -24,6 +24,8 @@ const (
 	programHeaderSize = 56
 	sectionHeaderSize = 64
 	osABIAMDHSA       = 64
+	maxInflation      = 1000
+	maxNameBits       = 20 // substitutions can double a name's length with each few bytes
 )
 
 // Object is one code object. Addresses are those of the file, as if it were loaded at zero.
@@ -62,7 +64,7 @@ func Is(data []byte) bool {
 }
 
 // Demangle gives a C++ symbol as the source has it, and any other name unchanged.
-func Demangle(name string) string { return demangle.Filter(name) }
+func Demangle(name string) string { return demangle.Filter(name, demangle.MaxLength(maxNameBits)) }
 
 // Parse reads a code object. The result keeps data.
 func Parse(data []byte) (*Object, error) {
@@ -132,7 +134,10 @@ func extent(data []byte) (size uint64, err error) {
 	}
 	for h := range slices.Chunk(part("e_shoff", le.Uint64(data[40:]), sections*sectionHeaderSize), sectionHeaderSize) {
 		if elf.SectionType(le.Uint32(h[4:])) != elf.SHT_NOBITS {
-			part("a section's sh_offset", le.Uint64(h[24:]), le.Uint64(h[32:]))
+			section := part("a section's sh_offset", le.Uint64(h[24:]), le.Uint64(h[32:]))
+			if elf.SectionFlag(le.Uint64(h[8:]))&elf.SHF_COMPRESSED != 0 && len(section) >= 16 && le.Uint64(section[8:]) > maxInflation*uint64(len(data)) {
+				return 0, fmt.Errorf("ch_size of a compressed section is %d, over %d times the file's size: it is corrupt", le.Uint64(section[8:]), maxInflation)
+			}
 		}
 	}
 	return size, err

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -193,6 +194,29 @@ func TestClaimedSizesTakeNoMemory(t *testing.T) {
 	runtime.ReadMemStats(&after)
 	if taken := after.TotalAlloc - before.TotalAlloc; taken > 256<<20 {
 		t.Errorf("reading took %d MiB", taken>>20)
+	}
+}
+
+func TestCompressedDebugInfo(t *testing.T) {
+	object := read(t, build(t, "gfx90a", "-Wl,--compress-debug-sections=zlib"))
+	o, err := Parse(object)
+	if err != nil || len(o.Frames(o.Kernels[0].Entry)) == 0 {
+		t.Fatalf("its lines are lost: %v", err)
+	}
+	le.PutUint64(object[o.file.Section(".debug_info").Offset+8:], 1<<32)
+	if _, err := Parse(object); err == nil || !strings.Contains(err.Error(), "ch_size") {
+		t.Errorf("a section may claim 4 GiB: %v", err)
+	}
+}
+
+func TestNameThatDoublesWithEachArgument(t *testing.T) {
+	name := "_Z1f1pIiiE" // f(p<int, int>, and then each argument is p of the last one twice
+	for i := range int64(24) {
+		last := "S" + strings.ToUpper(strconv.FormatInt(i, 36)) + "_"
+		name += "S_I" + last + last + "E"
+	}
+	if got := Demangle(name); !strings.HasPrefix(got, "f(p<int, int>, p<p<int, int>") || len(got) > 1<<20 {
+		t.Errorf("got %d bytes: %.40s", len(got), got)
 	}
 }
 
