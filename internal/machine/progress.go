@@ -37,7 +37,7 @@ func (r *reporter) showProgress(ctx context.Context, pool *compute.Pool, k *kfd.
 			continue
 		}
 		if p.Dispatch != named {
-			named, name = p.Dispatch, kernelName(k, p.Dispatch)
+			named, name = p.Dispatch, kernelName(k, p)
 		}
 		line := []rune(fmt.Sprintf("softwave: %v, %d of %d groups of %s", p.Elapsed.Truncate(time.Second), p.Done, p.Groups, name))
 		if ctx.Err() == nil {
@@ -46,10 +46,10 @@ func (r *reporter) showProgress(ctx context.Context, pool *compute.Pool, k *kfd.
 	}
 }
 
-func kernelName(k *kfd.Driver, d *compute.Dispatch) string {
+func kernelName(k *kfd.Driver, running compute.Progress) string {
 	for _, p := range k.Processes() {
-		if &p.Space == d.Space {
-			return report.OneLine(report.KernelName(d, report.InProcess(p.Image.PID)))
+		if &p.Space == running.Space {
+			return report.OneLine(report.KernelName(running.Dispatch, report.InProcess(p.Image.PID)))
 		}
 	}
 	return "a kernel"

@@ -10,9 +10,14 @@ import (
 // TestFaults shows that the same run prints no progress to a pipe.
 func TestALongKernelShowsProgressOnATerminal(t *testing.T) {
 	t.Parallel()
-	command := "'" + testkit.Softwave(t) + "' run --threads 1 --timeout 10s -- '" + testkit.HIP63(t, "gfx942", "testdata/faults.hip") + "' hang"
-	r := testkit.Exec(t, testkit.Tool(t, "env", "coreutils"), "TERM=xterm", testkit.Tool(t, "script", "bsdutils"), "-qec", command, "/dev/null")
-	if !regexp.MustCompile(`softwave: \ds, 0 of 2 groups of forever\(.*\r\x1b\[K\rsoftwave: timed out`).MatchString(r.Stdout) || r.Code != 124 {
-		t.Error(r)
+	for name, command := range map[string]string{"run": "run", "record": "record -o '" + t.TempDir() + "/r.swr'"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			line := "'" + testkit.Softwave(t) + "' " + command + " --threads 1 --timeout 10s -- '" + testkit.HIP63(t, "gfx942", "testdata/faults.hip") + "' hang"
+			r := testkit.Exec(t, testkit.Tool(t, "env", "coreutils"), "TERM=xterm", testkit.Tool(t, "script", "bsdutils"), "-qec", line, "/dev/null")
+			if !regexp.MustCompile(`softwave: \ds, 0 of 2 groups of forever\(.*\r\x1b\[K\rsoftwave: timed out`).MatchString(r.Stdout) || r.Code != 124 {
+				t.Error(r)
+			}
+		})
 	}
 }

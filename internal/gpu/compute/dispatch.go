@@ -44,4 +44,6 @@ type Dispatch struct {
 
 	// Interrupt is called when a wave sends an interrupt message, with the wave's M0.
 	Interrupt func(m0 uint32)
+
+	owner *memory.Space // Space, before a tool could put another in its place
 }

@@ -104,6 +104,7 @@ func (p *Pool) Engine() string {
 // Run runs d to its end. Any number of calls may be under way at once, and all
 // make progress. The error is a *Fault, *Unsupported, *Trap, *Invalid or *Stopped.
 func (p *Pool) Run(ctx context.Context, d *Dispatch) error {
+	d.owner = d.Space
 	if tool := p.options.Observer; tool != nil {
 		if o := tool.Observe(d); o != nil {
 			return p.runObserved(ctx, d, o)

@@ -1,10 +1,15 @@
 package compute
 
-import "time"
+import (
+	"time"
+
+	"github.com/softwave-gpu/softwave/internal/memory"
+)
 
 // Progress is how far a dispatch has come.
 type Progress struct {
 	Dispatch     *Dispatch
+	Space        *memory.Space // that it was submitted in
 	Elapsed      time.Duration
 	Done, Groups uint64
 }
@@ -17,7 +22,7 @@ func (p *Pool) Oldest() (Progress, bool) {
 		return Progress{}, false
 	}
 	j := p.running[0]
-	return Progress{j.Dispatch, time.Since(j.began), j.done.Load(), j.groups}, true
+	return Progress{j.Dispatch, j.owner, time.Since(j.began), j.done.Load(), j.groups}, true
 }
 
 // announce adds the groups that the worker has finished since it last did.
