@@ -29,10 +29,9 @@ test-soak:
 	go test -timeout 1h -v ./tests/soak -percent 100
 
 # The packages that have threads, under the race detector. So is the softwave that their tests run.
-# check is left out: its shadows of memory have no locks, and are ordered only as the kernels' own accesses are.
 test-race:
 	CGO_ENABLED=1 GOFLAGS=-race GORACE="halt_on_error=1 exitcode=99 atexit_sleep_ms=0 $(GORACE)" go test -timeout 1h ./internal/driver/... ./internal/gpu/... ./internal/machine \
-		./internal/record ./internal/debug ./internal/profile/... ./tests/soak
+		./internal/check/... ./internal/record ./internal/debug ./internal/profile/... ./tests/soak
 
 # Each fuzzer in turn, for FUZZ_TIME.
 FUZZ_TIME ?= 10m

@@ -7,6 +7,7 @@ import (
 	"github.com/softwave-gpu/softwave/internal/gpu/compute"
 	"github.com/softwave-gpu/softwave/internal/interp"
 	"github.com/softwave-gpu/softwave/internal/ir"
+	"github.com/softwave-gpu/softwave/internal/memory"
 )
 
 // part is the lanes of an access that go to one buffer.
@@ -89,7 +90,7 @@ func (w *watcher) locate(a *access, s *interp.Step) []part {
 		*slot = new(pattern)
 	}
 	p := *slot
-	if p.access == a && p.mask == at.Mask && span.Bytes(p.low[:len(at.Low)]) == span.Bytes(at.Low) {
+	if p.access == a && p.mask == at.Mask && memory.Same(p.low[:len(at.Low)], at.Low) {
 		w.parts = append(w.parts[:0], part{&w.group.lds, p.runs})
 		return w.parts
 	}

@@ -95,14 +95,17 @@ func (r *rewriter) setWord(i uint32, v *ir.Value) {
 	r.puts = append(r.puts, ir.Put{Index: r.FirstWord + i, Value: v})
 }
 
-// call adds a probe. Its function finds the watcher ready for the wave that is running.
+// watcherOf gives a machine's watcher, ready for the wave that is running, whose number is in some word.
+func watcherOf(m *interp.Machine, number uint32) *watcher {
+	w := m.Tool.(*watcher)
+	w.wave = int(m.Wave[number])
+	return w
+}
+
+// call adds a probe.
 func (r *rewriter) call(when *ir.Value, results int, uniform bool, args []*ir.Value, f func(w *watcher, s *interp.Step)) []*ir.Value {
 	number := r.FirstWord + numberWord
-	return r.Probe(interp.Probe(func(m *interp.Machine, s *interp.Step) {
-		w := m.Tool.(*watcher)
-		w.wave = int(m.Wave[number])
-		f(w, s)
-	}), when, results, uniform, args...)
+	return r.Probe(interp.Probe(func(m *interp.Machine, s *interp.Step) { f(watcherOf(m, number), s) }), when, results, uniform, args...)
 }
 
 // event adds a call that is always made. The wave is nil unless races are looked for.

@@ -158,11 +158,7 @@ func (r *rewriter) checkGuesses() {
 // consult is call, for a check.
 func (r *rewriter) consult(args []*ir.Value, f func(w *watcher, s *interp.Step) bool) {
 	number := r.FirstWord + numberWord
-	r.Consult(interp.Consult(func(m *interp.Machine, s *interp.Step) bool {
-		w := m.Tool.(*watcher)
-		w.wave = int(m.Wave[number])
-		return f(w, s)
-	}), args...)
+	r.Consult(interp.Consult(func(m *interp.Machine, s *interp.Step) bool { return f(watcherOf(m, number), s) }), args...)
 }
 
 // quietRuns says that runs, which count from some place in a buffer, are defined and not being written.

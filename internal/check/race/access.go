@@ -241,10 +241,8 @@ func (w *Wave) writeWord(a *Access, run *span.Run, word uint64, mine cell) {
 	if mine&atomicBit != 0 && last >= floor && (last&atomicBit == 0 || (last^mine)&actorMask != 0) {
 		if other := s.others.Items[word]; other < floor || other&atomicBit != 0 || w.followsPlainly(s, other) && s.shared {
 			s.others.Items[word] = last
-			if mark := w.mark(s); s.displaced.Load() < uint64(mark) {
-				s.others.raise(mark)
-				s.displaced.Store(uint64(mark))
-			}
+			s.others.raise(w.mark(s))
+			s.displaced.raise(w.mark(s))
 		}
 	}
 	s.writes.put(word, mine)

@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 
 	"github.com/softwave-gpu/softwave/internal/check/span"
+	"github.com/softwave-gpu/softwave/internal/memory"
 )
 
 // cell is one access. Its fields are in an order that makes earlier runs, and
@@ -56,7 +57,7 @@ type Shadow struct {
 	// reads holds the oldest read that the newest does not follow, and others another wave's.
 	// A write that an atomic has replaced goes to others too, and raises displaced.
 	writes, reads, others plane
-	displaced             atomic.Uint64
+	displaced             watermark
 	crowded               crowd
 	number                uint32 // differs from that of most others
 	// No read in logs is above logged. Runs up to hurried record theirs at once.
@@ -112,7 +113,7 @@ func (p *plane) fill(first, end uint64, c cell) {
 }
 
 // uniform says whether some cells are all the same, as those of one access are.
-func uniform(cells []cell) bool { return span.Bytes(cells[1:]) == span.Bytes(cells[:len(cells)-1]) }
+func uniform(cells []cell) bool { return memory.Same(cells[1:], cells[:len(cells)-1]) }
 
 // put records an access to part of a word, keeping the bytes of others just like it.
 func (p *plane) put(word uint64, c cell) {

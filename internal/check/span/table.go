@@ -14,10 +14,8 @@ type Table[T ~uint8 | ~uint64] struct {
 	mapped []byte
 }
 
-const (
-	large = 64 << 10
-	huge  = 4 << 20
-)
+// huge is the size from which a table asks for huge pages.
+const huge = 4 << 20
 
 // NewTable makes a table of at least n items, aligned to eight bytes.
 func NewTable[T ~uint8 | ~uint64](n uint64) *Table[T] {
@@ -48,9 +46,4 @@ func (t *Table[T]) Clear() {
 // Around is the aligned 32 bits that hold byte i of a table, for atomic use.
 func Around(t *Table[uint8], i uint64) *uint32 {
 	return (*uint32)(unsafe.Pointer(&t.Items[i&^3:][:4][0]))
-}
-
-// Bytes lets integers be compared all at once. The result must not outlive the comparison.
-func Bytes[T ~uint32 | ~uint64](items []T) string {
-	return unsafe.String((*byte)(unsafe.Pointer(unsafe.SliceData(items))), len(items)*int(unsafe.Sizeof(T(0))))
 }

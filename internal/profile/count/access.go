@@ -4,11 +4,11 @@ import (
 	"math/bits"
 	"slices"
 	"sync/atomic"
-	"unsafe"
 
 	"github.com/softwave-gpu/softwave/internal/gpu/compute"
 	"github.com/softwave-gpu/softwave/internal/interp"
 	"github.com/softwave-gpu/softwave/internal/ir"
+	"github.com/softwave-gpu/softwave/internal/memory"
 )
 
 // This file counts what depends on the addresses of an access.
@@ -23,15 +23,15 @@ type access struct {
 	total         accessCounts
 }
 
-// moves is the counters for some bytes of global memory.
-func (a *access) moves(bytes uint64) (c Counters) {
+// moves is how many of some bytes of global memory count as read, and as written.
+func (a *access) moves(bytes uint64) (read, written uint64) {
 	if a.reads {
-		c[BytesRead] = bytes
+		read = bytes
 	}
 	if a.writes {
-		c[BytesWritten] = bytes
+		written = bytes
 	}
-	return c
+	return read, written
 }
 
 // accessCounts holds the counters from BytesRead to ScratchBytes.
@@ -51,7 +51,7 @@ func (w *watcher) countShared(a *access, s *interp.Step, wave uint32) {
 	at := &w.at
 	w.m.Locate(at, s, a.value)
 	last := &w.recent[(uint32(a.index)*8+wave+wave/8*131)%uint32(len(w.recent))]
-	if last.access != a || last.mask != at.Mask || bytesOf(last.low[:len(at.Low)]) != bytesOf(at.Low) {
+	if last.access != a || last.mask != at.Mask || !memory.Same(last.low[:len(at.Low)], at.Low) {
 		last.access, last.mask = a, at.Mask
 		copy(last.low[:], at.Low)
 		last.cycles, last.conflicts = w.banks.cost(at, a, at.Mask)
@@ -59,11 +59,6 @@ func (w *watcher) countShared(a *access, s *interp.Step, wave uint32) {
 	c := w.countsOf(a)
 	c.add(LDSCycles, last.cycles)
 	c.add(Conflicts, last.conflicts)
-}
-
-// bytesOf lets words be compared all at once. The result must not outlive a change to them.
-func bytesOf(words []uint32) string {
-	return unsafe.String((*byte)(unsafe.Pointer(unsafe.SliceData(words))), 4*len(words))
 }
 
 // pattern is an access to global memory whose lanes are at known distances from one address.
@@ -131,12 +126,9 @@ func (w *watcher) countGlobal(a *access, s *interp.Step) {
 	default:
 		bytes = w.countLanes(a, c)
 	}
-	if a.reads {
-		c.add(BytesRead, bytes)
-	}
-	if a.writes {
-		c.add(BytesWritten, bytes)
-	}
+	read, written := a.moves(bytes)
+	c.add(BytesRead, read)
+	c.add(BytesWritten, written)
 	w.countLines(a, 0, w.lines, bytes)
 }
 

@@ -21,11 +21,11 @@ type banks struct {
 
 const maxPhaseLanes = 64
 
-func banksOf(arch isa.Arch) *banks {
+func (b *banks) follow(arch isa.Arch) {
+	b.count, b.crossed = 32, arch == isa.GFX90A || arch == isa.GFX942
 	if arch == isa.GFX950 {
-		return &banks{count: 64}
+		b.count = 64
 	}
-	return &banks{count: 32, crossed: arch == isa.GFX90A || arch == isa.GFX942}
 }
 
 // cost is the cycles that some lanes take, and how many of those are due to conflicts.

@@ -17,7 +17,7 @@ type Kernel struct {
 
 	mu       sync.Mutex
 	lanes    int
-	banks    *banks
+	banks    banks
 	tallies  []*tally
 	accesses []*access
 	text     map[uint64]string
@@ -41,7 +41,9 @@ const maxTallies = 1 << 19
 
 // NewKernel starts counting a kernel.
 func NewKernel(m *model.Model) *Kernel {
-	return &Kernel{model: m, banks: banksOf(m.Arch), text: map[uint64]string{}}
+	k := &Kernel{model: m, text: map[uint64]string{}}
+	k.banks.follow(m.Arch)
+	return k
 }
 
 // Result is the counts of a dispatch.

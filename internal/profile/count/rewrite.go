@@ -129,7 +129,8 @@ func (r *rewriter) global(a *access) {
 	v := a.value
 	if v.Aux.(*ir.Access).Pattern != nil {
 		r.patterns = append(r.patterns, a)
-		r.charge(a.pc, a.moves(a.size), r.Int(uint32(r.Lanes)))
+		read, written := a.moves(a.size)
+		r.charge(a.pc, Counters{BytesRead: read, BytesWritten: written}, r.Int(uint32(r.Lanes)))
 		return
 	}
 	r.Probe(interp.Probe(func(m *interp.Machine, s *interp.Step) { m.Tool.(*watcher).countGlobal(a, s) }),
@@ -156,7 +157,7 @@ func (r *rewriter) touchPatterns() {
 
 // shared counts the cycles of an access to LDS. Moving all its lanes by whole words does not change them.
 func (r *rewriter) shared(a *access) {
-	v, acc, banks := a.value, a.value.Aux.(*ir.Access), r.banks
+	v, acc, banks := a.value, a.value.Aux.(*ir.Access), &r.banks
 	mask, low := v.Args[ir.ArgMask], v.Args[ir.ArgLow]
 	if acc.Pattern != nil {
 		r.Require(r.Eq(r.And(r.Lo(ir.Anchor(v)), r.Int(3)), r.Int(0)))

@@ -14,7 +14,7 @@ type watcher struct {
 	at      interp.Addresses
 	counts  []accessCounts
 	cache   cache
-	banks   *banks
+	banks   banks
 	recent  [256]sharedAccess
 	group   uint64 // that had the last turn
 	groups  uint64
@@ -26,7 +26,8 @@ var watchers = sync.Pool{New: func() any { return &watcher{tallies: new([maxTall
 
 func (d *dispatch) watch(m *interp.Machine) compute.Watcher {
 	w := watchers.Get().(*watcher)
-	w.run, w.m, w.groups, w.counts, w.banks = d, m, 0, w.counts[:0], banksOf(d.model.Arch)
+	w.run, w.m, w.groups, w.counts = d, m, 0, w.counts[:0]
+	w.banks.follow(d.model.Arch)
 	w.cache.start(d.model.CacheLine)
 	m.Tallies = w.tallies[:]
 	return w
