@@ -194,6 +194,7 @@ const (
 	Indirect                 // to the address Value
 	Wait                     // to Next, once the scheduler releases the wave
 	Yield                    // to Next, after others have had a turn
+	GiveWay                  // to Next, after the rest of its group has; it is not waiting for anything
 	End
 	Fail // with Err
 )

@@ -81,6 +81,7 @@ const (
 	Unlinked                // its Resume is not compiled
 	OutOfFuel               // it can go on from its Resume
 	Yielded                 // likewise
+	GaveWay                 // likewise
 	Hot                     // likewise; its Resume is Linker.Plain, which has been run often
 	Misled                  // likewise, but the block that stands in for that one has often been abandoned
 	Lost                    // it jumps to Target, which Remember has not been told of

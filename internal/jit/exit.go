@@ -74,6 +74,9 @@ func (c *compiler) exit() {
 	case ir.Yield:
 		c.loadLink(c.linker.To(e.Next))
 		c.Jump(c.Outside(runtime.yielded))
+	case ir.GiveWay:
+		c.loadLink(c.linker.To(e.Next))
+		c.Jump(c.Outside(runtime.gaveWay))
 	case ir.Wait:
 		c.loadLink(c.linker.To(e.Next))
 		c.Op(x86.Store, qword, x86.RAX, resumeField)

@@ -50,7 +50,7 @@ var (
 // runtimeCode is the addresses of the routines and tables that all blocks share.
 type runtimeCode struct {
 	// These take a link in RAX, where the wave is to go on.
-	unlinked, outOfFuel, yielded, hot, misled uintptr
+	unlinked, outOfFuel, yielded, gaveWay, hot, misled uintptr
 	// queueEnd follows the last wave of the queue.
 	queueEnd uintptr
 	// indirect jumps to the address in RDX.
@@ -77,7 +77,7 @@ func (a *arena) emitRuntime() error {
 		return start
 	}
 	r.unlinked, r.outOfFuel, r.yielded = pause(Unlinked), pause(OutOfFuel), pause(Yielded)
-	r.hot, r.misled = pause(Hot), pause(Misled)
+	r.gaveWay, r.hot, r.misled = pause(GaveWay), pause(Hot), pause(Misled)
 
 	finished := s.Here()
 	s.Op(x86.Mov, qword, x86.RAX, countField)

@@ -115,5 +115,6 @@ func (l *lifter) atomic(at location, a atomic, data []value) {
 	if present(&l.in.Dst) {
 		l.block.Polls = l.block.Polls || at.space == ir.Global
 		l.write(&l.in.Dst, old...)
+		l.fetched(&at, true)
 	}
 }

@@ -102,14 +102,24 @@ func (l *lifter) assume(word, mask uint32) uint32 {
 		panic(split{})
 	}
 	bits := l.seen[word] & mask
-	guard := ir.Guard{Word: word, Type: ir.I32, Mask: uint64(mask), Want: uint64(bits), Equal: true}
-	if !slices.Contains(l.block.Guards, guard) {
-		l.block.Guards = append(l.block.Guards, guard)
-	}
+	l.holds(word, ir.I32, uint64(mask), uint64(bits))
 	if mask == ^uint32(0) {
 		l.scalars[word] = l.Int(bits)
 	}
 	return bits
+}
+
+// holds says whether the wave at hand enters with some bits of a register as wanted, and guards the block with the answer.
+func (l *lifter) holds(word uint32, t ir.Type, mask, want uint64) bool {
+	seen := uint64(l.seen[word])
+	if t == ir.I64 {
+		seen |= uint64(l.seen[word+1]) << 32
+	}
+	guard := ir.Guard{Word: word, Type: t, Mask: mask, Want: want, Equal: seen&mask == want}
+	if !slices.Contains(l.block.Guards, guard) {
+		l.block.Guards = append(l.block.Guards, guard)
+	}
+	return guard.Equal
 }
 
 func (l *lifter) mode() uint32 { return l.assume(Mode, ^uint32(0)) }
@@ -122,9 +132,7 @@ func (l *lifter) exec() value {
 	case l.active != nil:
 		return l.active
 	}
-	all := l.AllLanes()
-	full := (uint64(l.seen[Exec])|uint64(l.seen[Exec+1])<<32)&all == all
-	l.block.Guards = append(l.block.Guards, ir.Guard{Word: Exec, Type: l.maskType(), Mask: all, Want: all, Equal: full})
+	full := l.holds(Exec, l.maskType(), l.AllLanes(), l.AllLanes())
 	for i := 0; full && i < l.Lanes/32; i++ {
 		l.scalars[Exec+i] = l.Bool(true)
 	}

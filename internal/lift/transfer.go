@@ -107,6 +107,7 @@ func (l *lifter) load(at location, size, count int) []value {
 	}
 	l.block.Polls = l.block.Polls || at.space == ir.Global && l.coherent()
 	a, mask := l.access(&at, size, count)
+	l.fetched(&at, false)
 	return l.zeroOutOfRange(&at, l.Load(a, mask, at.Address))
 }
 

@@ -86,6 +86,7 @@ func TestRuntime(t *testing.T) {
 			{name: "virtual_memory", only: hip63.name},
 			{name: "printf", output: "thread 70 1.25\n"},
 			{name: "groups_wait", flag: "--threads=1"},
+			{name: "late_leader"}, {name: "late_leader", flag: "--engine=interp"},
 			{name: "out_of_memory", flag: small},
 			{name: "child_dies", flag: small},
 			{name: "peers", flag: "--gpus=3"},

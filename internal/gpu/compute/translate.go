@@ -68,7 +68,7 @@ func (p *program) lift(n *node, wave []uint32) *lifted {
 	case ir.Branch:
 		l.taken = p.node(b.Exit.Taken)
 		fallthrough
-	case ir.Jump, ir.Wait, ir.Yield:
+	case ir.Jump, ir.Wait, ir.Yield, ir.GiveWay:
 		l.next = p.node(b.Exit.Next)
 	}
 	n.lifted.Store(l)

@@ -36,6 +36,8 @@ func (w *worker) runQueue() error {
 			if err := w.job.program.trace(n, &c.Machine, w.pool.options.Heat, reason == jit.Misled); err != nil {
 				return w.locate(err)
 			}
+		case jit.GaveWay:
+			c.Position++
 		case jit.Lost:
 			link := &w.job.program.find(c.Target).link
 			c.Remember(c.Target, link)
@@ -123,6 +125,8 @@ func (w *worker) interpret(n *node) (jit.Reason, error) {
 		return jit.Finished, nil
 	case ir.Yield:
 		return jit.Yielded, nil
+	case ir.GiveWay:
+		return jit.GaveWay, nil
 	}
 	if next.pc <= n.pc {
 		if c.Fuel--; c.Fuel < 0 {

@@ -258,6 +258,27 @@ CASE(groups_wait) {
   EXPECT(*turn == 16);
 }
 
+// Nothing but the time that a fetch takes keeps thread 0 from replacing a value that others have yet to read.
+template <bool ticket> __global__ void broadcast(int *source, int rounds, int *wrong) {
+  __shared__ int value;
+  for (int i = 0; i < rounds; i++) {
+    if (threadIdx.x == 0) value = ticket ? atomicAdd(source, 1) : source[i];
+    __syncthreads();
+    if (value != i) atomicAdd(wrong, 1);
+  }
+}
+
+CASE(late_leader) {
+  const int rounds = 10000;  // enough for traces
+  int *wrong = pinnedZero(), *counting;
+  OK(hipHostMalloc(&counting, rounds * sizeof(int)));
+  for (int i = 0; i < rounds; i++) counting[i] = i;
+  broadcast<false><<<1, 256>>>(counting, rounds, wrong);
+  broadcast<true><<<1, 256>>>(pinnedZero(), rounds, wrong);
+  OK(hipDeviceSynchronize());
+  EXPECT(*wrong == 0);
+}
+
 __global__ void mirror(int *v) {
   int i = blockIdx.x * blockDim.x + threadIdx.x, other = v[N - 1 - i];
   cooperative_groups::this_grid().sync();
