@@ -166,7 +166,7 @@ func TestPackets(t *testing.T) {
 	t.Parallel()
 	testkit.Tool(t, "hipcc", "hipcc") // it brings the HSA headers
 	program := testkit.Compile(t, testkit.Tool(t, "g++", "g++"), "testdata/packets.cpp", "-std=c++17", "-Itestdata", "-Wl,--no-as-needed", "-lhsa-runtime64")
-	for _, name := range []string{"barriers", "barrier_value", "fill"} {
+	for _, name := range []string{"barriers", "barrier_value", "fill", "silent_signal"} {
 		t.Run(name, func(t *testing.T) { expectOutput(t, run(t, program, name), "ok\n") })
 	}
 	for name, reports := range map[string][]string{

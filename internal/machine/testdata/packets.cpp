@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <thread>
 
 #include "cases.h"
 
@@ -59,6 +60,22 @@ CASE(barriers) {
     }
     await(p.completion_signal);
   }
+}
+
+// This signal raises no interrupt, like those that HIP 6.4 waits for.
+CASE(silent_signal) {
+  hsa_queue_t *q = newQueue();
+  hsa_barrier_and_packet_t p = {HSA_PACKET_TYPE_BARRIER_AND, 0, 0, {newSignal(1)}};
+  OK(hsa_amd_signal_create(1, 0, nullptr, HSA_AMD_SIGNAL_IPC, &p.completion_signal));
+  submit(q, p);
+  auto wait = [&](uint64_t nanoseconds) {
+    return hsa_signal_wait_scacquire(p.completion_signal, HSA_SIGNAL_CONDITION_LT, 1, nanoseconds, HSA_WAIT_STATE_ACTIVE);
+  };
+  double before = threadSeconds();
+  EXPECT(wait(500000000) == 1 && threadSeconds() - before < 0.1);
+  std::thread later([&] { usleep(50000), hsa_signal_store_screlease(p.dep_signal[0], 0); });
+  EXPECT(wait(-1) == 0);
+  later.join();
 }
 
 CASE(barrier_value) {

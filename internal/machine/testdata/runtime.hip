@@ -491,14 +491,9 @@ CASE(sleeps_in_waits) {
     usleep(500000);
     __atomic_store_n(flag, 1, __ATOMIC_RELEASE);
   });
-  auto spent = [] {
-    timespec t;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &t);
-    return t.tv_sec + t.tv_nsec / 1e9;
-  };
-  double before = spent();
+  double before = threadSeconds();
   OK(hipDeviceSynchronize());
-  EXPECT(*flag == 1 && spent() - before < 0.1);
+  EXPECT(*flag == 1 && threadSeconds() - before < 0.1);
   later.join();
 }
 
