@@ -193,7 +193,7 @@ const (
 	Branch                   // to Taken if Value is true, else to Next
 	Indirect                 // to the address Value
 	Wait                     // to Next, once the scheduler releases the wave
-	Yield                    // to Next, after others have had a turn
+	Yield                    // to Next, after others have had a turn if the wave seems to wait for them
 	GiveWay                  // to Next, after the rest of its group has; it is not waiting for anything
 	End
 	Fail // with Err

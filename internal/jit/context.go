@@ -88,6 +88,12 @@ const (
 	needsStep
 )
 
+// The bits of Context.Polled.
+const (
+	Looked = 1 << iota // a block has polled
+	Slept              // one has ended with a Yield
+)
+
 type jump struct {
 	pc   uint64
 	link *Link
@@ -99,6 +105,8 @@ const (
 	MaxWaves = 32
 	// PollCost is the fuel that a block burns if it polls; a backward jump burns 1.
 	PollCost = 64
+	// SleepCost is what a Yield burns if no wave has Looked, so that there is nothing to wait for.
+	SleepCost = 16
 )
 
 // Context is one host thread's state.
@@ -114,7 +122,7 @@ type Context struct {
 	// Together wait. If it is 0 at the end of the queue, the queue runs again.
 	Absent      uint64
 	Fuel        int32
-	Polled      uint32 // set by each block that polls
+	Polled      uint32 // Looked and Slept
 	Target      uint64
 	PrivateSize uint64 // bytes a wave
 

@@ -56,7 +56,7 @@ func (c *compiler) jump(pc uint64) {
 func (c *compiler) exit() {
 	e, runtime := &c.block.Exit, &c.arena.runtime
 	if c.block.Polls {
-		c.Imm(x86.Mov, dword, polledField, 1)
+		c.Imm(x86.Or, dword, polledField, Looked)
 		c.Imm(x86.Sub, dword, fuelField, PollCost)
 	}
 	switch e.Kind {
@@ -73,7 +73,12 @@ func (c *compiler) exit() {
 		c.Jump(c.Outside(runtime.indirect))
 	case ir.Yield:
 		c.loadLink(c.linker.To(e.Next))
-		c.Jump(c.Outside(runtime.yielded))
+		c.Imm(x86.Or, dword, polledField, Slept)
+		c.Imm(x86.Cmp, dword, polledField, Slept)
+		c.JumpIf(x86.NotEqual, c.Outside(runtime.yielded))
+		c.Imm(x86.Sub, dword, fuelField, SleepCost)
+		c.JumpIf(x86.Sign, c.Outside(runtime.outOfFuel))
+		c.JumpThrough(x86.At(x86.RAX, 0))
 	case ir.GiveWay:
 		c.loadLink(c.linker.To(e.Next))
 		c.Jump(c.Outside(runtime.gaveWay))

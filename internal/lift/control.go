@@ -86,10 +86,7 @@ func branches(t table) {
 			l.exit(ir.Exit{Kind: ir.Fail, Err: &Trap{l.pc, id}})
 		}
 	})
-	t.def("s_sleep s_sleep_var s_monitor_sleep", func(l *lifter) {
-		l.block.Polls = true
-		l.exit(ir.Exit{Kind: ir.Yield, Next: l.next()})
-	})
+	t.def("s_sleep s_sleep_var s_monitor_sleep", func(l *lifter) { l.exit(ir.Exit{Kind: ir.Yield, Next: l.next()}) })
 
 	// Memory is coherent and every instruction completes at once, so hints,
 	// waits and cache control have nothing to do.

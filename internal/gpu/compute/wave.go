@@ -99,7 +99,7 @@ func (w *worker) interpret(n *node) (jit.Reason, error) {
 		return 0, err
 	}
 	if l.polls {
-		c.Polled, c.Fuel = 1, c.Fuel-jit.PollCost
+		c.Polled, c.Fuel = c.Polled|jit.Looked, c.Fuel-jit.PollCost
 	}
 	next := l.next
 	switch l.exit {
@@ -124,7 +124,12 @@ func (w *worker) interpret(n *node) (jit.Reason, error) {
 		c.Position++
 		return jit.Finished, nil
 	case ir.Yield:
-		return jit.Yielded, nil
+		if c.Polled |= jit.Slept; c.Polled != jit.Slept {
+			return jit.Yielded, nil
+		}
+		if c.Fuel -= jit.SleepCost; c.Fuel < 0 {
+			return jit.OutOfFuel, nil
+		}
 	case ir.GiveWay:
 		return jit.GaveWay, nil
 	}
@@ -173,6 +178,7 @@ func (w *worker) serve(service, arg uint64) uint64 {
 			w.context.Fuel = 0
 		}
 	case lift.ReadClock, lift.ReadCycles:
+		w.context.Polled |= jit.Looked
 		now := uint64(time.Since(epoch)) // as if the shader ran at 1 GHz
 		if clock := w.job.Device.Clock; clock != nil && service == lift.ReadClock {
 			now = clock()
