@@ -37,9 +37,9 @@ func suites() []suite {
 		backendOps = shuffled(operations+` --list-ops 2>/dev/null | grep -oE '^  [A-Z0-9_]+$'`,
 			`{ timeout --foreground 20 `+operations+` -b ROCm0 -o $each || (($? == 124)); }`)
 		blas = shard(200) + `GTEST_LISTENER=PASS_LINE_IN_LOG ` + rocmTests + `librocblas4-tests/rocblas-test --gtest_filter='*quick*'`
-		// The test's own kernels, which make its input, are not built for these targets.
+		// The test's own kernels, which make its input, and its callbacks are not built for these targets.
 		fft = rocmTests + `librocfft0-tests/rocfft-test --inputGen 1 --seed $SEED --test_prob 0.01 --R 1 --V 1 ` +
-			`--gtest_shuffle --gtest_random_seed=$SEED --gtest_filter='*/accuracy_test.*'`
+			`--gtest_shuffle --gtest_random_seed=$SEED --gtest_filter='*/accuracy_test.*:-*_CB'`
 		// The Large cases have billions of elements.
 		prim = shard(10) + shuffled("ls "+rocmTests+"librocprim-tests/test_*", `$each --gtest_filter='-*Large*'`)
 		// The cases left out corrupt the heap in the test's host code; see docs/compatibility.md.
@@ -56,7 +56,8 @@ func suites() []suite {
 		{name: "rocFFT", gpu: "gfx1201", share: 5, script: fft},
 		{name: "rocPRIM", gpu: "gfx90a", share: 5, script: prim},
 		{name: "rocPRIM", gpu: "gfx1030", share: 5, script: prim}, // the gfx1100 build is miscompiled
-		{name: "rocSPARSE", gpu: "gfx90a", share: 9, script: sparse},
+		{name: "rocSPARSE", gpu: "gfx90a", share: 6, script: sparse},
+		{name: "rocSPARSE", gpu: "gfx1100", share: 6, script: sparse},
 	}
 	for _, gpus := range []int{4, 2} {
 		all = append([]suite{{name: "RCCL", gpu: "gfx90a", root: "rccl", gpus: gpus, share: gpus, script: strings.Join([]string{
