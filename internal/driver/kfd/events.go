@@ -3,7 +3,6 @@ package kfd
 import (
 	"slices"
 	"sync"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -14,10 +13,6 @@ const (
 	emptyMailbox = ^uint64(0)
 	// firstSystemEvent is the first ID of the events that have no mailbox.
 	firstSystemEvent = 1 << 30
-	maxWaitEvents    = 1 << 16
-	// waitSlice is how long a thread waits before it is told to ask again. It
-	// cannot take a signal or be stopped by a debugger until then.
-	waitSlice = time.Second
 )
 
 // events is a process's events and the threads that wait for them.
@@ -35,17 +30,7 @@ type event struct {
 	signalled bool
 	age       uint64
 	exception abi.MemoryException
-}
-
-// wait is a thread in KFDWaitEvents. Whoever ends the wait answers the call.
-type wait struct {
-	call     *Ioctl
-	args     abi.WaitEvents
-	data     []byte
-	events   []*event
-	fired    []bool
-	deadline time.Time
-	timer    *time.Timer
+	told      news // the last that a wait has given
 }
 
 func (e *event) hasMailbox() bool { return e.kind == abi.EventSignal || e.kind == abi.EventDebug }
@@ -182,107 +167,6 @@ func (es *events) set(e *event) {
 			es.end(w, abi.WaitComplete, nil)
 		}
 	}
-}
-
-func (w *wait) satisfied() bool {
-	if w.args.All != 0 {
-		return !slices.Contains(w.fired, false)
-	}
-	return slices.Contains(w.fired, true)
-}
-
-func (p *Process) waitEvents(c *Ioctl) {
-	w := &wait{call: c}
-	err := c.Load(&w.args)
-	if err == nil && w.args.Count > maxWaitEvents {
-		err = unix.ENOMEM
-	}
-	if err == nil {
-		w.data = make([]byte, w.args.Count*abi.EventDataSize)
-		err = c.Read(w.args.Events, w.data)
-	}
-	if err != nil {
-		c.Return(0, err)
-		return
-	}
-	p.events.begin(w)
-	p.driver.poller.Look() // a thread that waits has often just submitted work
-}
-
-func (es *events) begin(w *wait) {
-	es.mu.Lock()
-	defer es.mu.Unlock()
-	// An old kernel lets a signal take a thread out of its wait unannounced.
-	for _, old := range slices.Clone(es.waits) {
-		if old.call.Thread() == w.call.Thread() {
-			es.end(old, abi.WaitFail, unix.EINTR)
-		}
-	}
-	for data := range slices.Chunk(w.data, abi.EventDataSize) {
-		e := es.byID[le.Uint32(data[abi.EventDataID:])]
-		if e == nil {
-			es.end(w, abi.WaitFail, unix.EINVAL)
-			return
-		}
-		lastAge := le.Uint64(data)
-		w.events = append(w.events, e)
-		w.fired = append(w.fired, e.signalled || e.kind == abi.EventSignal && lastAge != 0 && lastAge != e.age)
-		e.signalled = e.signalled && !e.autoReset
-	}
-	timeout := time.Duration(w.args.Timeout) * time.Millisecond
-	switch {
-	case w.satisfied():
-		es.end(w, abi.WaitComplete, nil)
-	case timeout == 0:
-		es.end(w, abi.WaitTimeout, nil)
-	default:
-		es.waits = append(es.waits, w)
-		w.deadline = time.Now().Add(timeout)
-		w.timer = time.AfterFunc(min(timeout, waitSlice), func() { es.expire(w) })
-	}
-}
-
-func (es *events) expire(w *wait) {
-	es.mu.Lock()
-	defer es.mu.Unlock()
-	switch left := time.Until(w.deadline); {
-	case !slices.Contains(es.waits, w):
-	case left <= 0:
-		es.end(w, abi.WaitTimeout, nil)
-	default:
-		if w.args.Timeout != abi.WaitForever {
-			w.args.Timeout = uint32(left.Milliseconds())
-		}
-		es.end(w, abi.WaitFail, unix.EINTR)
-	}
-}
-
-// end answers a wait.
-func (es *events) end(w *wait, result uint32, err error) {
-	waiting := true
-	if w.timer != nil {
-		w.timer.Stop()
-		es.waits = slices.DeleteFunc(es.waits, func(other *wait) bool { return other == w })
-		waiting = w.call.Waiting()
-	}
-	for i, e := range w.events {
-		switch data := w.data[i*abi.EventDataSize:]; {
-		case !w.fired[i]:
-		case err != nil || !waiting:
-			e.signalled = true // keep it for the next wait
-		case e.kind == abi.EventMemory:
-			copy(data, abi.Encode(&e.exception))
-		case e.kind == abi.EventSignal && le.Uint64(data) != 0:
-			le.PutUint64(data, e.age)
-		}
-	}
-	if !waiting {
-		return
-	}
-	if w.args.Result = result; result == abi.WaitComplete {
-		err = w.call.Write(w.args.Events, w.data)
-	}
-	w.call.Finish(&w.args, err)
 }
 
 func (es *events) close() {
