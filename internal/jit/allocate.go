@@ -68,6 +68,8 @@ func (l *loopCompiler) fetch(to x86.Reg, r *vreg) {
 		l.vector(x86.Vmovups, to, 0, direct(r.reg))
 	case r.from == broadcast:
 		l.vector(x86.Vpbroadcastd, to, 0, r.address)
+	case r.from == masked:
+		l.Evex(x86.Vpmovm2d, to, 0, direct(r.mask))
 	case r.from == tabled:
 		l.Op(x86.Lea, qword, x86.RAX, r.address)
 		l.vector(x86.Vmovups, to, 0, current(x86.At(x86.RAX, 0)))
@@ -145,7 +147,7 @@ func (l *loopCompiler) encode(in *instruction) {
 	case store:
 		l.encodeStore(in)
 	case ballot:
-		l.truthBits(l.inRegister(in.src[0]))
+		l.truthBits(in.src[0])
 		l.retire(in)
 		if l.rolled {
 			l.ShiftBy(x86.Shl, qword, x86.RAX, direct(x86.RAX), laneReg)
@@ -157,7 +159,7 @@ func (l *loopCompiler) encode(in *instruction) {
 	case unballot:
 		l.vector(x86.Vmovups, l.destination(in), 0, l.truthOf(in.address, in.slice))
 	case require:
-		l.truthBits(l.inRegister(in.src[0]))
+		l.truthBits(in.src[0])
 		l.retire(in)
 		l.Imm(x86.Cmp, dword, direct(x86.RAX), 1<<l.width-1)
 		l.JumpIf(x86.NotEqual, l.abandon)

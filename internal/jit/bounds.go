@@ -37,7 +37,7 @@ func (s *site) laneBits() uint8 { return uint8(4 + s.block.Lanes/32) }
 
 func (s *site) spread(to, from x86.Reg) {
 	s.Vex(x86.Vmovd, to, 0, direct(from))
-	s.Vex(x86.Vpbroadcastd, to, 0, direct(to))
+	s.widest(x86.Vpbroadcastd, to, 0, direct(to))
 }
 
 // findWindow sets hostReg, and the vector registers that bound the offsets.
@@ -50,7 +50,7 @@ func (s *site) findWindow() {
 			s.Op(x86.Mov, dword, hostReg, x86.At(waveReg, 4*PrivateWord))
 			s.Op(x86.Add, qword, hostReg, field(unsafe.Offsetof(layout.private)))
 		}
-		s.Vex(x86.Vmovups, lowestReg, 0, s.ramp(uint32(-s.low), 0))
+		s.widest(x86.Vmovups, lowestReg, 0, s.ramp(uint32(-s.low), 0))
 		s.spread(roomReg, x86.RDX)
 		return
 	}
@@ -61,7 +61,7 @@ func (s *site) findWindow() {
 			s.Op(x86.Tzcnt, qword, x86.RAX, direct(maskReg))
 			first = first.Indexed(x86.RAX, 4)
 		}
-		s.Vex(x86.Vpbroadcastd, highReg, 0, first)
+		s.widest(x86.Vpbroadcastd, highReg, 0, first)
 		s.Op(x86.Mov, dword, x86.RAX, first)
 		s.ShiftImm(x86.Shl, qword, x86.RAX, 32)
 		s.Op(x86.Add, qword, hostReg, direct(x86.RAX))
@@ -127,13 +127,12 @@ func (s *site) checkQuickly(passed x86.Label) {
 	}
 	s.spread(room, x86.RDX)
 	from := x86.Reg(room)
-	for at := int32(0); at < int32(4*s.block.Lanes); at += sliceBytes {
-		s.Vex(x86.Vpmaxud, greatest, from, s.offsets.Plus(at))
+	for at := int32(0); at < int32(4*s.block.Lanes); at += 4 * s.width() {
+		s.widest(x86.Vpmaxud, greatest, from, s.offsets.Plus(at))
 		from = greatest
 	}
-	s.Vex(x86.Vpcmpeqd, greatest, greatest, direct(room))
-	s.Vex(x86.Vmovmskps, x86.RAX, 0, direct(greatest))
-	s.Imm(x86.Cmp, dword, direct(x86.RAX), 1<<sliceLanes-1)
+	s.equalBits(greatest, direct(room))
+	s.Imm(x86.Cmp, dword, direct(x86.RAX), 1<<s.width()-1)
 	s.JumpIf(x86.Equal, passed)
 	s.Bind(otherwise)
 }
@@ -154,53 +153,53 @@ func (s *site) checkLanes() {
 		s.spread(misalignment, x86.RAX)
 	}
 	swizzled := field(unsafe.Offsetof(layout.scratch))
-	s.Vex(x86.Vmovups, farthest, 0, direct(roomReg))
-	s.Vex(x86.Vpxor, wrong, wrong, direct(wrong))
+	s.widest(x86.Vmovups, farthest, 0, direct(roomReg))
+	s.widest(x86.Vpxor, wrong, wrong, direct(wrong))
 	check := func(slice func(x86.Operand) x86.Operand) {
 		gather := func(op x86.Vex, into x86.Reg) {
 			if !s.full {
-				s.Vex(x86.Vpand, scratch, scratch, direct(active))
+				s.widest(x86.Vpand, scratch, scratch, direct(active))
 			}
-			s.Vex(op, into, into, direct(scratch))
+			s.widest(op, into, into, direct(scratch))
 		}
-		s.Vex(x86.Vmovups, offsets, 0, slice(s.offsets))
-		s.Vex(x86.Vpsubd, scratch, offsets, direct(lowestReg))
+		s.widest(x86.Vmovups, offsets, 0, slice(s.offsets))
+		s.widest(x86.Vpsubd, scratch, offsets, direct(lowestReg))
 		gather(x86.Vpmaxud, farthest)
 		if !high.Uniform {
-			s.Vex(x86.Vpxor, scratch, highReg, slice(s.lanesOf(high)))
+			s.widest(x86.Vpxor, scratch, highReg, slice(s.lanesOf(high)))
 			gather(x86.Vpor, wrong)
 		}
 		if alignment > 1 {
-			s.Vex(x86.Vpslld, x86.Vpslld.Field, scratch, direct(offsets), s.Shift)
-			s.Vex(x86.Vpaddd, scratch, scratch, direct(misalignment))
-			s.Vex(x86.Vpand, scratch, scratch, s.ramp(uint32(alignment-1), 0))
+			s.widest(x86.Vpslld, x86.Vpslld.Field, scratch, direct(offsets), s.Shift)
+			s.widest(x86.Vpaddd, scratch, scratch, direct(misalignment))
+			s.widest(x86.Vpand, scratch, scratch, s.ramp(uint32(alignment-1), 0))
 			gather(x86.Vpor, wrong)
 		}
 		if s.Space == ir.Private {
-			s.Vex(x86.Vpand, scratch, offsets, s.ramp(3, 0))
-			s.Vex(x86.Vpxor, offsets, offsets, direct(scratch))
-			s.Vex(x86.Vpslld, x86.Vpslld.Field, offsets, direct(offsets), s.laneBits())
-			s.Vex(x86.Vpaddd, offsets, offsets, direct(scratch))
-			s.Vex(x86.Vpaddd, offsets, offsets, slice(field(unsafe.Offsetof(layout.laneBytes))))
-			s.Vex(x86.VmovupsTo, offsets, 0, slice(swizzled))
+			s.widest(x86.Vpand, scratch, offsets, s.ramp(3, 0))
+			s.widest(x86.Vpxor, offsets, offsets, direct(scratch))
+			s.widest(x86.Vpslld, x86.Vpslld.Field, offsets, direct(offsets), s.laneBits())
+			s.widest(x86.Vpaddd, offsets, offsets, direct(scratch))
+			s.widest(x86.Vpaddd, offsets, offsets, slice(field(unsafe.Offsetof(layout.laneBytes))))
+			s.widest(x86.VmovupsTo, offsets, 0, slice(swizzled))
 		}
 	}
 	switch {
 	case s.full && alignment == 1 && s.Space != ir.Private:
-		for at := int32(0); at < int32(4*s.block.Lanes); at += sliceBytes {
+		for at := int32(0); at < int32(4*s.block.Lanes); at += 4 * s.width() {
 			check(func(o x86.Operand) x86.Operand { return o.Plus(at) })
 		}
 	default:
-		s.eachSlice(false, func() {
+		s.eachRound(s.width(), false, func() {
 			if !s.full {
-				s.Vex(x86.Vmovups, active, 0, s.sliceOfMask(direct(maskReg), 0))
+				s.activeLanes(active)
 			}
 			check(current)
 		})
 	}
-	s.Vex(x86.Vpxor, farthest, farthest, direct(roomReg))
-	s.Vex(x86.Vpor, wrong, wrong, direct(farthest))
-	s.Vex(x86.Vptest, wrong, 0, direct(wrong))
+	s.widest(x86.Vpxor, farthest, farthest, direct(roomReg))
+	s.widest(x86.Vpor, wrong, wrong, direct(farthest))
+	s.testZero(wrong)
 	s.JumpIf(x86.NotEqual, s.slow)
 	if s.Space == ir.Private {
 		s.offsets = swizzled

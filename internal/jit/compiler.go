@@ -127,7 +127,7 @@ func (c *compiler) slice(words []uint32) x86.Operand {
 
 // ramp is the constant slice first, first + step, and so on.
 func (c *compiler) ramp(first, step uint32) x86.Operand {
-	words := make([]uint32, sliceLanes)
+	words := make([]uint32, c.loopLanes)
 	for i := range words {
 		words[i] = first + uint32(i)*step
 	}

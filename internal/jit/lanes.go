@@ -1,12 +1,18 @@
 package jit
 
 import (
+	"slices"
+
 	"github.com/softwave-gpu/softwave/internal/ir"
 	"github.com/softwave-gpu/softwave/internal/jit/x86"
 )
 
 func (c *compiler) shuffle(v *ir.Value) {
 	from, to, lanes := c.lanesOf(v.Args[0]), c.lanesOf(v), c.block.Lanes
+	if c.loopLanes == wideLanes {
+		c.shuffleWide(from, to, v.Args[1])
+		return
+	}
 	if pattern := v.Args[1]; pattern.Op == ir.Table {
 		for first := 0; first < lanes; first += sliceLanes {
 			c.permute(from, [sliceLanes]uint32(pattern.Aux.(*[64]uint32)[first:]))
@@ -50,6 +56,56 @@ func (c *compiler) permute(from x86.Operand, lanes [sliceLanes]uint32) {
 		}
 		to = 1
 	}
+}
+
+func (c *compiler) shuffleWide(from, to x86.Operand, pattern *ir.Value) {
+	const firstReg = 2
+	var all []x86.Operand
+	for i := range c.block.Lanes / wideLanes {
+		c.Evex(x86.Vmovups, firstReg+x86.Reg(i), 0, from.Plus(int32(4*wideLanes*i)))
+		all = append(all, direct(firstReg+x86.Reg(i)))
+	}
+	for first := 0; first < c.block.Lanes; first += wideLanes {
+		if pattern.Op == ir.Table {
+			c.permuteWide(all, [wideLanes]uint32(pattern.Aux.(*[64]uint32)[first:]))
+		} else {
+			c.pickLanes(all, c.lanesOf(pattern).Plus(int32(4*first)))
+		}
+		c.Evex(x86.VmovupsTo, 0, 0, to.Plus(int32(4*first)))
+	}
+}
+
+// permuteWide fills register 0 with the given lanes of up to four registers. It uses register 1.
+func (c *compiler) permuteWide(from []x86.Operand, lanes [wideLanes]uint32) {
+	var used []x86.Operand
+	for i, lane := range lanes {
+		source := from[int(lane/wideLanes)%len(from)]
+		if !slices.Contains(used, source) {
+			used = append(used, source)
+		}
+		lanes[i] = uint32(wideLanes*slices.Index(used, source)) + lane%wideLanes
+	}
+	c.pickLanes(used, c.slice(lanes[:]))
+}
+
+// pickLanes is the same, for lane numbers in memory.
+func (c *compiler) pickLanes(from []x86.Operand, lanes x86.Operand) {
+	pick := func(to x86.Reg, from []x86.Operand) {
+		if len(from) == 1 {
+			c.Evex(x86.Vpermd, to, to, from[0])
+		} else {
+			c.Evex(x86.Vpermi2d, to, from[0].Base, from[1])
+		}
+	}
+	if c.Evex(x86.Vmovups, 0, 0, lanes); len(from) <= 2 {
+		pick(0, from)
+		return
+	}
+	c.Evex(x86.Vptestmd, kReg, 0, c.ramp(2*wideLanes, 0))
+	c.Evex(x86.Vmovups, 1, 0, direct(0))
+	pick(0, from[:2])
+	pick(1, from[2:])
+	c.Masked(x86.Vmovups, kReg, 0, 0, direct(1))
 }
 
 func (c *compiler) patch(s *step, done x86.Label) {

@@ -22,9 +22,9 @@ type vreg struct {
 	// uses is how many instructions have yet to read it, and next the first of those.
 	uses, next int32
 	inReg      bool
-	reg        x86.Reg
-	marked     bool  // during a pass over the code
-	number     int32 // from 1, among the vregs of one slice's code
+	reg, mask  x86.Reg // mask is the mask register that has its truth, or 0
+	marked     bool    // during a pass over the code
+	number     int32   // from 1, among the vregs of one slice's code
 }
 
 // origin says how a vreg that is not in a register is brought into one.
@@ -35,6 +35,7 @@ const (
 	loaded
 	broadcast
 	tabled // from the current slice of a table
+	masked // from its mask register
 )
 
 // form is how an instruction takes its registers.
@@ -76,6 +77,7 @@ type loopCompiler struct {
 	memory  map[x86.Operand]*vreg
 	width   int // lanes a slice
 	vregs   []*vreg
+	masks   [8]*vreg
 	busy    uint32
 	spills  []interp.Place
 	rolled  bool // the code is one round of a loop on laneReg

@@ -84,6 +84,10 @@ func (l *loopCompiler) apply(v *ir.Value, wide bool, src []*vreg) *vreg {
 	case ir.LtS:
 		return l.op(binary, x86.Vpcmpgtd, src[1], src[0])
 	case ir.LeU:
+		if l.wide() {
+			const notAbove = 2
+			return l.op(binary, x86.Vpcmpud, src[0], src[1]).with(l, notAbove)
+		}
 		return l.op(commutes, x86.Vpcmpeqd, l.op(commutes, x86.Vpmaxud, src[0], src[1]), src[1])
 	case ir.Select:
 		return l.op(blend, x86.Vblendvps, src[2], src[1], src[0])

@@ -90,17 +90,26 @@ func (c *compiler) patterned(v *ir.Value) {
 	s.step = c.newStep(v)
 	s.pointer = c.register(pointerOf(v))
 	elements := s.elements()
-	for s.first = 0; s.first < c.block.Lanes && len(elements) > 0; s.first += sliceLanes {
-		switch slice := s.Pattern[s.first:][:sliceLanes]; {
-		case spaced(slice, int32(s.Size)) && (s.op == ir.Load || len(elements) == 1):
-			s.contiguous(elements, s.inSlice(0), s.here)
-		case s.op == ir.Load && s.Size == 4 && spaced(slice, 0):
-			s.broadcast(elements)
-		case s.op == ir.Load && s.Size < 4 && s.fitsHalves(slice):
-			s.pickBytes(elements, slice)
-		default:
-			s.apart(elements)
+	for s.first = 0; s.first < c.block.Lanes && len(elements) > 0; s.first += c.loopLanes {
+		if c.loopLanes == wideLanes {
+			s.patternedSixteen(elements)
+		} else {
+			s.patternedEight(elements)
 		}
+	}
+}
+
+// patternedEight moves the eight lanes at s.first.
+func (s *site) patternedEight(elements []element) {
+	switch slice := s.Pattern[s.first:][:sliceLanes]; {
+	case spaced(slice, int32(s.Size)) && (s.op == ir.Load || len(elements) == 1):
+		s.contiguous(elements, s.inSlice(0), s.here)
+	case s.op == ir.Load && s.Size == 4 && spaced(slice, 0):
+		s.broadcast(elements)
+	case s.op == ir.Load && s.Size < 4 && s.fitsHalves(slice):
+		s.pickBytes(elements, slice)
+	default:
+		s.apart(elements)
 	}
 }
 

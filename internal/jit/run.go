@@ -96,31 +96,31 @@ func (s *site) wholeRun(done x86.Label) {
 	s.JumpIf(x86.NotEqual, otherwise)
 
 	high := s.arg(ir.ArgHigh)
-	s.Vex(x86.Vpbroadcastd, first, 0, s.offsets)
+	s.widest(x86.Vpbroadcastd, first, 0, s.offsets)
 	if !high.Uniform {
-		s.Vex(x86.Vpbroadcastd, firstHigh, 0, s.lanesOf(high))
+		s.widest(x86.Vpbroadcastd, firstHigh, 0, s.lanesOf(high))
 	}
-	s.Vex(x86.Vpxor, wrong, wrong, direct(wrong))
-	for lane := int32(0); lane < lanes; lane += sliceLanes {
-		s.Vex(x86.Vpaddd, scratch, first, s.ramp(uint32(lane)*s.stride(), s.stride()))
-		s.Vex(x86.Vpxor, scratch, scratch, s.offsets.Plus(4*lane))
-		s.Vex(x86.Vpor, wrong, wrong, direct(scratch))
+	s.widest(x86.Vpxor, wrong, wrong, direct(wrong))
+	for lane := int32(0); lane < lanes; lane += s.width() {
+		s.widest(x86.Vpaddd, scratch, first, s.ramp(uint32(lane)*s.stride(), s.stride()))
+		s.widest(x86.Vpxor, scratch, scratch, s.offsets.Plus(4*lane))
+		s.widest(x86.Vpor, wrong, wrong, direct(scratch))
 		if !high.Uniform {
-			s.Vex(x86.Vpxor, scratch, firstHigh, s.lanesOf(high).Plus(4*lane))
-			s.Vex(x86.Vpor, wrong, wrong, direct(scratch))
+			s.widest(x86.Vpxor, scratch, firstHigh, s.lanesOf(high).Plus(4*lane))
+			s.widest(x86.Vpor, wrong, wrong, direct(scratch))
 		}
 	}
-	s.Vex(x86.Vptest, wrong, 0, direct(wrong))
+	s.testZero(wrong)
 	s.JumpIf(x86.NotEqual, otherwise)
 	s.scale(x86.Shl, x86.RAX)
 	s.locate(more, otherwise)
 	elements := s.elements()
-	for lane := int32(0); lane < lanes; lane += sliceLanes {
+	for lane := int32(0); lane < lanes; lane += s.width() {
 		at := x86.At(x86.RAX, lane*size)
 		if s.Space == ir.Global && lane*size%64 == 0 {
 			s.Prefetch(at.Plus(prefetchDistance))
 		}
-		s.contiguous(elements, at, func(o x86.Operand) x86.Operand { return o.Plus(4 * lane) })
+		s.whole(elements, at, func(o x86.Operand) x86.Operand { return o.Plus(4 * lane) })
 	}
 	s.Jump(done)
 	s.Bind(otherwise)
@@ -146,10 +146,9 @@ func (s *site) maskedRun(done x86.Label) {
 
 	s.spread(first, start)
 	s.Const(inPlace, 0)
-	for lane := int32(0); lane < lanes; lane += sliceLanes {
-		s.Vex(x86.Vpaddd, scratch, first, s.ramp(uint32(lane)*s.stride(), s.stride()))
-		s.Vex(x86.Vpcmpeqd, scratch, scratch, s.offsets.Plus(4*lane))
-		s.Vex(x86.Vmovmskps, x86.RAX, 0, direct(scratch))
+	for lane := int32(0); lane < lanes; lane += s.width() {
+		s.widest(x86.Vpaddd, scratch, first, s.ramp(uint32(lane)*s.stride(), s.stride()))
+		s.equalBits(scratch, s.offsets.Plus(4*lane))
 		s.ShiftImm(x86.Shl, qword, x86.RAX, uint8(lane))
 		s.Op(x86.Or, qword, inPlace, direct(x86.RAX))
 	}
@@ -160,13 +159,19 @@ func (s *site) maskedRun(done x86.Label) {
 	s.locate((lanes-1)*size, otherwise)
 	s.Op(x86.Mov, qword, start, direct(x86.RAX))
 	elements := s.elements()
-	for lane := int32(0); lane < lanes; lane += sliceLanes {
+	for lane := int32(0); lane < lanes; lane += s.width() {
 		at := x86.At(start, lane*size)
 		if s.Space == ir.Global && lane*size%cacheLine == 0 {
 			s.Prefetch(at.Plus(prefetchDistance))
 		}
 		if s.op == ir.Load {
-			s.contiguous(elements, at, func(o x86.Operand) x86.Operand { return o.Plus(4 * lane) })
+			s.whole(elements, at, func(o x86.Operand) x86.Operand { return o.Plus(4 * lane) })
+			continue
+		}
+		if s.width() == wideLanes {
+			s.Vex(x86.KmovwTo, kReg, 0, direct(maskReg))
+			s.ShiftImm(x86.Shr, qword, maskReg, wideLanes)
+			s.sixteen(elements, at, kReg, func(o x86.Operand) x86.Operand { return o.Plus(4 * lane) })
 			continue
 		}
 		at = at.Plus(elements[0].offset)
@@ -204,23 +209,27 @@ func (s *site) privateRows() {
 	if merges {
 		s.move(maskReg, mask)
 	}
-	s.eachSlice(false, func() {
+	s.eachRound(s.width(), false, func() {
 		const data, active = 0, 1
 		if merges {
-			s.Vex(x86.Vmovups, active, 0, s.sliceOfMask(direct(maskReg), 0))
+			s.activeLanes(active)
 		}
 		for _, e := range s.elements() {
 			from, to := current(x86.At(hostReg, e.offset)), current(e.lanes)
 			if s.op == ir.Store {
 				from, to = to, from
 			}
-			if merges {
+			switch {
+			case !merges:
+				s.widest(x86.Vmovups, data, 0, from)
+			case s.width() == wideLanes:
+				s.Evex(x86.Vmovups, data, 0, to)
+				s.Masked(x86.Vmovups, kReg, data, 0, from)
+			default:
 				s.Vex(x86.Vmovups, data, 0, to)
 				s.Vex(x86.Vblendvps, data, data, from, active<<4)
-			} else {
-				s.Vex(x86.Vmovups, data, 0, from)
 			}
-			s.Vex(x86.VmovupsTo, data, 0, to)
+			s.widest(x86.VmovupsTo, data, 0, to)
 		}
 	})
 }

@@ -93,44 +93,58 @@ func (s *site) transfer() {
 	}
 	elements := s.elements()
 	if s.full && s.Scattered && len(elements) > 0 {
-		s.eachSlice(true, func() { s.apart(elements) })
+		s.eachRound(s.width(), true, func() { s.byHalves(elements, func() { s.apart(elements) }) })
 		return
 	}
 	if !s.full {
 		defer s.Bind(s.ifRagged(elements))
 	}
-	// The rare paths are emitted later, when nothing of the compiler's state may be used.
-	s.eachSlice(false, func() {
+	s.eachRound(s.width(), false, func() {
 		next := s.NewLabel()
-		orElse := func(way func([]element)) x86.Label {
-			return s.rarely(func() {
-				way(elements)
-				s.Jump(next)
-			})
+		if s.width() == wideLanes && s.mayBeContiguous(elements) {
+			s.trySixteen(elements, next)
 		}
-		if !s.full {
-			s.ShiftBy(x86.Shr, qword, x86.RDI, direct(maskReg), laneReg)
-			s.Imm(x86.And, dword, direct(x86.RDI), 1<<sliceLanes-1)
-			s.JumpIf(x86.Equal, next)
-			s.Imm(x86.Cmp, dword, direct(x86.RDI), 1<<sliceLanes-1)
-			s.JumpIf(x86.NotEqual, orElse(s.laneByLane))
-		}
-		s.Vex(x86.Vpbroadcastd, 0, 0, current(s.offsets))
-		s.Vex(x86.Vpsubd, 0, 0, current(s.offsets))
-		if s.stride() == 0 || s.op == ir.Store && len(elements) > 1 && s.Space != ir.Private {
-			s.scattered(elements)
-		} else {
-			s.Vex(x86.Vpxor, 1, 0, s.ramp(0, -s.stride()))
-			s.Vex(x86.Vptest, 1, 0, direct(1))
-			s.JumpIf(x86.NotEqual, orElse(s.scattered))
-			first := s.inSlice(0)
-			if s.Space == ir.Global {
-				s.Prefetch(first.Plus(prefetchDistance))
-			}
-			s.contiguous(elements, first, current)
-		}
+		s.byHalves(elements, func() { s.eight(elements) })
 		s.Bind(next)
 	})
+}
+
+func (s *site) mayBeContiguous(elements []element) bool {
+	return s.stride() != 0 && (s.op == ir.Load || len(elements) == 1 || s.Space == ir.Private)
+}
+
+// eight moves the slice of eight lanes at laneReg.
+func (s *site) eight(elements []element) {
+	next := s.NewLabel()
+	// The rare paths are emitted later, when nothing of the compiler's state may be used.
+	orElse := func(way func([]element)) x86.Label {
+		return s.rarely(func() {
+			way(elements)
+			s.Jump(next)
+		})
+	}
+	if !s.full {
+		s.ShiftBy(x86.Shr, qword, x86.RDI, direct(maskReg), laneReg)
+		s.Imm(x86.And, dword, direct(x86.RDI), 1<<sliceLanes-1)
+		s.JumpIf(x86.Equal, next)
+		s.Imm(x86.Cmp, dword, direct(x86.RDI), 1<<sliceLanes-1)
+		s.JumpIf(x86.NotEqual, orElse(s.laneByLane))
+	}
+	s.Vex(x86.Vpbroadcastd, 0, 0, current(s.offsets))
+	s.Vex(x86.Vpsubd, 0, 0, current(s.offsets))
+	if s.mayBeContiguous(elements) {
+		s.Vex(x86.Vpxor, 1, 0, s.ramp(0, -s.stride()))
+		s.Vex(x86.Vptest, 1, 0, direct(1))
+		s.JumpIf(x86.NotEqual, orElse(s.scattered))
+		first := s.inSlice(0)
+		if s.Space == ir.Global {
+			s.Prefetch(first.Plus(prefetchDistance))
+		}
+		s.contiguous(elements, first, current)
+	} else {
+		s.scattered(elements)
+	}
+	s.Bind(next)
 }
 
 // ifRagged takes the lanes one by one if the mask has many gaps, and then goes on at the label

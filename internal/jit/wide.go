@@ -5,13 +5,11 @@ import (
 	"github.com/softwave-gpu/softwave/internal/jit/x86"
 )
 
-// With AVX-512, loops and matrix products take sixteen lanes at a time. This
-// file is where their instructions differ. Truth is still a vector between
-// instructions; it passes through a mask register within each.
+// With AVX-512, a slice is sixteen lanes. This file is where instructions then differ.
 
 const (
 	wideLanes = 16
-	kReg      = 1 // the mask register
+	kReg      = 1 // the mask register that is free within an instruction or a step
 )
 
 func (l *loopCompiler) wide() bool { return l.width == wideLanes }
@@ -29,39 +27,44 @@ func (l *loopCompiler) vector(op x86.Vex, reg, second x86.Reg, rm x86.Operand, i
 	vector(&l.Asm, l.width, op, reg, second, rm, imm...)
 }
 
-// encodeWide encodes the instructions that need a mask register, and says whether this is one.
-func (l *loopCompiler) encodeWide(in *instruction) bool {
-	switch {
-	case in.op.Compares():
-		first, second := l.inRegister(in.src[0]), l.anywhere(in.src[1])
-		l.Evex(in.op, kReg, first, second, in.imm...)
-		l.Evex(x86.Vpmovm2d.Like(in.op), l.destination(in), 0, direct(kReg))
-	case in.form == blend:
-		ifFalse, condition, ifTrue := l.inRegister(in.src[0]), l.inRegister(in.src[2]), l.anywhere(in.src[1])
-		l.Evex(x86.Vpmovd2m, kReg, 0, direct(condition))
-		l.Masked(x86.Vpblendmd, kReg, l.destination(in), ifFalse, ifTrue)
-	case in.form == unballot:
-		mask := in.address.Plus(int32(in.slice) * wideLanes / 8)
-		if l.rolled {
-			l.Op(x86.Mov, dword, x86.RAX, direct(laneReg))
-			l.ShiftImm(x86.Shr, dword, x86.RAX, 3)
-			mask = mask.Indexed(x86.RAX, 1)
-		}
-		l.Vex(x86.Kmovw, kReg, 0, mask)
-		l.Evex(x86.Vpmovm2d, l.destination(in), 0, direct(kReg))
-	default:
-		return false
-	}
-	return true
+// width is the lanes in a slice of a loop.
+func (c *compiler) width() int32 { return int32(c.loopLanes) }
+
+// widest emits an instruction on slices as wide as those of loops.
+func (c *compiler) widest(op x86.Vex, reg, second x86.Reg, rm x86.Operand, imm ...byte) {
+	vector(&c.Asm, c.loopLanes, op, reg, second, rm, imm...)
 }
 
-// truthBits puts in RAX a bit for the truth of each lane of a register.
-func (l *loopCompiler) truthBits(r x86.Reg) {
-	if l.wide() {
-		l.Evex(x86.Vpmovd2m, kReg, 0, direct(r))
-		l.Vex(x86.KmovwFrom, x86.RAX, 0, direct(kReg))
+// testZero sets the flags to Equal if such a slice is all zeros.
+func (c *compiler) testZero(r x86.Reg) {
+	if c.loopLanes == wideLanes {
+		c.Evex(x86.Vptestmd, kReg, r, direct(r))
+		c.Vex(x86.Kortestw, kReg, 0, direct(kReg))
 	} else {
-		l.Vex(x86.Vmovmskps, x86.RAX, 0, direct(r))
+		c.Vex(x86.Vptest, r, 0, direct(r))
+	}
+}
+
+// equalBits puts in RAX a bit for each lane in which two such slices are equal. It may overwrite the first.
+func (c *compiler) equalBits(x x86.Reg, y x86.Operand) {
+	if c.loopLanes == wideLanes {
+		c.Evex(x86.Vpcmpeqd, kReg, x, y)
+		c.Vex(x86.KmovwFrom, x86.RAX, 0, direct(kReg))
+	} else {
+		c.Vex(x86.Vpcmpeqd, x, x, y)
+		c.Vex(x86.Vmovmskps, x86.RAX, 0, direct(x))
+	}
+}
+
+// activeLanes fills a register with the truth of maskReg's bits, for such a slice at laneReg.
+// It uses RAX and RDX, and with AVX-512 leaves the bits in kReg.
+func (c *compiler) activeLanes(to x86.Reg) {
+	if c.loopLanes == wideLanes {
+		c.ShiftBy(x86.Shr, qword, x86.RAX, direct(maskReg), laneReg)
+		c.Vex(x86.KmovwTo, kReg, 0, direct(x86.RAX))
+		c.Evex(x86.Vpmovm2d, to, 0, direct(kReg))
+	} else {
+		c.Vex(x86.Vmovups, to, 0, c.sliceOfMask(direct(maskReg), 0))
 	}
 }
 

@@ -147,7 +147,7 @@ func (w *writer) access() []byte {
 	index := [][]byte{
 		w.line("v_mov_b32 v22, v21"), w.line("v_mov_b32 v22, v21"), w.line("v_lshrrev_b32 v22, %d, v21", r.IntN(6)),
 		w.line("v_and_b32 v22, %d, v21", 1<<r.IntN(6)-1), w.line("v_xor_b32 v22, %d, v21", r.IntN(16)),
-		w.line("v_mul_u32_u24 v22, 3, v21"), w.line("v_and_b32 v22, 63, v%d", r.IntN(usedVectors)),
+		w.line("v_mul_u32_u24 v22, 3, v21"), w.line("v_max_u32 v22, 19, v21"), w.line("v_and_b32 v22, 63, v%d", r.IntN(usedVectors)),
 	}
 	code := slices.Concat(index[r.IntN(len(index))], w.line("s_and_b32 s42, s%d, 7", r.IntN(usedScalars)),
 		w.line("v_add_u32 v22, s42, v22"), w.line("v_lshlrev_b32 v22, %d, v22", width))

@@ -13,11 +13,24 @@ var (
 	Vinsert256  = Vex{prefix: p66, space: x0F3A, code: 0x1a, w: true, reads: 32}
 	Vextract256 = Vex{prefix: p66, space: x0F3A, code: 0x1b, w: true, reads: 32}
 	Vpshufd     = integer(0x70)
+	VpmovdbTo   = Vex{prefix: pF3, space: x0F38, code: 0x31, reads: 16}
+	Vpermi2d    = later(0x76)
+	Vptestmd    = later(0x27)
+	Vpcmpud     = withImm(0x1e)
 
-	// These two move 16 bits to and from a mask register, and are VEX.
+	// These work on 16 bits of mask registers, and are VEX.
 	Kmovw     = plain(0x90).Short()
+	KmovwTo   = plain(0x92).Short() // from a general register
 	KmovwFrom = plain(0x93).Short()
+	Kortestw  = plain(0x98).Short()
+	Kandw     = plain(0x41)
+	Kandnw    = plain(0x42)
+	Korw      = plain(0x45)
+	Kxorw     = plain(0x47)
 )
+
+// Zeroing, added to a mask register, clears the lanes that it leaves out.
+const Zeroing Reg = 0x80
 
 // Evex is Vex on 512 bits.
 func (a *Asm) Evex(v Vex, reg, second Reg, rm Operand, imm ...byte) {

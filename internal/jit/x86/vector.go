@@ -72,7 +72,7 @@ func (v Vex) Like(other Vex) Vex {
 
 // Compares says whether v gives the truth of a comparison.
 func (v Vex) Compares() bool {
-	return v == Vpcmpeqd || v == Vpcmpgtd || v == Vcmpps || v == Vcmpps.Double()
+	return v == Vpcmpeqd || v == Vpcmpgtd || v == Vpcmpud || v == Vcmpps || v == Vcmpps.Double()
 }
 
 // The instructions. Those named ...To have their destination in the operand.
@@ -121,7 +121,7 @@ var (
 	Vpmuldq      = later(0x28).onQuads()
 	Vpackusdw    = later(0x2b)
 	VmaskmovpsTo = later(0x2e)
-	Vpmovzxbd    = later(0x31)
+	Vpmovzxbd    = later(0x31).reading(16)
 	Vpmovzxwd    = later(0x33).reading(32)
 	Vpermd       = later(0x36)
 	Vpminsd      = later(0x39)
