@@ -33,7 +33,7 @@ type site struct {
 
 	// An access with a pattern is written out slice by slice.
 	pointer x86.Reg
-	first   int // lane of the slice
+	first   int // lane of the slice; without a pattern, counting from laneReg
 }
 
 func (c *compiler) access(st *step, done x86.Label) bool {

@@ -105,7 +105,7 @@ func (s *site) patternedEight(elements []element) {
 	case spaced(slice, int32(s.Size)) && (s.op == ir.Load || len(elements) == 1):
 		s.contiguous(elements, s.inSlice(0), s.here)
 	case s.op == ir.Load && s.Size == 4 && spaced(slice, 0):
-		s.broadcast(elements)
+		s.broadcast(elements, sliceLanes)
 	case s.op == ir.Load && s.Size < 4 && s.fitsHalves(slice):
 		s.pickBytes(elements, slice)
 	default:

@@ -41,63 +41,98 @@ func (s *site) sixteen(elements []element, first x86.Operand, mask x86.Reg, slic
 	}
 }
 
-// trySixteen moves the slice at laneReg if its active lanes lie end to end, and jumps to done.
-func (s *site) trySixteen(elements []element, done x86.Label) {
-	const start, same = x86.RAX, kReg + 1
-	otherwise, mask := s.NewLabel(), x86.Reg(0)
-	if s.full {
-		s.readOffset(start, current(s.offsets))
-	} else {
-		// The offsets in a window stop short of wrapping, but where lane 0 would be may lie below them all.
-		s.ShiftBy(x86.Shr, qword, x86.RDI, direct(maskReg), laneReg)
-		s.Imm(x86.And, dword, direct(x86.RDI), 1<<wideLanes-1)
+// anySixteen moves the slice at laneReg, in the cheapest way that its offsets and mask allow.
+// It may move the rest of the wave too, and then jumps to finished.
+func (s *site) anySixteen(elements []element, finished x86.Label) {
+	const active, astray, differs = x86.RDI, kReg + 1, 4
+	done, mask := s.NewLabel(), x86.Reg(0)
+	// compare jumps to a label unless the active lanes have the offsets in register 0.
+	compare := func(otherwise x86.Label) {
+		s.Masked(x86.Vpcmpud, mask, astray, 0, current(s.offsets), differs)
+		s.Vex(x86.Kortestw, astray, 0, direct(astray))
+		s.JumpIf(x86.NotEqual, otherwise)
+	}
+	if !s.full {
+		s.ShiftBy(x86.Shr, qword, active, direct(maskReg), laneReg)
+		s.Imm(x86.And, dword, direct(active), 1<<wideLanes-1)
 		s.JumpIf(x86.Equal, done)
-		s.Op(x86.Tzcnt, dword, x86.RDX, direct(x86.RDI))
-		s.Op(x86.Lea, dword, start, x86.At(x86.RDX, 0).Indexed(laneReg, 1))
-		s.readOffset(start, s.offsets.Indexed(start, 4))
-		s.ShiftImm(x86.Shl, dword, x86.RDX, uint8(bits.TrailingZeros32(s.stride())))
-		s.Op(x86.Sub, qword, start, direct(x86.RDX))
 		mask = kReg
-		s.Vex(x86.KmovwTo, mask, 0, direct(x86.RDI))
+		s.Vex(x86.KmovwTo, mask, 0, direct(active))
 	}
-	const differs = 4
-	s.spread(0, start)
-	s.Evex(x86.Vpaddd, 0, 0, s.ramp(0, s.stride()))
-	s.Masked(x86.Vpcmpud, mask, same, 0, current(s.offsets), differs)
-	s.Vex(x86.Kortestw, same, 0, direct(same))
-	s.JumpIf(x86.NotEqual, otherwise)
-	first := x86.At(hostReg, 0).Indexed(start, 1<<s.Shift)
-	if s.Space == ir.Global {
-		s.Prefetch(first.Plus(prefetchDistance))
+	if s.mayBeContiguous(elements) {
+		otherwise := s.NewLabel()
+		s.startOfSlice(active)
+		s.spread(0, x86.RAX)
+		s.Evex(x86.Vpaddd, 0, 0, s.ramp(0, s.stride()))
+		compare(otherwise)
+		first := x86.At(hostReg, 0).Indexed(x86.RAX, 1<<s.Shift)
+		if s.Space == ir.Global {
+			s.Prefetch(first.Plus(prefetchDistance))
+		}
+		s.sixteen(elements, first, mask, current)
+		s.Jump(done)
+		s.Bind(otherwise)
 	}
-	s.sixteen(elements, first, mask, current)
-	s.Jump(done)
-	s.Bind(otherwise)
+	if !s.full {
+		s.Imm(x86.Cmp, dword, direct(active), 1<<wideLanes-1)
+		s.JumpIf(x86.NotEqual, s.rarely(func() {
+			s.ifRagged(elements, finished)
+			s.laneByLane(elements)
+			s.Jump(done)
+		}))
+	}
+	if s.op == ir.Load && s.Size == 4 {
+		apart := s.NewLabel()
+		s.Evex(x86.Vpbroadcastd, 0, 0, current(s.offsets))
+		compare(apart)
+		s.broadcast(elements, wideLanes)
+		s.Jump(done)
+		s.Bind(apart)
+	}
+	s.byHalves(elements, s.apart)
+	s.Bind(done)
 }
 
-// byHalves moves the slice at laneReg with code that moves eight lanes.
-func (s *site) byHalves(elements []element, eight func()) {
-	top := s.Here()
-	if eight(); s.width() != wideLanes {
+// startOfSlice puts in RAX the offset that the slice's first lane would have, if all lay end to end
+// with its first active one. That takes 64 bits: offsets in a window stop short of wrapping only upward.
+func (s *site) startOfSlice(active x86.Reg) {
+	if s.full {
+		s.readOffset(x86.RAX, current(s.offsets))
 		return
 	}
-	s.Imm(x86.Xor, dword, direct(laneReg), sliceLanes)
-	s.Op(x86.Mov, dword, x86.RAX, direct(laneReg))
-	s.Imm(x86.And, dword, direct(x86.RAX), sliceLanes)
-	s.JumpIf(x86.NotEqual, top)
-	s.rejoin(elements, current)
+	s.Op(x86.Tzcnt, dword, x86.RDX, direct(active))
+	s.Op(x86.Lea, dword, x86.RAX, x86.At(x86.RDX, 0).Indexed(laneReg, 1))
+	s.readOffset(x86.RAX, s.offsets.Indexed(x86.RAX, 4))
+	s.ShiftImm(x86.Shl, dword, x86.RDX, uint8(bits.TrailingZeros32(s.stride())))
+	s.Op(x86.Sub, qword, x86.RAX, direct(x86.RDX))
 }
 
-// rejoin writes again, as one, two halves that have been loaded.
-func (s *site) rejoin(elements []element, slice func(x86.Operand) x86.Operand) {
-	if s.op != ir.Load {
+// byHalves moves a slice as wide as those of loops, with code that moves eight lanes.
+func (s *site) byHalves(elements []element, eight func([]element)) {
+	if s.width() != wideLanes {
+		eight(elements)
 		return
 	}
-	for _, e := range elements {
-		at := slice(e.lanes)
-		s.Vex(x86.Vmovups, 0, 0, at)
-		s.Evex(x86.Vinsert256, 0, 0, at.Plus(sliceBytes), 1)
-		s.Evex(x86.VmovupsTo, 0, 0, at)
+	elements = slices.Clone(elements)
+	for i := 0; i < min(len(elements), 16) && s.Size == 4; i++ { // smaller ones may be moved a lane at a time
+		elements[i].joint = x86.Reg(16 + i) // the code for eight lanes uses none of these
+	}
+	eight(elements)
+	s.first += sliceLanes
+	eight(elements)
+	s.first -= sliceLanes
+}
+
+// deliver takes eight lanes of an element that have been loaded. Both halves of a slice must come this way, or neither.
+func (s *site) deliver(r x86.Reg, e element, to x86.Operand) {
+	switch {
+	case e.joint == 0:
+		s.Vex(x86.VmovupsTo, r, 0, to)
+	case s.first%wideLanes == 0:
+		s.Evex(x86.Vmovups, e.joint, 0, direct(r))
+	default:
+		s.Evex(x86.Vinsert256, e.joint, e.joint, direct(r), 1)
+		s.Evex(x86.VmovupsTo, e.joint, 0, to.Plus(-sliceBytes))
 	}
 }
 
@@ -107,17 +142,10 @@ func (s *site) patternedSixteen(elements []element) {
 	case spaced(slice, int32(s.Size)) && (s.op == ir.Load || len(elements) == 1):
 		s.sixteen(elements, s.inSlice(0), 0, s.here)
 	case s.op == ir.Load && s.Size == 4 && spaced(slice, 0):
-		for _, e := range elements {
-			s.Evex(x86.Vpbroadcastd, 0, 0, s.inSlice(0).Plus(e.offset))
-			s.Evex(x86.VmovupsTo, 0, 0, s.here(e.lanes))
-		}
+		s.broadcast(elements, wideLanes)
 	case s.op == ir.Load && s.Size == 4 && s.pickWords(elements, slice):
 	default:
-		s.patternedEight(elements)
-		s.first += sliceLanes
-		s.patternedEight(elements)
-		s.first -= sliceLanes
-		s.rejoin(elements, s.here)
+		s.byHalves(elements, s.patternedEight)
 	}
 }
 

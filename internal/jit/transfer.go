@@ -15,6 +15,7 @@ import (
 type element struct {
 	offset int32       // in host memory
 	lanes  x86.Operand // where its data is, or goes
+	joint  x86.Reg     // if not 0, where the halves of a wide slice meet
 }
 
 var (
@@ -32,9 +33,9 @@ func (s *site) elements() []element {
 			offset *= int32(s.block.Lanes)
 		}
 		if s.op != ir.Load {
-			all = append(all, element{offset, address(s.step.In[ir.ArgData+i][0])})
+			all = append(all, element{offset: offset, lanes: address(s.step.In[ir.ArgData+i][0])})
 		} else if to := s.step.Out[i][0]; to.Area != interp.Constant {
-			all = append(all, element{offset, address(to)})
+			all = append(all, element{offset: offset, lanes: address(to)})
 		}
 	}
 	return all
@@ -57,7 +58,7 @@ func (s *site) inSlice(lane int32) x86.Operand {
 	if s.Pattern != nil {
 		return x86.At(s.pointer, fromPointer(s.step.Value, s.first+int(lane)))
 	}
-	return s.laneAt(current(s.offsets).Plus(4 * lane))
+	return s.laneAt(s.here(s.offsets).Plus(4 * lane))
 }
 
 // inOrder is inSlice for a caller that takes each lane in turn. It reads two
@@ -67,7 +68,7 @@ func (s *site) inOrder(lane int32) x86.Operand {
 		return s.inSlice(lane)
 	}
 	if lane%2 == 0 {
-		s.Op(x86.Mov, qword, x86.RDX, current(s.offsets).Plus(4*lane))
+		s.Op(x86.Mov, qword, x86.RDX, s.here(s.offsets).Plus(4*lane))
 		return s.laneAt(direct(x86.RDX))
 	}
 	if s.signed() {
@@ -80,10 +81,10 @@ func (s *site) inOrder(lane int32) x86.Operand {
 
 // here is the current slice of a vector.
 func (s *site) here(lanes x86.Operand) x86.Operand {
-	if s.Pattern != nil {
-		return lanes.Plus(int32(4 * s.first))
+	if s.Pattern == nil {
+		lanes = current(lanes)
 	}
-	return current(lanes)
+	return lanes.Plus(int32(4 * s.first))
 }
 
 func (s *site) transfer() {
@@ -93,20 +94,22 @@ func (s *site) transfer() {
 	}
 	elements := s.elements()
 	if s.full && s.Scattered && len(elements) > 0 {
-		s.eachRound(s.width(), true, func() { s.byHalves(elements, func() { s.apart(elements) }) })
+		s.eachRound(s.width(), true, func() { s.byHalves(elements, s.apart) })
 		return
 	}
-	if !s.full {
-		defer s.Bind(s.ifRagged(elements))
+	wide, done := s.width() == wideLanes, s.NewLabel()
+	if !s.full && (!wide || s.Scattered) {
+		s.Const(laneReg, 0)
+		s.ifRagged(elements, done)
 	}
 	s.eachRound(s.width(), false, func() {
-		next := s.NewLabel()
-		if s.width() == wideLanes && s.mayBeContiguous(elements) {
-			s.trySixteen(elements, next)
+		if wide {
+			s.anySixteen(elements, done)
+		} else {
+			s.eight(elements)
 		}
-		s.byHalves(elements, func() { s.eight(elements) })
-		s.Bind(next)
 	})
+	s.Bind(done)
 }
 
 func (s *site) mayBeContiguous(elements []element) bool {
@@ -147,22 +150,19 @@ func (s *site) eight(elements []element) {
 	s.Bind(next)
 }
 
-// ifRagged takes the lanes one by one if the mask has many gaps, and then goes on at the label
-// that it gives. One loop over the wave is mispredicted less often than one for each slice.
-func (s *site) ifRagged(elements []element) x86.Label {
+// ifRagged takes the lanes from laneReg on one by one if the mask has many gaps, and then jumps to
+// done. One loop over the wave is mispredicted less often than one for each slice.
+func (s *site) ifRagged(elements []element, done x86.Label) {
 	const mostEdges = 4
-	done := s.NewLabel()
 	s.Op(x86.Lea, qword, x86.RAX, x86.At(maskReg, 0).Indexed(maskReg, 1))
 	s.Op(x86.Xor, qword, x86.RAX, direct(maskReg))
 	s.Op(x86.Popcnt, qword, x86.RAX, direct(x86.RAX))
 	s.Imm(x86.Cmp, dword, direct(x86.RAX), mostEdges)
 	s.JumpIf(x86.Above, s.rarely(func() {
-		s.Op(x86.Mov, qword, x86.RDI, direct(maskReg))
-		s.Const(laneReg, 0)
+		s.ShiftBy(x86.Shr, qword, x86.RDI, direct(maskReg), laneReg)
 		s.laneByLane(elements)
 		s.Jump(done)
 	}))
-	return done
 }
 
 // contiguous moves a slice whose lanes lie end to end from an address.
@@ -171,7 +171,7 @@ func (s *site) contiguous(elements []element, first x86.Operand, slice func(x86.
 		at := first.Plus(e.offset)
 		if s.op == ir.Load {
 			s.Vex(widens[s.Size], 0, 0, at)
-			s.Vex(x86.VmovupsTo, 0, 0, slice(e.lanes))
+			s.deliver(0, e, slice(e.lanes))
 			continue
 		}
 		s.Vex(x86.Vmovups, 0, 0, slice(e.lanes))
@@ -214,7 +214,7 @@ func (s *site) scattered(elements []element) {
 		apart := s.NewLabel()
 		s.Vex(x86.Vptest, 0, 0, direct(0))
 		s.JumpIf(x86.NotEqual, apart)
-		s.broadcast(elements)
+		s.broadcast(elements, sliceLanes)
 		s.Jump(done)
 		s.Bind(apart)
 	}
@@ -223,11 +223,14 @@ func (s *site) scattered(elements []element) {
 }
 
 // broadcast loads a slice whose lanes are all in one place.
-func (s *site) broadcast(elements []element) {
+func (s *site) broadcast(elements []element, width int) {
 	first := s.inSlice(0)
 	for _, e := range elements {
-		s.Vex(x86.Vpbroadcastd, 0, 0, first.Plus(e.offset))
-		s.Vex(x86.VmovupsTo, 0, 0, s.here(e.lanes))
+		if vector(&s.Asm, width, x86.Vpbroadcastd, 0, 0, first.Plus(e.offset)); width == wideLanes {
+			s.Evex(x86.VmovupsTo, 0, 0, s.here(e.lanes))
+		} else {
+			s.deliver(0, e, s.here(e.lanes))
+		}
 	}
 }
 
@@ -298,7 +301,7 @@ func (s *site) loadSingles(elements []element) {
 		if inUpper != 0 {
 			s.Vex(x86.Vpblendd, x86.Reg(i), x86.Reg(i), direct(upper+x86.Reg(i)), inUpper)
 		}
-		s.Vex(x86.VmovupsTo, x86.Reg(i), 0, s.here(e.lanes))
+		s.deliver(x86.Reg(i), e, s.here(e.lanes))
 	}
 }
 
@@ -338,7 +341,7 @@ func (s *site) loadRun(run []element) {
 		s.Vex(x86.Vshufps, 1, 4, direct(5), 0xdd)
 	}
 	for i, e := range run {
-		s.Vex(x86.VmovupsTo, x86.Reg(i), 0, s.here(e.lanes))
+		s.deliver(x86.Reg(i), e, s.here(e.lanes))
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/softwave-gpu/softwave/internal/ir"
 	"github.com/softwave-gpu/softwave/internal/isa"
 	"github.com/softwave-gpu/softwave/internal/memory"
+	"github.com/softwave-gpu/softwave/internal/testkit"
 )
 
 // tracer counts instructions, notes where stores go, and allows only the first 64 bytes of data.
@@ -65,7 +66,7 @@ func TestObserverSeesEveryBlockAndStrayAccess(t *testing.T) {
 	w := &writer{Target: isa.Target{Arch: isa.GFX942, Lanes: 64}, t: t}
 	store := w.line("global_store_dword v1, v0, s[0:1]")
 	code := slices.Concat(w.line("v_lshlrev_b32 v1, 2, v0"), store, w.line("s_branch 0"), w.line("v_lshlrev_b32 v1, 20, v0"), store, w.line("s_endpgm"))
-	for _, engine := range []string{"interp", "avx2"} {
+	for _, engine := range testkit.Engines() {
 		tool, data := new(tracer), make([]byte, 1024)
 		p, _ := NewPool(Options{Threads: 1, Engine: engine, Observer: tool})
 		if err := runCode(t, p, w.Target, code, data); err != nil {

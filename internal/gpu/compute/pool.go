@@ -30,6 +30,7 @@ type Pool struct {
 	options Options
 	// compileAfter is how often a block is interpreted before it is compiled; -1 for always.
 	compileAfter int32
+	wide         bool          // compile for AVX-512
 	threads      chan struct{} // holds a token for each thread in use
 	queued       atomic.Int32  // workers waiting for one
 
@@ -61,7 +62,7 @@ func NewPool(o Options) (*Pool, error) {
 	switch o.Engine {
 	case "", "auto":
 		if jit.Check() == nil {
-			p.compileAfter = warmUp
+			p.compileAfter, p.wide = warmUp, jit.CheckWide() == nil
 		}
 	case "avx2":
 		if err := jit.Check(); err != nil {
@@ -72,7 +73,7 @@ func NewPool(o Options) (*Pool, error) {
 		if err := jit.CheckWide(); err != nil {
 			return nil, fmt.Errorf("%w; use --engine auto", err)
 		}
-		p.compileAfter = 0
+		p.compileAfter, p.wide = 0, true
 	case "interp":
 	default:
 		return nil, fmt.Errorf("there is no engine %q; use auto, avx512, avx2 or interp", o.Engine)
@@ -95,7 +96,7 @@ func (p *Pool) Engine() string {
 	switch {
 	case p.compileAfter < 0:
 		return "interp"
-	case p.options.Engine == "avx512":
+	case p.wide:
 		return "avx512"
 	}
 	return "avx2"
@@ -180,7 +181,7 @@ func (p *Pool) programs(space *memory.Space) *programs {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.spaces[space] == nil {
-		p.spaces[space] = &programs{wide: p.Engine() == "avx512", byKey: map[programKey]*program{}}
+		p.spaces[space] = &programs{wide: p.wide, byKey: map[programKey]*program{}}
 	}
 	return p.spaces[space]
 }
