@@ -84,6 +84,9 @@ func (m *Machine) access(s *Step) error {
 			break
 		}
 		lane := bits.TrailingZeros64(lanes)
+		if acc.Whole && m.remoteRun(acc, op, 1<<lane, &at, data, out) {
+			continue
+		}
 		for i, offset := range offsets {
 			e := element{space: acc.Space, address: at.at(lane) + uint64(offset), size: size, lane: lane}
 			var x uint64

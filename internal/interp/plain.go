@@ -70,6 +70,10 @@ func (m *Machine) plainLanes(acc *ir.Access, at *addresses, lanes uint64, data, 
 			}
 			first, stride = first*uint64(m.Lanes)+uint64(4*lane), m.Lanes
 		}
+		if acc.Whole && !p.private {
+			moveWhole(p.bytes[first:][:span], lane, data, out)
+			continue
+		}
 		for i, offset := range acc.Offsets {
 			if element := p.bytes[int(first)+int(offset-low)*stride:][:size]; store {
 				write(element, uint64(data[i][lane]))
@@ -79,4 +83,16 @@ func (m *Machine) plainLanes(acc *ir.Access, at *addresses, lanes uint64, data, 
 		}
 	}
 	return lanes
+}
+
+// moveWhole stores a lane's data in p, or if it has none loads its results from there, in one access.
+func moveWhole(p []byte, lane int, data, out [][]uint32) {
+	var words [4]uint32
+	for i, vector := range data {
+		words[i] = vector[lane]
+	}
+	exchange(p, &words, len(data) > 0)
+	for i, vector := range out {
+		vector[lane] = words[i]
+	}
 }

@@ -39,6 +39,22 @@ func write(p []byte, x uint64) {
 	}
 }
 
+// exchange stores words in p, which is 8 or 16 bytes, or loads them, in one access.
+// It is a call so that the compiler cannot take the words apart.
+//
+//go:noinline
+func exchange(p []byte, words *[4]uint32, store bool) {
+	to, from := unsafe.Pointer(words), unsafe.Pointer(&p[0])
+	if store {
+		to, from = from, to
+	}
+	if len(p) == 8 {
+		*(*uint64)(to) = *(*uint64)(from)
+	} else {
+		*(*[16]byte)(to) = *(*[16]byte)(from)
+	}
+}
+
 // swapIfEqual is compare-and-swap on p, which is 4 or 8 bytes and aligned.
 func swapIfEqual(p []byte, old, next uint64) bool {
 	at := unsafe.Pointer(&p[0])

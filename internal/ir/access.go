@@ -37,6 +37,9 @@ type Access struct {
 	// Limited says that an element is skipped, and loads as zero, unless
 	// Low + Offsets[i] + Size <= Limit.
 	Limited bool
+	// Whole says that a lane's elements are 2 or 4 dwords of global memory, end to end, which move
+	// in one host access. So no thread sees part of another's store.
+	Whole bool
 	// Update gives an Atomic's new value from the old and the two operands.
 	Update LaneFunc
 	// Like, if not Const, is the operation that Update does to the old value and

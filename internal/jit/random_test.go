@@ -155,6 +155,7 @@ func (g *generator) access() {
 	} else if a.Size == 4 {
 		count = 1 + r.IntN(4)
 	}
+	a.Whole = a.Space == ir.Global && !atomic && count%2 == 0 && r.IntN(2) == 0
 	var data []*ir.Value
 	for i := range count {
 		a.Offsets, data = append(a.Offsets, first+int32(i*a.Size)), append(data, g.word())

@@ -44,10 +44,7 @@ func (c *compiler) exactLoad(v *ir.Value) bool {
 
 // copyOnce loads the elements that are at some distance from RAX.
 func (s *site) copyOnce(distance int32) {
-	for _, e := range s.elements() {
-		s.Op(loads[s.Size], dword, x86.RDX, x86.At(x86.RAX, e.offset+distance))
-		s.Op(x86.Store, dword, x86.RDX, e.lanes)
-	}
+	s.oneLane(s.elements(), x86.RDX, x86.At(x86.RAX, distance), func(o x86.Operand) x86.Operand { return o })
 }
 
 // locate turns the offset in RAX into a host address, if it and some more bytes are in the window.

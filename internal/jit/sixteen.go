@@ -81,7 +81,7 @@ func (s *site) anySixteen(elements []element, finished x86.Label) {
 			s.Jump(done)
 		}))
 	}
-	if s.op == ir.Load && s.Size == 4 {
+	if s.mayBroadcast() {
 		apart := s.NewLabel()
 		s.Evex(x86.Vpbroadcastd, 0, 0, current(s.offsets))
 		compare(apart)

@@ -2,6 +2,7 @@ package jit
 
 import (
 	"slices"
+	"unsafe"
 
 	"github.com/softwave-gpu/softwave/internal/interp"
 	"github.com/softwave-gpu/softwave/internal/ir"
@@ -25,7 +26,7 @@ var (
 	widens = [...]x86.Vex{1: x86.Vpmovzxbd, 2: x86.Vpmovzxwd, 4: x86.Vmovups}
 )
 
-// elements lists them, less those that are loaded and not used.
+// elements lists them, less those that are loaded and not used, if the rest may move without them.
 func (s *site) elements() []element {
 	var all []element
 	for i, offset := range s.Offsets {
@@ -36,6 +37,8 @@ func (s *site) elements() []element {
 			all = append(all, element{offset: offset, lanes: address(s.step.In[ir.ArgData+i][0])})
 		} else if to := s.step.Out[i][0]; to.Area != interp.Constant {
 			all = append(all, element{offset: offset, lanes: address(to)})
+		} else if s.Whole {
+			all = append(all, element{offset: offset, lanes: field(unsafe.Offsetof(layout.scratch))})
 		}
 	}
 	return all
@@ -113,8 +116,10 @@ func (s *site) transfer() {
 }
 
 func (s *site) mayBeContiguous(elements []element) bool {
-	return s.stride() != 0 && (s.op == ir.Load || len(elements) == 1 || s.Space == ir.Private)
+	return s.stride() != 0 && !s.Whole && (s.op == ir.Load || len(elements) == 1 || s.Space == ir.Private)
 }
+
+func (s *site) mayBroadcast() bool { return s.op == ir.Load && s.Size == 4 && !s.Whole }
 
 // eight moves the slice of eight lanes at laneReg.
 func (s *site) eight(elements []element) {
@@ -210,7 +215,7 @@ func (s *site) scattered(elements []element) {
 		return
 	}
 	done := s.NewLabel()
-	if s.op == ir.Load && s.Size == 4 {
+	if s.mayBroadcast() {
 		apart := s.NewLabel()
 		s.Vex(x86.Vptest, 0, 0, direct(0))
 		s.JumpIf(x86.NotEqual, apart)
@@ -392,8 +397,33 @@ func (s *site) eachBit(body func(memory x86.Operand)) {
 
 func (s *site) laneByLane(elements []element) {
 	s.eachBit(func(memory x86.Operand) {
-		for _, e := range elements {
-			s.moveElement(x86.R9, memory.Plus(e.offset), e.lanes.Indexed(x86.RDX, 4))
-		}
+		s.oneLane(elements, x86.R9, memory, func(lanes x86.Operand) x86.Operand { return lanes.Indexed(x86.RDX, 4) })
 	})
+}
+
+// oneLane moves the elements of the lane whose address is memory.
+func (s *site) oneLane(elements []element, through x86.Reg, memory x86.Operand, lane func(x86.Operand) x86.Operand) {
+	if !s.Whole {
+		for _, e := range elements {
+			s.moveElement(through, memory.Plus(e.offset), lane(e.lanes))
+		}
+		return
+	}
+	load, store := x86.Vmovq, x86.VmovlpsTo
+	if len(elements) == 4 {
+		load, store = x86.Vmovups.Short(), x86.VmovupsTo.Short()
+	}
+	memory = memory.Plus(elements[0].offset)
+	if s.op == ir.Load {
+		s.Vex(load, 0, 0, memory)
+		for i, e := range elements {
+			s.Vex(x86.VpextrdTo, 0, 0, lane(e.lanes), byte(i))
+		}
+		return
+	}
+	s.Vex(x86.Vmovd, 0, 0, lane(elements[0].lanes))
+	for i, e := range elements[1:] {
+		s.Vex(x86.Vpinsrd, 0, 0, lane(e.lanes), byte(1+i))
+	}
+	s.Vex(store, 0, 0, memory)
 }

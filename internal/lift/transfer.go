@@ -88,6 +88,12 @@ func (l *lifter) coherent() bool {
 	return l.in.Cache&0b1001 != 0
 }
 
+// mayBeAtomic says that an access has the shape of an atomic load or store of 64 or 128 bits.
+// Nothing else marks such a store.
+func mayBeAtomic(a *ir.Access) bool {
+	return a.Space == ir.Global && a.Size == 4 && (len(a.Offsets) == 2 || len(a.Offsets) == 4)
+}
+
 func (l *lifter) load(at location, size, count int) []value {
 	if at.spread != nil {
 		var out []value
@@ -107,6 +113,7 @@ func (l *lifter) load(at location, size, count int) []value {
 	}
 	l.block.Polls = l.block.Polls || at.space == ir.Global && l.coherent()
 	a, mask := l.access(&at, size, count)
+	a.Whole = mayBeAtomic(&a) && l.coherent()
 	l.fetched(&at, false)
 	return l.zeroOutOfRange(&at, l.Load(a, mask, at.Address))
 }
@@ -126,6 +133,7 @@ func (l *lifter) store(at location, size int, data []value) {
 	}
 	l.everyLane = l.everyLane || at.scalar
 	a, mask := l.access(&at, size, len(data))
+	a.Whole = mayBeAtomic(&a)
 	l.Store(a, mask, at.Address, data)
 }
 

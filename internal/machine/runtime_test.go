@@ -87,6 +87,7 @@ func TestRuntime(t *testing.T) {
 			{name: "printf", output: "thread 70 1.25\n"},
 			{name: "groups_wait", flag: "--threads=1"},
 			{name: "late_leader"}, {name: "late_leader", flag: "--engine=interp"},
+			{name: "wide_values_stay_whole", flag: "--threads=2"}, {name: "wide_values_stay_whole", flag: "--engine=interp"},
 			{name: "out_of_memory", flag: small},
 			{name: "child_dies", flag: small},
 			{name: "peers", flag: "--gpus=3"},

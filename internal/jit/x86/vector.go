@@ -139,6 +139,8 @@ var (
 	Vpermq       = Vex{prefix: p66, space: x0F3A, w: true}
 	Vpblendd     = withImm(0x02)
 	Vroundps     = withImm(0x08)
+	VpextrdTo    = withImm(0x16).Short()
+	Vpinsrd      = withImm(0x22).Short()
 	Vinsertf128  = withImm(0x18)
 	VextractTo   = withImm(0x19)
 	Vcvtps2phTo  = withImm(0x1d).reading(32)

@@ -30,6 +30,8 @@ func TestEncodingsAgainstLLVM(t *testing.T) {
 		"setbe dil":                                     func(a *Asm) { a.Set(BelowEqual, RDI) },
 		"jmp qword ptr [rax]":                           func(a *Asm) { a.JumpThrough(At(RAX, 0)) },
 		"vmaskmovps ymmword ptr [rdi], ymm3, ymm4":      func(a *Asm) { a.Vex(VmaskmovpsTo, 4, 3, At(RDI, 0)) },
+		"vpinsrd xmm1, xmm9, dword ptr [rsp - 8], 3":    func(a *Asm) { a.Vex(Vpinsrd, 1, 9, near, 3) },
+		"vpextrd dword ptr [rsp - 8], xmm10, 2":         func(a *Asm) { a.Vex(VpextrdTo, 10, 0, near, 2) },
 		"vpaddd ymm9, ymm14, ymm2":                      func(a *Asm) { a.Vex(Vpaddd, 9, 14, Direct(2)) },
 		"vmulpd ymm1, ymm2, ymm12":                      func(a *Asm) { a.Vex(Vmulps.Double(), 1, 2, Direct(12)) },
 		"vfmadd231pd ymm1, ymm2, ymm3":                  func(a *Asm) { a.Vex(Vfmadd231ps.Double(), 1, 2, Direct(3)) },

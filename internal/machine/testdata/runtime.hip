@@ -279,6 +279,38 @@ CASE(late_leader) {
   EXPECT(*wrong == 0);
 }
 
+// Every group stores values whose words are all equal, and looks for one whose ends differ.
+// Lanes share a place if spread is 0. A lane takes part if it has its bit in lanes.
+template <class T> __global__ void watchWhole(T *places, int spread, uint64_t lanes, int *wrong) {
+  if (!(lanes >> threadIdx.x & 1)) return;
+  volatile T *place = places + threadIdx.x * spread;
+  constexpr int last = sizeof(T) / 4 - 1;
+  int torn = 0;
+  for (unsigned i = 0; i < 200; i++) {
+    *place = T(blockIdx.x << 16 | i);
+    T mine = *place, first = *(volatile T *)places;
+    torn += (mine.x != mine[last]) + (first.x != first[last]);
+  }
+  if (torn) atomicAdd(wrong, torn);
+}
+
+template <int words> static void expectWhole() {
+  typedef unsigned T __attribute__((ext_vector_type(words)));
+  T *places;
+  int *wrong = pinnedZero();
+  OK(hipMalloc(&places, 64 * sizeof(T)));
+  OK(hipMemset(places, 0, 64 * sizeof(T)));
+  for (uint64_t lanes : {1ull, 0x5555555555555555ull, ~0ull})
+    for (int spread : {0, 1}) watchWhole<<<128, 64>>>(places, spread, lanes, wrong);
+  OK(hipDeviceSynchronize());
+  EXPECT(*wrong == 0);
+}
+
+CASE(wide_values_stay_whole) {
+  expectWhole<2>();
+  expectWhole<4>();
+}
+
 __global__ void mirror(int *v) {
   int i = blockIdx.x * blockDim.x + threadIdx.x, other = v[N - 1 - i];
   cooperative_groups::this_grid().sync();
