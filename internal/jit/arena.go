@@ -132,7 +132,6 @@ var installs atomic.Uint32
 
 // install puts code in the arena, and gives its address.
 func (u *Unit) install(a *arena, code *x86.Asm, name string) (uintptr, error) {
-	installs.Add(1)
 	code.Align(64)
 	if len(u.chunks) == 0 || u.used+code.Len() > u.chunks[len(u.chunks)-1].size {
 		c, err := a.take(code.Len())
@@ -196,6 +195,7 @@ func (u *Unit) Compile(b *ir.Block, link *Link, linker Linker) error {
 	for _, s := range u.steps[firstStep:] {
 		s.Detach()
 	}
+	installs.Add(1)
 	link.entry.Store(address)
 	link.ready.Store(true)
 	return nil

@@ -63,7 +63,10 @@ func expectNoGrowth(t *testing.T, text string) {
 	if err := cmd.Wait(); err != nil || len(uses) != 2 || uses[0].kib == 0 {
 		t.Fatalf("%v, after %+v", err, uses)
 	}
-	const collectorSlack = 32 << 10
+	collectorSlack := 32 << 10
+	if strings.Contains(os.Getenv("GOFLAGS"), "-race") {
+		collectorSlack *= 5 // the detector shadows each byte of the heap with several
+	}
 	t.Logf("%+v", uses)
 	if a, b := uses[0], uses[1]; b.kib > a.kib+collectorSlack || b.descriptors > a.descriptors || b.files > a.files {
 		t.Error("softwave has grown")
