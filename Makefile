@@ -33,7 +33,8 @@ test-race:
 	CGO_ENABLED=1 GOFLAGS=-race GORACE="halt_on_error=1 exitcode=99 atexit_sleep_ms=0 $(GORACE)" go test -timeout 1h ./internal/driver/... ./internal/gpu/... ./internal/machine \
 		./internal/check/... ./internal/record ./internal/debug ./internal/profile/... ./tests/soak
 
-# Each fuzzer in turn, for FUZZ_TIME.
+# Each fuzzer in turn, for FUZZ_TIME. Go 1.26 now and then ends a clean run with "context deadline exceeded"
+# (golang/go#75804); a real failure names a file in testdata.
 FUZZ_TIME ?= 10m
 fuzz:
 	grep -rHo '^func Fuzz\w*' --include='*_test.go' . | while IFS=': ' read -r file _ name; do \
