@@ -38,12 +38,14 @@ func suites() []suite {
 			`{ timeout --foreground 20 `+operations+` -b ROCm0 -o $each || (($? == 124)); }`)
 		blas = shard(200) + `GTEST_LISTENER=PASS_LINE_IN_LOG ` + rocmTests + `librocblas4-tests/rocblas-test --gtest_filter='*quick*'`
 		// The test's own kernels, which make its input, and its callbacks are not built for these targets.
-		fft = rocmTests + `librocfft0-tests/rocfft-test --inputGen 1 --seed $SEED --test_prob 0.01 --R 1 --V 1 ` +
-			`--gtest_shuffle --gtest_random_seed=$SEED --gtest_filter='*/accuracy_test.*:-*_CB'`
+		fftTest = rocmTests + `librocfft0-tests/rocfft-test --inputGen 1 --seed $SEED --test_prob 0.01 --R 1 --V 1 `
+		// It aborts unless the cases of a family run in order, so only the families are shuffled.
+		fft = shuffled(fftTest+`--gtest_list_tests | grep -v DISABLED | grep -E '^\w+/accuracy_test\.$'`, fftTest+`--gtest_filter="$each*:-*_CB"`)
 		// The Large cases have billions of elements.
 		prim = shard(10) + shuffled("ls "+rocmTests+"librocprim-tests/test_*", `$each --gtest_filter='-*Large*'`)
-		// The cases left out corrupt the heap in the test's host code; see docs/compatibility.md.
-		sparse = shard(53) + rocmTests + `librocsparse1-tests/rocsparse-test --gtest_filter='*quick*:-*srgemm*extra/*_zero'`
+		// The cases left out fail by faults of the test's host code; see docs/compatibility.md.
+		sparse = shard(53) + rocmTests + `librocsparse1-tests/rocsparse-test ` +
+			`--gtest_filter='*quick*:-*srgemm*extra/*_zero:*/roti.*_12000_500_*:*/csr2csr_compress.*_c_*_1_rand'`
 		models = llamaTests + `test-llama-archs --arch '^(llama|qwen2|gemma3)$' --seed $SEED`
 	)
 	all := []suite{
