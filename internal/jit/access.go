@@ -74,7 +74,7 @@ func (c *compiler) access(st *step, done x86.Label) bool {
 		c.JumpIf(x86.Equal, done)
 	}
 	switch {
-	case s.Scattered || s.Whole || s.Space == ir.Private || s.stride() == 0 || s.op == ir.Atomic || s.op == ir.Store && len(s.Offsets) > 1:
+	case s.Scattered || s.Space == ir.Private || s.op == ir.Atomic || !s.mayBeContiguous():
 	case s.full:
 		s.wholeRun(done)
 	case c.unrolls && s.arg(ir.ArgHigh).Uniform && (s.op == ir.Load || s.Size == 4 || s.width() == wideLanes):

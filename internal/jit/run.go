@@ -117,7 +117,7 @@ func (s *site) wholeRun(done x86.Label) {
 		if s.Space == ir.Global && lane*size%64 == 0 {
 			s.Prefetch(at.Plus(prefetchDistance))
 		}
-		s.whole(elements, at, func(o x86.Operand) x86.Operand { return o.Plus(4 * lane) })
+		s.widestContiguous(elements, at, func(o x86.Operand) x86.Operand { return o.Plus(4 * lane) })
 	}
 	s.Jump(done)
 	s.Bind(otherwise)
@@ -162,7 +162,7 @@ func (s *site) maskedRun(done x86.Label) {
 			s.Prefetch(at.Plus(prefetchDistance))
 		}
 		if s.op == ir.Load {
-			s.whole(elements, at, func(o x86.Operand) x86.Operand { return o.Plus(4 * lane) })
+			s.widestContiguous(elements, at, func(o x86.Operand) x86.Operand { return o.Plus(4 * lane) })
 			continue
 		}
 		if s.width() == wideLanes {

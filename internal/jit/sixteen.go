@@ -14,8 +14,8 @@ import (
 // narrows store a slice of elements end to end.
 var narrows = [...]x86.Vex{1: x86.VpmovdbTo, 2: x86.VpmovdwTo, 4: x86.VmovupsTo}
 
-// whole is contiguous, for a slice as wide as those of loops.
-func (s *site) whole(elements []element, first x86.Operand, slice func(x86.Operand) x86.Operand) {
+// widestContiguous is contiguous, for a slice as wide as those of loops.
+func (s *site) widestContiguous(elements []element, first x86.Operand, slice func(x86.Operand) x86.Operand) {
 	if s.width() == wideLanes {
 		s.sixteen(elements, first, 0, slice)
 	} else {
@@ -59,7 +59,7 @@ func (s *site) anySixteen(elements []element, finished x86.Label) {
 		mask = kReg
 		s.Vex(x86.KmovwTo, mask, 0, direct(active))
 	}
-	if s.mayBeContiguous(elements) {
+	if s.mayBeContiguous() {
 		otherwise := s.NewLabel()
 		s.startOfSlice(active)
 		s.spread(0, x86.RAX)

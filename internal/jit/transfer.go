@@ -115,8 +115,8 @@ func (s *site) transfer() {
 	s.Bind(done)
 }
 
-func (s *site) mayBeContiguous(elements []element) bool {
-	return s.stride() != 0 && !s.Whole && (s.op == ir.Load || len(elements) == 1 || s.Space == ir.Private)
+func (s *site) mayBeContiguous() bool {
+	return s.stride() != 0 && !s.Whole && (s.op == ir.Load || len(s.Offsets) == 1 || s.Space == ir.Private)
 }
 
 func (s *site) mayBroadcast() bool { return s.op == ir.Load && s.Size == 4 && !s.Whole }
@@ -140,7 +140,7 @@ func (s *site) eight(elements []element) {
 	}
 	s.Vex(x86.Vpbroadcastd, 0, 0, current(s.offsets))
 	s.Vex(x86.Vpsubd, 0, 0, current(s.offsets))
-	if s.mayBeContiguous(elements) {
+	if s.mayBeContiguous() {
 		s.Vex(x86.Vpxor, 1, 0, s.ramp(0, -s.stride()))
 		s.Vex(x86.Vptest, 1, 0, direct(1))
 		s.JumpIf(x86.NotEqual, orElse(s.scattered))
