@@ -31,12 +31,13 @@ var Environment = []string{"HSA_USERPTR_FOR_PAGED_MEM=0"}
 
 // Driver is a supervisor.Handler.
 type Driver struct {
-	kfd     *kfd.Driver
-	tree    *sysfs.Tree
-	devices map[string]uint64 // device numbers, by path
-	opened  bool              // a device has been opened
-	warn    func(string)
-	noTree  sync.Once
+	kfd      *kfd.Driver
+	tree     *sysfs.Tree
+	devices  map[string]uint64 // device numbers, by path
+	opened   bool              // a device has been opened
+	warn     func(string)
+	noTree   sync.Once
+	refusals refusals
 }
 
 // New makes the handler for k's devices.
@@ -104,7 +105,7 @@ func (d *Driver) deviceOf(thread, fd int) uint64 {
 
 // Ioctl implements supervisor.Handler.
 func (d *Driver) Ioctl(c *supervisor.Call, fd int, request uint32, arg uint64) {
-	call := &kfd.Ioctl{Caller: c, Request: abi.Request(request), Arg: arg}
+	call := &kfd.Ioctl{Caller: watched{c, &d.refusals, abi.Request(request)}, Request: abi.Request(request), Arg: arg}
 	p := d.kfd.ProcessOf(c)
 	// Nothing else that a GPU program opens has requests of this type, and they are the frequent ones.
 	if p != nil && call.Request.Type() == abi.TypeKFD {
@@ -117,7 +118,7 @@ func (d *Driver) Ioctl(c *supervisor.Call, fd int, request uint32, arg uint64) {
 	case device == 0:
 		c.Continue()
 	case call.Request.Type() == abi.TypeKFD:
-		c.Return(0, unix.EBADF) // a child may not use its parent's descriptor
+		call.Return(0, unix.EBADF) // a child may not use its parent's descriptor
 	case unix.Major(device) != abi.MajorDRM || index >= len(d.kfd.Devices):
 		c.Return(0, unix.ENOTTY)
 	default:

@@ -16,6 +16,14 @@ import (
 // ClockHz is the rate of the counter behind timestamps and wall_clock64.
 const ClockHz = 100_000_000
 
+// The firmware versions of the command processor and the copy engine. They are new enough that the runtimes
+// apply no workarounds, and that RCCL starts: it wants 177 on gfx942, from which scratch can be reclaimed.
+// A runtime never has any to reclaim here, since no queue asks it for scratch.
+const (
+	ComputeFirmware = 500
+	CopyFirmware    = 430
+)
+
 var epoch = time.Now().Add(-time.Second)
 
 func now() time.Duration { return time.Since(epoch) }

@@ -29,6 +29,8 @@ type Ring struct {
 	SDMA                  bool // or else AQL
 	Base, Size            uint64
 	ReadIndex, WriteIndex uint64 // addresses
+	// SaveArea, if not zero, is where the driver learns how to tell the runtime of an exception.
+	SaveArea uint64
 }
 
 // Queue carries out the packets of one ring, in order.

@@ -105,6 +105,11 @@ func Run(c Config, args []string) (Outcome, error) {
 	if len(leftovers) > 0 {
 		r.Warn("ended what the program left running: " + strings.Join(leftovers, ", "))
 	}
+	if code != 0 {
+		for _, hint := range handler.Hints() {
+			r.Warn(hint)
+		}
+	}
 	return Outcome{code, r.timedOut.Load(), r.unsupported.Load()}, nil
 }
 

@@ -166,8 +166,17 @@ func TestExamples(t *testing.T) {
 func TestPackets(t *testing.T) {
 	t.Parallel()
 	testkit.Tool(t, "hipcc", "hipcc") // it brings the HSA headers
-	program := testkit.Compile(t, testkit.Tool(t, "g++", "g++"), "testdata/packets.cpp", "-std=c++17", "-Itestdata", "-Wl,--no-as-needed", "-lhsa-runtime64")
-	for _, name := range []string{"barriers", "barrier_value", "fill", "silent_signal"} {
+	// The older runtime hears of a queue's errors by a signal, and the newer through the queue's save area.
+	t.Run("hsa5.2", func(t *testing.T) { testPackets(t, "-lhsa-runtime64") })
+	t.Run("hsa6.3", func(t *testing.T) {
+		dir := testkit.ROCm63(t) + "/lib"
+		testPackets(t, dir+"/libhsa-runtime64.so.1", "-Wl,-rpath,"+dir, "-Wl,--allow-shlib-undefined")
+	})
+}
+
+func testPackets(t *testing.T, link ...string) {
+	program := host(t, "packets.cpp", append([]string{"-Wl,--no-as-needed"}, link...)...)
+	for _, name := range []string{"barriers", "barrier_value", "fill", "silent_signal", "start_again"} {
 		t.Run(name, func(t *testing.T) { expectOutput(t, run(t, program, name), "ok\n") })
 	}
 	for name, reports := range map[string][]string{

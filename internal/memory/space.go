@@ -49,6 +49,7 @@ type Space struct {
 
 	edit       sync.Mutex
 	regions    atomic.Pointer[[]*Region] // sorted by Base; replaced whole
+	behind     atomic.Pointer[[]*Region] // see MapBehind; replaced whole
 	generation atomic.Uint64
 	pins       sync.RWMutex
 }
@@ -59,8 +60,10 @@ type Unmapped struct{ Address uint64 }
 
 func (u *Unmapped) Error() string { return fmt.Sprintf("address %#x is not mapped", u.Address) }
 
-func (s *Space) all() []*Region {
-	if p := s.regions.Load(); p != nil {
+func (s *Space) all() []*Region { return load(&s.regions) }
+
+func load(list *atomic.Pointer[[]*Region]) []*Region {
+	if p := list.Load(); p != nil {
 		return *p
 	}
 	return nil
@@ -79,6 +82,11 @@ func (s *Space) Find(addr uint64) *Region {
 	all := s.all()
 	if i := firstEndingAfter(all, addr); i < len(all) && all[i].Base <= addr {
 		return all[i]
+	}
+	for _, r := range load(&s.behind) {
+		if addr-r.Base < r.Size {
+			return r
+		}
 	}
 	return nil
 }
@@ -108,11 +116,19 @@ func (s *Space) Map(r *Region) error {
 	return nil
 }
 
-// Unmap removes a region. When it returns nothing uses r.Host any longer.
-func (s *Space) Unmap(r *Region) {
+// MapBehind adds a region that may overlap others. It is found only at addresses that no region from Map holds.
+func (s *Space) MapBehind(r *Region) {
 	s.edit.Lock()
-	next := slices.DeleteFunc(slices.Clone(s.all()), func(x *Region) bool { return x == r })
-	s.regions.Store(&next)
+	defer s.edit.Unlock()
+	s.behind.Store(new(append(slices.Clone(load(&s.behind)), r)))
+}
+
+// Unmap removes regions. When it returns nothing uses their Host any longer.
+func (s *Space) Unmap(regions ...*Region) {
+	s.edit.Lock()
+	for _, list := range []*atomic.Pointer[[]*Region]{&s.regions, &s.behind} {
+		list.Store(new(slices.DeleteFunc(slices.Clone(load(list)), func(r *Region) bool { return slices.Contains(regions, r) })))
+	}
 	s.edit.Unlock()
 
 	s.pins.Lock()

@@ -12,11 +12,22 @@ const (
 	DRMInfo            = 0x45
 	DRMMetadataGEM     = 0x46
 	DRMMapGEM          = 0x48
+	DRMOperateGEM      = 0x50
+
+	DRMCreateSyncobj   = 0xbf
+	DRMDestroySyncobj  = 0xc0
+	DRMWaitSyncobjs    = 0xc3
+	DRMResetSyncobjs   = 0xc4
+	DRMSignalSyncobjs  = 0xc5
+	DRMWaitTimelines   = 0xca
+	DRMQueryTimelines  = 0xcb
+	DRMSignalTimelines = 0xcd
 )
 
 // The queries of DRMInfo.
 const (
 	InfoAccelWorking = 0x00
+	InfoEngineCount  = 0x03
 	InfoFirmware     = 0x0e
 	InfoTimestamp    = 0x05
 	InfoVRAMUsage    = 0x10
@@ -35,6 +46,33 @@ const (
 	GEMMap      = 1
 	GEMUnmap    = 2
 	GEMWritable = 1 << 2
+)
+
+// The operations of DRMMetadataGEM and DRMOperateGEM.
+const (
+	GEMSetMetadata = 1
+	GEMGetMetadata = 2
+	GEMGetCreation = 0
+)
+
+// The domains and flags of a GEMCreation.
+const (
+	GEMDomainGTT  = 2
+	GEMDomainVRAM = 4
+	GEMCPUAccess  = 1 << 0
+	GEMCoherent   = 1 << 13
+	GEMUncached   = 1 << 14
+)
+
+// The flags for making a sync object, for a query, and for a wait.
+const (
+	SyncobjSignalled     = 1 << 0
+	SyncobjLastSubmitted = 1 << 0
+
+	SyncobjWaitAll       = 1 << 0
+	SyncobjWaitForSubmit = 1 << 1
+	SyncobjWaitAvailable = 1 << 2
+	SyncobjWaitDeadline  = 1 << 3
 )
 
 // The arguments of the DRM requests.
@@ -59,6 +97,55 @@ type (
 	MapGEM struct {
 		Handle, _, Operation, Flags uint32
 		Address, Offset, Size       uint64
+		// Point is submitted to the sync object Timeline once the change is made.
+		Point            uint64
+		Timeline, Inputs uint32
+		InputHandles     uint64
+	}
+	// MetadataGEM is for DRMMetadataGEM.
+	MetadataGEM struct {
+		Handle, Operation uint32
+		Metadata
+	}
+	// Metadata is what programs attach to a buffer, for those that import it.
+	Metadata struct {
+		Flags, Tiling uint64
+		Size          uint32
+		Data          [256]byte
+	}
+	// OperateGEM is for DRMOperateGEM.
+	OperateGEM struct {
+		Handle, Operation uint32
+		Value             uint64
+	}
+	// GEMCreation is the answer to GEMGetCreation.
+	GEMCreation struct{ Size, Alignment, Domains, Flags uint64 }
+	// Syncobj is for DRMCreateSyncobj and DRMDestroySyncobj.
+	Syncobj struct{ Handle, Flags uint32 }
+	// Syncobjs is for DRMResetSyncobjs and DRMSignalSyncobjs.
+	Syncobjs struct {
+		Handles      uint64
+		Count, Flags uint32
+	}
+	// SyncobjPoints is for DRMQueryTimelines and DRMSignalTimelines.
+	SyncobjPoints struct {
+		Handles, Points uint64
+		Count, Flags    uint32
+	}
+	// WaitSyncobjs is for DRMWaitSyncobjs.
+	WaitSyncobjs struct {
+		Handles uint64
+		SyncobjWait
+	}
+	// WaitTimelines is for DRMWaitTimelines.
+	WaitTimelines struct {
+		Handles, Points uint64
+		SyncobjWait
+	}
+	// SyncobjWait is what both kinds of wait have. Timeout is a time on the monotonic clock, in nanoseconds.
+	SyncobjWait struct {
+		Timeout             int64
+		Count, Flags, First uint32
 	}
 	// Info is for DRMInfo.
 	Info struct {
@@ -88,3 +175,8 @@ type (
 		VRAMType, VRAMBits                                            uint32
 	}
 )
+
+// AsPoints gives the same request, with no array of points.
+func (s Syncobjs) AsPoints() SyncobjPoints {
+	return SyncobjPoints{Handles: s.Handles, Count: s.Count, Flags: s.Flags}
+}

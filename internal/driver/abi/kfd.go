@@ -35,6 +35,7 @@ const (
 	KFDSetXnackMode        = 0x21
 	KFDAvailableMemory     = 0x23
 	KFDExportDMABuf        = 0x24
+	KFDRuntimeEnable       = 0x25
 	KFDImportIPC           = 0x80
 	KFDExportIPC           = 0x81
 )
@@ -60,6 +61,12 @@ const (
 	AllocWritable = 1 << 31
 )
 
+// The bits of a RuntimeEnable's mode and capabilities.
+const (
+	RuntimeEnabled  = 1 << 0
+	DriverDumpsCore = 1 << 31
+)
+
 // Event types, and limits.
 const (
 	EventSignal = 0
@@ -83,6 +90,19 @@ type (
 	CreateQueue struct {
 		RingBase, WritePointer, ReadPointer, DoorbellOffset uint64
 		RingSize, GPU, Type, Percentage, Priority, ID       uint32
+		_                                                   [2]uint64
+		SaveArea                                            uint64 // begins with a SaveArea
+	}
+	// SaveArea is the header of a queue's context save area. It says where the runtime wants to hear of exceptions.
+	SaveArea struct {
+		_       [6]uint32
+		Payload uint64
+		Event   uint32
+	}
+	// RuntimeEnable is for KFDRuntimeEnable.
+	RuntimeEnable struct {
+		Debug              uint64
+		Mode, Capabilities uint32
 	}
 	// UpdateQueue is for KFDUpdateQueue.
 	UpdateQueue struct {

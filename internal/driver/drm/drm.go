@@ -1,9 +1,9 @@
 // Package drm answers the ioctls of the render nodes, /dev/dri/renderD*: facts
-// about a device, and the mapping of shared buffers.
+// about a device, the mapping of shared buffers, and sync objects.
 package drm
 
 import (
-	"golang.org/x/sys/unix"
+	"fmt"
 
 	"github.com/softwave-gpu/softwave/internal/driver/abi"
 	"github.com/softwave-gpu/softwave/internal/driver/kfd"
@@ -34,11 +34,33 @@ func (n Node) Ioctl(p *kfd.Process, c *kfd.Ioctl) {
 	case abi.DRMMmapGEM:
 		kfd.Answer(c, p.MmapGEM)
 	case abi.DRMMapGEM:
-		kfd.Answer(c, p.MapGEM)
+		kfd.Answer(c, func(args *abi.MapGEM) error { return p.MapGEM(c, args) })
+	case abi.DRMMetadataGEM:
+		kfd.Answer(c, p.MetadataGEM)
+	case abi.DRMOperateGEM:
+		kfd.Answer(c, func(args *abi.OperateGEM) error { return p.OperateGEM(c, args) })
 	case abi.DRMCloseGEM:
 		kfd.Answer(c, p.CloseGEM)
+	case abi.DRMCreateSyncobj:
+		kfd.Answer(c, p.CreateSyncobj)
+	case abi.DRMDestroySyncobj:
+		kfd.Answer(c, p.DestroySyncobj)
+	case abi.DRMResetSyncobjs:
+		kfd.Answer(c, func(args *abi.Syncobjs) error { return p.ResetSyncobjs(c, args.AsPoints()) })
+	case abi.DRMSignalSyncobjs:
+		kfd.Answer(c, func(args *abi.Syncobjs) error { return p.SignalSyncobjs(c, args.AsPoints()) })
+	case abi.DRMSignalTimelines:
+		kfd.Answer(c, func(args *abi.SyncobjPoints) error { return p.SignalSyncobjs(c, *args) })
+	case abi.DRMQueryTimelines:
+		kfd.Answer(c, func(args *abi.SyncobjPoints) error { return p.QuerySyncobjs(c, *args) })
+	case abi.DRMWaitSyncobjs:
+		go kfd.Answer(c, func(args *abi.WaitSyncobjs) error { return p.WaitSyncobjs(c, args.Handles, 0, &args.SyncobjWait) })
+	case abi.DRMWaitTimelines:
+		go kfd.Answer(c, func(args *abi.WaitTimelines) error {
+			return p.WaitSyncobjs(c, args.Handles, args.Points, &args.SyncobjWait)
+		})
 	default:
-		c.Return(0, unix.EINVAL)
+		c.Return(0, kfd.Unsupported(""))
 	}
 }
 
@@ -57,10 +79,14 @@ func version(c *kfd.Ioctl, args *abi.DRMVersion) error {
 }
 
 func capability(args *abi.Cap) error {
-	const prime, importAndExport = 5, 3
-	if args.Capability != prime {
-		return unix.EINVAL
+	const prime, syncobjs, timelines, importAndExport = 0x05, 0x13, 0x14, 3
+	switch args.Capability {
+	case prime:
+		args.Value = importAndExport
+	case syncobjs, timelines:
+		args.Value = 1
+	default:
+		return kfd.Unsupported(fmt.Sprintf("capability %#x", args.Capability))
 	}
-	args.Value = importAndExport
 	return nil
 }

@@ -1,6 +1,7 @@
 package drm
 
 import (
+	"fmt"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -22,7 +23,10 @@ var chips = map[isa.Arch]struct{ family, revision uint32 }{
 
 func (n Node) info(c *kfd.Ioctl, args *abi.Info) error {
 	answer := n.query(args)
-	if answer == nil || args.Size == 0 || args.Result == 0 {
+	if answer == nil {
+		return kfd.Unsupported(fmt.Sprintf("query %#x", args.Query))
+	}
+	if args.Size == 0 || args.Result == 0 {
 		return unix.EINVAL
 	}
 	data := abi.Encode(answer)
@@ -38,8 +42,15 @@ func (n Node) query(args *abi.Info) any {
 	switch args.Query {
 	case abi.InfoAccelWorking:
 		return uint32(1)
+	case abi.InfoEngineCount: // of those that take commands through the render node
+		return uint32(0)
 	case abi.InfoTimestamp:
 		return gpu.Clock()
+	case abi.InfoFirmware:
+		const compute, copyEngine = 0x08, 0x0b
+		if version, ok := map[uint32]uint32{compute: gpu.ComputeFirmware, copyEngine: gpu.CopyFirmware}[args.Operands[0]]; ok {
+			return []uint32{version, 0} // the second word is a level of features
+		}
 	case abi.InfoVRAMUsage, abi.InfoVisibleUsage:
 		return used
 	case abi.InfoGTTUsage:

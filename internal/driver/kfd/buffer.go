@@ -19,8 +19,10 @@ type Buffer struct {
 	// unused marks memory that the runtime reserves for hardware state that softwave keeps elsewhere.
 	unused bool
 
-	holders int      // guarded by Driver.mu, as name is
-	name    [16]byte // by which other processes may import it
+	// These are guarded by Driver.mu.
+	holders  int
+	name     [16]byte // by which other processes may import it
+	metadata abi.Metadata
 }
 
 func (b *Buffer) size() uint64 { return uint64(len(b.Bytes)) }

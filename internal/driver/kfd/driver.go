@@ -1,7 +1,7 @@
 // Package kfd answers the ioctls of /dev/kfd: memory, events and queues, for any
 // number of processes.
 //
-// Locks are taken in this order: Process.mu, Driver.mu, events.mu. Queues call
+// Locks are taken in this order: syncobjs.mu, Process.mu, Driver.mu, events.mu. Queues call
 // back into their process, so no lock may be held while waiting for one to stop.
 package kfd
 

@@ -84,6 +84,14 @@ var sessions = map[string][]byte{
 	"sharing": slices.Concat(makeGEM, mapGEM(abi.GEMMap, 4096, 8192), mapGEM(abi.GEMUnmap, 0, 0), steps(
 		ask(abi.KFDGetDMABufInfo, 0, abi.DMABufInfo{}), ask(abi.KFDImportDMABuf, 0, abi.ImportDMABuf{Address: 4 * address}),
 		ask(abi.DRMMmapGEM, toDRM, abi.MmapGEM{Value: 1}), ask(abi.DRMPrimeHandleToFD, toDRM, abi.Prime{Handle: 1}), ask(abi.DRMCloseGEM, toDRM, abi.ID{ID: 1}))),
+	"metadata": slices.Concat(makeGEM, steps(ask(abi.DRMMetadataGEM, toDRM, [8]uint32{1, abi.GEMSetMetadata, 6: 4}),
+		ask(abi.DRMMetadataGEM, toDRM, [2]uint32{1, abi.GEMGetMetadata}), ask(abi.DRMOperateGEM, toDRM, abi.OperateGEM{Handle: 1, Value: data}),
+		ask(abi.KFDGetDMABufInfo, 0, abi.DMABufInfo{Metadata: data, MetadataSize: 4}))),
+	"sync objects": steps(ask(abi.DRMCreateSyncobj, toDRM, abi.Syncobj{}), ask(0, onlyWrite, [2]uint64{1, 5}),
+		ask(abi.DRMSignalTimelines, toDRM, abi.SyncobjPoints{Handles: data, Points: data + 8, Count: 1}),
+		ask(abi.DRMWaitTimelines, toDRM, abi.WaitTimelines{Handles: data, Points: data + 8, SyncobjWait: abi.SyncobjWait{Count: 1}}),
+		ask(abi.DRMQueryTimelines, toDRM, abi.SyncobjPoints{Handles: data, Points: data + 8, Count: 1}),
+		ask(abi.DRMResetSyncobjs, toDRM, abi.Syncobjs{Handles: data, Count: 1}), ask(abi.DRMDestroySyncobj, toDRM, abi.Syncobj{Handle: 1})),
 	"facts": steps(ask(abi.DRMGetVersion, toDRM, [4]uint64{2: 16, 3: data}), ask(abi.DRMInfo, toDRM, abi.Info{Result: data, Size: 448, Query: abi.InfoDevice}),
 		ask(abi.DRMInfo, toDRM, abi.Info{Result: data, Size: 16, Query: abi.InfoRegister, Operands: [4]uint32{0x263e, 4}})),
 }

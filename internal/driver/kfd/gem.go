@@ -1,6 +1,8 @@
 package kfd
 
 import (
+	"fmt"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/softwave-gpu/softwave/internal/driver/abi"
@@ -76,6 +78,45 @@ func (p *Process) MmapGEM(args *abi.MmapGEM) error {
 	})
 }
 
+// MetadataGEM sets or gets the metadata of a handle's buffer, which every process that has the buffer shares.
+func (p *Process) MetadataGEM(args *abi.MetadataGEM) error {
+	return p.withGEM(args.Handle, func(b *Buffer) error {
+		p.driver.mu.Lock()
+		defer p.driver.mu.Unlock()
+		switch {
+		case args.Operation == abi.GEMGetMetadata:
+			args.Metadata = b.metadata
+		case args.Operation != abi.GEMSetMetadata, int(args.Size) > len(args.Data):
+			return unix.EINVAL
+		default:
+			b.metadata = args.Metadata
+			clear(b.metadata.Data[args.Size:])
+		}
+		return nil
+	})
+}
+
+// OperateGEM says how a handle's buffer was made.
+func (p *Process) OperateGEM(c *Ioctl, args *abi.OperateGEM) error {
+	return p.withGEM(args.Handle, func(b *Buffer) error {
+		if args.Operation != abi.GEMGetCreation {
+			return Unsupported(fmt.Sprintf("operation %d", args.Operation))
+		}
+		made := abi.GEMCreation{Size: b.size(), Alignment: abi.PageSize, Domains: abi.GEMDomainGTT}
+		if b.onDevice() {
+			made.Domains = abi.GEMDomainVRAM
+		}
+		for asked, flag := range map[uint32]uint64{
+			abi.AllocVRAM | abi.AllocPublic: abi.GEMCPUAccess, abi.AllocCoherent: abi.GEMCoherent, abi.AllocUncached: abi.GEMUncached,
+		} {
+			if b.flags&asked == asked {
+				made.Flags |= flag
+			}
+		}
+		return c.Write(args.Value, abi.Encode(&made))
+	})
+}
+
 // CloseGEM drops a handle and its mappings.
 func (p *Process) CloseGEM(args *abi.ID) error {
 	return p.withGEM(args.ID, func(b *Buffer) error {
@@ -92,7 +133,11 @@ func (p *Process) CloseGEM(args *abi.ID) error {
 }
 
 // MapGEM maps or unmaps a part of a handle's buffer.
-func (p *Process) MapGEM(args *abi.MapGEM) error {
+func (p *Process) MapGEM(c *Ioctl, args *abi.MapGEM) error {
+	return p.fenced(c, args, func() error { return p.mapGEM(args) })
+}
+
+func (p *Process) mapGEM(args *abi.MapGEM) error {
 	return p.withGEM(args.Handle, func(b *Buffer) error {
 		v := p.views[args.Address]
 		switch {
@@ -101,7 +146,9 @@ func (p *Process) MapGEM(args *abi.MapGEM) error {
 			return p.refresh(v)
 		case args.Operation == abi.GEMUnmap:
 			return unix.ENOENT
-		case args.Operation != abi.GEMMap, !validRange(args.Address, args.Size), args.Offset%abi.PageSize != 0,
+		case args.Operation != abi.GEMMap:
+			return Unsupported(fmt.Sprintf("operation %d", args.Operation))
+		case !validRange(args.Address, args.Size), args.Offset%abi.PageSize != 0,
 			args.Offset > b.size(), args.Size > b.size()-args.Offset:
 			return unix.EINVAL
 		case v == nil:

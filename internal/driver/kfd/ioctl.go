@@ -1,6 +1,7 @@
 package kfd
 
 import (
+	"cmp"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -28,6 +29,13 @@ type Ioctl struct {
 
 	data []byte // the caller's struct
 }
+
+// Unsupported is the error for a request that a real driver may answer, and softwave does not.
+// If it is not empty, it names the part of the request that is the reason. The program gets EINVAL.
+type Unsupported string
+
+func (u Unsupported) Error() string { return "softwave does not support " + cmp.Or(string(u), "it") }
+func (u Unsupported) Unwrap() error { return unix.EINVAL }
 
 // Load reads the request's struct into args.
 func (c *Ioctl) Load(args any) error {
@@ -110,6 +118,7 @@ var handlers = map[uint8]handler{
 	abi.KFDGetTileConfig:       unlocked((*Process).tileConfig),
 	abi.KFDAcquireVM:           unlocked((*Process).acquireVM),
 	abi.KFDSetXnackMode:        unlocked((*Process).xnackMode),
+	abi.KFDRuntimeEnable:       unlocked((*Process).enableRuntime),
 	abi.KFDGetApertures:        locked((*Process).apertures),
 	abi.KFDSetScratchBackingVA: locked((*Process).setScratch),
 
@@ -145,6 +154,6 @@ func (p *Process) Ioctl(c *Ioctl) {
 	if h, ok := handlers[c.Request.Number()]; ok {
 		h(p, c)
 	} else {
-		c.Return(0, unix.EINVAL)
+		c.Return(0, Unsupported(""))
 	}
 }

@@ -16,6 +16,8 @@ var le = binary.LittleEndian
 type allocation struct {
 	buffer *Buffer // nil for the program's own pages
 	region memory.Region
+	// alias is the program's own pages again, at the address that they have on the CPU.
+	alias  *memory.Region
 	mapped uint32 // a bit for each device
 }
 
@@ -56,7 +58,14 @@ func (p *Process) allocate(c *Ioctl, args *abi.AllocMemory) error {
 		if probe := make([]byte, 1); c.Read(args.MmapOffset, probe) != nil || c.Read(args.MmapOffset+size-1, probe) != nil {
 			return unix.EFAULT
 		}
-		args.Handle = p.add(&allocation{region: memory.Region{Base: args.Address, Size: size, Remote: pages, ReadOnly: flags&abi.AllocWritable == 0}})
+		a := &allocation{region: memory.Region{Base: args.Address, Size: size, Remote: pages, ReadOnly: flags&abi.AllocWritable == 0}}
+		if args.MmapOffset != args.Address {
+			// With the driver's SVM interface, as on any recent Linux, registered pages have one address for CPU and GPU.
+			// softwave does not offer that interface, but HIP 7 counts on its effect for __managed__ variables.
+			a.alias = new(a.region)
+			a.alias.Base = args.MmapOffset
+		}
+		args.Handle = p.add(a)
 		return nil
 	case flags&(abi.AllocVRAM|abi.AllocGTT|abi.AllocDoorbell|abi.AllocMMIO) != 0:
 		b, err = p.driver.newBuffer(device, size, flags, args.Address != 0 && args.Address == p.scratch[device])
@@ -119,7 +128,7 @@ func (p *Process) free(_ *Ioctl, args *abi.FreeMemory) error {
 		return unix.EINVAL
 	}
 	if a.mapped != 0 {
-		p.Space.Unmap(&a.region)
+		p.Space.Unmap(&a.region, a.alias)
 	}
 	delete(p.allocations, args.Handle)
 	delete(p.cold, args.Handle)
@@ -156,8 +165,13 @@ func (p *Process) mapMemory(c *Ioctl, args *abi.MapMemory) error {
 	if err != nil {
 		return err
 	}
-	if a.mapped == 0 && devices != 0 && (a.region.Base == 0 || p.Space.Map(&a.region) != nil) {
-		return unix.EINVAL
+	if a.mapped == 0 && devices != 0 {
+		if a.region.Base == 0 || p.Space.Map(&a.region) != nil {
+			return unix.EINVAL
+		}
+		if a.alias != nil {
+			p.Space.MapBehind(a.alias)
+		}
 	}
 	a.mapped, args.Done = a.mapped|devices, args.Count
 	return nil
@@ -169,7 +183,7 @@ func (p *Process) unmapMemory(c *Ioctl, args *abi.MapMemory) error {
 		return err
 	}
 	if a.mapped != 0 && a.mapped&^devices == 0 {
-		p.Space.Unmap(&a.region)
+		p.Space.Unmap(&a.region, a.alias)
 	}
 	a.mapped, args.Done = a.mapped&^devices, args.Count
 	return nil

@@ -23,6 +23,9 @@ type Process struct {
 	faulted    atomic.Bool
 	deviceUsed []atomic.Int64
 	events     events
+	syncobjs   syncobjs
+	// runtimeEnabled says that the runtime has made the request KFDRuntimeEnable.
+	runtimeEnabled atomic.Bool
 
 	mu          sync.Mutex
 	released    bool
@@ -42,6 +45,7 @@ func newProcess(d *Driver, image *supervisor.Image) *Process {
 		queues: map[uint32]*gpu.Queue{}, scratch: map[*gpu.Device]uint64{},
 	}
 	p.events.byID = map[uint32]*event{}
+	p.syncobjs.byHandle, p.syncobjs.changed = map[uint32]*syncobj{}, make(chan struct{})
 	p.ctx, p.cancel = context.WithCancel(d.ctx)
 	return p
 }

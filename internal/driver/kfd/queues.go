@@ -11,6 +11,7 @@ import (
 	"github.com/softwave-gpu/softwave/internal/gpu"
 	"github.com/softwave-gpu/softwave/internal/gpu/compute"
 	"github.com/softwave-gpu/softwave/internal/memory"
+	"github.com/softwave-gpu/softwave/internal/supervisor"
 )
 
 const (
@@ -26,6 +27,9 @@ func (p *Process) createQueue(_ *Ioctl, args *abi.CreateQueue) error {
 	ring := gpu.Ring{Base: args.RingBase, Size: uint64(args.RingSize), ReadIndex: args.ReadPointer, WriteIndex: args.WritePointer}
 	switch args.Type {
 	case abi.QueueAQL:
+		if p.runtimeEnabled.Load() {
+			ring.SaveArea = args.SaveArea
+		}
 	case abi.QueueSDMA, abi.QueueSDMAXGMI, abi.QueueSDMAByEngine:
 		ring.SDMA = true
 	default:
@@ -140,9 +144,30 @@ func (p *Process) Failed(q *gpu.Queue, d *compute.Dispatch, err error) {
 			return
 		}
 	}
-	if !q.Raise(cause) {
+	if !p.raise(q, cause) {
 		p.Image.Signal(unix.SIGBUS) // or the program would wait for ever
 	}
+}
+
+// exceptionCodes gives the number that kfd_ioctl.h has for each cause.
+var exceptionCodes = map[gpu.Cause]int{
+	gpu.WaveTrapped: 1, gpu.ApertureViolation: 6, gpu.BadDimensions: 16, gpu.BadGroupMemory: 17, gpu.BadCode: 18,
+	gpu.BadPacket: 20, gpu.BadGroupSize: 21, gpu.BadVendorPacket: 23,
+}
+
+// raise tells the runtime why a queue has stopped, and reports whether it could.
+func (p *Process) raise(q *gpu.Queue, cause gpu.Cause) bool {
+	if q.Ring.SaveArea == 0 {
+		return q.Raise(cause)
+	}
+	var header abi.SaveArea
+	data := abi.Encode(&header)
+	if p.Space.Read(q.Ring.SaveArea, data) != nil {
+		return false
+	}
+	abi.Decode(data, &header)
+	_, err := supervisor.Memory(p.Image.PID).WriteAt(abi.Encode(uint64(1)<<(exceptionCodes[cause]-1)), int64(header.Payload))
+	return err == nil && p.setEvent(&abi.ID{ID: header.Event}) == nil
 }
 
 // memoryFault stops all the process's queues and tells its runtime.

@@ -54,6 +54,17 @@ func (p *Process) acquireVM(args *abi.AcquireVM) error {
 	return err
 }
 
+// enableRuntime hears that the runtime starts or ends. One that says so takes its queues' exceptions
+// through their save areas. It is told to leave core dumps to the driver, since its own need a debugger's interface.
+func (p *Process) enableRuntime(args *abi.RuntimeEnable) error {
+	enable := args.Mode&abi.RuntimeEnabled != 0
+	if p.runtimeEnabled.Swap(enable) && enable {
+		return unix.EBUSY
+	}
+	args.Capabilities = abi.DriverDumpsCore
+	return nil
+}
+
 func (p *Process) xnackMode(args *abi.XnackMode) error {
 	if args.Enabled > 0 {
 		p.driver.observer.Warn("XNACK is not supported, and stays off: kernels reach only memory that the runtime has allocated or registered")

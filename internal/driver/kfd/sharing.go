@@ -103,7 +103,18 @@ func (p *Process) dmabufInfo(c *Ioctl, args *abi.DMABufInfo) error {
 		return err
 	}
 	defer b.release()
-	args.Size, args.MetadataSize, args.GPU = b.size(), 0, b.device.ID()
+	p.driver.mu.Lock()
+	metadata := b.metadata
+	p.driver.mu.Unlock()
+	if args.Metadata != 0 {
+		if args.MetadataSize < metadata.Size {
+			return unix.EINVAL
+		}
+		if err := c.Write(args.Metadata, metadata.Data[:metadata.Size]); err != nil {
+			return err
+		}
+	}
+	args.Size, args.MetadataSize, args.GPU = b.size(), metadata.Size, b.device.ID()
 	args.Flags = b.flags & (abi.AllocVRAM | abi.AllocGTT | abi.AllocPublic)
 	return nil
 }

@@ -49,6 +49,9 @@ func (t *Tree) addDevice(d *gpu.Device) {
 	} {
 		t.file(dir+"/"+name, value)
 	}
+	for name, version := range map[string]int{"mec": gpu.ComputeFirmware, "mec2": gpu.ComputeFirmware, "sdma": gpu.CopyFirmware, "sdma2": gpu.CopyFirmware} {
+		t.file(dir+"/fw_version/"+name+"_fw_version", fmt.Sprintf("0x%08x", version))
+	}
 	used := func() any { return d.MemoryUsed.Load() }
 	t.liveFile(dir+"/mem_info_vram_used", used)
 	t.liveFile(dir+"/mem_info_vis_vram_used", used)

@@ -20,15 +20,16 @@ const (
 
 // Bits of a node's capability.
 const (
-	capWatchPoints  = 1<<7 | 2<<8
-	capDoorbell64   = 2 << 12
-	capSRAMECC      = 1 << 26
-	linkPCIe        = 2
-	linkXGMI        = 11
-	linkEnabled     = 1
-	heapSystem      = 0
-	heapVisibleVRAM = 1
-	cacheData       = 1 | 8
+	capWatchPoints   = 1<<7 | 2<<8
+	capDoorbell64    = 2 << 12
+	capSRAMECC       = 1 << 26
+	capRuntimeEnable = 1 << 29 // "the firmware supports debugging"; without it, hsa_shut_down does not finish its work
+	linkPCIe         = 2
+	linkXGMI         = 11
+	linkEnabled      = 1
+	heapSystem       = 0
+	heapVisibleVRAM  = 1
+	cacheData        = 1 | 8
 )
 
 // properties adds a file of names and numbers, given in turn.
@@ -137,7 +138,7 @@ func (t *Tree) addNode(d *gpu.Device) {
 	t.properties(dir+"/mem_banks/0/properties", "heap_type", heapVisibleVRAM, "size_in_bytes", m.MemoryBytes(), "flags", 0,
 		"width", m.MemoryBusBits, "mem_clk_max", m.PeakMemoryMHz())
 
-	capability := capWatchPoints | capDoorbell64
+	capability := capWatchPoints | capDoorbell64 | capRuntimeEnable
 	if m.Arch >= isa.GFX906 && m.Arch <= isa.GFX950 {
 		capability |= capSRAMECC
 	}
@@ -150,17 +151,8 @@ func (t *Tree) addNode(d *gpu.Device) {
 		"gfx_target_version", m.TargetVersion(), "vendor_id", vendorAMD, "device_id", m.DeviceID, "location_id", d.Bus()<<8, "domain", 0,
 		"drm_render_minor", abi.FirstRenderMinor+d.Index, "hive_id", t.hive(d), "num_sdma_engines", 2, "num_sdma_xgmi_engines", xgmiEngines,
 		"num_sdma_queues_per_engine", 8, "num_cp_queues", 24, "max_engine_clk_fcompute", m.PeakEngineMHz(), "local_mem_size", 0,
-		"fw_version", firmwareVersion(m.Arch), "capability", capability, "debug_prop", 0, "sdma_fw_version", 430,
+		"fw_version", gpu.ComputeFirmware, "capability", capability, "debug_prop", 0, "sdma_fw_version", gpu.CopyFirmware,
 		"unique_id", d.UniqueID(), "num_xcc", m.Dies, "max_engine_clk_ccompute", 0)
-}
-
-// firmwareVersion is new enough that runtimes apply no workarounds, but for
-// gfx942 older than scratch reclaim, which softwave's queues do not take part in.
-func firmwareVersion(arch isa.Arch) int {
-	if arch == isa.GFX942 || arch == isa.GFX950 {
-		return 20
-	}
-	return 500
 }
 
 // listProcesses brings the folder of processes up to date.

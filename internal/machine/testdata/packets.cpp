@@ -112,6 +112,19 @@ CASE(malformed) {
   }
 }
 
+CASE(start_again) {
+  for (int i = 0; i < 3; i++) {
+    hsa_barrier_and_packet_t p = {HSA_PACKET_TYPE_BARRIER_AND};
+    hsa_queue_t *q = newQueue();
+    p.completion_signal = newSignal(1);
+    submit(q, p);
+    await(p.completion_signal);
+    OK(hsa_signal_destroy(p.completion_signal));
+    OK(hsa_queue_destroy(q));
+    OK(hsa_shut_down());
+  }
+}
+
 CASE(fill) {
   hsa_agent_t agent = gpu();
   hsa_region_t region;

@@ -96,7 +96,8 @@ CASE(host_memory) {
   OK(hipHostRegister(own.data(), BYTES, hipHostRegisterMapped));
   OK(hipHostGetDevicePointer((void **)&mapped, own.data(), 0));
   int *pinned = pinnedZero();
-  for (auto [host, device] : {std::pair{managed, managed}, {pinned, pinned}, {own.data(), mapped}}) {
+  // The last is how HIP 7 hands a __managed__ variable to kernels: registered, but by the address that the host has.
+  for (auto [host, device] : {std::pair{managed, managed}, {pinned, pinned}, {own.data(), mapped}, {own.data(), own.data()}}) {
     std::iota(host, host + N, 0);
     apply(device, 3, 1);
     OK(hipDeviceSynchronize());
