@@ -31,7 +31,9 @@ type watched struct {
 
 func (w watched) Return(value int, err error) {
 	// A wait that ends with its time, or with its event or process, has not been refused.
-	if err != nil && !slices.ContainsFunc([]error{unix.EINTR, unix.ETIME, unix.EIO, unix.ESRCH}, func(e error) bool { return errors.Is(err, e) }) {
+	ended := errors.Is(err, unix.EINTR) || errors.Is(err, unix.ETIME) || errors.Is(err, unix.EIO) || errors.Is(err, unix.ESRCH)
+	routine := w.request.Type() == abi.TypeKFD && w.request.Number() == abi.KFDOldDebugger // ROCm 5 tries it whenever it starts
+	if err != nil && !ended && !routine {
 		w.refusals.note(w.request, err)
 	}
 	w.Call.Return(value, err)

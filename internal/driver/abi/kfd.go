@@ -38,6 +38,7 @@ const (
 	KFDRuntimeEnable       = 0x25
 	KFDImportIPC           = 0x80
 	KFDExportIPC           = 0x81
+	KFDOldDebugger         = 0x82
 )
 
 // Queue types.
