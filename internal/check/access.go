@@ -82,6 +82,9 @@ func (w *watcher) loadShadows(a *access, s *interp.Step, parts []part) {
 			}
 		}
 	}
+	if len(shadow.Elements) > 0 {
+		w.excuseNeighbours(a.site, s)
+	}
 }
 
 func (w *watcher) loadUndefined(a *access, b *buffer, run *span.Run) {
@@ -148,6 +151,9 @@ func (w *watcher) store(a *access, s *interp.Step) {
 	}
 	if w.polling(a, s) {
 		return
+	}
+	if mayBeWidened(&w.addresses) {
+		w.narrow(s, parts)
 	}
 	for i := range parts {
 		p := &parts[i]

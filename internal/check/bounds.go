@@ -19,6 +19,7 @@ type guard struct{ *watcher }
 func (g guard) Narrow(r *memory.Region, address uint64) *memory.Region {
 	switch b := g.heap.owner(r, address); {
 	case b == nil:
+		g.noteUse(r)
 		return r
 	case b.holds(address) && b.freed.Load() == nil:
 		return b.exact
@@ -103,13 +104,13 @@ func (g guard) Inspect(at *interp.Addresses) {
 		if at.Limited {
 			size = uint64(at.Length(lane))
 		}
-		if s, bad := g.examineLane(at, lane, flatten(at.Space, at.At(lane)+uint64(low)), size); bad {
+		if s, bad := g.examineLane(at, lane, flatten(at.Space, at.At(lane)+uint64(low)), size); bad && !g.widened(at, lane, &s) {
 			if lanes == 0 {
 				first = s
 			}
 			lanes |= 1 << lane
 		}
-		if len(at.Low) == 1 && at.High == nil { // they are all alike
+		if len(at.Low) == 1 && at.High == nil && !mayBeWidened(at) { // they are all alike
 			if lanes != 0 {
 				lanes = at.Mask
 			}
@@ -158,7 +159,7 @@ func (r *run) reportStray(s stray, pc uint64, who *thread, count int) {
 	if !r.Tools[s.kind] && !s.faults {
 		return
 	}
-	r.count(findingKey{s.kind, r.where(pc).by(who), instruction{}}, count, func() *finding.Finding {
+	r.count(findingKey{kind: s.kind, at: r.where(pc).by(who)}, count, func() *finding.Finding {
 		f := r.finding(s.kind, pc, who, fmt.Sprintf("%s %s %s", verb(s.write), report.Count(s.size, "byte"), s.describe()))
 		if b := s.buffer; b != nil {
 			f.Buffer, f.Related = b.at(s.address), b.history()

@@ -39,13 +39,16 @@ func calls(in *isa.Inst) bool {
 	return strings.HasPrefix(in.Name, "s_swappc") || strings.HasPrefix(in.Name, "s_swap_pc") || strings.HasPrefix(in.Name, "s_call")
 }
 
-// followCalls adds a probe if the block ends in a call or a return.
+// followCalls adds a probe if the block ends in a call, a return or a trap.
 func (r *rewriter) followCalls() {
-	if len(r.Instructions) == 0 || r.Exit.Kind == ir.Fail {
+	if len(r.Instructions) == 0 {
 		return
 	}
 	k, last := r.kernel, &r.Instructions[len(r.Instructions)-1]
 	switch {
+	case last.Name == "s_trap":
+		r.call(r.Int(1), 0, true, nil, func(w *watcher, _ *interp.Step) { w.trapped.CompareAndSwap(nil, w.lane(1)) })
+	case r.Exit.Kind == ir.Fail:
 	case calls(&last.Inst):
 		pc, back := last.PC, last.PC+uint64(last.Size)
 		r.call(r.Int(1), 0, true, nil, func(w *watcher, _ *interp.Step) {

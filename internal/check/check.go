@@ -5,19 +5,19 @@ package check
 
 import (
 	"fmt"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/softwave-gpu/softwave/internal/check/finding"
 	"github.com/softwave-gpu/softwave/internal/driver/kfd"
 	"github.com/softwave-gpu/softwave/internal/gpu/compute"
-	"github.com/softwave-gpu/softwave/internal/interpose"
 	"github.com/softwave-gpu/softwave/internal/memory"
 	"github.com/softwave-gpu/softwave/internal/report"
-	"github.com/softwave-gpu/softwave/internal/supervisor"
 )
 
 // Tools is the kinds of finding to look for.
@@ -25,7 +25,7 @@ type Tools map[finding.Kind]bool
 
 // ParseTools reads a list of kinds, or of the names for several.
 func ParseTools(names []string) (Tools, error) {
-	groups := map[string][]finding.Kind{"all": finding.Kinds, "memory": {finding.OutOfBounds, finding.UseAfterFree, finding.Leak}}
+	groups := map[string][]finding.Kind{"all": finding.Tools, "memory": {finding.OutOfBounds, finding.UseAfterFree, finding.Leak}}
 	tools := Tools{}
 	for _, name := range names {
 		name = strings.ToLower(strings.TrimSpace(name))
@@ -46,6 +46,11 @@ func ParseTools(names []string) (Tools, error) {
 	return tools, nil
 }
 
+// among gives those of some kinds that are looked for.
+func (t Tools) among(kinds []finding.Kind) []finding.Kind {
+	return slices.DeleteFunc(slices.Clone(kinds), func(k finding.Kind) bool { return !t[k] })
+}
+
 // Options say what to check.
 type Options struct {
 	Tools  Tools          // nil for all
@@ -54,7 +59,8 @@ type Options struct {
 	GPUs   int
 	// Locate finds the code of an address space that is no process's.
 	Locate report.Locator
-	Warn   func(message string)
+	// Program is the file that such code comes from.
+	Program string
 }
 
 // Checker is the tool. It is a machine.Tool, and also works as a bare compute.Observer.
@@ -62,9 +68,9 @@ type Checker struct {
 	Options
 	bounds, races, undefined, waits, barriers bool
 
-	found   finding.Set
-	kernels atomic.Uint64
-	warned  sync.Map
+	found            finding.Set
+	kernels, leftOut atomic.Uint64
+	running          atomic.Int64 // dispatches
 	// described holds a *finding.Finding for each findingKey.
 	described sync.Map
 
@@ -86,28 +92,6 @@ func New(o Options) *Checker {
 	}
 }
 
-func (c *Checker) warnOnce(message string) {
-	if _, again := c.warned.LoadOrStore(message, true); !again && c.Warn != nil {
-		c.Warn(message)
-	}
-}
-
-// environment gives each buffer a mapping of its own, with a mebibyte of nothing
-// after it, and each stream's packets to the thread that submits them.
-var environment = []string{"HSA_DISABLE_FRAGMENT_ALLOCATOR=1", "HSA_SVM_GUARD_PAGES=256", "AMD_DIRECT_DISPATCH=1"}
-
-// Starting prepares to follow the program's calls of HIP.
-func (c *Checker) Starting(o *supervisor.Options) error {
-	for _, setting := range environment {
-		name, _, _ := strings.Cut(setting, "=")
-		o.Env = append(slices.DeleteFunc(o.Env, func(s string) bool { return strings.HasPrefix(s, name+"=") }), setting)
-	}
-	if err := interpose.Install(o, "libamdhip64", c.functions()); err != nil {
-		c.warnOnce(fmt.Sprintf("%v; buffers are known only to the page, and leaks and races between streams go unseen", err))
-	}
-	return nil
-}
-
 // process finds a process's state. It starts afresh if it is stale, because the PID runs another executable.
 func (c *Checker) process(pid int, stale func(*process) bool) *process {
 	c.mu.Lock()
@@ -124,7 +108,8 @@ func (c *Checker) Attached(gpu *kfd.Process) {
 	if p.gpu == gpu {
 		return
 	}
-	p.gpu = gpu
+	p.gpu, p.catalog.Process = gpu, report.ProcessOf(gpu.Image.PID)
+	p.program, _ = os.Readlink(fmt.Sprintf("/proc/%d/exe", gpu.Image.PID)) // empty if it has died
 	c.adopt(p, &gpu.Space, report.Afresh(gpu.Image.PID))
 	go func() {
 		gpu.Image.Wait()
@@ -154,31 +139,18 @@ func (c *Checker) Observe(d *compute.Dispatch) *compute.Observation {
 }
 
 // Report ends the check. Leaks count only if the program has run to its end.
+// It waits a little for dispatches that are being stopped because their process has died.
 func (c *Checker) Report(finished bool) *finding.Report {
+	for deadline := time.Now().Add(5 * time.Second); c.running.Load() > 0 && time.Now().Before(deadline); {
+		time.Sleep(time.Millisecond)
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if finished && c.Tools[finding.Leak] {
-		var leaked []*buffer
-		for _, p := range c.all {
-			if !p.failed.Load() {
-				leaked = append(leaked, p.heap.live()...)
-			}
+	totals := map[*finding.Finding]uint64{}
+	for _, p := range c.all {
+		if p.noteExit(finished); finished && c.Tools[finding.Leak] && !p.failed.Load() {
+			p.reportLeaks(totals)
 		}
-		c.reportLeaks(leaked)
 	}
-	return c.found.Report(c.kernels.Load(), c.Rules)
-}
-
-func (c *Checker) reportLeaks(leaked []*buffer) {
-	byCaller, total := map[interpose.Caller]*finding.Finding{}, map[*finding.Finding]uint64{}
-	for _, b := range leaked {
-		f := byCaller[b.allocated.caller]
-		if f == nil {
-			f = c.found.Add(&finding.Finding{Kind: finding.Leak, At: b.allocated.place(""), Buffer: b.at(b.base), Unit: "buffer"})
-			byCaller[b.allocated.caller] = f
-		}
-		total[f] += b.size
-		f.Count.Add(1)
-		f.Message = fmt.Sprintf("%s from %s never freed", report.Count(total[f], "byte"), b.allocated.name)
-	}
+	return c.found.Report(finding.Scope{KernelsChecked: c.kernels.Load(), KernelsLeftOut: c.leftOut.Load(), Tools: c.Tools.among(finding.Tools)}, c.Rules)
 }

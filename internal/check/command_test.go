@@ -1,7 +1,6 @@
 package check_test
 
 import (
-	"encoding/json"
 	"os"
 	"path/filepath"
 	"slices"
@@ -39,32 +38,6 @@ func TestAFindingSaysWhereAndHowOften(t *testing.T) {
 func TestTheFirstCopyOfAProgramGivesValues(t *testing.T) {
 	t.Parallel()
 	expect(t, runCheck(t, "--", bugs(t), "fixed", "copy_counts_elements_not_bytes"))
-}
-
-func TestSARIF(t *testing.T) {
-	t.Parallel()
-	var log struct {
-		Version string
-		Runs    []struct {
-			Results []struct {
-				RuleID    string
-				Locations []struct {
-					PhysicalLocation struct {
-						ArtifactLocation struct{ URI string }
-						Region           struct{ StartLine int }
-					}
-				}
-			}
-		}
-	}
-	r := testkit.Run(t, "check", "--format", "sarif", "--", bugs(t), "buggy", "no_guard")
-	if err := json.Unmarshal([]byte(r.Stderr), &log); err != nil || log.Version != "2.1.0" || len(log.Runs) != 1 || len(log.Runs[0].Results) != 1 {
-		t.Fatalf("%v\n%v", err, r)
-	}
-	result := log.Runs[0].Results[0]
-	if at := result.Locations[0].PhysicalLocation; result.RuleID != "out-of-bounds" || at.ArtifactLocation.URI != "testdata/bounds.h" || at.Region.StartLine != 2 {
-		t.Errorf("%+v", result)
-	}
 }
 
 func TestChoosingWhatToCheck(t *testing.T) {

@@ -27,6 +27,7 @@ type instruction struct {
 type findingKey struct {
 	kind      finding.Kind
 	at, other instruction
+	why       string // for finding.Unchecked
 }
 
 func (r *run) where(pc uint64) instruction {
@@ -66,7 +67,7 @@ func (r *run) place(role string, pc uint64, who *thread) finding.Place {
 }
 
 func (r *run) finding(kind finding.Kind, pc uint64, who *thread, did string) *finding.Finding {
-	f := &finding.Finding{Kind: kind, Message: r.subject() + " " + did, At: r.place("", pc, who), Unit: "access"}
+	f := &finding.Finding{Kind: kind, Message: r.subject() + " " + did, At: r.place("", pc, who), Unit: "access", Program: r.program}
 	if !r.builtin() {
 		f.Kernel = r.kernel.Name
 	}
@@ -95,7 +96,7 @@ func (s *source) explain(k *kernel, f *finding.Finding) {
 }
 
 func (w *watcher) reportUse(pc, lanes uint64, what string) {
-	w.count(findingKey{finding.Uninitialized, w.where(pc).by(w.lane(lanes)), instruction{}}, bits.OnesCount64(lanes), func() *finding.Finding {
+	w.count(findingKey{kind: finding.Uninitialized, at: w.where(pc).by(w.lane(lanes))}, bits.OnesCount64(lanes), func() *finding.Finding {
 		f := w.finding(finding.Uninitialized, pc, w.lane(lanes), what)
 		f.Unit = "use"
 		w.group.waves[w.wave].source.explain(w.kernel, f)
@@ -109,9 +110,9 @@ func (r *run) reachesHost(origin *result, b *buffer, address uint64, n int) {
 	if k.muted {
 		return
 	}
-	r.count(findingKey{finding.Uninitialized, instruction{kernel: k, pc: origin.pc}.by(origin.who), instruction{}}, n, func() *finding.Finding {
+	r.count(findingKey{kind: finding.Uninitialized, at: instruction{kernel: k, pc: origin.pc}.by(origin.who)}, n, func() *finding.Finding {
 		f := &finding.Finding{
-			Kind: finding.Uninitialized, Kernel: k.Name, At: k.place("", origin.pc, origin.who), Unit: "use", Buffer: b.at(address),
+			Kind: finding.Uninitialized, Kernel: k.Name, At: k.place("", origin.pc, origin.who), Unit: "use", Buffer: b.at(address), Program: r.program,
 			Message: "kernel " + k.Name + " stored an uninitialized result, which reached the host",
 		}
 		if origin.source.explain(k, f); r.builtin() && r.call != nil {
@@ -172,7 +173,8 @@ func (r *run) reportRace(site *race.Site, who *thread, b *buffer, c *race.Confli
 	if c.Site != nil {
 		other.pc = c.Site.PC
 	}
-	r.count(findingKey{finding.Race, r.where(site.PC).by(who), earlier.where(other.pc)}, bits.OnesCount64(c.Lanes), func() *finding.Finding {
+	key := findingKey{kind: finding.Race, at: r.where(site.PC).by(who), other: earlier.where(other.pc)}
+	describe := func() *finding.Finding {
 		other.who = earlier.threadOf(c.Group, c.Wave)
 		// Which came first varies from run to run. A kernel is named before a copy, and a read before a write.
 		both := []party{{run: r, pc: site.PC, who: who, write: site.Kind != race.Load}, other}
@@ -186,16 +188,29 @@ func (r *run) reportRace(site *race.Site, who *thread, b *buffer, c *race.Confli
 		place := second.place(map[bool]string{true: "written", false: "read"}[second.write])
 		f.At, f.Other, f.Related, f.Buffer, f.Advice = first.place(""), &place, b.history(), b.at(b.base+c.At), remedies[c.Cause]
 		return f
+	}
+	if c.Cause == race.NoStreamOrder {
+		key.why = r.op.Doubt(earlier.op)
+	}
+	if key.why == "" {
+		r.count(key, bits.OnesCount64(c.Lanes), describe)
+		return
+	}
+	r.unchecked(key, []finding.Kind{finding.Race}, func() *finding.Finding {
+		f := describe()
+		f.Message += " in another stream, and softwave cannot tell whether " + key.why + " orders them"
+		f.Advice = "it is a race unless that does; an event would be followed"
+		return f
 	})
 }
 
-func (w *watcher) reportBarrier(pc uint64, first *arrival) {
-	pcs, who := []uint64{pc, first.pc}, []*thread{w.lane(1), {w.group.Place(first.wave, 0, 0), first.callers}}
-	if first.wave < w.wave { // the lower wave is named first, whichever came first
-		slices.Reverse(pcs)
-		slices.Reverse(who)
+func (w *watcher) reportBarrier(both [2]arrival) {
+	var pcs [2]uint64
+	var who [2]*thread
+	for i, a := range both {
+		pcs[i], who[i] = a.pc, &thread{w.group.Place(a.wave, 0, 0), a.callers}
 	}
-	w.count(findingKey{finding.Barrier, w.where(pcs[0]).by(who[0]), w.where(pcs[1]).by(who[1])}, 1, func() *finding.Finding {
+	w.count(findingKey{kind: finding.Barrier, at: w.where(pcs[0]).by(who[0]), other: w.where(pcs[1]).by(who[1])}, 1, func() *finding.Finding {
 		f := w.finding(finding.Barrier, pcs[0], who[0], "has waves of one group that met at different barriers")
 		other := w.place("the other waited", pcs[1], who[1])
 		f.At.Wave, other.Wave = true, true
@@ -217,7 +232,7 @@ func (k *kernel) registerName(r lift.Register) string {
 }
 
 func (w *watcher) reportHazard(h *waits.Hazard) {
-	w.count(findingKey{finding.MissingWait, w.where(h.PC), w.where(h.Load)}, 1, func() *finding.Finding {
+	w.count(findingKey{kind: finding.MissingWait, at: w.where(h.PC), other: w.where(h.Load)}, 1, func() *finding.Finding {
 		did := map[bool]string{true: "overwrote", false: "used"}[h.Overwrites]
 		f := w.finding(finding.MissingWait, h.PC, w.lane(1), fmt.Sprintf("%s %s before waiting for its load", did, w.kernel.registerName(h.Register)))
 		load := w.place("loaded", h.Load, nil)
@@ -228,7 +243,7 @@ func (w *watcher) reportHazard(h *waits.Hazard) {
 }
 
 func (w *watcher) reportOvertaking(site *race.Site, write *waits.Write, at, lanes uint64) {
-	w.count(findingKey{finding.MissingWait, w.where(site.PC), w.where(write.PC)}, bits.OnesCount64(lanes), func() *finding.Finding {
+	w.count(findingKey{kind: finding.MissingWait, at: w.where(site.PC), other: w.where(write.PC)}, bits.OnesCount64(lanes), func() *finding.Finding {
 		f := w.finding(finding.MissingWait, site.PC, w.lane(lanes), verb(site.Kind != race.Load)+" LDS before a write to it had been waited for")
 		writer := thread{Place: w.group.Place(write.Wave, 0, 0)}
 		other := w.place("written", write.PC, &writer)

@@ -13,7 +13,7 @@ import (
 	"github.com/softwave-gpu/softwave/internal/memory"
 )
 
-// buffer is memory that accesses go to: one that the program has asked HIP for,
+// buffer is memory that accesses go to: one that the program has allocated,
 // any other mapping, or a group's LDS or scratch.
 type buffer struct {
 	base, size uint64
@@ -21,18 +21,22 @@ type buffer struct {
 	bytes      []byte // nil if out of reach
 	// ofHost says that the host reads it without a copy.
 	ofHost bool
+	// registered says that it is the host's own memory, which is lent to the GPU.
+	registered bool
 	// Either is nil if it is not kept.
 	races   *race.Shadow
 	defined *undefined.Memory
 	// exported says that another process may write it.
 	exported atomic.Bool
 
-	allocated *hostCall // nil unless HIP has given it to the program
+	allocated *hostCall // nil unless a followed call has given it to the program
 	device    uint64
 	freed     atomic.Pointer[hostCall]
 	mapping   *memory.Region // that holds it
 	exact     *memory.Region
 }
+
+const page = 4096
 
 type space uint8
 
@@ -111,8 +115,11 @@ func (h *heap) around(address uint64) (below, above *buffer) {
 // owner is the buffer whose mapping an address is in, or nil if that is no buffer's.
 // The address may be past its end, and it may have been freed.
 func (h *heap) owner(r *memory.Region, address uint64) *buffer {
-	const page = 4096
-	if b, _ := h.around(address); b != nil && b.mapping == r && (b.base == r.Base || address < (b.base+b.size+page-1)&^(page-1)) {
+	switch b, _ := h.around(address); {
+	case b == nil:
+	case b.registered && b.holds(address): // the mappings of two that share a page overlap
+		return b
+	case b.mapping == r && (b.base == r.Base || address < (b.base+b.size+page-1)&^(page-1)):
 		return b
 	}
 	return nil

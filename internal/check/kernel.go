@@ -46,7 +46,7 @@ func (p *process) kernelOf(d *compute.Dispatch) *kernel {
 		return k
 	}
 	k := &kernel{
-		Kernel: known, arch: d.Device.Arch, builtin: known.Builtin || known.Object == nil && p.usesHIP.Load(),
+		Kernel: known, arch: d.Device.Arch, builtin: known.Builtin,
 		sites: []*race.Site{nil}, byPC: map[siteKey]*race.Site{},
 	}
 	k.muted = !k.builtin && p.Kernel != nil && !p.Kernel.MatchString(k.Name) && (k.Metadata == nil || !p.Kernel.MatchString(k.Metadata.Name))

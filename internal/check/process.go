@@ -1,9 +1,11 @@
 package check
 
 import (
+	"errors"
 	"sync"
 	"sync/atomic"
 
+	"github.com/softwave-gpu/softwave/internal/check/finding"
 	"github.com/softwave-gpu/softwave/internal/check/order"
 	"github.com/softwave-gpu/softwave/internal/check/race"
 	"github.com/softwave-gpu/softwave/internal/driver/kfd"
@@ -17,18 +19,26 @@ import (
 // process is what is known of one process.
 type process struct {
 	*Checker
-	space    *memory.Space
-	catalog  report.Catalog
-	heap     heap
-	detector race.Detector
-	usesHIP  atomic.Bool
-	failed   atomic.Bool // a kernel has
+	space      *memory.Space
+	catalog    report.Catalog
+	heap       heap
+	detector   race.Detector
+	usesHIP    atomic.Bool
+	failed     atomic.Bool   // a kernel or a queue has
+	program    string        // the path of its executable
+	firstQueue atomic.Uint64 // that has run one of the program's kernels
+	// hasRuntime sets these.
+	runtimeOnce   sync.Once
+	runtimeLoaded bool
 
 	// These are for the supervisor's goroutine alone.
 	gpu        *kfd.Process
 	caller     *interpose.Process
 	quarantine []*buffer
-	captures   int // streams that are being captured into graphs
+	captures   int                  // streams that are being captured into graphs
+	registered map[uint64][]*buffer // by the host's address
+	graphs     map[uint64]graph     // by hipGraphExec_t
+	configured map[int][]uint64     // for each thread, the streams given to hipConfigureCall
 
 	mu      sync.Mutex
 	streams *order.Model
@@ -38,8 +48,10 @@ type process struct {
 
 // newProcess needs c.mu.
 func (c *Checker) newProcess() *process {
-	p := &process{Checker: c, streams: order.NewModel(), code: map[*report.Kernel]*kernel{}}
-	p.heap.others, p.ledger.queues = map[*memory.Region]*buffer{}, map[uint64][]claim{}
+	p := &process{Checker: c, program: c.Program, streams: order.NewModel(), code: map[*report.Kernel]*kernel{}}
+	p.heap.others, p.graphs, p.configured = map[*memory.Region]*buffer{}, map[uint64]graph{}, map[int][]uint64{}
+	p.registered = map[uint64][]*buffer{}
+	p.ledger = ledger{map[uint64][]*claim{}, map[*work]map[uint64]uint64{}}
 	c.all = append(c.all, p)
 	return p
 }
@@ -51,8 +63,11 @@ type run struct {
 	// dispatch and kernel are nil for a copy engine's work.
 	dispatch *compute.Dispatch
 	kernel   *kernel
-	races    *race.Run    // nil unless it is checked for them
-	lanes    atomic.Int32 // of its waves
+	races    *race.Run              // nil unless it is checked for them
+	lanes    atomic.Int32           // of its waves
+	gaps     atomic.Uint32          // those that it has met
+	given    []*memory.Region       // see noteArguments
+	trapped  atomic.Pointer[thread] // the first wave to reach a trap
 }
 
 // builtin says that it is the runtime's work, done for a copy or a fill.
@@ -66,27 +81,24 @@ func (r *run) fleeting() bool {
 func (p *process) observe(d *compute.Dispatch) *compute.Observation {
 	r := &run{process: p, submission: p.submissionOf(d.Queue, d.ID), dispatch: d, kernel: p.kernelOf(d)}
 	k := r.kernel
-	if k.builtin && r.call != nil && !r.copies {
-		return nil // the runtime is loading code, or setting up for a kernel
-	}
-	if !k.builtin && !k.muted {
+	p.running.Add(1)
+	o := &compute.Observation{End: r.end}
+	switch {
+	case k.builtin && r.call != nil && !r.copies:
+		return o // the runtime is loading code, or setting up for a kernel
+	case k.muted:
+		p.leftOut.Add(1)
+	case !k.builtin:
 		p.kernels.Add(1)
+		r.noteLaunch()
 	}
-	o := &compute.Observation{End: func(err error) {
-		if err != nil {
-			p.failed.Store(true)
-		}
-		if r.races != nil {
-			r.races.End()
-		}
-	}}
 	if k.races {
 		groups := uint64(1)
 		for _, n := range r.counts() {
 			groups *= uint64(n)
 		}
 		if r.races = p.detector.Begin(r.op, groups, k, r); r.races.Blind {
-			p.warnOnce("kernel " + k.Name + " has too many groups for its global memory to be checked for races")
+			r.uncheckedRun("has too many groups for their accesses to global memory to be told apart", finding.Race)
 		}
 		if code := d.Space.Find(d.Descriptor); code != nil && !k.builtin {
 			p.heap.other(d.Space, code, true) // its variables are there
@@ -104,6 +116,29 @@ func (p *process) observe(d *compute.Dispatch) *compute.Observation {
 		}
 	}
 	return o
+}
+
+func (r *run) end(err error) {
+	defer r.running.Add(-1)
+	if r.races != nil {
+		r.races.End()
+	}
+	if !r.noteFault(err) {
+		r.noteEnd(err)
+	}
+	if err != nil && !errors.As(err, new(*compute.Stopped)) {
+		r.failed.Store(true)
+	}
+}
+
+// entry is the address of the first instruction of the run's kernel, or zero.
+func (r *run) entry() uint64 {
+	if r.dispatch == nil {
+		return 0
+	}
+	const entryOffset = 16                                           // in the descriptor
+	offset, _ := r.space.Load64(r.dispatch.Descriptor + entryOffset) // the dispatch reports it if that fails
+	return r.dispatch.Descriptor + offset
 }
 
 // counts is the dispatch's groups in each dimension.
@@ -126,7 +161,9 @@ func (r *run) find(address uint64) *buffer {
 		// What HIP has not given to the program is the runtime's, which orders it through the host.
 		d := r.dispatch
 		own := !r.usesHIP.Load() && !r.builtin() && region != r.space.Find(d.Kernarg) && region != r.space.Find(d.Packet)
-		b = r.heap.other(r.space, region, own && r.races != nil)
+		b = r.heap.other(r.space, region, (r.noteUse(region) || own) && r.races != nil)
+	} else {
+		r.noteBuffer(b)
 	}
 	if !b.holds(address) || b.freed.Load() != nil {
 		return nil

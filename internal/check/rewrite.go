@@ -2,6 +2,7 @@ package check
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/softwave-gpu/softwave/internal/check/race"
 	"github.com/softwave-gpu/softwave/internal/check/undefined"
@@ -15,12 +16,13 @@ import (
 
 // The words that each wave has for the checker.
 const (
-	kernargWord = 0 // and the next
-	numberWord  = 2 // of the wave in its group
-	drainsWord  = 3 // how often it has waited for all its stores
-	pendingWord = 4 // its state in the kernel's waits.Automaton
-	shadowWords = 6 // the shadow of its scalar file
-	toolWords   = 160
+	kernargWord  = 0 // and the next
+	numberWord   = 2 // of the wave in its group
+	drainsWord   = 3 // how often it has waited for all its stores
+	pendingWord  = 4 // its state in the kernel's waits.Automaton
+	branchesWord = 5 // how often it has come to a branch on EXEC
+	shadowWords  = 6 // the shadow of its scalar file
+	toolWords    = 160
 )
 
 // kernargBytes is how far from their start a load is taken to be of the kernel's arguments.
@@ -30,13 +32,13 @@ const kernargBytes = 4096
 type rewriter struct {
 	*ir.Builder
 	*compute.Block
-	kernel  *kernel
-	shadows *undefined.Propagator // nil unless undefined values are followed
-	next    int                   // the first instruction whose events are yet to be added
-	drains  *ir.Value
-	puts    []ir.Put
-	trace   *trace // nil for a plain block
-	lastLDS uint64 // the last instruction that was seen to write LDS
+	kernel           *kernel
+	shadows          *undefined.Propagator // nil unless undefined values are followed
+	next             int                   // the first instruction whose events are yet to be added
+	drains, branches *ir.Value
+	puts             []ir.Put
+	trace            *trace // nil for a plain block
+	lastLDS          uint64 // the last instruction that was seen to write LDS
 }
 
 // Rewrite implements compute.Pass.
@@ -51,7 +53,7 @@ func (k *kernel) rewrite(block *compute.Block, t *trace) {
 			r.shadows.Guess(block.Wave)
 		}
 	}
-	r.drains = r.word(drainsWord)
+	r.drains, r.branches = r.word(drainsWord), r.word(branchesWord)
 	if k.waits != nil {
 		r.followWaits()
 	}
@@ -84,6 +86,9 @@ func (k *kernel) rewrite(block *compute.Block, t *trace) {
 	}
 	if r.drains != r.word(drainsWord) {
 		r.setWord(drainsWord, r.drains)
+	}
+	if r.branches != r.word(branchesWord) {
+		r.setWord(branchesWord, r.branches)
 	}
 	block.Puts = append(block.Puts, r.puts...)
 	r.FinishApart(block.Block)
@@ -121,7 +126,11 @@ func (r *rewriter) eventsBefore(pc uint64) {
 		writesBack, invalidates := race.Fence(k.arch, &in.Inst)
 		switch at := in.PC; {
 		case waits.IsBarrier(&in.Inst):
-			r.event(func(w *watcher, wave *race.Wave) { w.barrier(at, wave) })
+			r.call(r.Int(1), 0, true, []*ir.Value{r.drains, r.branches}, func(w *watcher, s *interp.Step) {
+				w.barrier(at, uint32(w.m.Uniform(s, 2)), w.raceWave(s, 1))
+			})
+		case k.barriers && strings.HasPrefix(in.Name, "s_cbranch_exec"):
+			r.branches = r.Add(r.branches, r.Int(1))
 		case !k.races:
 		case writesBack:
 			r.event(func(_ *watcher, wave *race.Wave) { wave.WriteBack() })

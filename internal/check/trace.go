@@ -50,7 +50,7 @@ func (k *kernel) RewriteTrace(block *compute.Block) bool {
 // early says that a load that has just been reached comes before any change.
 func (r *rewriter) early(a *access) bool {
 	t := r.trace
-	if t == nil || a.site.Coherent {
+	if t == nil || a.site.Coherent || a.site.Opens {
 		return false
 	}
 	for _, v := range r.Values()[t.scanned:] {

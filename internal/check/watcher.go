@@ -32,6 +32,7 @@ type watcher struct {
 	patterns     [2048]*pattern
 	parts        []part
 	runs         [64]span.Run
+	narrowed     [64]span.Run
 	data, shadow span.Vectors
 	access       race.Access
 }
@@ -43,15 +44,14 @@ type group struct {
 	races        *race.Group
 	waits        waits.Group
 	waves        []wave
-	// barriers holds, for each of the latest, the first wave to come to it.
-	barriers [4]arrival
+	barriers     uint32 // that its first wave has come to
 }
 
 type wave struct {
-	barriers uint32
-	callers  *caller
-	depth    int // of its calls
-	source   source
+	pace
+	callers *caller
+	depth   int // of its calls
+	source  source
 	// carried is the result that a copying kernel's wave has loaded, if any.
 	carried   *result
 	carriedAt source
@@ -62,13 +62,6 @@ type source struct {
 	pc      uint64
 	buffer  *buffer
 	address uint64
-}
-
-type arrival struct {
-	count   uint32
-	wave    int
-	pc      uint64
-	callers *caller
 }
 
 func newWatcher(r *run, m *interp.Machine) *watcher {
@@ -108,7 +101,7 @@ func (w *watcher) begin(g *group) {
 	if !k.instrumented() {
 		return
 	}
-	g.waves, g.barriers = slices.Grow(g.waves[:0], waves)[:waves], [4]arrival{}
+	g.waves, g.barriers = slices.Grow(g.waves[:0], waves)[:waves], 0
 	clear(g.waves)
 	g.waits.Start(waves)
 	if w.thread != nil {
@@ -144,6 +137,9 @@ var allOnes = slices.Repeat([]uint32{^uint32(0)}, 2048)
 // Finished implements compute.Watcher.
 func (w *watcher) Finished(shown *compute.Group) {
 	g := shown.State.(*group)
+	if w.group = g; w.kernel.barriers {
+		w.endBarriers()
+	}
 	if w.spare = append(w.spare, g); g.races != nil {
 		g.races.Finish()
 	}
@@ -175,15 +171,8 @@ func (w *watcher) lane(lanes uint64) *thread {
 	return who
 }
 
-func (w *watcher) barrier(pc uint64, wave *race.Wave) {
-	g := w.group
-	g.waves[w.wave].barriers++
-	count, callers := g.waves[w.wave].barriers, g.waves[w.wave].callers
-	if first := &g.barriers[count%uint32(len(g.barriers))]; first.count != count {
-		*first = arrival{count, w.wave, pc, callers}
-	} else if (first.pc != pc || first.callers != callers) && w.kernel.barriers {
-		w.reportBarrier(pc, first)
-	}
+func (w *watcher) barrier(pc uint64, branches uint32, wave *race.Wave) {
+	g, count := w.group, w.arrive(pc, branches)
 	if w.kernel.undefined && w.wave == len(g.waves)-1 {
 		g.lds.defined.Survey(g.lds.size)
 	}

@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/softwave-gpu/softwave/internal/check"
 	"github.com/softwave-gpu/softwave/internal/check/finding"
 	"github.com/softwave-gpu/softwave/internal/machine"
+	"github.com/softwave-gpu/softwave/internal/report"
 )
 
 func init() { register(checkCommand) }
@@ -28,7 +30,8 @@ func checkCommand() *cobra.Command {
 		Use:   "check [flags] -- PROGRAM [ARG...]",
 		Short: "Run a program, and find the bugs in its kernels",
 		Long: "Run a program, and find the bugs in its kernels: out-of-bounds, use-after-free, leak,\n" +
-			"uninitialized, race, barrier and missing-wait. Build it with -g to get source lines.\n\n" +
+			"uninitialized, race, barrier and missing-wait. A GPU fault is a finding too, and so is\n" +
+			"whatever could not be checked. Build the program with -g to get source lines.\n\n" +
 			"The exit code is 66 if anything was found, 125 if no kernel ran, and otherwise as for run.",
 		Example:               "  softwave check -- ./app\n  softwave check --tools memory --format sarif --output check.sarif -- ctest",
 		DisableFlagsInUseLine: true,
@@ -54,7 +57,7 @@ func checkCommand() *cobra.Command {
 		if err := c.probeOutput(); err != nil {
 			return err
 		}
-		options.GPUs, options.Warn = config.GPUs, sayTo(cmd)
+		options.GPUs = config.GPUs
 		checker := check.New(options)
 		config.Tool = checker
 		outcome, err := machine.Run(config, args)
@@ -63,13 +66,13 @@ func checkCommand() *cobra.Command {
 		}
 		const signalled = 128
 		cutShort := outcome.TimedOut || outcome.Unsupported
-		report := checker.Report(!cutShort && outcome.Code <= signalled)
-		if err = c.write(report, cmd.ErrOrStderr()); err == nil && !cutShort {
+		found := checker.Report(!cutShort && outcome.Code <= signalled)
+		if err = c.write(found, cmd.ErrOrStderr()); err == nil && !cutShort {
 			whyNone := fmt.Sprintf("the program ran none, and ended with code %d; if it lacks code for this GPU, give --gpu", outcome.Code)
 			if c.kernel != "" {
 				whyNone = "none that ran matches --kernel " + c.kernel
 			}
-			err = verdict(report, whyNone)
+			err = verdict(found, whyNone)
 		}
 		return exitOf(outcome, err)
 	}
@@ -79,7 +82,7 @@ func checkCommand() *cobra.Command {
 // verdict is how softwave ends after a report. It is nil if kernels were checked and nothing was found.
 func verdict(r *finding.Report, whyNone string) error {
 	switch {
-	case r.KernelsChecked == 0:
+	case r.KernelsChecked == 0 && !slices.ContainsFunc(r.Findings, func(f *finding.Finding) bool { return f.Kind == finding.Fault }):
 		return errors.New("no kernel was checked: " + whyNone)
 	case len(r.Findings) > 0:
 		return &exitError{code: exitFindings}
@@ -129,8 +132,6 @@ func (c *checkFlags) write(r *finding.Report, log io.Writer) error {
 	if err != nil {
 		return errors.Join(fmt.Errorf("cannot write the report, so it is above: %w", err), write(r, log))
 	}
-	if summary := r.Summary(); summary != "" {
-		_, err = fmt.Fprintf(log, "softwave: %s; see %s\n", summary, c.output)
-	}
+	_, err = fmt.Fprintf(log, "softwave: %s; see %s\n", r.Summary(), report.OneLine(c.output))
 	return err
 }

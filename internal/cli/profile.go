@@ -63,8 +63,9 @@ func profileCommand() *cobra.Command {
 	return cmd
 }
 
-func writeProfile(cmd *cobra.Command, profiler *profile.Profiler, dir string) error {
+func writeProfile(cmd *cobra.Command, profiler *profile.Profiler, dir string, leftOut ...string) error {
 	p := profiler.Finish()
+	p.Uncounted = append(p.Uncounted, leftOut...)
 	err := p.Write(dir)
 	if err == nil {
 		cmd.PrintErr(p.Summary(dir))

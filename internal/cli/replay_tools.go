@@ -14,10 +14,15 @@ import (
 func (r *replayFlags) attachTool(cmd *cobra.Command, m *model.Model, p *record.Replay) (finish func() error, err error) {
 	switch {
 	case r.check:
-		checker := check.New(check.Options{Locate: p.Locate, Warn: p.Say})
+		replayed := check.Tools{finding.OutOfBounds: true, finding.MissingWait: true, finding.Barrier: true, finding.Race: true, finding.Uninitialized: true}
+		checker := check.New(check.Options{Tools: replayed, Locate: p.Locate, Program: cmd.Flags().Arg(0)})
 		r.observer = checker
 		return func() error {
+			for _, why := range p.LeftOut() {
+				checker.Skipped(why)
+			}
 			found := checker.Report(false)
+			found.Note = "a recording has neither streams nor the sizes and history of buffers"
 			if err := finding.Formats["text"](found, cmd.ErrOrStderr()); err != nil {
 				return err
 			}
@@ -26,7 +31,7 @@ func (r *replayFlags) attachTool(cmd *cobra.Command, m *model.Model, p *record.R
 	case r.profile != "":
 		profiler := profile.New(m, 1)
 		r.observer, profiler.Locate = profiler, p.Locate
-		return func() error { return writeProfile(cmd, profiler, r.profile) }, profile.Prepare(r.profile)
+		return func() error { return writeProfile(cmd, profiler, r.profile, p.LeftOut()...) }, profile.Prepare(r.profile)
 	}
 	return func() error { return nil }, nil
 }

@@ -26,6 +26,7 @@ type Guard interface {
 // Addresses is where the lanes of one access go.
 type Addresses struct {
 	*ir.Access
+	Step      *Step // the one given to Locate
 	Op        ir.Op
 	Mask      uint64
 	Base      uint64
@@ -62,7 +63,7 @@ func (a *Addresses) Length(lane int) (size uint32) {
 
 // Locate fills a from a step whose arguments begin as those of the access v do.
 func (m *Machine) Locate(a *Addresses, s *Step, v *ir.Value) {
-	a.Access, a.Op, a.High = v.Aux.(*ir.Access), v.Op, nil
+	a.Access, a.Step, a.Op, a.High = v.Aux.(*ir.Access), s, v.Op, nil
 	a.Mask = m.Uniform(s, ir.ArgMask) & (^uint64(0) >> (64 - m.Lanes))
 	a.Base, a.Low = m.Uniform(s, ir.ArgBase), m.Argument(s, ir.ArgLow)
 	if a.Limited {
@@ -101,5 +102,9 @@ func (m *Machine) guardedAccess(s *Step) {
 	for i := range s.Out {
 		clear(m.Result(s, i))
 	}
+	// The guard may allow a word that only begins within LDS, so the rest of that word must be there.
+	exact := m.Shared
+	m.Shared = exact[:min((len(exact)+3)&^3, cap(exact))]
 	_ = m.access(s) // the guard has seen whatever fails
+	m.Shared = exact
 }

@@ -1,167 +1,66 @@
-// Package interpose lets softwave stand between a program and functions of one
-// of its libraries. It preloads a library of stubs, which it writes itself.
-// A stub decides nothing: it asks softwave, by an ioctl, what to call, until it
-// is told to return.
+// Package interpose gives programs small libraries, which it writes itself.
+//
+// One makes the HSA runtime's waits sleep. The other is preloaded. It supplies
+// the variables that softwave needs to a program that has lost them, and has
+// stubs of the functions of HIP and HSA that a tool wants to follow. A stub
+// decides nothing: it asks softwave, by an ioctl, what to call, until it is told to return.
 package interpose
 
 import (
-	"encoding/binary"
-	"fmt"
-	"iter"
+	"errors"
 	"maps"
+	"runtime"
 	"slices"
+	"strings"
 
 	"github.com/softwave-gpu/softwave/internal/supervisor"
 )
 
+// The libraries' paths are not real files, so they are there in any container that a program enters.
 const (
-	ioctlType = 0xfa
-	request   = 3<<30 | frameSize<<16 | ioctlType<<8
+	waitsPath     = "/softwave/libwaits.so"
+	preloadedPath = "/softwave/libinterpose.so"
 )
 
-// Function stands in for one of the library's, and gives its result. Only one
-// runs at a time, but others may run while it is in Forward or Invoke.
-type Function func(c *Call) uint64
-
-// Call is a call that a thread of the program has made.
-type Call struct {
-	Name    string
-	Process *Process
-	// Args is the integer arguments. It has more than the function takes.
-	Args [6 + stackArguments]uint64
-	// Caller is the code that made the call.
-	Caller Caller
-
-	at     uint64
-	frame  frame
-	yield  func(struct{}) bool
-	resume func() (struct{}, bool)
+// Setup is what every process of a run is to have.
+type Setup struct {
+	// Defaults and Forced are settings of the form NAME=VALUE. A program's own value replaces only a default.
+	Defaults, Forced []string
+	// Functions are called in place of those with their names, however the program finds them.
+	Functions map[string]Function
 }
 
-// Forward calls the real function, with the same arguments.
-func (c *Call) Forward() uint64 { return c.Invoke(c.Name, c.Args[:]...) }
-
-// Invoke has the thread call any function of the library.
-func (c *Call) Invoke(name string, args ...uint64) uint64 {
-	if c.frame.Target = c.Process.symbol(name); c.frame.Target == 0 {
-		return failure
+// Install arranges that. After an error the programs still inherit the settings, but get no library.
+func (s Setup) Install(o *supervisor.Options) error {
+	for _, setting := range s.Forced {
+		o.Env = append(slices.DeleteFunc(o.Env, sameVariable(setting)), setting)
 	}
-	copy(c.frame.Stack[:], args[copy(c.frame.Registers[:], args):])
-	c.yield(struct{}{})
-	return c.frame.Result
-}
-
-// Spare is the address of eight bytes that Invoke may be given for a result.
-func (c *Call) Spare() uint64 { return c.at + frameSize - 8 }
-
-// Word reads eight bytes of the program's memory. It gives zero if they are not there.
-func (c *Call) Word(address uint64) uint64 {
-	var b [8]byte
-	_, _ = supervisor.Memory(c.Process.PID).ReadAt(b[:], int64(address))
-	return le.Uint64(b[:])
-}
-
-// handler stands in front of another.
-type handler struct {
-	supervisor.Handler
-	real      string
-	names     []string
-	functions map[string]Function
-	processes map[int]*Process // by thread
-	calls     map[int]*Call    // each thread's outermost
-}
-
-// Install arranges for functions to be called in place of those of the library
-// whose file name begins with real.
-func Install(o *supervisor.Options, real string, functions map[string]Function) error {
-	const path = "/softwave/libinterpose.so"
-	names := slices.Sorted(maps.Keys(functions))
-	if err := serve(o, path, stubs(names)); err != nil {
-		return fmt.Errorf("softwave cannot follow the calls of %s: %w", real, err)
+	if runtime.GOARCH != "amd64" {
+		return errors.New("softwave's libraries are for x86-64 only")
 	}
-	h := &handler{Handler: o.Handler, real: real, names: names, functions: functions, processes: map[int]*Process{}, calls: map[int]*Call{}}
-	o.Handler, o.IoctlTypes = h, append(slices.Clip(o.IoctlTypes), ioctlType)
-	o.Env = extend(o.Env, "LD_PRELOAD", ":", path)
-	o.Env = extend(o.Env, "ASAN_OPTIONS", ":", "verify_asan_link_order=0") // or it insists on being first
+	const toolsSetting = "HSA_TOOLS_LIB=" + waitsPath
+	s.Defaults = append(slices.Clip(s.Defaults), toolsSetting)
+	calls := &handler{Handler: o.Handler, functions: maps.Clone(s.Functions), processes: map[int]*Process{}, calls: map[int]*Call{}}
+	if len(s.Functions) > 0 {
+		calls.functions["dlsym"] = calls.dlsym
+	}
+	image, exported := preloaded(&s, slices.Sorted(maps.Keys(calls.functions)))
+	calls.stubs = exported[:len(calls.functions)]
+	files, err := newServer(calls, &s, map[string][]byte{waitsPath: waitsLibrary(), preloadedPath: image})
+	if err != nil {
+		return err
+	}
+	o.Handler, o.IoctlTypes = files, append(slices.Clip(o.IoctlTypes), ioctlType)
+	if i := slices.IndexFunc(o.Env, sameVariable(toolsSetting)); i >= 0 {
+		o.Env[i] += " " + waitsPath
+	} else {
+		o.Env = append(o.Env, toolsSetting)
+	}
 	return nil
 }
 
-func (h *handler) Ioctl(c *supervisor.Call, fd int, number uint32, at uint64) {
-	switch {
-	case uint8(number>>8) != ioctlType:
-		h.Handler.Ioctl(c, fd, number, at)
-	case fd != -1 || number != request:
-		c.Continue()
-	default:
-		c.Return(0, h.step(c, at))
-	}
-}
-
-// step answers a stub.
-func (h *handler) step(thread *supervisor.Call, at uint64) error {
-	var raw [frameSize + 16 + 8*stackArguments]byte
-	var f frame
-	// The stack may end before the last argument that could be there.
-	if n, err := thread.Memory().ReadAt(raw[:], int64(at)); n < frameSize+16 {
-		return err
-	}
-	_, _ = binary.Decode(raw[:], le, &f)
-	c := h.calls[thread.Thread()]
-	switch {
-	case f.Function < uint64(len(h.names)):
-		p, err := h.process(thread)
-		if err != nil {
-			return err
-		}
-		inner := c != nil && c.Process == p && at < c.at
-		c = &Call{Name: h.names[f.Function], Process: p, at: at}
-		_, _ = binary.Decode(raw[frameSize+16:], le, c.Args[copy(c.Args[:], f.Registers[:]):])
-		if inner { // the library has called itself
-			f.Function, f.Stack, f.Target = begun, [stackArguments]uint64(c.Args[6:]), p.symbol(c.Name)
-			return writeFrame(thread, at, &f)
-		}
-		c.Caller = p.caller(le.Uint64(raw[frameSize+8:]), c.Word(le.Uint64(raw[frameSize:])+8))
-		c.resume, _ = iter.Pull(func(yield func(struct{}) bool) {
-			c.yield = yield
-			c.frame.Result = h.functions[c.Name](c)
-			c.frame.Target = 0
-			delete(h.calls, thread.Thread())
-		})
-		h.calls[thread.Thread()], f.Function = c, begun
-	case c == nil || c.at != at || f.Target != 0:
-		return nil // an inner call has ended, or a signal has made the stub ask twice
-	}
-	c.frame = f
-	c.resume()
-	return writeFrame(thread, at, &c.frame)
-}
-
-func writeFrame(thread *supervisor.Call, at uint64, f *frame) error {
-	raw, _ := binary.Append(nil, le, f)
-	_, err := thread.Memory().WriteAt(raw, int64(at))
-	return err
-}
-
-func (h *handler) process(thread *supervisor.Call) (*Process, error) {
-	p := h.processes[thread.Thread()]
-	if p != nil && p.image.Has(thread.Thread()) && p.image.Live() {
-		return p, nil
-	}
-	maps.DeleteFunc(h.processes, func(_ int, p *Process) bool {
-		gone := !p.image.Live()
-		if gone {
-			p.image.Close()
-		}
-		return gone
-	})
-	pid := thread.ProcessID()
-	if p = h.processes[pid]; p == nil || p.PID != pid {
-		image, err := supervisor.OpenImage(pid)
-		if err != nil {
-			return nil, err
-		}
-		p = &Process{PID: pid, image: image, real: h.real}
-	}
-	h.processes[pid], h.processes[thread.Thread()] = p, p
-	return p, nil
+// sameVariable gives a test for settings of the variable that one sets.
+func sameVariable(setting string) func(string) bool {
+	prefix := setting[:strings.IndexByte(setting, '=')+1]
+	return func(other string) bool { return strings.HasPrefix(other, prefix) }
 }

@@ -23,13 +23,17 @@ type symbol struct {
 	at   int
 }
 
-// Where a library has its code, and eight bytes that the code may write.
-const codeAt, spareAt = 512, 1 << 20
+// Where a library has its code, and where the same bytes are mapped again for writing.
+const codeAt, writableAt = 512, 1 << 20
 
-// library makes a shared library, which needs no other.
-func library(code []byte, functions []symbol) []byte {
+// variable is the address of one of a library's few writable words. They start at zero.
+func variable(n int) uintptr { return writableAt + codeAt - 8*uintptr(n+1) }
+
+// library makes a shared library, which needs no other. The dynamic loader puts
+// the address of the nth import, if the program has that function, in variable n.
+func library(code []byte, functions []symbol, imports ...string) []byte {
 	const (
-		page, buckets                       = 4096, 1021
+		page, buckets, relocationSize       = 4096, 1021, 24
 		headerSize, symbolSize, segmentSize = 64, 24, 56
 	)
 	file := bytes.NewBuffer(make([]byte, codeAt))
@@ -41,7 +45,7 @@ func library(code []byte, functions []symbol) []byte {
 	}
 	put(code)
 	symbols, text := make([]elf.Sym64, 1), []byte{0}
-	table := append([]uint32{buckets, uint32(len(functions) + 1)}, make([]uint32, buckets+1)...)
+	table := append([]uint32{buckets, uint32(len(functions) + len(imports) + 1)}, make([]uint32, buckets+1)...)
 	for i, f := range functions {
 		symbols = append(symbols, elf.Sym64{Name: uint32(len(text)), Info: elf.ST_INFO(elf.STB_GLOBAL, elf.STT_FUNC), Shndx: 1, Value: uint64(codeAt + f.at)})
 		text = append(append(text, f.name...), 0)
@@ -49,7 +53,15 @@ func library(code []byte, functions []symbol) []byte {
 		table = append(table, table[bucket])
 		table[bucket] = uint32(i + 1)
 	}
+	var relocations []elf.Rela64
+	for i, name := range imports {
+		relocations = append(relocations, elf.Rela64{Off: uint64(variable(i)), Info: elf.R_INFO(uint32(len(symbols)), uint32(elf.R_X86_64_GLOB_DAT))})
+		symbols = append(symbols, elf.Sym64{Name: uint32(len(text)), Info: elf.ST_INFO(elf.STB_WEAK, elf.STT_FUNC)})
+		text, table = append(append(text, name...), 0), append(table, 0)
+	}
 	dynamicAt := put([]elf.Dyn64{
+		{Tag: int64(elf.DT_RELA), Val: put(relocations)}, {Tag: int64(elf.DT_RELAENT), Val: relocationSize},
+		{Tag: int64(elf.DT_RELASZ), Val: relocationSize * uint64(len(relocations))},
 		{Tag: int64(elf.DT_HASH), Val: put(table)}, {Tag: int64(elf.DT_SYMTAB), Val: put(symbols)}, {Tag: int64(elf.DT_SYMENT), Val: symbolSize},
 		{Tag: int64(elf.DT_STRTAB), Val: put(text)}, {Tag: int64(elf.DT_STRSZ), Val: uint64(len(text))}, {},
 	})
@@ -58,8 +70,8 @@ func library(code []byte, functions []symbol) []byte {
 	// The loader writes to the dynamic section, so the file is mapped again, after the code.
 	const writable = uint32(elf.PF_R | elf.PF_W)
 	segments := []elf.Prog64{
-		{Flags: uint32(elf.PF_R | elf.PF_X), Filesz: size, Memsz: size}, {Flags: writable, Vaddr: spareAt, Filesz: size, Memsz: size},
-		{Flags: writable, Off: dynamicAt, Vaddr: spareAt + dynamicAt, Filesz: size - dynamicAt, Memsz: size - dynamicAt}, {Flags: writable},
+		{Flags: uint32(elf.PF_R | elf.PF_X), Filesz: size, Memsz: size}, {Flags: writable, Vaddr: writableAt, Filesz: size, Memsz: size},
+		{Flags: writable, Off: dynamicAt, Vaddr: writableAt + dynamicAt, Filesz: size - dynamicAt, Memsz: size - dynamicAt}, {Flags: writable},
 	}
 	for i, kind := range []elf.ProgType{elf.PT_LOAD, elf.PT_LOAD, elf.PT_DYNAMIC, elf.PT_GNU_STACK} {
 		segments[i].Type, segments[i].Align = uint32(kind), page

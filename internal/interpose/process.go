@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -17,10 +18,12 @@ type Process struct {
 	PID int
 
 	image    *supervisor.Image
-	real     string
 	mappings []mapping // those that hold code
-	symbols  map[string]uint64
+	entries  map[string]entry
 }
+
+// entry is where a real function is, and its first bytes, which show whether it is still there.
+type entry struct{ address, code uint64 }
 
 type mapping struct {
 	start, end, offset uint64
@@ -39,9 +42,10 @@ type Caller [2]Site
 
 // File is an executable or a library. It stays open, since a report may outlive it.
 type File struct {
-	Path  string
-	elf   *elf.File
-	lines func() *codeobject.Lines
+	Path    string
+	elf     *elf.File
+	lines   func() *codeobject.Lines
+	exports map[string]uint64 // nil until one is asked for
 }
 
 // files holds every File, by device and inode. Only the supervisor's goroutine uses it.
@@ -66,7 +70,7 @@ func (p *Process) open(m *mapping) *File {
 	f, seen := files[m.identity]
 	if !seen {
 		if e, err := elf.Open(fmt.Sprintf("/proc/%d/root%s", p.PID, m.path)); err == nil {
-			f = &File{m.path, e, sync.OnceValue(func() *codeobject.Lines { return codeobject.ReadLines(e) })}
+			f = &File{Path: m.path, elf: e, lines: sync.OnceValue(func() *codeobject.Lines { return codeobject.ReadLines(e) })}
 		}
 		files[m.identity] = f
 	}
@@ -100,28 +104,81 @@ func (f *File) address(offset uint64) uint64 {
 	return offset
 }
 
-// symbol is the address of a function of the real library, or zero.
-func (p *Process) symbol(name string) uint64 {
-	if p.symbols != nil {
-		return p.symbols[name]
-	}
-	p.readMappings()
-	for _, m := range p.mappings {
-		if !strings.HasPrefix(filepath.Base(m.path), p.real) || p.open(&m) == nil {
-			continue
-		}
-		f := p.open(&m)
+func (f *File) export(name string) uint64 {
+	if f.exports == nil {
+		f.exports = map[string]uint64{}
 		symbols, _ := f.elf.DynamicSymbols()
-		base := m.start - f.address(m.offset)
-		p.symbols = map[string]uint64{}
 		for _, s := range symbols {
 			if s.Section != elf.SHN_UNDEF && !s.VersionIndex.IsHidden() {
-				p.symbols[s.Name] = base + s.Value
+				f.exports[s.Name] = s.Value
 			}
 		}
-		break
 	}
-	return p.symbols[name]
+	return f.exports[name]
+}
+
+// Library is how the name of a library's file begins.
+type Library string
+
+// The libraries whose functions softwave stands in for or calls.
+const (
+	HIP  Library = "libamdhip64"
+	HSA  Library = "libhsa-runtime64"
+	libc Library = "libc"
+)
+
+func libraryOf(function string) Library {
+	switch {
+	case strings.HasPrefix(function, "hsa_"):
+		return HSA
+	case strings.Contains(function, "hip"):
+		return HIP
+	}
+	return libc
+}
+
+// is matches names such as libc.so.6 and libc-2.31.so.
+func (l Library) is(path string) bool {
+	rest, ok := strings.CutPrefix(filepath.Base(path), string(l))
+	return ok && strings.IndexAny(rest, ".-") == 0
+}
+
+// LoadedIn says whether a process has the library.
+func (l Library) LoadedIn(pid int) bool {
+	p := Process{PID: pid}
+	p.readMappings()
+	return slices.ContainsFunc(p.mappings, func(m mapping) bool { return l.is(m.path) })
+}
+
+// In says whether the site is in a library.
+func (s Site) In(l Library) bool { return s.File != nil && l.is(s.File.Path) }
+
+// word reads eight bytes of the process's memory. It gives zero if they are not there.
+func (p *Process) word(address uint64) uint64 {
+	var b [8]byte
+	_, _ = supervisor.Memory(p.PID).ReadAt(b[:], int64(address))
+	return le.Uint64(b[:])
+}
+
+// function is the address of a real function, or zero. It is looked for in its usual library, and then in all others.
+func (p *Process) function(name string) uint64 {
+	if e, ok := p.entries[name]; ok && p.word(e.address) == e.code {
+		return e.address
+	}
+	p.readMappings()
+	for _, usual := range []bool{true, false} {
+		for _, m := range p.mappings {
+			if libraryOf(name).is(m.path) != usual || p.open(&m) == nil {
+				continue
+			}
+			if f := p.open(&m); f.export(name) != 0 {
+				address := m.start - f.address(m.offset) + f.export(name)
+				p.entries[name] = entry{address, p.word(address)}
+				return address
+			}
+		}
+	}
+	return 0
 }
 
 // Frames says where in the source the call is. It is empty without debug information.

@@ -1,10 +1,11 @@
 package interpose
 
 import (
+	"debug/elf"
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -12,53 +13,91 @@ import (
 	"github.com/softwave-gpu/softwave/internal/supervisor"
 )
 
-// server stands in front of another handler, and answers for one library.
+// preloadLists are where glibc's dynamic loader looks for libraries to preload, whatever
+// a program's environment is. The second is that of Nix. musl's loader reads neither,
+// and the calls of 32-bit programs do not reach softwave, so those are left alone.
+var preloadLists = []string{"/etc/ld.so.preload", "/etc/ld-nix.so.preload"}
+
+// server stands in front of another handler, and answers for the libraries and the lists.
 type server struct {
 	supervisor.Handler
-	path string
-	file *os.File
+	setup *Setup
+	files map[string]*os.File // by the path that programs use
 }
 
-// serve gives the program a library. Its path is not a real file, so it is there in any container that the program enters.
-func serve(o *supervisor.Options, path string, image []byte) error {
-	if runtime.GOARCH != "amd64" {
-		return errors.New("its libraries are for x86-64 only")
+func newServer(next supervisor.Handler, setup *Setup, libraries map[string][]byte) (s *server, err error) {
+	s = &server{next, setup, map[string]*os.File{}}
+	for _, path := range preloadLists {
+		libraries[path] = nil // what stat sees; Open makes each process its own
 	}
-	fd, err := unix.MemfdCreate(path, unix.MFD_CLOEXEC)
+	for path, contents := range libraries {
+		if s.files[path], err = memoryFile(path, contents); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+func memoryFile(name string, contents []byte) (*os.File, error) {
+	fd, err := unix.MemfdCreate(name, unix.MFD_CLOEXEC)
 	if err != nil {
-		return fmt.Errorf("cannot make %s: %w", path, err)
+		return nil, fmt.Errorf("cannot make %s: %w", name, err)
 	}
-	s := &server{o.Handler, path, os.NewFile(uintptr(fd), path)}
-	if _, err := s.file.Write(image); err != nil {
-		return err
+	f := os.NewFile(uintptr(fd), name)
+	if _, err := f.WriteAt(contents, 0); err != nil {
+		return nil, errors.Join(err, f.Close())
 	}
-	o.Handler = s
-	return nil
+	return f, nil
 }
 
-func (s *server) source() string { return supervisor.Descriptor(os.Getpid(), int(s.file.Fd())) }
+func sourceOf(f *os.File) string { return supervisor.Descriptor(os.Getpid(), int(f.Fd())) }
 
 func (s *server) Resolve(path string) (supervisor.Node, bool) {
-	if path == s.path {
-		return supervisor.Node{Path: s.source()}, true
+	if f := s.files[path]; f != nil {
+		return supervisor.Node{Path: sourceOf(f)}, true
 	}
 	return s.Handler.Resolve(path)
 }
 
 func (s *server) Open(c *supervisor.Call, n supervisor.Node, flags int) (*os.File, error) {
-	if n.Path == s.source() {
-		return os.Open(n.Path)
+	for path, f := range s.files {
+		switch {
+		case n.Path != sourceOf(f):
+		case !slices.Contains(preloadLists, path):
+			return os.Open(n.Path)
+		case flags&unix.O_ACCMODE != unix.O_RDONLY:
+			c.Continue() // whoever writes a list means the real one
+			return nil, unix.EALREADY
+		default:
+			return memoryFile(path, s.preloadList(c.Thread(), path))
+		}
 	}
 	return s.Handler.Open(c, n, flags)
 }
 
-// extend adds to a variable that holds a list.
-func extend(env []string, name, separator, item string) []string {
-	for i, setting := range env {
-		if strings.HasPrefix(setting, name+"=") {
-			env[i] += separator + item
-			return env
+// wanted says whether the preloaded library has anything to do in a process.
+func (s *server) wanted(thread int) bool {
+	if len(s.setup.Functions)+len(s.setup.Forced) > 0 {
+		return true
+	}
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", thread))
+	environment := strings.Split(string(text), "\x00")
+	return slices.ContainsFunc(s.setup.Defaults, func(setting string) bool { return !slices.ContainsFunc(environment, sameVariable(setting)) })
+}
+
+// preloadList is the process's real list, and then softwave's library if that is wanted.
+func (s *server) preloadList(thread int, path string) []byte {
+	list, _ := os.ReadFile(fmt.Sprintf("/proc/%d/root%s", thread, path)) // there seldom is one
+	if !s.wanted(thread) {
+		return list
+	}
+	// AddressSanitizer refuses to run unless its library is the first.
+	if program, err := elf.Open(fmt.Sprintf("/proc/%d/exe", thread)); err == nil {
+		needed, _ := program.ImportedLibraries()
+		_ = program.Close()
+		if len(needed) > 0 && strings.Contains(needed[0], "asan") {
+			list = fmt.Appendf(nil, "%s\n%s", needed[0], list)
 		}
 	}
-	return append(env, name+"="+item)
+	return fmt.Appendf(list, "\n%s\n", preloadedPath)
 }

@@ -1,6 +1,11 @@
 package interpose
 
-import "slices"
+import (
+	"slices"
+	"strings"
+
+	"github.com/softwave-gpu/softwave/internal/jit/x86"
+)
 
 // frame is what a stub keeps on the stack, from the stack pointer up.
 type frame struct {
@@ -53,14 +58,112 @@ func relay() []byte {
 	return slices.Concat(enter, ask, call, leave)
 }
 
-// stubs makes a library with a stub for each name.
-func stubs(names []string) []byte {
-	code := relay()
-	var symbols []symbol
+// The variables of the preloaded library. The first are its imports.
+const (
+	secureGetenv = iota
+	dlvsym
+	realDlsym
+)
+
+// preloaded writes the library that programs get. It has a getenv that knows
+// the settings and, if there are any names, a stub for each and a dlsym that gives those.
+func preloaded(s *Setup, names []string) (image []byte, functions []symbol) {
+	var a x86.Asm
+	start := a.Here()
+	a.Bytes(relay()...)
 	for i, name := range names {
-		symbols = append(symbols, symbol{name, len(code)})
-		code = le.AppendUint32(append(code, 0x41, 0xbb), uint32(i))      // mov r11d, i
-		code = le.AppendUint32(append(code, 0xe9), uint32(-len(code)-5)) // jmp relay
+		functions = append(functions, symbol{name, a.Len()})
+		if name == "dlsym" {
+			writeDlsym(&a, start)
+		}
+		a.Const(x86.R11, uint64(i))
+		a.Jump(start)
 	}
-	return library(code, symbols)
+	functions = append(functions, symbol{"getenv", a.Len()})
+	writeGetenv(&a, s)
+	return library(a.Finish(codeAt), functions, "secure_getenv", "dlvsym"), functions
+}
+
+func variableOf(a *x86.Asm, n int) x86.Operand { return x86.AtLabel(a.Outside(variable(n))) }
+
+// unlessPrefix jumps unless the string that rsi or rdi points to begins with some text.
+func unlessPrefix(a *x86.Asm, r x86.Reg, text string, otherwise x86.Label) {
+	for i, c := range []byte(text) {
+		a.Bytes(0x80, 0x78|byte(r), byte(i), c) // cmp byte [r+i], c
+		a.JumpIf(x86.NotEqual, otherwise)
+	}
+}
+
+// loadString puts the address of a C string in a register.
+func loadString(a *x86.Asm, r x86.Reg, text string) {
+	after := a.NewLabel()
+	a.Jump(after)
+	at := a.Here()
+	a.Bytes(append([]byte(text), 0)...)
+	a.Bind(after)
+	a.Op(x86.Lea, x86.Qword, r, x86.AtLabel(at))
+}
+
+// callVariable calls the function in a variable. It keeps rdi and rsi, and aligns the stack of a function that has pushed nothing.
+func callVariable(a *x86.Asm, n int, prepare func()) {
+	a.Bytes(0x57, 0x56, 0x56) // push rdi, rsi, rsi
+	prepare()
+	a.Op(x86.Mov, x86.Qword, x86.RAX, variableOf(a, n))
+	a.Bytes(0xff, 0xd0, 0x5e, 0x5e, 0x5f) // call rax; pop rsi, rsi, rdi
+}
+
+// writeGetenv answers with a forced setting, the program's own, or a default, in that order.
+// The environment itself stays as it is, so a program that lists it sees nothing of softwave's.
+func writeGetenv(a *x86.Asm, s *Setup) {
+	answer := func(settings []string) {
+		for _, setting := range settings {
+			name, value, _ := strings.Cut(setting, "=")
+			next := a.NewLabel()
+			unlessPrefix(a, x86.RDI, name+"\x00", next)
+			loadString(a, x86.RAX, value)
+			a.Ret()
+			a.Bind(next)
+		}
+	}
+	answer(s.Forced)
+	callVariable(a, secureGetenv, func() {}) // it differs from getenv only in setuid programs, and there are none under softwave
+	done := a.NewLabel()
+	a.Op(x86.Test, x86.Qword, x86.RAX, x86.Direct(x86.RAX))
+	a.JumpIf(x86.NotEqual, done)
+	answer(s.Defaults)
+	a.Bind(done)
+	a.Ret()
+}
+
+// writeDlsym begins a dlsym. It goes on into its stub, with the address of the library's code as a
+// third argument, only if a library is asked for a name like those of HIP and HSA. In all other cases
+// it jumps to the real dlsym, which needs the return address to tell what RTLD_NEXT means.
+func writeDlsym(a *x86.Asm, start x86.Label) {
+	const rtldNext = -1 // RTLD_DEFAULT is zero
+	ask, known, forward := a.NewLabel(), a.NewLabel(), a.NewLabel()
+	a.Imm(x86.Cmp, x86.Qword, variableOf(a, realDlsym), 0)
+	a.JumpIf(x86.NotEqual, known)
+	// Before glibc 2.34 these functions are in libdl, which may have been loaded after this library.
+	a.Imm(x86.Cmp, x86.Qword, variableOf(a, dlvsym), 0)
+	a.JumpIf(x86.Equal, ask)
+	callVariable(a, dlvsym, func() {
+		a.Imm(x86.Mov, x86.Qword, x86.Direct(x86.RDI), rtldNext)
+		loadString(a, x86.RSI, "dlsym")
+		loadString(a, x86.RDX, "GLIBC_2.2.5")
+	})
+	a.Op(x86.Store, x86.Qword, x86.RAX, variableOf(a, realDlsym))
+	a.Bind(known)
+	a.Op(x86.Lea, x86.Qword, x86.RAX, x86.At(x86.RDI, -rtldNext))
+	a.Imm(x86.Cmp, x86.Qword, x86.Direct(x86.RAX), -rtldNext)
+	a.JumpIf(x86.BelowEqual, forward)
+	for _, prefix := range []string{"hip", "hsa_", "_Z24hip"} {
+		next := a.NewLabel()
+		unlessPrefix(a, x86.RSI, prefix, next)
+		a.Jump(ask)
+		a.Bind(next)
+	}
+	a.Bind(forward)
+	a.JumpThrough(variableOf(a, realDlsym))
+	a.Bind(ask)
+	a.Op(x86.Lea, x86.Qword, x86.RDX, x86.AtLabel(start))
 }

@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/softwave-gpu/softwave/internal/jit/x86"
-	"github.com/softwave-gpu/softwave/internal/supervisor"
 )
 
 // HIP waits for a GPU by spinning, on a core that the kernel could use. The HSA runtime
@@ -32,20 +31,10 @@ const (
 	firstSleep, lastSleep = 10 * time.Microsecond, time.Millisecond
 )
 
-// SleepInWaits arranges for the HSA runtime's long waits for a signal to sleep.
-func SleepInWaits(o *supervisor.Options) error {
-	const path = "/softwave/libwaits.so"
-	if err := serve(o, path, waitsLibrary()); err != nil {
-		return err
-	}
-	o.Env = extend(o.Env, "HSA_TOOLS_LIB", " ", path)
-	return nil
-}
-
 func waitsLibrary() []byte {
 	const qword, dword, nanosleep = x86.Qword, x86.Dword, 35
 	var a x86.Asm
-	original := x86.AtLabel(a.Outside(spareAt))
+	original := x86.AtLabel(a.Outside(variable(0)))
 	signal, value, left := x86.At(x86.RBP, -8), x86.At(x86.RBP, -16), x86.At(x86.RBP, -24)
 	sleep := x86.At(x86.RBP, -32) // the nanoseconds of a timespec
 

@@ -34,6 +34,7 @@ func (r *reporter) Warn(message string) {
 // Attached checks the targets of programs that a script or a test runner starts.
 func (r *reporter) Attached(p *kfd.Process) {
 	if r.config.Tool != nil {
+		report.Follow(p.Image)
 		r.config.Tool.Attached(p)
 	}
 	exe := fmt.Sprintf("/proc/%d/exe", p.Image.PID)
@@ -61,14 +62,18 @@ func (r *reporter) Failed(p *kfd.Process, q *gpu.Queue, d *compute.Dispatch, err
 		subject = "a copy"
 	}
 	var message string
+	_, blocked := err.(*gpu.Blocked)
 	if unmapped, ok := errors.AsType[*memory.Unmapped](err); ok && d == nil {
 		message = fmt.Sprintf("%s used address %#x, %s", subject, unmapped.Address, report.Address(&p.Space, unmapped.Address))
-	} else if _, blocked := err.(*gpu.Blocked); blocked {
+	} else if blocked {
 		message = fmt.Sprintf("%s was %v", subject, err)
 	} else if d == nil {
 		message = fmt.Sprintf("%s stopped: %v", subject, err)
 	} else {
 		message = report.Dispatch(d, err, report.InProcess(p.Image.PID))
+	}
+	if _, refused := err.(*gpu.PacketError); r.config.Tool != nil && !blocked && (d == nil || refused) {
+		r.config.Tool.Failed(p, message)
 	}
 	if r.config.GPUs > 1 {
 		message += fmt.Sprintf("\n  on GPU %d, in process %d", q.Device.Index, p.Image.PID)

@@ -1,10 +1,12 @@
 package machine
 
 import (
+	"github.com/softwave-gpu/softwave/internal/driver"
 	"github.com/softwave-gpu/softwave/internal/driver/kfd"
 	"github.com/softwave-gpu/softwave/internal/gpu"
 	"github.com/softwave-gpu/softwave/internal/gpu/compute"
 	"github.com/softwave-gpu/softwave/internal/interpose"
+	"github.com/softwave-gpu/softwave/internal/report"
 	"github.com/softwave-gpu/softwave/internal/supervisor"
 )
 
@@ -12,10 +14,12 @@ import (
 type Tool interface {
 	compute.Observer
 	gpu.TransferObserver
-	// Starting may change how the program is started, and stand in front of its Handler.
-	Starting(o *supervisor.Options) error
+	// Starting may add settings and functions for the program's processes.
+	Starting(s *interpose.Setup)
 	// Attached is called when a process begins to use the GPUs.
 	Attached(p *kfd.Process)
+	// Failed is told of a copy or a packet that has stopped a queue. A kernel's failure goes to its Observation.
+	Failed(p *kfd.Process, message string)
 }
 
 func (c *Config) devices(pool *compute.Pool, poller *gpu.Poller) []*gpu.Device {
@@ -27,11 +31,52 @@ func (c *Config) devices(pool *compute.Pool, poller *gpu.Poller) []*gpu.Device {
 }
 
 func (c *Config) start(o supervisor.Options) (*supervisor.Program, error) {
-	_ = interpose.SleepInWaits(&o) // without it, kernels only run more slowly
+	setup := interpose.Setup{Defaults: driver.Environment, Functions: map[string]interpose.Function{}}
 	if c.Tool != nil {
-		if err := c.Tool.Starting(&o); err != nil {
-			return nil, err
+		c.Tool.Starting(&setup)
+		followRuntime(setup.Functions)
+	}
+	_ = setup.Install(&o) // without it kernels run more slowly, and a tool says what it could not follow
+	return supervisor.Start(o)
+}
+
+// followRuntime keeps each report.Process up to date, around the functions that a tool has given.
+func followRuntime(functions map[string]interpose.Function) {
+	around := func(name string, f func(p *report.Process, c *interpose.Call, call func() bool)) {
+		inner := functions[name]
+		if inner == nil {
+			inner = (*interpose.Call).Forward
+		}
+		functions[name] = func(c *interpose.Call) (result uint64) {
+			p := report.ProcessOf(c.Process.PID)
+			if p == nil {
+				return inner(c)
+			}
+			f(p, c, func() bool {
+				result = inner(c)
+				return uint32(result) == 0
+			})
+			return result
 		}
 	}
-	return supervisor.Start(o)
+	// No program can use a GPU without this call.
+	around("hsa_iterate_agents", func(p *report.Process, _ *interpose.Call, call func() bool) {
+		p.Reached()
+		call()
+	})
+	for _, name := range []string{"hsa_executable_freeze", "hsa_executable_destroy"} {
+		around(name, func(p *report.Process, _ *interpose.Call, call func() bool) {
+			call()
+			p.CodeChanged()
+		})
+	}
+	around("hsa_queue_create", func(p *report.Process, c *interpose.Call, call func() bool) {
+		if call() {
+			p.CountQueue(c.Word(c.Args[7]), +1)
+		}
+	})
+	around("hsa_queue_destroy", func(p *report.Process, c *interpose.Call, call func() bool) {
+		p.CountQueue(c.Args[0], -1) // first, since another thread's new queue may get its address
+		call()
+	})
 }

@@ -91,5 +91,8 @@ func (p *Profile) Summary(dir string) string {
 	if len(p.Kernels) > most || len(p.Advice) > most {
 		fmt.Fprintf(&text, "  the page has all %s and %s of advice\n", report.Count(len(p.Kernels), "kernel"), report.Count(len(p.Advice), "piece"))
 	}
+	for _, what := range p.Uncounted {
+		fmt.Fprintf(&text, "softwave: not counted: %s\n", report.OneLine(what))
+	}
 	return text.String()
 }

@@ -72,7 +72,7 @@ func (p *Profile) writeJSON(w io.Writer) error {
 		c := &d.Counters
 		dispatches = append(dispatches, jsonDispatch{
 			d.Kernel.Name, d.Waves, c[count.Instructions], jsonFlops{c[count.F16], c[count.F32], c[count.F64]},
-			c[count.BytesRead], c[count.BytesWritten], d.Grid, d.Block, d.Complete, d.Occupancy, named(*c),
+			c[count.BytesRead], c[count.BytesWritten], d.Grid, d.Block, d.Lost == "", d.Occupancy, named(*c),
 		})
 	}
 	for _, k := range p.Kernels {
@@ -91,7 +91,7 @@ func (p *Profile) writeJSON(w io.Writer) error {
 	e.SetEscapeHTML(false)
 	return e.Encode(object{
 		"version": jsonVersion, "target": p.Model.Target, "sample": p.Sample,
-		"dispatches": dispatches, "kernels": kernels, "advice": append([]Advice{}, p.Advice...),
+		"dispatches": dispatches, "kernels": kernels, "advice": append([]Advice{}, p.Advice...), "uncounted": append([]string{}, p.Uncounted...),
 	})
 }
 

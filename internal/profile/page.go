@@ -54,7 +54,7 @@ func (p *Profile) writePage(w io.Writer) error {
 	return template.Must(template.ParseFS(pageFiles, "page/report.html")).Execute(w, object{
 		"Script": template.JS(script), "Style": template.CSS(style), "Card": p.Model.Name + " (" + p.Model.Target + ")",
 		"Data": object{
-			"sample": p.Sample, "queues": append([]string{}, p.Queues...), "events": events, "kernels": kernels, "sources": sources, "advice": advice,
+			"sample": p.Sample, "uncounted": append([]string{}, p.Uncounted...), "queues": append([]string{}, p.Queues...), "events": events, "kernels": kernels, "sources": sources, "advice": advice,
 			"roofs": roofs, "bandwidth": 1e9 * float64(p.Model.MemoryGBps), "counters": count.Names[:count.L2Bytes],
 		},
 	})

@@ -22,6 +22,8 @@ type Profile struct {
 	Copies     []Copy
 	Kernels    []*Kernel // the costliest first
 	Advice     []Advice  // the best first
+	// Uncounted names what is missing from the counts, and why.
+	Uncounted []string
 }
 
 // Interval is when something ran in the emulator. It says nothing of how long a GPU would take.

@@ -4,7 +4,9 @@ package profile
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -18,7 +20,6 @@ import (
 	"github.com/softwave-gpu/softwave/internal/memory"
 	"github.com/softwave-gpu/softwave/internal/profile/count"
 	"github.com/softwave-gpu/softwave/internal/report"
-	"github.com/softwave-gpu/softwave/internal/supervisor"
 )
 
 // Profiler is the tool. It is a machine.Tool, and also works as a bare compute.Observer.
@@ -28,18 +29,21 @@ type Profiler struct {
 
 	start time.Time
 
-	mu      sync.Mutex
-	profile Profile
-	spaces  map[*memory.Space]*space
-	loaded  map[*report.Kernel]*loaded
-	kernels map[string]*Kernel
-	calls   map[interpose.Caller]*copyCalls
-	running int
+	mu        sync.Mutex
+	profile   Profile
+	spaces    map[*memory.Space]*space
+	loaded    map[*report.Kernel]*loaded
+	kernels   map[string]*Kernel
+	calls     map[interpose.Caller]*copyCalls
+	running   int
+	uncounted map[string]bool
 }
 
 type space struct {
-	catalog report.Catalog
-	queues  map[uint64]int
+	catalog  report.Catalog
+	queues   map[uint64]int
+	pid      int  // zero unless it is a live process's
+	examined bool // it has run a kernel
 }
 
 // loaded is one load of a kernel.
@@ -56,14 +60,14 @@ func New(m *model.Model, sample uint64) *Profiler {
 	return &Profiler{
 		start: time.Now(), profile: Profile{Model: m, Sample: max(sample, 1)}, spaces: map[*memory.Space]*space{},
 		loaded: map[*report.Kernel]*loaded{}, kernels: map[string]*Kernel{}, calls: map[interpose.Caller]*copyCalls{},
+		uncounted: map[string]bool{},
 	}
 }
 
 // Starting prepares to see the program's calls that copy, some of which never reach a GPU.
-func (p *Profiler) Starting(o *supervisor.Options) error {
-	functions := map[string]interpose.Function{}
-	for _, name := range []string{"", "Async", "WithStream", "HtoD", "DtoH", "HtoDAsync", "DtoHAsync"} {
-		functions["hipMemcpy"+name] = func(c *interpose.Call) uint64 {
+func (p *Profiler) Starting(s *interpose.Setup) {
+	for _, name := range []string{"", "_spt", "Async", "Async_spt", "WithStream", "HtoD", "DtoH", "DtoD", "HtoDAsync", "DtoHAsync", "DtoDAsync"} {
+		s.Functions["hipMemcpy"+name] = func(c *interpose.Call) uint64 {
 			p.mu.Lock()
 			site := interpose.Caller{c.Caller[0]}
 			sum := cmp.Or(p.calls[site], new(copyCalls))
@@ -72,15 +76,24 @@ func (p *Profiler) Starting(o *supervisor.Options) error {
 			return c.Forward()
 		}
 	}
-	_ = interpose.Install(o, "libamdhip64", functions) // without it, only the advice on copies is lost
-	return nil
+}
+
+// Failed notes a copy or a packet that has stopped a queue.
+func (p *Profiler) Failed(_ *kfd.Process, message string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	message, _, _ = strings.Cut(message, "\n")
+	p.uncounted["the rest of a queue's work, because "+message] = true
 }
 
 // Attached is called when a process begins to use the GPUs.
 func (p *Profiler) Attached(process *kfd.Process) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.space(&process.Space).catalog.Locate = report.Afresh(process.Image.PID)
+	s := p.space(&process.Space)
+	if s.pid == 0 {
+		s.pid, s.catalog.Locate, s.catalog.Process = process.Image.PID, report.Afresh(process.Image.PID), report.ProcessOf(process.Image.PID)
+	}
 }
 
 func (p *Profiler) space(s *memory.Space) *space {
@@ -123,12 +136,16 @@ func (p *Profiler) Observe(d *compute.Dispatch) *compute.Observation {
 	s := p.space(d.Space)
 	p.mu.Unlock()
 	known := s.catalog.Kernel(d)
-	if known.Builtin || known.Object == nil && s.catalog.Locate != nil {
+	if known.Builtin {
 		done := p.copying(d.Space, d.Queue, "queue", Copy{Name: "the runtime's kernel " + known.Name})
 		return &compute.Observation{End: func(error) { done() }}
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if !s.examined && s.pid != 0 && !s.catalog.Process.Followed() && interpose.HSA.LoadedIn(s.pid) {
+		p.uncounted["a process's calls of hipMemcpy, because softwave could not follow its calls; kernels without a name may be the runtime's"] = true
+	}
+	s.examined = true
 	l := p.load(known)
 	run := &Dispatch{Interval: p.begin(d.Space, d.Queue, "queue"), Kernel: l.kernel, Grid: d.Grid, Block: d.Block, LDS: d.GroupSize, Scratch: d.PrivateSize}
 	p.running++
@@ -136,7 +153,9 @@ func (p *Profiler) Observe(d *compute.Dispatch) *compute.Observation {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		run.End, run.Result = time.Since(p.start), *r
-		p.running--
+		if p.running--; r.Lost != "" {
+			p.uncounted["part of kernel "+known.Name+", which "+r.Lost] = true
+		}
 		p.profile.Dispatches = append(p.profile.Dispatches, run)
 	})
 }
@@ -162,7 +181,11 @@ func (p *Profiler) Finish() *Profile {
 		p.mu.Unlock()
 		time.Sleep(time.Millisecond)
 	}
+	if p.running > 0 {
+		p.uncounted[report.Count(p.running, "kernel run")+" that did not stop when the program ended"] = true
+	}
 	out := p.profile
+	out.Uncounted = slices.Sorted(maps.Keys(p.uncounted))
 	out.Dispatches = slices.SortedStableFunc(slices.Values(out.Dispatches), func(a, b *Dispatch) int { return cmp.Compare(a.Start, b.Start) })
 	for _, d := range out.Dispatches {
 		k := d.Kernel

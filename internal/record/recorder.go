@@ -10,8 +10,8 @@ import (
 	"github.com/softwave-gpu/softwave/internal/driver/kfd"
 	"github.com/softwave-gpu/softwave/internal/gpu"
 	"github.com/softwave-gpu/softwave/internal/gpu/compute"
+	"github.com/softwave-gpu/softwave/internal/interpose"
 	"github.com/softwave-gpu/softwave/internal/memory"
-	"github.com/softwave-gpu/softwave/internal/supervisor"
 )
 
 // patience is how long a kernel that polls keeps others waiting while it starts no new group.
@@ -53,7 +53,10 @@ func NewRecorder(o Options) (*Recorder, error) {
 }
 
 // Starting leaves the program as it is.
-func (r *Recorder) Starting(*supervisor.Options) error { return nil }
+func (r *Recorder) Starting(*interpose.Setup) {}
+
+// Failed has nothing to save: a recording holds only the kernels that have started.
+func (r *Recorder) Failed(*kfd.Process, string) {}
 
 // Attached notes where a process's code objects are to be found, for as long as it lives.
 func (r *Recorder) Attached(p *kfd.Process) {

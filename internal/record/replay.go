@@ -62,6 +62,7 @@ type Replay struct {
 	Same, Different, Skipped int
 
 	reader *Reader
+	whole  bool // Run has read all that there is
 	device compute.Device
 	space  memory.Space
 	shelf  shelf
@@ -103,12 +104,24 @@ func (p *Replay) Run(ctx context.Context, r *Reader, pool *compute.Pool) error {
 		}
 		return p.dispatch(ctx, d, pool)
 	})
+	p.whole = err == nil
 	for _, unused := range p.Replace {
 		if err == nil && !unused.used {
 			err = fmt.Errorf("no dispatch that was replayed is of %s; --info lists the kernels", codeobject.Demangle(unused.Kernel.Name))
 		}
 	}
 	return err
+}
+
+// LeftOut says, after Run, what the program did that was not run again, though it was not left out by the Selection.
+func (p *Replay) LeftOut() (reasons []string) {
+	if p.Skipped > 0 {
+		reasons = append(reasons, fmt.Sprintf("%d of the dispatches had not ended when the program did, and were not run", p.Skipped))
+	}
+	if p.reader != nil && p.whole && !p.reader.Complete {
+		reasons = append(reasons, "the recording was cut short, so later dispatches are missing")
+	}
+	return reasons
 }
 
 // affordable refuses a dispatch that would take more than half of the machine's memory.

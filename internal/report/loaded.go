@@ -22,28 +22,21 @@ const (
 // InProcess finds code through the list that a process's HSA runtime keeps for
 // debuggers: _amdgpu_r_debug, a link map whose names say where each file is.
 func InProcess(pid int) Locator {
-	memory := supervisor.Memory(pid)
-	word := func(address uint64) uint64 {
-		var b [8]byte
-		_, _ = memory.ReadAt(b[:], int64(address)) // zero ends the list
-		return binary.LittleEndian.Uint64(b[:])
-	}
-	parsed := map[uint64]*codeobject.Object{}
-	var debug uint64
+	list, parsed := linkMap{pid: pid}, map[uint64]*codeobject.Object{}
 	return func(address uint64) (*codeobject.Object, uint64) {
-		if debug == 0 {
-			debug = runtimeSymbol(pid, "_amdgpu_r_debug")
-		}
 		var base, name uint64
-		for entry, n := word(debug+8), 0; entry != 0 && n < maxLoaded; entry, n = word(entry+24), n+1 {
-			if b := word(entry); b <= address && b > base {
-				base, name = b, word(entry+8)
+		for b, n := range list.entries {
+			if b <= address && b > base {
+				base, name = b, n
 			}
 		}
 		o, seen := parsed[base]
 		if !seen {
-			uri, _ := memory.String(name)
-			o, _ = codeobject.Parse(readURI(pid, uri)) // without it the report gives addresses
+			if kept := ProcessOf(pid).image(base); kept != nil {
+				o = kept.object()
+			} else {
+				o, _ = codeobject.Parse(list.read(name)) // without it the report gives addresses
+			}
 			parsed[base] = o
 		}
 		if o == nil || o.BytesAt(address-base) == nil {
@@ -51,6 +44,35 @@ func InProcess(pid int) Locator {
 		}
 		return o, base
 	}
+}
+
+// linkMap is a process's list of loaded code objects.
+type linkMap struct {
+	pid   int
+	debug uint64 // the address of _amdgpu_r_debug, once it is known
+}
+
+// entries gives each object's base, and the address of its name.
+func (l *linkMap) entries(yield func(base, name uint64) bool) {
+	if l.debug == 0 {
+		l.debug = runtimeSymbol(l.pid, "_amdgpu_r_debug")
+	}
+	words := func(address uint64) (w [4]uint64) {
+		_ = binary.Read(io.NewSectionReader(supervisor.Memory(l.pid), int64(address), 32), binary.LittleEndian, &w) // zero ends the list
+		return w
+	}
+	for at, n := words(l.debug)[1], 0; at != 0 && n < maxLoaded; n++ {
+		entry := words(at)
+		if at = entry[3]; !yield(entry[0], entry[1]) {
+			return
+		}
+	}
+}
+
+// read gives the file that a name stands for.
+func (l *linkMap) read(name uint64) []byte {
+	uri, _ := supervisor.Memory(l.pid).String(name)
+	return readURI(l.pid, uri)
 }
 
 // runtimeSymbol gives the address of a symbol of the process's HSA runtime, or zero.

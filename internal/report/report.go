@@ -37,6 +37,14 @@ func Dispatch(d *compute.Dispatch, err error, locate Locator) string {
 	return (&report{locate: locate}).dispatch(d, err)
 }
 
+// Failure is what the first line of Dispatch says after the kernel's name.
+func Failure(d *compute.Dispatch, err error) string {
+	r := &report{locate: func(uint64) (*codeobject.Object, uint64) { return nil, 0 }}
+	r.failure(d, err)
+	first, _, _ := strings.Cut(r.String(), "\n")
+	return first
+}
+
 // KernelName is how a report would name the kernel of d.
 func KernelName(d *compute.Dispatch, locate Locator) string {
 	return (&report{locate: locate}).kernel(d)
@@ -44,6 +52,11 @@ func KernelName(d *compute.Dispatch, locate Locator) string {
 
 func (r *report) dispatch(d *compute.Dispatch, err error) string {
 	r.WriteString("kernel " + r.kernel(d) + " ")
+	r.failure(d, err)
+	return r.String()
+}
+
+func (r *report) failure(d *compute.Dispatch, err error) {
 	if e, ok := errors.AsType[*compute.Fault](err); ok {
 		r.fault(d, e)
 	} else if e, ok := errors.AsType[*compute.Unsupported](err); ok {
@@ -65,7 +78,6 @@ func (r *report) dispatch(d *compute.Dispatch, err error) string {
 	} else {
 		r.WriteString("cannot start: " + err.Error())
 	}
-	return r.String()
 }
 
 func (r *report) kernel(d *compute.Dispatch) string {

@@ -25,16 +25,23 @@ const (
 	Race          Kind = "race"
 	Barrier       Kind = "barrier"
 	MissingWait   Kind = "missing-wait"
+	Fault         Kind = "fault"
+	Unchecked     Kind = "unchecked"
 )
 
-// Kinds lists them in the order of a report: causes before what they may lead to.
-var Kinds = []Kind{OutOfBounds, UseAfterFree, MissingWait, Barrier, Race, Uninitialized, Leak}
+// Tools lists the kinds that can be turned off, with causes before what they may lead to.
+var Tools = []Kind{OutOfBounds, UseAfterFree, MissingWait, Barrier, Race, Uninitialized, Leak}
+
+// Kinds lists them all, in the order of a report.
+var Kinds = append(slices.Clip(Tools), Fault, Unchecked)
 
 // Place is code that has a part in a finding.
 type Place struct {
 	Role   string             // such as "allocated"; empty for a finding's first
 	Frames []codeobject.Frame // innermost first; empty without debug information
 	Code   string             // where it is in the binary
+	// Binary is the path of the host's executable or library, if the place is in one.
+	Binary string
 	// Instruction is empty for the host's code.
 	Instruction string
 	// Group and Thread are nil unless known. If Wave is set, any thread of Thread's wave is meant.
@@ -80,6 +87,10 @@ type Finding struct {
 	Related []Place
 	Buffer  *Buffer
 	Advice  string
+	// Tools is those that an Unchecked finding is about.
+	Tools []Kind
+	// Program is the path of the process's executable, or of the recording.
+	Program string
 	// Count is how often it happened, in units such as "access".
 	Count atomic.Uint64
 	Unit  string
@@ -106,7 +117,9 @@ func (f *Finding) key() string {
 		}
 		parts = append(parts, part)
 	}
-	slices.Sort(parts)
+	if slices.Sort(parts); f.Kind == Unchecked && f.Other == nil || f.Kind == Fault && f.Kernel == "" {
+		parts = append(parts, f.Message)
+	}
 	return fmt.Sprint(f.Kind, "\n", f.Kernel, "\n", strings.Join(parts, "\n"))
 }
 
@@ -130,18 +143,27 @@ func (s *Set) Add(f *Finding) *Finding {
 	return s.byKey[key]
 }
 
+// Scope is what a run has checked.
+type Scope struct {
+	// These count launches: those that were checked, and those that the user left out.
+	KernelsChecked, KernelsLeftOut uint64
+	Tools                          []Kind
+	// Note, if not empty, is a limit that holds for the whole run.
+	Note string
+}
+
 // Report is the result of a run.
 type Report struct {
-	KernelsChecked uint64
-	Findings       []*Finding
-	Suppressed     int
+	Scope
+	Findings   []*Finding
+	Suppressed int
 }
 
 // Report sorts the findings, and leaves out those that a rule suppresses.
-func (s *Set) Report(kernels uint64, rules []Rule) *Report {
+func (s *Set) Report(scope Scope, rules []Rule) *Report {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	r := &Report{KernelsChecked: kernels}
+	r := &Report{Scope: scope}
 	for _, f := range s.byKey {
 		if slices.ContainsFunc(rules, func(rule Rule) bool { return rule.matches(f) }) {
 			r.Suppressed++

@@ -33,6 +33,7 @@ type jsonFinding struct {
 	jsonPlace
 	Buffer  *Buffer     `json:"buffer,omitempty"`
 	Related []jsonPlace `json:"related,omitempty"`
+	Tools   []Kind      `json:"tools,omitempty"`
 }
 
 func (p *Place) json() jsonPlace {
@@ -55,7 +56,7 @@ func (f *Finding) sentence() string {
 func (r *Report) writeJSON(w io.Writer) error {
 	findings := []jsonFinding{}
 	for _, f := range r.Findings {
-		out := jsonFinding{f.Kind, f.Kernel, f.sentence(), f.Count.Load(), f.At.json(), f.Buffer, nil}
+		out := jsonFinding{f.Kind, f.Kernel, f.sentence(), f.Count.Load(), f.At.json(), f.Buffer, nil, f.Tools}
 		for _, p := range f.places()[1:] {
 			out.Related = append(out.Related, p.json())
 		}
@@ -63,9 +64,11 @@ func (r *Report) writeJSON(w io.Writer) error {
 	}
 	return encode(w, struct {
 		KernelsChecked uint64        `json:"kernels_checked"`
+		KernelsLeftOut uint64        `json:"kernels_left_out"`
+		Tools          []Kind        `json:"tools"`
 		Suppressed     int           `json:"suppressed"`
 		Findings       []jsonFinding `json:"findings"`
-	}{r.KernelsChecked, r.Suppressed, findings})
+	}{r.KernelsChecked, r.KernelsLeftOut, append([]Kind{}, r.Tools...), r.Suppressed, findings})
 }
 
 func encode(w io.Writer, v any) error {

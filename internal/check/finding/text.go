@@ -3,6 +3,7 @@ package finding
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/softwave-gpu/softwave/internal/report"
@@ -11,14 +12,38 @@ import (
 // Formats holds the ways to write a report, by name.
 var Formats = map[string]func(*Report, io.Writer) error{"text": (*Report).writeText, "json": (*Report).writeJSON, "sarif": (*Report).writeSARIF}
 
-// Summary is one line, or empty if there is nothing to say.
+// Summary is one line on what was checked and found.
 func (r *Report) Summary() string {
-	if len(r.Findings) == 0 {
-		return ""
+	found := "no findings"
+	if len(r.Findings) > 0 {
+		found = report.Count(len(r.Findings), "finding")
 	}
-	text := fmt.Sprintf("%s in %s", report.Count(len(r.Findings), "finding"), report.Count(r.KernelsChecked, "kernel run"))
+	text := fmt.Sprintf("%s in %s", found, report.Count(r.KernelsChecked, "kernel run"))
 	if r.Suppressed > 0 {
 		text += fmt.Sprintf(", and %d suppressed", r.Suppressed)
+	}
+	text += "; checked for " + List(append(slices.Clip(r.Tools), Fault))
+	if r.KernelsLeftOut > 0 {
+		text += "; --kernel left out " + report.Count(r.KernelsLeftOut, "run")
+	}
+	if r.Note != "" {
+		text += "; " + r.Note
+	}
+	return text
+}
+
+// List puts kinds into a sentence.
+func List(kinds []Kind) string {
+	var text string
+	for i, k := range kinds {
+		switch {
+		case i == 0:
+		case i == len(kinds)-1:
+			text += " and "
+		default:
+			text += ", "
+		}
+		text += string(k)
 	}
 	return text
 }
@@ -28,10 +53,7 @@ func (r *Report) writeText(w io.Writer) error {
 	for _, f := range r.Findings {
 		lines = append(append(lines, f.lines()...), "")
 	}
-	if summary := r.Summary(); summary != "" {
-		lines = append(lines, "softwave: "+summary)
-	}
-	for _, line := range lines {
+	for _, line := range append(lines, "softwave: "+r.Summary()) {
 		if _, err := fmt.Fprintln(w, report.OneLine(line)); err != nil {
 			return err
 		}
@@ -52,7 +74,7 @@ func (f *Finding) lines() []string {
 	default:
 		facts = append(facts, fmt.Sprintf("offset %d of %d bytes of %s", b.Offset, b.Size, strings.Replace(b.Space, "lds", "LDS", 1)))
 	}
-	count := strings.Replace(report.Count(f.Count.Load(), f.Unit), "accesss", "accesses", 1)
+	count := strings.Replace(report.Count(f.Count.Load(), f.Unit), "sss", "sses", 1)
 	lines = append(lines, "  "+strings.Join(append(facts, count+" in all"), "; "))
 	if f.Advice != "" {
 		lines = append(lines, "  "+f.Advice)

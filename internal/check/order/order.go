@@ -3,7 +3,10 @@
 // ran, so its answers are the same in every run.
 package order
 
-import "maps"
+import (
+	"maps"
+	"math"
+)
 
 // Op is the work that one call has put in a stream. A nil Op is ordered with every other.
 type Op struct {
@@ -13,6 +16,24 @@ type Op struct {
 	// Alone says that it follows all that was submitted before it.
 	Alone bool
 	after clock
+	doubt doubt
+}
+
+// doubt is a call that may have put later work after the Ops up to a number, in a way that is not followed.
+type doubt struct {
+	upTo uint64
+	call string
+}
+
+// Doubt names a call that may order two Ops of which neither Follows the other. It is empty if there is none.
+func (o *Op) Doubt(p *Op) string {
+	if o.Number < p.Number {
+		o, p = p, o
+	}
+	if p.Number <= o.doubt.upTo {
+		return o.doubt.call
+	}
+	return ""
 }
 
 // Follows says whether p must have ended before o begins, or is o.
@@ -43,72 +64,85 @@ func (c clock) join(other clock) clock {
 	return sum
 }
 
+// Stream names one.
+type Stream struct {
+	// Handle is zero for a device's null stream, and for a thread's default stream.
+	Handle uint64
+	// Device is the caller's. It matters for default streams, and when a stream is created.
+	Device uint64
+	// Thread is zero but for a thread's default stream.
+	Thread int
+}
+
+func (s Stream) key() Stream {
+	if s.Handle != 0 {
+		return Stream{Handle: s.Handle}
+	}
+	return s
+}
+
+func (s Stream) null() bool { return s.Handle == 0 && s.Thread == 0 }
+
 type stream struct {
 	done        clock // what has ended once the stream is idle
+	device      uint64
 	nonBlocking bool
 }
 
-// Model is the streams and events of a process, by their handles. All the
-// host's threads count as one, and so do the null streams of all devices.
+// Model is the streams and events of a process. What one of the host's threads has waited for counts for all.
 type Model struct {
-	// Abandoned makes all later work count as ordered.
-	Abandoned bool
-
 	count   uint64
 	host    clock
+	doubt   doubt
 	open    map[any]uint64 // the last Op of each stream, unless the host has seen it end
-	streams map[uint64]*stream
+	streams map[Stream]*stream
 	events  map[uint64]clock
 }
 
 // NewModel makes a model in which nothing has happened.
 func NewModel() *Model {
-	return &Model{open: map[any]uint64{}, streams: map[uint64]*stream{0: {}}, events: map[uint64]clock{}}
+	return &Model{open: map[any]uint64{}, streams: map[Stream]*stream{}, events: map[uint64]clock{}}
 }
 
-// lastSpecial is the greatest handle that stands for a default stream.
-const lastSpecial = 2
+// Concurrent says whether there is a stream besides the first device's null stream.
+func (m *Model) Concurrent() bool {
+	return len(m.streams) > 1 || len(m.streams) == 1 && m.streams[Stream{}] == nil
+}
 
 // current gives a stream, which has first waited for those that it implicitly follows.
-func (m *Model) current(handle uint64) *stream {
-	if handle <= lastSpecial {
-		null := m.streams[0]
+func (m *Model) current(name Stream) *stream {
+	if m.streams[name.key()] == nil {
+		m.Create(name, false)
+	}
+	s := m.streams[name.key()]
+	if name.null() {
 		for _, other := range m.streams {
-			if !other.nonBlocking {
-				null.done = null.done.join(other.done)
+			if !other.nonBlocking && other.device == s.device {
+				s.done = s.done.join(other.done)
 			}
 		}
-		return null
-	}
-	if m.streams[handle] == nil {
-		m.Create(handle, false)
-	}
-	s := m.streams[handle]
-	if !s.nonBlocking {
-		s.done = s.done.join(m.streams[0].done)
+	} else if null := m.streams[Stream{Device: s.device}]; null != nil && !s.nonBlocking {
+		s.done = s.done.join(null.done)
 	}
 	return s
 }
 
 // Create makes a stream. One that is not made so is taken to wait for the null stream.
-func (m *Model) Create(handle uint64, nonBlocking bool) {
-	m.streams[handle] = &stream{nonBlocking: nonBlocking}
+func (m *Model) Create(name Stream, nonBlocking bool) {
+	m.streams[name.key()] = &stream{device: name.Device, nonBlocking: nonBlocking}
 }
 
 // Destroy waits for a stream, as the runtime does, and forgets it.
-func (m *Model) Destroy(handle uint64) {
-	if handle > lastSpecial {
-		m.SawStream(handle)
-		delete(m.streams, handle)
+func (m *Model) Destroy(name Stream) {
+	if name.Handle != 0 {
+		m.SawStream(name)
+		delete(m.streams, name.key())
 	}
 }
 
 // Submit puts work in a stream.
-func (m *Model) Submit(handle uint64) *Op {
-	if m.Abandoned {
-		return nil
-	}
-	s := m.current(handle)
+func (m *Model) Submit(name Stream) *Op {
+	s := m.current(name)
 	m.count++
 	s.done = s.done.join(m.host)
 	s.done.last[s], m.open[s] = m.count, m.count
@@ -116,34 +150,51 @@ func (m *Model) Submit(handle uint64) *Op {
 	for other, number := range m.open {
 		alone = alone && s.done.has(other, number)
 	}
-	return &Op{s, m.count, alone, s.done}
+	return &Op{s, m.count, alone, s.done, m.doubt}
 }
 
+// Join makes a stream's later work follow another's work so far.
+func (m *Model) Join(name, other Stream) {
+	s := m.current(name)
+	s.done = s.done.join(m.current(other).done)
+}
+
+// Doubt says that a call may put later work after any work so far.
+func (m *Model) Doubt(call string) {
+	if m.doubt.upTo <= m.count {
+		m.doubt = doubt{m.count, call}
+	}
+}
+
+// DoubtAll says that after a call, a stream may even wait for work that has yet to be submitted.
+func (m *Model) DoubtAll(call string) { m.doubt = doubt{math.MaxUint64, call} }
+
 // Record makes an event stand for a stream's work so far.
-func (m *Model) Record(event, handle uint64) { m.events[event] = m.current(handle).done }
+func (m *Model) Record(event uint64, name Stream) { m.events[event] = m.current(name).done }
 
 // Forget drops an event.
 func (m *Model) Forget(event uint64) { delete(m.events, event) }
 
-// event is what an event stands for. One that was recorded unseen may stand for anything.
-func (m *Model) event(event uint64) clock {
-	if c, ok := m.events[event]; ok {
-		return c
-	}
-	return clock{floor: m.count}
-}
-
-// Wait makes a stream's later work follow an event.
-func (m *Model) Wait(handle, event uint64) {
-	s := m.current(handle)
-	s.done = s.done.join(m.event(event))
+// Wait makes a stream's later work follow an event. One that has not been recorded stands for nothing.
+func (m *Model) Wait(name Stream, event uint64) {
+	s := m.current(name)
+	s.done = s.done.join(m.events[event])
 }
 
 // SawStream says that the host has seen a stream idle.
-func (m *Model) SawStream(handle uint64) { m.saw(m.current(handle).done) }
+func (m *Model) SawStream(name Stream) { m.saw(m.current(name).done) }
 
 // SawEvent says that the host has seen an event complete.
-func (m *Model) SawEvent(event uint64) { m.saw(m.event(event)) }
+func (m *Model) SawEvent(event uint64) { m.saw(m.events[event]) }
+
+// SawDevice says that the host has seen all of a device's streams idle.
+func (m *Model) SawDevice(device uint64) {
+	for _, s := range m.streams {
+		if s.device == device {
+			m.saw(s.done)
+		}
+	}
+}
 
 // SawAll says that the host has seen all work end.
 func (m *Model) SawAll() { m.saw(clock{floor: m.count}) }

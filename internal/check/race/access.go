@@ -82,6 +82,13 @@ func (w *Wave) followsPlainly(s *Shadow, c cell) bool {
 	return c.wave() == w.stamp.wave() || c.phase() != w.stampIn(s).phase() || c.phase() == lastPhase
 }
 
+// noteOutOfPhases is for an access that conflicts with c unless a barrier is between them.
+func (w *Wave) noteOutOfPhases(s *Shadow, c cell) {
+	if c.phase() == lastPhase && !s.shared && c.serial() == w.group.serial && c.wave() != w.stamp.wave() {
+		w.group.thread.run.OutOfPhases.Store(true)
+	}
+}
+
 // order says what keeps the wave from following c. stored says that c wrote,
 // and loading that the wave reads through its cache.
 func (w *Wave) order(s *Shadow, c cell, stored, loading bool) Cause {
@@ -133,7 +140,14 @@ func (w *Wave) compare(a *Access, run *span.Run, word uint64, c cell, stored boo
 		return
 	}
 	cause := w.order(a.Shadow, c, stored, a.Site.Kind == Load && !a.Site.Coherent)
+	if cause != ordered && stored && a.Site.Kind == Load {
+		// It makes no difference which of two equal stores a load sees, so it need follow only its own group's.
+		if own, ok := w.group.repeated[repeat{a.Shadow, word, c}]; ok && bytes&^uint8(own) == 0 && w.followsPlainly(a.Shadow, own) {
+			return
+		}
+	}
 	if cause == ordered {
+		w.noteOutOfPhases(a.Shadow, c)
 		return
 	}
 	t := w.group.thread
@@ -163,10 +177,13 @@ func (w *Wave) compare(a *Access, run *span.Run, word uint64, c cell, stored boo
 	t.conflicts = append(t.conflicts, Conflict{other, site, uint64(c.serial() - other.first), c.wave(), stored, cause, lanes, at})
 }
 
+// single says whether an access is to one variable.
+func (a *Access) single() bool { return len(a.Runs) == 1 && a.Runs[0].Size <= 8 }
+
 // signals says whether a plain store could be an atomic one that others wait for. If other
 // waves' atomics replace its cell, or it passes on what it has learned, the cell will not do.
 func (w *Wave) signals(a *Access) bool {
-	if len(a.Runs) != 1 || a.Runs[0].Size > 8 || a.Shadow == nil {
+	if !a.single() || a.Shadow == nil {
 		return false
 	}
 	last := a.Shadow.writes.Items[a.Runs[0].At/4]
@@ -211,7 +228,7 @@ func (w *Wave) Write(a *Access) []Conflict {
 			s.writes.Items[first] = mine | allBytes
 			continue
 		}
-		if me&atomicBit == 0 && run.Aligned() && s.writes.quiet(first, end, floor, me) {
+		if me&atomicBit == 0 && run.Aligned() && !a.single() && s.writes.quiet(first, end, floor, me) {
 			if !a.Fleeting {
 				s.writes.fill(first, end, mine|allBytes)
 			}
@@ -231,9 +248,12 @@ func (w *Wave) writeWord(a *Access, run *span.Run, word uint64, mine cell) {
 	floor, last := w.floor(s), s.writes.Items[word]
 	if last >= floor && last&mine&atomicBit == 0 && !w.followsPlainly(s, last) {
 		if w.repeats(a, run, word, last, mine) {
+			w.group.noteRepeat(repeat{s, word, last}, mine)
 			return
 		}
 		w.compare(a, run, word, last, true)
+	} else if last&mine&atomicBit == 0 && last&mine&allBytes != 0 {
+		w.noteOutOfPhases(s, last)
 	}
 	if s.others.newest.Load() >= uint64(floor) {
 		w.compare(a, run, word, s.others.Items[word], false)
@@ -245,7 +265,12 @@ func (w *Wave) writeWord(a *Access, run *span.Run, word uint64, mine cell) {
 			s.displaced.raise(w.mark(s))
 		}
 	}
-	s.writes.put(word, mine)
+	if !a.single() || s.shared || mine&atomicBit != 0 {
+		s.writes.put(word, mine)
+	} else if !s.writes.replace(word, last, mine) {
+		w.writeWord(a, run, word, mine) // groups that start together set one variable at the same instant
+		return
+	}
 	if s.reads.newest.Load() >= uint64(floor) {
 		w.compare(a, run, word, s.reads.Items[word], false)
 	}
@@ -254,7 +279,12 @@ func (w *Wave) writeWord(a *Access, run *span.Run, word uint64, mine cell) {
 // repeats says whether a store only writes again what another wave is writing.
 // Many threads may set a flag so, and it makes no difference which comes first.
 func (w *Wave) repeats(a *Access, run *span.Run, word uint64, last, mine cell) bool {
-	if a.Data == nil || a.Memory == nil || mine&^last&allBytes != 0 || w.order(a.Shadow, last, true, false) == ordered {
+	if a.Data == nil || a.Memory == nil || mine&^last&allBytes != 0 {
+		return false
+	}
+	// When every group sets a variable with the same instruction, some of them may be in order by chance.
+	twins := a.single() && last.site() == mine.site() && last.serial() != mine.serial() && w.group.thread.run.has(last.serial())
+	if !twins && w.order(a.Shadow, last, true, false) == ordered {
 		return false
 	}
 	// The other store may be recorded and not yet made. Then its hash must serve.

@@ -115,12 +115,19 @@ func (p *plane) fill(first, end uint64, c cell) {
 // uniform says whether some cells are all the same, as those of one access are.
 func uniform(cells []cell) bool { return memory.Same(cells[1:], cells[:len(cells)-1]) }
 
-// put records an access to part of a word, keeping the bytes of others just like it.
-func (p *plane) put(word uint64, c cell) {
-	if old := p.Items[word]; (old^c)>>siteShift == 0 {
+// merged is the cell for an access to part of a word. It keeps the bytes of others just like it.
+func merged(old, c cell) cell {
+	if (old^c)>>siteShift == 0 {
 		c |= old & allBytes
 	}
-	p.Items[word] = c
+	return c
+}
+
+func (p *plane) put(word uint64, c cell) { p.Items[word] = merged(p.Items[word], c) }
+
+// replace is put, unless another thread has changed the cell from old. It says whether that has not happened.
+func (p *plane) replace(word uint64, old, c cell) bool {
+	return atomic.CompareAndSwapUint64((*uint64)(&p.Items[word]), uint64(old), uint64(merged(old, c)))
 }
 
 var shadows atomic.Uint32

@@ -14,8 +14,26 @@ type Group struct {
 	flags             knowledge // released through LDS
 	// observed is the latest plain stores that its waves have taken for flags, and so have seen.
 	observed [4]cell
+	// repeated holds its stores that were not recorded, because another wave had stored the same.
+	repeated map[repeat]cell
 	// postponed is reads of LDS in a phase that has had no write. Most phases never have one.
 	postponed []postponed
+}
+
+// repeat is the recorded store to a word.
+type repeat struct {
+	shadow *Shadow
+	word   uint64
+	first  cell
+}
+
+// maxRepeats bounds those of a group. They are mostly of a few variables.
+const maxRepeats = 1024
+
+func (g *Group) noteRepeat(r repeat, mine cell) {
+	if _, again := g.repeated[r]; !again && len(g.repeated) < maxRepeats {
+		g.repeated[r] = mine
+	}
 }
 
 // learning is what has been learned from flags.
@@ -46,13 +64,14 @@ type Wave struct {
 // Start begins a group, by its index in the run.
 func (t *Thread) Start(index uint64, waves int, ldsSize uint64) *Group {
 	if len(t.spare) == 0 {
-		t.spare = append(t.spare, &Group{thread: t, LDS: NewShadow(ldsSize)})
+		t.spare = append(t.spare, &Group{thread: t, LDS: NewShadow(ldsSize), repeated: map[repeat]cell{}})
 	}
 	g := t.spare[len(t.spare)-1]
 	t.spare = t.spare[:len(t.spare)-1]
 	g.serial = t.run.first + uint32(index%uint64(t.run.end-t.run.first))
 	g.barriers, g.flushed, g.flags.count, g.LDS.shared = 0, 0, 0, true
 	g.observed, g.postponed = [4]cell{}, g.postponed[:0]
+	clear(g.repeated)
 	g.learned.reset()
 	g.arriving.reset()
 	for _, p := range g.LDS.planes() {

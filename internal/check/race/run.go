@@ -29,6 +29,8 @@ type Run struct {
 	Owner any
 	// Blind says that there were no serials for its groups, so only its LDS is checked.
 	Blind bool
+	// OutOfPhases says that two waves of a group have met in global memory after its barriers could no longer be counted.
+	OutOfPhases atomic.Bool
 
 	detector   *Detector
 	op         *order.Op

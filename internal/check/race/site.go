@@ -27,6 +27,8 @@ type Site struct {
 	// These describe an Update that gives the old value: that it counts, or that it could be polling a lock.
 	Ticket, Locks bool
 	Compares      bool
+	// Opens says that a load begins a loop of compare-and-swap, and Small that an access is of less than a word.
+	Opens, Small bool
 }
 
 func (s *Site) atomic() bool { return s.Kind == Update || s.Coherent }
@@ -45,7 +47,8 @@ func (s *Site) tolerates(other *Site, otherAtomic bool) bool {
 	}
 	either := func(a, b *Site) bool {
 		// A plain store may be an atomic one, and a loop of compare-and-swap begins with a plain load.
-		return a.Kind == Load && a.Coherent || a.Locks && b.Kind == Store || a.Compares && b.Kind == Load
+		// That load may be of a whole word for the sake of other bytes than a small store's; then the swap decides.
+		return a.Kind == Load && a.Coherent || a.Locks && b.Kind == Store && !b.Small || a.Compares && b.Kind == Load || a.Opens && b.Small
 	}
 	return s.atomic() && other.atomic() || either(s, other) || either(other, s)
 }
@@ -68,10 +71,12 @@ func NewSite(arch isa.Arch, pc uint64, in *isa.Inst, kind Kind, decode Decoder) 
 	named := func(parts ...string) bool {
 		return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(in.Name, part) })
 	}
+	s.Small = kind == Store && named("_byte", "_short", "_b8", "_b16")
+	s.Opens = kind == Load && Opens(pc, decode)
 	switch {
 	case kind == Update:
 		returns := in.Dst.Kind != isa.None
-		s.Compares = named("cmpswap", "cmpst")
+		s.Compares = compares(in)
 		s.Locks = returns && named("swap", "cmpst", "xchg", "_or", "_and")
 		s.Ticket = returns && named("_add", "_sub", "_inc", "_dec", "append", "consume")
 	case in.Format == isa.DS || kind == Store && (in.LDS || named("_lds")):
@@ -92,6 +97,25 @@ func NewSite(arch isa.Arch, pc uint64, in *isa.Inst, kind Kind, decode Decoder) 
 
 // reach is how many instructions from a load its loop is looked for.
 const reach = 32
+
+// Opens says whether the next instruction to write memory, after the load at an address, is a compare-and-swap.
+func Opens(pc uint64, decode Decoder) bool {
+	for range 2 * reach {
+		in, ok := decode(pc)
+		if !ok || in.Name == "s_endpgm" || strings.HasPrefix(in.Name, "s_barrier") {
+			break
+		}
+		if in.Data.Kind != isa.None {
+			return compares(&in)
+		}
+		pc += uint64(in.Size)
+	}
+	return false
+}
+
+func compares(in *isa.Inst) bool {
+	return strings.Contains(in.Name, "cmpswap") || strings.Contains(in.Name, "cmpst")
+}
 
 // polls says whether a load waits for a flag. In LDS, and within a group, an atomic load is
 // an ordinary instruction. But a compiler would have moved an ordinary load out of a loop that

@@ -58,3 +58,51 @@ KERNEL two_callers() {
   }
 }
 CASE(barrier_called_from_two_places) { two_callers<bug><<<1, 128>>>(); }
+
+KERNEL swapped(int n) {
+#pragma nounroll
+  for (int i = 0; i < n; i++) {
+    if ((i + (bug ? TID / 64 : 0)) % 2 == 0) {
+      WORK(0); __syncthreads(); WORK(1);  //! barrier
+    } else {
+      WORK(2); __syncthreads(); WORK(3);
+    }
+  }
+}
+CASE(waves_swap_two_barriers) { swapped<bug><<<1, 128>>>(4); }
+
+// The upper waves run the loop one barrier after the lower, which must make up for that at the end.
+KERNEL ping_pong(int n) {
+  if (TID >= 128) { WORK(0); __builtin_amdgcn_s_barrier(); }
+#pragma nounroll
+  for (int i = 0; i < n; i++) {
+    WORK(1); __builtin_amdgcn_s_barrier();  //! barrier
+    WORK(2); __builtin_amdgcn_s_barrier();
+  }
+  if (!bug && TID < 128) { WORK(3); __builtin_amdgcn_s_barrier(); }
+}
+CASE(staggered_waves_do_not_catch_up) { ping_pong<bug><<<2, 256>>>(3); }
+
+// The first wave hands out work, and the others do it.
+KERNEL roles(int* out, int n) {
+  __shared__ int job;
+  if (__builtin_amdgcn_readfirstlane(TID) == 0) {
+#pragma nounroll
+    for (int i = 0; i < n; i++) {
+      job = i;
+      WORK(0); __syncthreads();  //! barrier
+      WORK(1); __syncthreads();
+    }
+  } else {
+#pragma nounroll
+    for (int i = bug; i < n; i++) {
+      WORK(2); __syncthreads();
+      out[TID] = job;
+      WORK(3); __syncthreads();
+    }
+  }
+}
+CASE(workers_stop_before_their_master) {
+  Zeros<> out(192);
+  roles<bug><<<1, 192>>>(out.p, 3);
+}

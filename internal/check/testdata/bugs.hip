@@ -5,11 +5,13 @@
 #include "bounds.h"
 #include "correct.h"
 #include "hot.h"
+#include "launches.h"
 #include "lifetime.h"
 #include "race.h"
 #include "streams.h"
 #include "uninitialized.h"
 #include "wait.h"
+#include "widened.h"
 
 int main(int argc, char** argv) {
   int ran = 0;

@@ -201,3 +201,14 @@ CASE(last_block_without_fence) {
   Zeros<unsigned> done(1);
   last_block<bug><<<128, 128>>>(out.p, partial.p, done.p);
 }
+
+// Each group sets a variable to the same value before it reads it, as OpenMP's teams do.
+KERNEL setting(int* out, int* limit, int n) {
+  if (TID == 0 && (!bug || blockIdx.x == 0)) *limit = n;
+  __syncthreads();
+  out[GID] = *limit;  //! race
+}
+CASE(only_one_group_sets_what_all_read) {
+  Zeros<> out(32 * 128), limit(1);
+  setting<bug><<<32, 128>>>(out.p, limit.p, 5);
+}

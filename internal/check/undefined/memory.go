@@ -195,7 +195,7 @@ func (m *Memory) noteOrigin(word uint64, origin any) {
 // Update is Store for an atomic that computes with what is there. It says whether it leaves any undefined.
 func (m *Memory) Update(r *span.Run, operands uint64, origin any) (spoiled bool) {
 	for word, end := r.Words(); word < end; word++ {
-		if m.state(word) == defined && r.LanesAt(word, r.Bytes(word))&operands == 0 {
+		if r.Bytes(word)&^m.state(word) == 0 && r.LanesAt(word, r.Bytes(word))&operands == 0 {
 			continue
 		}
 		if spoiled = true; m.poisoned == nil {

@@ -2,6 +2,7 @@ package count
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -51,8 +52,8 @@ type Result struct {
 	Counters
 	Waves uint64
 	Lanes int
-	// Complete is false if the dispatch failed, was stopped, or had more code than can be counted.
-	Complete bool
+	// Lost is empty, or says why some of the dispatch is not counted.
+	Lost string
 }
 
 // dispatch gathers what its threads count.
@@ -72,7 +73,7 @@ func (k *Kernel) Observe(d *compute.Dispatch, every uint64, done func(*Result)) 
 	return &compute.Observation{
 		Pass: k, Every: every, Words: 1,
 		Watch: func(m *interp.Machine) compute.Watcher { return run.watch(m) },
-		End:   func(err error) { done(run.end(every > 1, err == nil)) },
+		End:   func(err error) { done(run.end(every > 1, err)) },
 	}
 }
 
@@ -93,14 +94,22 @@ func shape(d *compute.Dispatch, lanes uint64) (groups, waves uint64) {
 	return groups, waves
 }
 
-func (d *dispatch) end(sampled, ok bool) *Result {
+func (d *dispatch) end(sampled bool, err error) *Result {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	r := &Result{Lanes: cmp.Or(d.lanes, d.model.WaveSize), Complete: ok && !d.overflow}
+	r := &Result{Lanes: cmp.Or(d.lanes, d.model.WaveSize)}
+	switch {
+	case errors.As(err, new(*compute.Stopped)):
+		r.Lost = "was stopped before its end"
+	case err != nil:
+		r.Lost = "failed before its end"
+	case d.overflow:
+		r.Lost = "has more code than can be counted"
+	}
 	var groups uint64
 	groups, r.Waves = shape(d.space, uint64(r.Lanes))
 	scale := func(n uint64) uint64 {
-		if !sampled || !ok || d.groups == 0 {
+		if !sampled || err != nil || d.groups == 0 {
 			return n
 		}
 		return uint64(float64(n)*float64(groups)/float64(d.groups) + 0.5)

@@ -18,6 +18,7 @@
 /**
  * @typedef {object} Data
  * @property {number} sample
+ * @property {string[]} uncounted
  * @property {string[]} queues
  * @property {number[][]} events  queue, start and end in µs, kernel (-1 for a copy), instructions or bytes
  * @property {Kernel[]} kernels
@@ -227,7 +228,8 @@ function showRoofline() {
 
 const runs = data.kernels.reduce((n, k) => n + k.runs, 0);
 byID("summary").textContent = `${runs} dispatches of ${data.kernels.length} kernels. ` +
-  (data.sample > 1 ? `Counts are estimated from one group in ${data.sample}.` : "Counts are exact, but for those marked as modelled.");
+  (data.sample > 1 ? `Counts are estimated from one group in ${data.sample}.` : "Counts are exact, but for those marked as modelled.") +
+  data.uncounted.map((what) => ` Not counted: ${what}.`).join("");
 counterMenu.append(...data.counters.map((name) => new Option(name.replaceAll("_", " "), name)));
 showAdvice();
 showTimeline();
