@@ -41,6 +41,12 @@ func (d *Driver) resolveDescriptor(path string) (supervisor.Node, bool) {
 			}
 		}
 	}
+	// A descriptor, or a process's folder, may also be one of the generated files.
+	if _, _, ok := descriptorPath(path, "fd"); ok || strings.HasPrefix(path, "/proc/") && strings.HasSuffix(path, "/cwd") {
+		file, _ := os.Readlink(path)
+		name, ours := d.tree.NameOf(file)
+		return supervisor.Node{Path: path, Link: name}, ours
+	}
 	return supervisor.Node{}, false
 }
 

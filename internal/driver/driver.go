@@ -43,9 +43,10 @@ type Driver struct {
 // New makes the handler for k's devices.
 func New(k *kfd.Driver, warn func(string)) *Driver {
 	d := &Driver{kfd: k, tree: sysfs.New(k), warn: warn, devices: map[string]uint64{"/dev/kfd": unix.Mkdev(abi.MajorKFD, 0)}}
-	for i := range uint32(len(k.Devices)) {
-		d.devices[fmt.Sprintf("/dev/dri/card%d", i)] = unix.Mkdev(abi.MajorDRM, i)
-		d.devices[fmt.Sprintf("/dev/dri/renderD%d", abi.FirstRenderMinor+i)] = unix.Mkdev(abi.MajorDRM, abi.FirstRenderMinor+i)
+	for _, device := range k.Devices {
+		for i, path := range sysfs.Nodes(device) {
+			d.devices[path] = unix.Mkdev(abi.MajorDRM, uint32(i*abi.FirstRenderMinor+device.Index))
+		}
 	}
 	return d
 }
@@ -67,7 +68,27 @@ func (d *Driver) Resolve(path string) (supervisor.Node, bool) {
 	if !ok {
 		return supervisor.Node{}, false
 	}
-	return supervisor.Node{Path: file, Device: d.devices[filepath.Clean(path)]}, true
+	return supervisor.Node{Path: file, Device: d.devices[path]}, true
+}
+
+// Follow implements supervisor.Handler.
+func (d *Driver) Follow(path string, last bool) (string, bool) { return d.tree.Follow(path, last) }
+
+// MayMean implements supervisor.Handler.
+func (d *Driver) MayMean(relative string) bool { return d.tree.MayMean(relative) }
+
+// NameOf implements supervisor.Handler.
+func (d *Driver) NameOf(file string) (string, bool) { return d.tree.NameOf(file) }
+
+// Entries implements supervisor.Handler.
+func (d *Driver) Entries(dir string) []string { return d.tree.Entries(dir) }
+
+// StandIn implements supervisor.Handler.
+func (d *Driver) StandIn(dir string) string {
+	if file, err := d.tree.File(filepath.Clean(dir)); err == nil {
+		return file
+	}
+	return "" // which names no file
 }
 
 // Open implements supervisor.Handler.
@@ -80,6 +101,9 @@ func (d *Driver) Open(c *supervisor.Call, n supervisor.Node, flags int) (*os.Fil
 	}
 	if _, err := d.kfd.Attach(c); err != nil {
 		return nil, err
+	}
+	if unix.Major(n.Device) == abi.MajorKFD {
+		d.checkAddressSpace(c.Thread())
 	}
 	f, err := d.kfd.Arena.Open()
 	if err != nil {

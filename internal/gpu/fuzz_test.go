@@ -73,7 +73,7 @@ func servePackets(t *testing.T, d *Device, sdma bool, packets, data []byte, pati
 			t.Fatal(err)
 		}
 	}
-	ring, written := Ring{sdma, fuzzRing, page, fuzzIndexes + queueReadIndex, fuzzIndexes}, uint64(len(packets))
+	ring, written := Ring{SDMA: sdma, Base: fuzzRing, Size: page, ReadIndex: fuzzIndexes + queueReadIndex, WriteIndex: fuzzIndexes}, uint64(len(packets))
 	if !sdma {
 		written /= PacketSize
 	}

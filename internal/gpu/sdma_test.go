@@ -43,7 +43,7 @@ func runSDMA(t *testing.T, words ...uint32) ([]byte, error) {
 	}
 	m, _ := model.Named("gfx90a")
 	heard := make(outcomes, 2)
-	q := NewDevices(m, 1, nil, NewPoller(t.Context()))[0].StartQueue(t.Context(), Ring{true, testRing, size, testRing + size, testRing + size + 8}, space, heard)
+	q := NewDevices(m, 1, nil, NewPoller(t.Context()))[0].StartQueue(t.Context(), Ring{SDMA: true, Base: testRing, Size: size, ReadIndex: testRing + size, WriteIndex: testRing + size + 8}, space, heard)
 	defer q.Stop()
 	select {
 	case err := <-heard:

@@ -78,22 +78,29 @@ func examineMemory() Finding {
 		return Finding{"memory", fmt.Sprintf("cannot map GPU memory: %v", err), Fatal}
 	}
 	defer block.Free()
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_AS, &limit) == nil && limit.Cur != unix.RLIM_INFINITY {
+		return Finding{"memory", fmt.Sprintf("`ulimit -v` allows %.1f GiB of addresses; the runtime reserves 4 GiB for each GPU, or 32 for an MI300X, before any buffer",
+			float64(limit.Cur)/(1<<30)), Limited}
+	}
 	if !block.UseHugePages() {
 		return Finding{"memory", "shared, in small pages; huge pages, from Linux 6.1, would be faster", Limited}
 	}
 	return Finding{"memory", "shared, in huge pages", Fine}
 }
 
-// examineDriver has a supervised shell open the device and read the GPU's name.
+// examineDriver has a supervised shell install a signal handler, open the device and read the GPU's name.
 func examineDriver(options compute.Options) Finding {
 	m, _ := model.Named(model.Default)
-	script := ": 2>/dev/null </dev/kfd && read name </sys/class/kfd/kfd/topology/nodes/1/name && test $name = " + m.Target
+	script := "trap : USR1; : 2>/dev/null </dev/kfd && read name </sys/class/kfd/kfd/topology/nodes/1/name && test $name = " + m.Target
 	outcome, err := Run(Config{Model: m, GPUs: 1, Pool: options, Log: io.Discard}, []string{"/bin/sh", "-c", script})
 	switch {
 	case err != nil:
 		return Finding{"driver", err.Error(), Fatal}
 	case outcome.Code != 0:
 		return Finding{"driver", "a supervised program cannot open /dev/kfd: " + obstacle(), Fatal}
+	case outcome.noPtrace != nil:
+		return Finding{"driver", "a supervised program finds the GPU, but softwave " + outcome.noPtrace.Error(), Limited}
 	}
 	return Finding{"driver", "a supervised program finds the GPU", Fine}
 }

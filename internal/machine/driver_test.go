@@ -38,3 +38,9 @@ func TestRefusalsAreNamedIfTheProgramFails(t *testing.T) {
 		}
 	})
 }
+
+func TestLowAddressLimitIsNamed(t *testing.T) {
+	t.Parallel()
+	r := run(t, "--gpu="+hip63.target, "sh", "-c", `ulimit -v 2097152; "$0" streams && exit 1`, hip63.build(t, "runtime.hip"))
+	expectMatches(t, r.Stderr, "softwave: `ulimit -v` allows 2.0 GiB .* about 33 GiB")
+}

@@ -40,6 +40,8 @@ type Outcome struct {
 	Code        int // the program's, as a shell gives it
 	TimedOut    bool
 	Unsupported bool // a kernel needed what softwave cannot do
+
+	noPtrace error // what could not be done without ptrace
 }
 
 // Run runs a program to its end. It can be called once in a process.
@@ -60,7 +62,7 @@ func Run(c Config, args []string) (Outcome, error) {
 	if err != nil {
 		return Outcome{}, err
 	}
-	options := supervisor.Options{Args: args, Env: environment(), IoctlTypes: driver.IoctlTypes, Apart: c.Kill != nil}
+	options := supervisor.Options{Args: args, Env: environment(), IoctlTypes: driver.IoctlTypes, Apart: c.Kill != nil, NoPtrace: os.Getenv("SOFTWAVE_PTRACE") == "0"}
 	// Where there can be no guardian, all but a SIGKILL is still cleaned up after.
 	if g, err := guardian.Start(); err == nil {
 		defer g.Dismiss()
@@ -109,8 +111,11 @@ func Run(c Config, args []string) (Outcome, error) {
 		for _, hint := range handler.Hints() {
 			r.Warn(hint)
 		}
+		if err := program.Trouble(); err != nil {
+			r.Warn(err.Error())
+		}
 	}
-	return Outcome{code, r.timedOut.Load(), r.unsupported.Load()}, nil
+	return Outcome{code, r.timedOut.Load(), r.unsupported.Load(), program.Trouble()}, nil
 }
 
 // environment is softwave's own, with what the driver needs unless the user has chosen otherwise.

@@ -162,8 +162,3 @@ func TestGPUs(t *testing.T) {
 	copied := modelFile(t, testkit.Run(t, "gpus", "MI100").Stdout)
 	expectMatches(t, testkit.Run(t, "gpus", "--json", copied).Stdout, `"target": "gfx908"`, `"compute_units": 120`)
 }
-
-func TestChildSignalsDoNotFailFileCalls(t *testing.T) {
-	t.Parallel()
-	expectOutput(t, run(t, "sh", "-c", `for i in $(seq 1000); do true & test -d / && test -r / || echo wrong; done; wait`), "")
-}

@@ -14,13 +14,14 @@ type notification struct {
 	thread, _ uint32
 	number    int32
 	_         uint32
-	_         uint64
+	after     uint64 // the address after the call instruction
 	args      [6]uint64
 }
 
 // Call is a system call that a thread is waiting in.
 type Call struct {
 	listener int
+	tracer   *tracer
 	notification
 }
 
@@ -37,9 +38,9 @@ func control[T any](listener int, request uintptr, arg *T) (int, error) {
 	}
 }
 
-func serve(listener int, h Handler) {
+func serve(listener int, h Handler, t *tracer) {
 	for {
-		c := &Call{listener: listener}
+		c := &Call{listener: listener, tracer: t}
 		_, err := control(listener, unix.SECCOMP_IOCTL_NOTIF_RECV, &c.notification)
 		switch {
 		case errors.Is(err, unix.ENOENT): // the caller has died, or every caller has
@@ -50,13 +51,24 @@ func serve(listener int, h Handler) {
 		case err != nil:
 			_ = unix.Close(listener) // so that calls fail, and do not hang
 			return
-		case c.number == unix.SYS_IOCTL:
-			h.Ioctl(c, int(int32(c.args[0])), uint32(c.args[1]), c.args[2])
-		case c.number == unix.SYS_RT_SIGACTION:
-			c.restartAfterChildSignal()
 		default:
-			c.answerPathCall(h)
+			c.answer(h)
 		}
+	}
+}
+
+func (c *Call) answer(h Handler) {
+	switch traced := c.tracer.received(c); {
+	case c.number == unix.SYS_IOCTL:
+		h.Ioctl(c, fd(c.args[0]), uint32(c.args[1]), c.args[2])
+	case c.number == unix.SYS_RT_SIGACTION && !traced:
+		c.tracer.sigaction(c)
+	case c.number == unix.SYS_PTRACE:
+		c.tracer.stepAside(c)
+	case pathCalls[c.number] != nil:
+		c.answerPathCall(h)
+	default:
+		c.Continue()
 	}
 }
 
@@ -104,10 +116,14 @@ func (c *Call) respond(value int64, errno int32, flags uint32) {
 // Install gives the caller a descriptor for f, and closes f.
 func (c *Call) Install(f *os.File, closeOnExec bool) (int, error) {
 	defer func() { _ = f.Close() }()
+	return c.addDescriptor(f, 0, 0, closeOnExec)
+}
+
+func (c *Call) addDescriptor(f *os.File, flags uint32, target int, closeOnExec bool) (int, error) {
 	request := struct {
 		id                             uint64
 		flags, source, target, fdFlags uint32
-	}{id: c.id, source: uint32(f.Fd())}
+	}{id: c.id, flags: flags, source: uint32(f.Fd()), target: uint32(target)}
 	if closeOnExec {
 		request.fdFlags = unix.O_CLOEXEC
 	}

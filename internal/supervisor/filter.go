@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
+	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -11,13 +13,20 @@ import (
 
 // Offsets in struct seccomp_data.
 const (
-	dataNumber = 0
-	dataArch   = 4
-	dataFirst  = 16 // the low half of the first argument
-	dataSecond = 24
+	dataNumber    = 0
+	dataArch      = 4
+	dataArguments = 16
 )
 
-// filter sends the path calls, sigaction for SIGCHLD, and the ioctls of the given types to the listener.
+// isTrapped reports whether the filter may have sent a call to the listener.
+func isTrapped(number int32, args arguments, ioctlTypes []byte) bool {
+	if number == unix.SYS_IOCTL {
+		return uint32(args[1])>>16 != 0 && slices.Contains(ioctlTypes, byte(args[1]>>8))
+	}
+	return pathCalls[number] != nil || number == unix.SYS_RT_SIGACTION || number == unix.SYS_PTRACE || slices.Contains(timedWaits, number)
+}
+
+// filter sends the listener the path calls, the ioctls of the given types, and what the tracer must know of.
 func filter(ioctlTypes []byte) []unix.SockFilter {
 	const allow, notify = 0xfe, 0xff // jump targets, resolved below
 	var code []unix.SockFilter
@@ -27,21 +36,43 @@ func filter(ioctlTypes []byte) []unix.SockFilter {
 	branch := func(test uint16, k uint32, yes, no uint8) {
 		code = append(code, unix.SockFilter{Code: unix.BPF_JMP | test | unix.BPF_K, K: k, Jt: yes, Jf: no})
 	}
+	// when adds the tests for one call. They begin with the low half of an argument, and allow what they do not send on.
+	when := func(number int32, argument uint32, tests func()) {
+		start := len(code)
+		branch(unix.BPF_JEQ, uint32(number), 0, 0)
+		load(dataArguments + 8*argument)
+		tests()
+		code[len(code)-1].Jf = allow
+		code[start].Jf = uint8(len(code) - start - 1)
+	}
 	load(dataArch)
 	branch(unix.BPF_JEQ, auditArch, 0, allow)
 	load(dataNumber)
 	for number := range pathCalls {
 		branch(unix.BPF_JEQ, uint32(number), notify, 0)
 	}
-	branch(unix.BPF_JEQ, unix.SYS_RT_SIGACTION, 0, 2)
-	load(dataFirst)
-	branch(unix.BPF_JEQ, uint32(unix.SIGCHLD), notify, allow)
-	branch(unix.BPF_JEQ, unix.SYS_IOCTL, 0, allow)
-	load(dataSecond)
-	branch(unix.BPF_JSET, 0xffff0000, 0, allow) // old terminal requests have no size or direction
-	code = append(code, unix.SockFilter{Code: unix.BPF_ALU | unix.BPF_AND | unix.BPF_K, K: 0xff00})
-	for _, t := range ioctlTypes {
-		branch(unix.BPF_JEQ, uint32(t)<<8, notify, 0)
+	when(unix.SYS_IOCTL, 1, func() {
+		branch(unix.BPF_JSET, 0xffff0000, 0, allow) // old terminal requests have no size or direction
+		code = append(code, unix.SockFilter{Code: unix.BPF_ALU | unix.BPF_AND | unix.BPF_K, K: 0xff00})
+		for _, t := range ioctlTypes {
+			branch(unix.BPF_JEQ, uint32(t)<<8, notify, 0)
+		}
+	})
+	when(unix.SYS_RT_SIGACTION, 1, func() { // with a new action
+		branch(unix.BPF_JGT, 0, notify, 0)
+		load(dataArguments + 8 + 4)
+		branch(unix.BPF_JGT, 0, notify, 0)
+	})
+	when(unix.SYS_PTRACE, 0, func() {
+		for _, request := range debuggerRequests {
+			branch(unix.BPF_JEQ, request, notify, 0)
+		}
+	})
+	for _, number := range timedWaits {
+		when(number, 3, func() { // with a timeout above zero
+			branch(unix.BPF_JSET, 1<<31, allow, 0)
+			branch(unix.BPF_JGT, 0, notify, 0)
+		})
 	}
 	for i := range code {
 		for _, jump := range []*uint8{&code[i].Jt, &code[i].Jf} {
@@ -73,13 +104,27 @@ func installFilter(ioctlTypes []byte) (listener int, err error) {
 		fd, errno = install(flags)
 	}
 	runtime.KeepAlive(code)
-	switch errno {
-	case 0:
-		// From Linux 6.6, caller and supervisor can take turns on one CPU. It is only a speed-up.
-		_ = unix.IoctlSetInt(int(fd), unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
-		return int(fd), nil
-	case unix.EBUSY:
-		return 0, errors.New("this process already has a seccomp supervisor; if that is another softwave, run the program directly")
+	if errno != 0 {
+		var host unix.Utsname
+		_ = unix.Uname(&host) // it cannot fail with a good pointer
+		return 0, whyNoListener(errno, unix.ByteSliceToString(host.Release[:])+" "+unix.ByteSliceToString(host.Version[:]))
 	}
-	return 0, fmt.Errorf("cannot install a seccomp listener: %w; softwave needs Linux 5.9 or later, and a container that allows seccomp(2)", errno)
+	// From Linux 6.6, caller and supervisor can take turns on one CPU. It is only a speed-up.
+	_ = unix.IoctlSetInt(int(fd), unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
+	return int(fd), nil
+}
+
+// whyNoListener explains a failure to get a listener, given the kernel's release and version as uname has them.
+func whyNoListener(errno unix.Errno, kernel string) error {
+	const taken = "this process already has a seccomp supervisor, and Linux allows only one; if that is another softwave, run the program directly"
+	const gVisorsDate = "Sun Jan 10 15:06:54 PST 2016" // which it gives as the time of its build
+	switch {
+	case errno == unix.EBUSY && strings.Contains(strings.ToLower(kernel), "microsoft"):
+		return errors.New(taken + "; otherwise it is WSL 2's mirrored networking: set networkingMode=nat in .wslconfig, and run `wsl --shutdown`")
+	case errno == unix.EBUSY:
+		return errors.New(taken)
+	case strings.Contains(kernel, "gvisor") || strings.Contains(kernel, gVisorsDate):
+		return errors.New("this container runs under gVisor, which has no seccomp listener to give; use another container runtime, such as runc, or a virtual machine")
+	}
+	return fmt.Errorf("cannot install a seccomp listener: %w; softwave needs Linux 5.9 or later, and a container that allows seccomp(2)", errno)
 }

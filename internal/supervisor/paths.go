@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"cmp"
+	"errors"
 	"os"
 	"strings"
 	"unsafe"
@@ -13,66 +14,143 @@ import (
 type pathCall struct {
 	answer  func(*Call, Handler, Node, pathCall) (int, error)
 	dir     int
-	path    uint64
-	flags   int
+	path    uint64 // an address; zero if dir is the file
+	flags   int    // those of open if opens is set, and otherwise the AT_ flags
 	buffer  uint64
 	operand int // a size, a mode or a mask
+	opens   bool
+	byName  bool   // it has no path, but the answer depends on where dir is
+	how     uint64 // the address of openat2's struct
+
+	// readArguments fills these in.
+	name    string
+	resolve uint64
 }
+
+// follows says whether the call means the target of a link that ends its path.
+func (p pathCall) follows() bool {
+	if p.opens { // a descriptor for a link itself cannot be handed over
+		return p.flags&(unix.O_NOFOLLOW|unix.O_PATH) != unix.O_NOFOLLOW
+	}
+	return p.flags&noFollow == 0
+}
+
+// errAnswered is from an answer that has ended the call itself, or will.
+var errAnswered = errors.New("answered")
 
 type arguments = [6]uint64
 
 func fd(arg uint64) int { return int(int32(arg)) }
 
+const cwd, noFollow = unix.AT_FDCWD, unix.AT_SYMLINK_NOFOLLOW
+
 // pathCalls has the calls of every architecture; init adds the older ones of some.
 var pathCalls = map[int32]func(a arguments) pathCall{
-	unix.SYS_OPENAT:     func(a arguments) pathCall { return pathCall{open, fd(a[0]), a[1], int(a[2]), 0, 0} },
-	unix.SYS_FSTAT:      func(a arguments) pathCall { return pathCall{stat, fd(a[0]), 0, unix.AT_EMPTY_PATH, a[1], 0} },
-	unix.SYS_NEWFSTATAT: func(a arguments) pathCall { return pathCall{stat, fd(a[0]), a[1], int(a[3]), a[2], 0} },
-	unix.SYS_STATX:      func(a arguments) pathCall { return pathCall{statx, fd(a[0]), a[1], int(a[2]), a[4], int(a[3])} },
-	unix.SYS_FACCESSAT:  func(a arguments) pathCall { return pathCall{access, fd(a[0]), a[1], 0, 0, int(a[2])} },
-	unix.SYS_FACCESSAT2: func(a arguments) pathCall { return pathCall{access, fd(a[0]), a[1], 0, 0, int(a[2])} },
-	unix.SYS_READLINKAT: func(a arguments) pathCall { return pathCall{readlink, fd(a[0]), a[1], 0, a[2], fd(a[3])} },
+	unix.SYS_OPENAT: func(a arguments) pathCall {
+		return pathCall{answer: open, opens: true, dir: fd(a[0]), path: a[1], flags: int(a[2])}
+	},
+	unix.SYS_OPENAT2: func(a arguments) pathCall {
+		return pathCall{answer: open, opens: true, dir: fd(a[0]), path: a[1], how: a[2], operand: int(a[3])}
+	},
+	unix.SYS_FSTAT: func(a arguments) pathCall {
+		return pathCall{answer: stat, dir: fd(a[0]), flags: unix.AT_EMPTY_PATH, buffer: a[1]}
+	},
+	unix.SYS_NEWFSTATAT: func(a arguments) pathCall {
+		return pathCall{answer: stat, dir: fd(a[0]), path: a[1], flags: int(a[3]), buffer: a[2]}
+	},
+	unix.SYS_STATX: func(a arguments) pathCall {
+		return pathCall{answer: statx, dir: fd(a[0]), path: a[1], flags: int(a[2]), buffer: a[4], operand: int(a[3])}
+	},
+	unix.SYS_FACCESSAT: func(a arguments) pathCall {
+		return pathCall{answer: access, dir: fd(a[0]), path: a[1], operand: int(a[2])}
+	},
+	unix.SYS_FACCESSAT2: func(a arguments) pathCall {
+		return pathCall{answer: access, dir: fd(a[0]), path: a[1], flags: int(a[3]), operand: int(a[2])}
+	},
+	unix.SYS_READLINKAT: func(a arguments) pathCall {
+		return pathCall{answer: readlink, dir: fd(a[0]), path: a[1], flags: noFollow, buffer: a[2], operand: fd(a[3])}
+	},
+	unix.SYS_GETDENTS64: func(a arguments) pathCall {
+		return pathCall{answer: list, dir: fd(a[0]), buffer: a[1], operand: int(uint32(a[2]))}
+	},
+	unix.SYS_GETCWD: func(a arguments) pathCall {
+		return pathCall{answer: getcwd, byName: true, dir: cwd, buffer: a[0], operand: int(min(a[1], unix.PathMax))}
+	},
+	unix.SYS_CHDIR:   func(a arguments) pathCall { return pathCall{answer: chdir, dir: cwd, path: a[0]} },
+	unix.SYS_STATFS:  func(a arguments) pathCall { return pathCall{answer: statfs, dir: cwd, path: a[0], buffer: a[1]} },
+	unix.SYS_FSTATFS: func(a arguments) pathCall { return pathCall{answer: statfs, byName: true, dir: fd(a[0]), buffer: a[1]} },
+
+	unix.SYS_GETXATTR:  func(a arguments) pathCall { return pathCall{answer: getxattr, dir: cwd, path: a[0]} },
+	unix.SYS_LGETXATTR: func(a arguments) pathCall { return pathCall{answer: getxattr, dir: cwd, path: a[0], flags: noFollow} },
+	unix.SYS_GETXATTRAT: func(a arguments) pathCall {
+		return pathCall{answer: getxattr, dir: fd(a[0]), path: a[1], flags: int(a[2])}
+	},
+	unix.SYS_LISTXATTR:  func(a arguments) pathCall { return pathCall{answer: access, dir: cwd, path: a[0]} },
+	unix.SYS_LLISTXATTR: func(a arguments) pathCall { return pathCall{answer: access, dir: cwd, path: a[0], flags: noFollow} },
+	unix.SYS_LISTXATTRAT: func(a arguments) pathCall {
+		return pathCall{answer: access, dir: fd(a[0]), path: a[1], flags: int(a[2])}
+	},
 }
 
 func (c *Call) answerPathCall(h Handler) {
 	call := pathCalls[c.number](c.args)
-	var path string
-	if call.path != 0 {
-		var err error
-		if path, err = c.Memory().String(call.path); err != nil {
-			c.Continue()
-			return
-		}
+	if !c.readArguments(&call) {
+		c.Continue()
+		return
 	}
-	var node Node
-	var ours bool
-	switch {
-	case strings.HasPrefix(path, "/"):
-		node, ours = h.Resolve(path)
-	case path == "" && call.buffer != 0 && call.flags&unix.AT_EMPTY_PATH != 0:
-		if device := h.DeviceOf(c, call.dir); device != 0 {
-			node, ours, call.flags = Node{Path: c.Descriptor(call.dir), Device: device}, true, 0
-		}
-	}
+	node, ours, err := c.lookUp(h, call)
 	if !ours {
 		c.Continue()
 		return
 	}
-	c.Return(call.answer(c, h, node, call))
+	if call.name == "" {
+		call.flags = 0 // the node is a link of /proc, which is to be followed
+	}
+	value := 0
+	if err == nil {
+		value, err = call.answer(c, h, node, call)
+	}
+	if !errors.Is(err, errAnswered) {
+		c.Return(value, err)
+	}
 }
 
 func open(c *Call, h Handler, n Node, call pathCall) (int, error) {
-	// A descriptor opened with O_PATH cannot be handed over.
-	f, err := h.Open(c, n, call.flags&^unix.O_PATH)
+	var s unix.Stat_t
+	if exists := unix.Lstat(n.Path, &s) == nil; exists && call.flags&(unix.O_CREAT|unix.O_EXCL) == unix.O_CREAT|unix.O_EXCL {
+		return 0, unix.EEXIST
+	} else if exists && !call.follows() && s.Mode&unix.S_IFMT == unix.S_IFLNK {
+		return 0, unix.ELOOP
+	}
+	if call.flags&unix.O_PATH != 0 { // such a descriptor cannot be handed over
+		call.flags &= unix.O_DIRECTORY | unix.O_CLOEXEC
+	}
+	f, err := c.open(h, n, call.flags)
 	if err != nil {
 		return 0, err
 	}
 	return c.Install(f, call.flags&unix.O_CLOEXEC != 0)
 }
 
+func (c *Call) open(h Handler, n Node, flags int) (*os.File, error) {
+	if n.Device != 0 && flags&unix.O_DIRECTORY != 0 {
+		return nil, unix.ENOTDIR
+	}
+	if !n.theirs {
+		return h.Open(c, n, flags)
+	}
+	// The supervisor must not wait for a FIFO, gain a terminal, or make a file with its own umask.
+	fd, err := unix.Open(n.Path, flags&^unix.O_CREAT|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	_ = unix.SetNonblock(fd, flags&unix.O_NONBLOCK != 0) // it cannot fail on a good descriptor
+	return os.NewFile(uintptr(fd), n.Path), nil
+}
+
 func stat(c *Call, _ Handler, n Node, call pathCall) (int, error) {
 	var s unix.Stat_t
-	if err := unix.Fstatat(unix.AT_FDCWD, n.Path, &s, call.flags&unix.AT_SYMLINK_NOFOLLOW); err != nil {
+	if err := unix.Fstatat(unix.AT_FDCWD, n.Path, &s, call.flags&noFollow); err != nil {
 		return 0, err
 	}
 	if n.Device != 0 && s.Mode&unix.S_IFMT == unix.S_IFREG {
@@ -83,7 +161,7 @@ func stat(c *Call, _ Handler, n Node, call pathCall) (int, error) {
 
 func statx(c *Call, _ Handler, n Node, call pathCall) (int, error) {
 	var s unix.Statx_t
-	if err := unix.Statx(unix.AT_FDCWD, n.Path, call.flags&unix.AT_SYMLINK_NOFOLLOW, call.operand, &s); err != nil {
+	if err := unix.Statx(unix.AT_FDCWD, n.Path, call.flags&noFollow, call.operand, &s); err != nil {
 		return 0, err
 	}
 	if n.Device != 0 && s.Mode&unix.S_IFMT == unix.S_IFREG {
@@ -98,8 +176,36 @@ func writeStruct[T any](c *Call, address uint64, s *T) error {
 	return err
 }
 
+// access also answers listxattr, for which zero means that the file has no attributes.
 func access(_ *Call, _ Handler, n Node, call pathCall) (int, error) {
-	return 0, unix.Access(n.Path, uint32(call.operand))
+	if n.Device != 0 && call.operand&unix.X_OK == 0 {
+		call.operand = unix.F_OK // anyone may read and write it
+	}
+	return 0, unix.Faccessat(cwd, n.Path, uint32(call.operand), call.flags&noFollow)
+}
+
+func getxattr(c *Call, h Handler, n Node, call pathCall) (int, error) {
+	_, err := access(c, h, n, call)
+	return 0, cmp.Or(err, error(unix.ENODATA))
+}
+
+// statfs describes the file system that the handler's file would be on: that of its top folder, such as /sys.
+func statfs(c *Call, _ Handler, n Node, call pathCall) (int, error) {
+	var s unix.Statfs_t
+	if err := unix.Statfs(n.Path, &s); err != nil {
+		return 0, err
+	}
+	if top, _, _ := strings.Cut(n.name[1:], "/"); !n.theirs {
+		_ = unix.Statfs(c.root()+"/"+top, &s) // if there is no such folder, the real file's is as good as any
+	}
+	return 0, writeStruct(c, call.buffer, &s)
+}
+
+func getcwd(c *Call, _ Handler, n Node, call pathCall) (int, error) {
+	if len(n.name) >= call.operand {
+		return 0, unix.ERANGE
+	}
+	return c.Memory().WriteAt([]byte(n.name+"\x00"), int64(call.buffer))
 }
 
 func readlink(c *Call, _ Handler, n Node, call pathCall) (int, error) {

@@ -8,13 +8,21 @@ import (
 
 const auditArch = unix.AUDIT_ARCH_X86_64
 
+// These calls are those of other architectures, with the caller's own folder.
 func init() {
-	const cwd = unix.AT_FDCWD
+	like := func(number int32, convert func(a arguments) arguments) func(arguments) pathCall {
+		general := pathCalls[number]
+		return func(a arguments) pathCall {
+			call := general(convert(a))
+			call.dir = cwd
+			return call
+		}
+	}
 	maps.Copy(pathCalls, map[int32]func(a arguments) pathCall{
-		unix.SYS_OPEN:     func(a arguments) pathCall { return pathCall{open, cwd, a[0], int(a[1]), 0, 0} },
-		unix.SYS_STAT:     func(a arguments) pathCall { return pathCall{stat, cwd, a[0], 0, a[1], 0} },
-		unix.SYS_LSTAT:    func(a arguments) pathCall { return pathCall{stat, cwd, a[0], unix.AT_SYMLINK_NOFOLLOW, a[1], 0} },
-		unix.SYS_ACCESS:   func(a arguments) pathCall { return pathCall{access, cwd, a[0], 0, 0, int(a[1])} },
-		unix.SYS_READLINK: func(a arguments) pathCall { return pathCall{readlink, cwd, a[0], 0, a[1], fd(a[2])} },
+		unix.SYS_OPEN:     like(unix.SYS_OPENAT, func(a arguments) arguments { return arguments{1: a[0], a[1]} }),
+		unix.SYS_STAT:     like(unix.SYS_NEWFSTATAT, func(a arguments) arguments { return arguments{1: a[0], a[1]} }),
+		unix.SYS_LSTAT:    like(unix.SYS_NEWFSTATAT, func(a arguments) arguments { return arguments{1: a[0], a[1], noFollow} }),
+		unix.SYS_ACCESS:   like(unix.SYS_FACCESSAT, func(a arguments) arguments { return arguments{1: a[0], a[1]} }),
+		unix.SYS_READLINK: like(unix.SYS_READLINKAT, func(a arguments) arguments { return arguments{1: a[0], a[1], a[2]} }),
 	})
 }

@@ -48,7 +48,26 @@ func Descriptor(id, fd int) string { return fmt.Sprintf("/proc/%d/fd/%d", id, fd
 
 // Position is the file offset of a descriptor of a thread or process.
 func Position(id, fd int) (int64, error) {
-	return strconv.ParseInt(procField(fmt.Sprintf("/proc/%d/fdinfo/%d", id, fd), "pos"), 10, 64)
+	return strconv.ParseInt(descriptorField(id, fd, "pos"), 10, 64)
+}
+
+func descriptorField(id, fd int, field string) string {
+	return procField(fmt.Sprintf("/proc/%d/fdinfo/%d", id, fd), field)
+}
+
+func isDead(id int) bool { return strings.IndexAny(Status(id, "State")+"X", "ZX") == 0 }
+
+func inSet(id int, field string, s unix.Signal) bool {
+	mask, _ := strconv.ParseUint(Status(id, field), 16, 64)
+	return mask>>(s-1)&1 != 0
+}
+
+func catches(id int, s unix.Signal) bool { return inSet(id, "SigCgt", s) }
+
+// ignores reports whether a signal would do nothing to a process, because it has said so or by default.
+func ignores(id int, s unix.Signal) bool {
+	harmless := s == unix.SIGCHLD || s == unix.SIGURG || s == unix.SIGWINCH || s == unix.SIGCONT
+	return inSet(id, "SigIgn", s) || harmless && !catches(id, s)
 }
 
 // Image is one process running one executable.

@@ -21,6 +21,7 @@ const lingerTime = 2 * time.Second
 type Program struct {
 	pid         int
 	bystander   int
+	tracer      *tracer
 	signals     chan os.Signal
 	interrupted atomic.Bool
 	status      unix.WaitStatus
@@ -29,7 +30,7 @@ type Program struct {
 }
 
 func newProgram(o Options) *Program {
-	p := &Program{bystander: o.Bystander, signals: make(chan os.Signal, 16), exited: make(chan struct{}), gone: make(chan struct{})}
+	p := &Program{bystander: o.Bystander, tracer: newTracer(o), signals: make(chan os.Signal, 16), exited: make(chan struct{}), gone: make(chan struct{})}
 	for _, s := range []os.Signal{unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGHUP, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM} {
 		if !o.Apart && !signal.Ignored(s) { // the program inherits those that are ignored
 			signal.Notify(p.signals, s)
@@ -48,7 +49,10 @@ func (p *Program) reap() {
 		if err != nil && !errors.Is(err, unix.EINTR) {
 			return
 		}
-		if pid == p.pid && !exited {
+		if err == nil {
+			p.tracer.changed(pid, status)
+		}
+		if pid == p.pid && !exited && !status.Stopped() {
 			p.status, exited = status, true
 			close(p.exited)
 		}
@@ -100,9 +104,11 @@ func inForeground() bool {
 	return err == nil && int(group) == unix.Getpgrp()
 }
 
-func catches(pid int, s unix.Signal) bool {
-	mask, _ := strconv.ParseUint(Status(pid, "SigCgt"), 16, 64)
-	return mask>>(s-1)&1 != 0
+// Trouble is the last thing that the supervisor could not do for want of ptrace, or nil.
+func (p *Program) Trouble() error {
+	p.tracer.mu.Lock()
+	defer p.tracer.mu.Unlock()
+	return p.tracer.failure
 }
 
 // Exited is closed when the program has ended.

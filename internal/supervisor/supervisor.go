@@ -22,6 +22,19 @@ import (
 type Handler interface {
 	// Resolve says whether the handler stands in for an absolute path.
 	Resolve(path string) (Node, bool)
+	// Follow works out where an absolute path leads if it passes through the handler's files, by their
+	// links and by "..", and says whether it does. A link at its end is followed only if last is set.
+	Follow(path string, last bool) (final string, through bool)
+	// MayMean says whether a relative path could lead to the handler's files from any folder that a
+	// program has. If not, the supervisor is spared asking which folder that is.
+	MayMean(relative string) bool
+	// NameOf gives the path by which programs know a real file, and whether that is one of the handler's.
+	NameOf(file string) (path string, ours bool)
+	// Entries names the handler's files in a folder that also has the host's, and the folders there
+	// that lead to such files. It also names devices, of which the real files have the wrong type.
+	Entries(dir string) []string
+	// StandIn gives a real folder to use for one that has Entries, if the host lacks it.
+	StandIn(dir string) string
 	// Open opens a node that Resolve gave. The supervisor closes the file.
 	Open(c *Call, n Node, flags int) (*os.File, error)
 	// DeviceOf gives the device number of a descriptor that Open made, or zero.
@@ -35,6 +48,9 @@ type Node struct {
 	Path   string // a real file
 	Device uint64 // if not zero, it appears as this character device
 	Link   string // if not empty, what readlink gives for it
+
+	name   string // its absolute path, for the program
+	theirs bool   // it is not the handler's, though the path to it led through one that is
 }
 
 // Options say what to run.
@@ -47,6 +63,8 @@ type Options struct {
 	Bystander int
 	// Apart keeps signals for softwave, and from its terminal, away from the program.
 	Apart bool
+	// NoPtrace leaves every process free for a debugger outside the run; see tracer for what is lost.
+	NoPtrace bool
 }
 
 // ExecError says that the program could not be started.
@@ -100,7 +118,7 @@ func Start(o Options) (*Program, error) {
 			started <- err
 			return
 		}
-		go serve(listener, o.Handler)
+		go serve(listener, o.Handler, p.tracer)
 		attr := &syscall.ProcAttr{Env: o.Env, Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Pdeathsig: unix.SIGKILL, Setpgid: o.Apart}}
 		// Before its exec the child makes a call that serve must answer, while this
 		// thread cannot be stopped. A garbage collection then would stop serve for good.
@@ -120,5 +138,8 @@ func Start(o Options) (*Program, error) {
 	}
 	go p.reap()
 	go p.forwardSignals()
+	if !o.Apart {
+		go suspendLate(p.gone)
+	}
 	return p, nil
 }

@@ -2,6 +2,7 @@ package sysfs
 
 import (
 	"fmt"
+	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -20,6 +21,11 @@ func deviceLinks(d *gpu.Device) []string {
 	}
 }
 
+// Nodes gives the paths of a device's card node and render node.
+func Nodes(d *gpu.Device) []string {
+	return []string{fmt.Sprintf("/dev/dri/card%d", d.Index), fmt.Sprintf("/dev/dri/renderD%d", abi.FirstRenderMinor+d.Index)}
+}
+
 // addDevice adds the PCI device, its DRM nodes and its management files.
 func (t *Tree) addDevice(d *gpu.Device) {
 	m, dir, links := d.Model, pciRoot+"/"+d.PCIAddress(), deviceLinks(d)
@@ -27,21 +33,22 @@ func (t *Tree) addDevice(d *gpu.Device) {
 	t.link("/sys/bus/pci/drivers/amdgpu/"+d.PCIAddress(), dir)
 	t.link(dir+"/driver", "/sys/bus/pci/drivers/amdgpu")
 	t.link(dir+"/subsystem", "/sys/bus/pci")
-	for i, name := range []string{"card%d", "renderD%d"} {
-		minor := i*abi.FirstRenderMinor + d.Index
-		name = fmt.Sprintf(name, minor)
+	for i, path := range Nodes(d) {
+		name, minor := filepath.Base(path), i*abi.FirstRenderMinor+d.Index
 		node := dir + "/drm/" + name
-		t.file("/dev/dri/"+name, "")
+		t.file(path, "")
 		t.file(node+"/dev", fmt.Sprintf("%d:%d", abi.MajorDRM, minor))
 		t.file(node+"/uevent", fmt.Sprintf("MAJOR=%d\nMINOR=%d\nDEVNAME=dri/%s\nDEVTYPE=drm_minor", abi.MajorDRM, minor, name))
 		t.link(node+"/device", dir)
+		t.link(node+"/subsystem", "/sys/class/drm")
 		t.link("/sys/class/drm/"+name, node)
 		t.link(links[1+i], node)
 	}
 	vendor, device := fmt.Sprintf("%#04x", vendorAMD), fmt.Sprintf("%#04x", m.DeviceID)
 	for name, value := range map[string]any{
 		"vendor": vendor, "device": device, "subsystem_vendor": vendor, "subsystem_device": device,
-		"revision": "0x00", "class": "0x038000", "numa_node": 0,
+		"revision": "0x00", "class": "0x038000", "numa_node": 0, "irq": 0,
+		"resource":     strings.TrimSpace(strings.Repeat("0x0000000000000000 0x0000000000000000 0x0000000000000000\n", 7)),
 		"uevent":       fmt.Sprintf("DRIVER=amdgpu\nPCI_CLASS=38000\nPCI_ID=%04X:%04X\nPCI_SLOT_NAME=%s", vendorAMD, m.DeviceID, d.PCIAddress()),
 		"product_name": m.Name, "product_number": "softwave", "vbios_version": "softwave",
 		"unique_id": fmt.Sprintf("%016x", d.UniqueID()), "serial_number": fmt.Sprintf("%016x", d.UniqueID()),
@@ -61,6 +68,15 @@ func (t *Tree) addDevice(d *gpu.Device) {
 	t.addSensors(fmt.Sprintf("%s/hwmon/hwmon%d", dir, d.Index), d)
 	t.file(dir+"/gpu_metrics", "")
 	t.live[dir+"/gpu_metrics"] = func() string { return string(metrics(d)) }
+	t.file(dir+"/config", "")
+	t.live[dir+"/config"] = func() string { return string(configuration(d)) }
+}
+
+// configuration is the header of the device's PCI configuration space, which lspci and hwloc read.
+func configuration(d *gpu.Device) []byte {
+	const class, subsystem = 5, 22 // as 16-bit words
+	id := uint16(d.Model.DeviceID)
+	return abi.Encode([32]uint16{vendorAMD, id, class: 0x0380, subsystem: vendorAMD, id})
 }
 
 func (t *Tree) addClocks(dir string, d *gpu.Device) {

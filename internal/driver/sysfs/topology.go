@@ -14,6 +14,7 @@ import (
 const (
 	kfdDir    = "/sys/devices/virtual/kfd"
 	nodesDir  = kfdDir + "/kfd/topology/nodes"
+	kfdLink   = "/sys/dev/char/240:0" // its numbers are abi.MajorKFD and 0
 	namesFile = "/amdgpu.ids"
 	vendorAMD = 0x1002
 )
@@ -49,9 +50,13 @@ func (t *Tree) addModule() {
 	t.file("/sys/module/amdgpu/coresize", 15728640)
 	t.file("/sys/module/amdgpu/version", "softwave")
 	t.dir("/sys/module/amdgpu/holders")
+	t.file("/sys/module/amdgpu/parameters/noretry", 1) // a page fault is final: there is no XNACK
 	t.file("/dev/kfd", "")
 	t.link("/sys/class/kfd/kfd", kfdDir+"/kfd")
 	t.file(kfdDir+"/kfd/dev", fmt.Sprintf("%d:0", abi.MajorKFD))
+	t.file(kfdDir+"/kfd/uevent", fmt.Sprintf("MAJOR=%d\nMINOR=0\nDEVNAME=kfd", abi.MajorKFD))
+	t.link(kfdDir+"/kfd/subsystem", "/sys/class/kfd")
+	t.link(kfdLink, kfdDir+"/kfd")
 	t.dir(kfdDir + "/kfd/proc")
 	m := t.driver.Devices[0].Model
 	t.file(namesFile, fmt.Sprintf("1.0.0\n%04X,\t00,\t%s", m.DeviceID, strings.ReplaceAll(m.Name, ",", " ")))

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -20,20 +21,17 @@ import (
 	"github.com/softwave-gpu/softwave/internal/guardian"
 )
 
-// claimed are the paths that the tree replaces, with all below them.
-var claimed = []string{
-	"/dev/kfd", "/dev/dri", "/proc/modules", "/sys/module/amdgpu", "/sys/class/kfd", "/sys/class/drm",
-	kfdDir, pciRoot, "/sys/bus/pci/drivers/amdgpu",
-}
-
 // Tree is the generated files.
 type Tree struct {
-	driver *kfd.Driver
+	driver  *kfd.Driver
+	claimed []string
+	entries map[string][]string // for each folder above a claimed path, the names that lead to one
+	names   map[string]bool     // all of those names
+	entered atomic.Bool         // a program has opened one of the tree's folders
 
 	mu       sync.Mutex
 	root     string // empty until a program first looks
 	err      error  // the first failure to write
-	claimed  []string
 	live     map[string]func() string
 	settings map[string]func(string)
 	written  []writtenSetting
@@ -48,37 +46,16 @@ type writtenSetting struct {
 
 // New makes the tree for a driver's devices.
 func New(d *kfd.Driver) *Tree {
-	t := &Tree{driver: d, claimed: slices.Clone(claimed), live: map[string]func() string{}, settings: map[string]func(string){}}
+	t := &Tree{driver: d, entries: map[string][]string{}, names: map[string]bool{namesFile[1:]: true},
+		live: map[string]func() string{}, settings: map[string]func(string){}}
+	paths := slices.Clone(claimed)
 	for _, device := range d.Devices {
-		t.claimed = append(t.claimed, deviceLinks(device)...)
+		paths = append(append(paths, deviceLinks(device)...), Nodes(device)...)
+	}
+	for _, path := range paths {
+		t.claim(path)
 	}
 	return t
-}
-
-// Resolve gives the real file that stands for an absolute path, if the tree has
-// one. The error says that the tree could not be written.
-func (t *Tree) Resolve(path string) (file string, ok bool, err error) {
-	clean := filepath.Clean(path)
-	switch {
-	case strings.HasSuffix(clean, "/libdrm/amdgpu.ids"): // wherever it is installed
-		path, clean = namesFile, namesFile
-	case !slices.ContainsFunc(t.claimed, func(c string) bool { return under(clean, c) }):
-		return "", false, nil
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.root == "" && t.err == nil {
-		t.build()
-	}
-	if t.err == nil && strings.Contains(clean, "/kfd/proc") {
-		t.listProcesses()
-	}
-	return t.root + path, t.err == nil, t.err
-}
-
-func under(path, dir string) bool {
-	rest, ok := strings.CutPrefix(path, dir)
-	return ok && (rest == "" || rest[0] == '/')
 }
 
 func (t *Tree) build() {
@@ -94,6 +71,9 @@ func (t *Tree) build() {
 	for _, d := range t.driver.Devices {
 		t.addDevice(d)
 	}
+	for path := range t.settings {
+		t.check(os.Chmod(t.root+path, 0o644))
+	}
 }
 
 // Open opens a file that Resolve gave.
@@ -101,7 +81,14 @@ func (t *Tree) Open(file string, flags int) (*os.File, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.applySettings()
-	file, err := filepath.EvalSymlinks(file)
+	info, err := os.Stat(file) // it gives the errno that a program expects
+	if err != nil {
+		return nil, err
+	}
+	if info.IsDir() {
+		t.entered.Store(true)
+	}
+	file, err = filepath.EvalSymlinks(file)
 	if err != nil {
 		return nil, err
 	}
@@ -177,7 +164,7 @@ func (t *Tree) dir(path string) { t.check(os.MkdirAll(t.root+path, 0o755)) }
 // file adds a file of one value and a newline.
 func (t *Tree) file(path string, value any) {
 	t.dir(filepath.Dir(path))
-	t.check(os.WriteFile(t.root+path, fmt.Appendln(nil, value), 0o644))
+	t.check(os.WriteFile(t.root+path, fmt.Appendln(nil, value), 0o444))
 }
 
 // liveFile adds a file whose value changes.
