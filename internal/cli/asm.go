@@ -62,7 +62,7 @@ func addTargetFlag(cmd *cobra.Command) func() (string, error) {
 		}
 		m, err := model.Find(*name)
 		if err == nil {
-			return m.Target, nil
+			return m.Target + m.Features, nil
 		}
 		if _, ok := model.ArchOf(strings.ToLower(*name)); ok {
 			return strings.ToLower(*name), nil

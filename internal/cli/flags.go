@@ -78,20 +78,12 @@ func (g *gpuFlags) check() error {
 	return fmt.Errorf("there is no engine %q; give auto, avx512, avx2 or interp", g.engine)
 }
 
-// model is the model that --gpu names; failing that, one that runs code for the
-// first possible target of held; failing that, the default.
+// model is the model that --gpu names, or else one for the target IDs held.
 func (g *gpuFlags) model(held ...string) (*model.Model, error) {
 	if g.gpu != "" {
 		return model.Find(g.gpu)
 	}
-	for _, target := range held {
-		for _, m := range model.All() {
-			if m.Runs(target) {
-				return m, nil
-			}
-		}
-	}
-	return model.Find(model.Default)
+	return model.For(held), nil
 }
 
 func (g *gpuFlags) poolOptions() compute.Options {

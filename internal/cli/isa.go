@@ -34,6 +34,7 @@ func isaCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		name, _ = model.SplitID(name)
 		arch, _ := model.ArchOf(name)
 		var all []instructionStatus
 		for _, m := range isa.Names(arch) {

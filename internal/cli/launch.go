@@ -72,7 +72,7 @@ func launchKernel(ctx context.Context, gpu *gpuFlags, path, name string, g launc
 	if err != nil {
 		return err
 	}
-	m, err := gpu.model(codeobject.Targets(entries)...)
+	m, err := gpu.model(codeobject.TargetIDs(entries)...)
 	if err != nil {
 		return err
 	}

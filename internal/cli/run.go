@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -64,6 +65,9 @@ func machineFor(cmd *cobra.Command, flags *gpuFlags, args []string) (machine.Con
 	}
 	targets := machine.TargetsOf(path)
 	m, err := flags.model(targets...)
+	if err == nil && strings.Contains(m.Features, "xnack+") {
+		err = errors.New("softwave does not support XNACK; leave xnack+ out of --gpu")
+	}
 	if err == nil {
 		err = machine.CheckTargets(args[0], targets, m)
 	}

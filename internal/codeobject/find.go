@@ -76,11 +76,19 @@ func FindInFile(path string) ([]Entry, error) {
 
 // Targets lists the targets of entries, each once, in order of appearance.
 func Targets(entries []Entry) []string {
-	var targets []string
+	return distinct(entries, func(e Entry) string { return e.Target })
+}
+
+// TargetIDs is Targets with their features, as in gfx90a:xnack-.
+func TargetIDs(entries []Entry) []string {
+	return distinct(entries, func(e Entry) string { return e.Target + e.Features })
+}
+
+func distinct(entries []Entry, name func(Entry) string) (names []string) {
 	for _, e := range entries {
-		if !slices.Contains(targets, e.Target) {
-			targets = append(targets, e.Target)
+		if !slices.Contains(names, name(e)) {
+			names = append(names, name(e))
 		}
 	}
-	return targets
+	return names
 }

@@ -126,9 +126,10 @@ func (o *Object) readKernels() error {
 			return fmt.Errorf("kernel %s: kernel_code_entry_byte_offset leads to %#x, outside the loaded segments", k.Name, k.Entry)
 		}
 		if !described[k.Symbol] {
-			const wave32 = 1 << 10
+			const wave32, dynamicStack = 1 << 10, 1 << 11
+			k.DynamicStack = le.Uint16(d[56:])&dynamicStack != 0
 			k.GroupSize, k.PrivateSize, k.KernargSize, k.WaveSize = le.Uint32(d), le.Uint32(d[4:]), le.Uint32(d[8:]), 64
-			if le.Uint16(d[56:])&wave32 != 0 {
+			if le.Uint16(d[56:])&wave32 != 0 || strings.HasPrefix(o.Target, "gfx125") {
 				k.WaveSize = 32
 			}
 		}

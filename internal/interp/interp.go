@@ -6,7 +6,6 @@ import (
 	"errors"
 	"math/bits"
 	"slices"
-	"sync/atomic"
 
 	"github.com/softwave-gpu/softwave/internal/ir"
 	"github.com/softwave-gpu/softwave/internal/memory"
@@ -91,7 +90,6 @@ type Machine struct {
 	writable  *memory.Region // likewise
 	vectors   [][]uint32
 	spare     [64]uint32
-	fence     atomic.Uint32
 }
 
 // Forget must be called when Global, or its generation, changes.
@@ -190,7 +188,7 @@ func (m *Machine) Do(s *Step) error {
 			return ErrAbandoned
 		}
 	case ir.Fence:
-		m.fence.Add(1)
+		fence()
 	case ir.Host:
 		m.setScalar(&s.Out[0], m.Serve(v.Imm, m.scalar(&s.In[0])))
 	default:

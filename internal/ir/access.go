@@ -46,7 +46,9 @@ type Access struct {
 	// the first operand. Splat stands for a swap, and Select for a swap that
 	// happens if the old value equals the second operand.
 	Like Op
-	PC   uint64
+	// If Like is FAdd, these say that it takes subnormal f32 for zeros.
+	FlushesInputs, FlushesResult bool
+	PC                           uint64
 
 	// Pattern, if set, is added to each lane's address. Every lane takes part,
 	// Base is a Reach that covers them all, and Low and High are zero.
@@ -128,5 +130,5 @@ func (b *Builder) Atomic(a Access, mask *Value, at Address, data []*Value) []*Va
 	return b.access(Atomic, a, mask, at, data, len(a.Offsets))
 }
 
-// Fence orders earlier stores before later loads.
+// Fence orders all earlier accesses before all later ones.
 func (b *Builder) Fence() { b.add(&Value{Op: Fence}) }

@@ -1,6 +1,7 @@
 package jit
 
 import (
+	"math"
 	"slices"
 
 	"github.com/softwave-gpu/softwave/internal/interp"
@@ -86,6 +87,9 @@ func (s *site) updateLane(memory x86.Operand, lane func(x86.Operand) x86.Operand
 }
 
 func (s *site) combine(size x86.Size, to, old, operand x86.Reg) {
+	if s.FlushesInputs {
+		s.flush(operand)
+	}
 	s.Op(x86.Mov, size, to, direct(old))
 	switch condition, chooses := conditions[s.Like]; {
 	case s.Like == ir.Splat:
@@ -95,14 +99,29 @@ func (s *site) combine(size x86.Size, to, old, operand x86.Reg) {
 		if size == qword {
 			add = add.Double()
 		}
-		s.Vex(x86.Vmovd.Quad(size), 0, 0, direct(old))
+		if s.FlushesInputs {
+			s.flush(to)
+		}
+		s.Vex(x86.Vmovd.Quad(size), 0, 0, direct(to))
 		s.Vex(x86.Vmovd.Quad(size), 1, 0, direct(operand))
 		s.Vex(add.Short(), 0, 0, direct(1))
 		s.Vex(x86.VmovdTo.Quad(size), 0, 0, direct(to))
+		if s.FlushesResult {
+			s.flush(to)
+		}
 	case chooses:
 		s.Op(x86.Cmp, size, to, direct(operand))
 		s.Op(x86.Cmov(condition), size, to, direct(operand))
 	default:
 		s.Op(scalarOps[s.Like], size, to, direct(operand))
 	}
+}
+
+// flush replaces a subnormal f32 in a general register by the zero of its sign.
+func (s *site) flush(r x86.Reg) {
+	normal := s.NewLabel()
+	s.Imm(x86.Test, dword, direct(r), 0x7f800000)
+	s.JumpIf(x86.NotEqual, normal)
+	s.Imm(x86.And, dword, direct(r), math.MinInt32)
+	s.Bind(normal)
 }

@@ -13,9 +13,9 @@ import (
 // The queue must hold all the group's waves.
 type Repeat struct {
 	Left uint32 // how many may yet be started
-	// ID is the number, as the last group had it. It goes in the wave's words at these two byte offsets.
+	// ID is the number, as the last group had it. It goes in the wave's words at the byte offset At.
 	ID uint32
-	At [2]uint64
+	At uint64
 	// Images holds the state that each wave starts with: Head bytes for the
 	// start of its scalar file, and Tail bytes from TailWord on.
 	Images     []uint32
@@ -97,16 +97,11 @@ func queueEnd(a *x86.Asm, finished x86.Label) {
 	a.Imm(x86.Add, dword, id, 1)
 	a.Op(x86.Mov, dword, x86.RAX, id)
 	a.Op(x86.Mov, qword, x86.RSI, repeat(unsafe.Offsetof(Repeat{}.Images)))
-	places := []x86.Reg{x86.R9, x86.R10}
-	for i, r := range places {
-		a.Op(x86.Mov, qword, r, repeat(unsafe.Offsetof(Repeat{}.At)+uintptr(8*i)))
-	}
+	a.Op(x86.Mov, qword, x86.R9, repeat(unsafe.Offsetof(Repeat{}.At)))
 	eachWave(func() {
 		copyImage(repeat(unsafe.Offsetof(Repeat{}.Head)), HeadUnit, 0)
 		copyImage(repeat(unsafe.Offsetof(Repeat{}.Tail)), TailUnit, TailWord)
-		for _, r := range places {
-			a.Op(x86.Store, dword, x86.RAX, x86.At(waveReg, 0).Indexed(r, 1))
-		}
+		a.Op(x86.Store, dword, x86.RAX, x86.At(waveReg, 0).Indexed(x86.R9, 1))
 	})
 	a.Jump(again)
 }

@@ -39,7 +39,7 @@ type Program struct {
 	next   uint64 // where the next buffer goes
 }
 
-// Load loads a code object on a GPU.
+// Load loads a code object on a GPU, with ECC as the code expects it.
 func Load(pool *compute.Pool, m *model.Model, o *codeobject.Object) (*Program, error) {
 	if !m.Runs(o.Target) {
 		return nil, fmt.Errorf("the code is for %s, which a %s cannot run", o.Target, m.Target)
@@ -50,7 +50,7 @@ func Load(pool *compute.Pool, m *model.Model, o *codeobject.Object) (*Program, e
 	}
 	start := time.Now()
 	p := &Program{Object: o, free: free, pool: pool, next: codeBase, device: compute.Device{
-		Arch: m.Arch, LDSSize: uint32(m.LDSPerGroup),
+		Arch: m.Arch, Chip: m.SuitedTo(o.Target + o.Features).Chip(), LDSSize: uint32(m.LDSPerGroup),
 		Clock: func() uint64 { return uint64(time.Since(start) / 10) }, // 100 MHz
 	}}
 	p.Map(image)

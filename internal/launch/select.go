@@ -3,6 +3,7 @@ package launch
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/softwave-gpu/softwave/internal/codeobject"
@@ -11,12 +12,15 @@ import (
 
 // Select finds a kernel among the code objects of a file that a GPU can run.
 func Select(entries []codeobject.Entry, m *model.Model, kernel string) (*codeobject.Object, *codeobject.Kernel, error) {
-	problem := fmt.Errorf("it holds no code for %s, only for %s", m.Target, strings.Join(codeobject.Targets(entries), ", "))
+	problem := fmt.Errorf("it holds no code for %s, only for %s", m.Target+m.Features, strings.Join(codeobject.TargetIDs(entries), ", "))
 	if len(entries) == 0 {
 		problem = errors.New("it holds no GPU code")
 	}
-	for _, e := range entries {
-		if !m.Runs(e.Target) {
+	// Code that the runtime would load goes first.
+	misfit := func(e codeobject.Entry) bool { return !m.Loads(e.Target + e.Features) }
+	fitting := slices.DeleteFunc(slices.Clone(entries), misfit)
+	for _, e := range append(fitting, entries...) {
+		if id := e.Target + e.Features; !m.Runs(id) || !m.SuitedTo(id).HasECCOf(id) {
 			continue
 		}
 		o, err := codeobject.Parse(e.Data)

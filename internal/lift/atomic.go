@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/softwave-gpu/softwave/internal/ir"
+	"github.com/softwave-gpu/softwave/internal/isa"
 	"github.com/softwave-gpu/softwave/internal/softfloat"
 )
 
@@ -15,6 +16,9 @@ type atomic struct {
 	compares bool  // the second operand is what memory is compared with
 	like     ir.Op // see ir.Access
 	update   ir.LaneFunc
+	// An operation on floats has their kind, and gives its update for when subnormal inputs or results are flushed.
+	float    kind
+	flushing func(inputs, result bool) ir.LaneFunc
 }
 
 func choose(c bool, a, b uint64) uint64 {
@@ -55,29 +59,48 @@ func integerAtomics(k kind, old string) []atomic {
 	return all
 }
 
-func floatSum(f *softfloat.Format, x, y uint64) uint64 {
-	if sum := f.Value(x) + f.Value(y); !math.IsNaN(sum) {
-		return f.Round(sum, softfloat.Nearest)
+// flushedIf is a float, or the zero of its sign if it is subnormal and that is asked for.
+func flushedIf(flush bool, f *softfloat.Format, x uint64) uint64 {
+	return choose(flush && x&f.Infinity() == 0, x&f.Sign(), x)
+}
+
+func floatSum(f *softfloat.Format, x, y uint64, inputs, result bool) uint64 {
+	if sum := f.Value(flushedIf(inputs, f, x)) + f.Value(flushedIf(inputs, f, y)); !math.IsNaN(sum) {
+		return flushedIf(result, f, f.Round(sum, softfloat.Nearest))
 	}
 	return f.Propagate(x, y)
 }
 
+// onFloats completes an atomic from an update that is told what to flush.
+func (a atomic) onFloats(k kind, update func(m, a, c uint64, inputs, result bool) uint64) atomic {
+	a.float, a.dwords = k, int(k.irType())
+	a.flushing = func(inputs, result bool) ir.LaneFunc {
+		return func(m, a, c uint64) uint64 { return update(m, a, c, inputs, result) }
+	}
+	a.update = a.flushing(false, false)
+	return a
+}
+
 func floatAtomics(k kind, old string) []atomic {
-	f, s, dwords := k.format, "_"+k.name, int(k.bits/32)
+	f, s := k.format, "_"+k.name
+	// These flush only to compare: the result is one of the two, as it was.
 	extreme := func(word string, sign float64) atomic {
 		return atomic{
-			names: "f" + word + old + " " + word + s + " " + word + "_num" + s, shared: word + "%" + s + " " + word + "_num%" + s, dwords: dwords,
-			update: func(m, a, _ uint64) uint64 {
-				x, y := sign*f.Value(m), sign*f.Value(a)
-				return choose(y > x || math.IsNaN(x) && !math.IsNaN(y) || y == x && math.Signbit(x), a, m)
-			},
-		}
+			names: "f" + word + old + " " + word + s + " " + word + "_num" + s, shared: word + "%" + s + " " + word + "_num%" + s,
+		}.onFloats(k, func(m, a, _ uint64, inputs, _ bool) uint64 {
+			x, y := sign*f.Value(flushedIf(inputs, f, m)), sign*f.Value(flushedIf(inputs, f, a))
+			return choose(y > x || math.IsNaN(x) && !math.IsNaN(y) || y == x && math.Signbit(x), a, m)
+		})
 	}
 	return []atomic{
 		extreme("min", -1), extreme("max", 1),
-		{like: ir.FAdd, names: "add" + s, shared: "add%" + s, dwords: dwords, update: func(m, a, _ uint64) uint64 { return floatSum(f, m, a) }},
-		{names: "fcmpswap" + old + " cmpswap" + s, shared: "cmpst%" + s + " cmpstore%" + s, dwords: dwords, compares: true,
-			update: func(m, a, c uint64) uint64 { return choose(f.Value(m) == f.Value(c), a, m) }},
+		atomic{like: ir.FAdd, names: "add" + s, shared: "add%" + s}.onFloats(k, func(m, a, _ uint64, inputs, result bool) uint64 {
+			return floatSum(f, m, a, inputs, result)
+		}),
+		atomic{names: "fcmpswap" + old + " cmpswap" + s, shared: "cmpst%" + s + " cmpstore%" + s, compares: true}.onFloats(k,
+			func(m, a, c uint64, inputs, _ bool) uint64 {
+				return flushedIf(inputs, f, choose(f.Value(flushedIf(inputs, f, m)) == f.Value(flushedIf(inputs, f, c)), a, m))
+			}),
 	}
 }
 
@@ -85,11 +108,26 @@ func atomics() []atomic {
 	all := append(integerAtomics(b32, ""), integerAtomics(b64, "_x2")...)
 	all = append(append(all, floatAtomics(f32, "")...), floatAtomics(f64, "_x2")...)
 	for _, k := range []kind{f16, bf16} {
-		all = append(all, atomic{names: "pk_add_" + k.name, shared: "pk_add%_" + k.name, dwords: 1, update: func(m, a, _ uint64) uint64 {
-			return floatSum(k.format, m&0xffff, a&0xffff) | floatSum(k.format, m>>16, a>>16)<<16
-		}})
+		all = append(all, atomic{names: "pk_add_" + k.name, shared: "pk_add%_" + k.name}.onFloats(k, func(m, a, _ uint64, inputs, result bool) uint64 {
+			return floatSum(k.format, m&0xffff, a&0xffff, inputs, result) | floatSum(k.format, m>>16, a>>16, inputs, result)<<16
+		}))
 	}
 	return all
+}
+
+// flushesIn says whether a float atomic flushes subnormal inputs and results, by the manuals' "Float Memory Atomics".
+func (l *lifter) flushesIn(space ir.Space, a *atomic) (inputs, result bool) {
+	adds := a.like == ir.FAdd || a.float.bits == 16
+	switch {
+	case adds && a.float == f64:
+		return false, false
+	case space == ir.Shared:
+		return l.flushesInput(a.float), adds && l.flushesOutput(a.float)
+	case !adds:
+		return l.arch.Generation() > 9 && l.flushesInput(a.float), false
+	}
+	// LLVM knows the sums of later targets to keep them.
+	return a.float == f32 && l.arch <= isa.GFX90A, false
 }
 
 // update applies an atomic, and gives the old value.
@@ -99,6 +137,11 @@ func (l *lifter) update(at location, a atomic, data []value) []value {
 	}
 	access, mask := l.access(&at, 4, a.dwords)
 	access.Update, access.Like = a.update, a.like
+	if a.flushing != nil {
+		if inputs, result := l.flushesIn(at.space, &a); inputs || result {
+			access.Update, access.FlushesInputs, access.FlushesResult = a.flushing(inputs, result), inputs, result
+		}
+	}
 	old := l.zeroOutOfRange(&at, l.Atomic(access, mask, at.Address, data))
 	for i := range old {
 		if at.scalar {

@@ -163,7 +163,7 @@ func (l *lifter) recordOffset(d *descriptor, index, offset value) value {
 }
 
 func (l *lifter) scalarBufferLocation(size int) location {
-	d, offset := l.descriptor(), l.aligned(l.scalarOffset(size), size)
+	d, offset := l.descriptor(), l.scalarOffset(size)
 	room := l.Mul(d.records, l.Long(uint64(max(d.stride, 1))))
 	return location{scalar: true, Address: ir.Address{Base: l.aligned(d.base, size), Low: l.Lo(offset), Limit: room}}
 }

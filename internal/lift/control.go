@@ -15,6 +15,7 @@ const (
 	ReadCycles          // the shader clock
 	GridBarrier         // whether the wave may pass a barrier that the argument more waves come to
 	FirstArrival        // whether no other wave of the group has as many Arrivals as the argument
+	ReadFact            // the argument is a Fact
 )
 
 func init() {
@@ -88,16 +89,21 @@ func branches(t table) {
 	})
 	t.def("s_sleep s_sleep_var s_monitor_sleep", func(l *lifter) { l.exit(ir.Exit{Kind: ir.Yield, Next: l.next()}) })
 
-	// Memory is coherent and every instruction completes at once, so hints,
-	// waits and cache control have nothing to do.
-	t.def(`s_nop v_nop v_pipeflush v_clrexcp s_wakeup s_setprio s_setprio_inc_wg s_clause s_delay_alu s_version
-		s_waitcnt s_waitcnt_vscnt s_waitcnt_vmcnt s_waitcnt_expcnt s_waitcnt_lgkmcnt s_waitcnt_depctr
-		s_wait_alu s_wait_idle s_wait_event s_wait_loadcnt s_wait_storecnt s_wait_samplecnt s_wait_bvhcnt
-		s_wait_expcnt s_wait_dscnt s_wait_kmcnt s_wait_loadcnt_dscnt s_wait_storecnt_dscnt s_wait_xcnt
-		s_wait_asynccnt s_wait_tensorcnt s_incperflevel s_decperflevel s_ttracedata s_ttracedata_imm
+	// Memory is coherent and every instruction completes at once, so hints
+	// and most cache control have nothing to do.
+	t.def(`s_nop v_nop v_pipeflush v_clrexcp s_wakeup s_setprio_inc_wg s_clause s_delay_alu s_version
+		s_waitcnt_expcnt s_waitcnt_depctr s_wait_alu s_wait_event s_wait_expcnt s_wait_xcnt s_incperflevel s_decperflevel s_ttracedata s_ttracedata_imm
 		s_icache_inv s_inst_prefetch s_set_inst_prefetch_distance s_prefetch_inst s_prefetch_inst_pc_rel
 		s_prefetch_data s_prefetch_data_pc_rel s_buffer_prefetch_data s_atc_probe s_atc_probe_buffer
 		s_dcache_discard s_dcache_discard_x2 flat_prefetch_b8 global_prefetch_b8 ds_nop`, nothing)
+	// A wait for memory is how a kernel orders its accesses: a release is a wait, and then a plain store.
+	t.def(`s_waitcnt s_waitcnt_vscnt s_waitcnt_vmcnt s_waitcnt_lgkmcnt s_wait_idle s_wait_loadcnt s_wait_storecnt
+		s_wait_samplecnt s_wait_bvhcnt s_wait_dscnt s_wait_kmcnt s_wait_loadcnt_dscnt s_wait_storecnt_dscnt
+		s_wait_asynccnt s_wait_tensorcnt`, func(l *lifter) {
+		if l.source.HostReorders {
+			l.Fence()
+		}
+	})
 	// This one orders the waves of a group, which share a host thread.
 	t.def("buffer_gl0_inv", nothing)
 	t.def(`s_dcache_inv s_dcache_inv_vol s_dcache_wb s_dcache_wb_vol s_gl1_inv buffer_wbinvl1 buffer_wbinvl1_vol
@@ -146,77 +152,6 @@ func barriers(t table) {
 	})
 }
 
-// The hardware registers of s_getreg and s_setreg.
-const (
-	regMode          = 1
-	regStatus        = 2
-	regTrapStatus    = 3
-	regID            = 4 // gfx9
-	regMemoryBases   = 15
-	regFlatScratchLo = 20 // gfx10 and gfx11; XCC_ID on gfx942
-	regFlatScratchHi = 21
-	regID1           = 23
-	regID2           = 24
-	regSchedule      = 26
-	regStatus2       = 28 // gfx1250
-	regCycles        = 29
-	regCyclesHi      = 30
-)
-
-func (l *lifter) hardwareField() (register, offset, width uint32) {
-	imm := uint32(l.in.Imm)
-	offset = imm >> 6 & 31
-	return imm & 63, offset, min(imm>>11+1, 32-offset)
-}
-
-func (l *lifter) hardwareRegister(register uint32) value {
-	rdna := l.arch.Generation() > 9
-	switch {
-	case register == regMode:
-		return l.scalar(Mode)
-	case register == regStatus && l.arch.Generation() < 12:
-		const execZero, vccZero, valid = 1 << 9, 1 << 10, 1 << 16
-		flags := l.Or(l.And(l.Eq(l.laneMask(Exec), l.Long(0)), l.Int(execZero)), l.And(l.Eq(l.laneMask(VCC), l.Long(0)), l.Int(vccZero)))
-		return l.Or(l.Or(flags, l.And(l.scalar(SCC), l.Int(1))), l.Int(valid))
-	case register == regID && !rdna, register == regID1 && rdna:
-		return l.scalar(HardwareID)
-	case register == regMemoryBases:
-		return l.Int(SharedAperture>>48<<16 | PrivateAperture>>48)
-	case rdna && (register == regFlatScratchLo || register == regFlatScratchHi):
-		return l.scalar(FlatScratch + register - regFlatScratchLo)
-	case rdna && register == regCycles:
-		return l.Lo(l.Host(ReadCycles, l.Int(0)))
-	case rdna && register == regCyclesHi:
-		return l.Hi(l.Host(ReadCycles, l.Int(0)))
-	case register == regTrapStatus, register == regFlatScratchLo, rdna && register == regID2, rdna && register == regStatus2:
-	case !l.typical:
-		l.refuse("softwave does not implement hardware register %d", register)
-	}
-	return l.Int(0)
-}
-
-func (l *lifter) setHardwareField(v value) {
-	register, offset, width := l.hardwareField()
-	word := uint32(Mode)
-	switch {
-	case register == regMode:
-		l.opaque = l.opaque || offset+width > 27
-		l.mode()
-	case l.arch.Generation() > 9 && (register == regFlatScratchLo || register == regFlatScratchHi):
-		word = FlatScratch + register - regFlatScratchLo
-	case register == regTrapStatus, register == regSchedule, l.typical:
-		return
-	default:
-		l.refuse("softwave does not implement writes to hardware register %d", register)
-	}
-	next := l.insert(l.scalar(word), v, offset, width)
-	if l.arch == isa.GFX1250 && word == Mode && l.in.Name == "s_setreg_imm32_b32" {
-		// This form takes the register banks from its constant, whatever the field.
-		next = l.insert(next, l.Shr(v, l.Int(modeBanksShift)), modeBanksShift, 8)
-	}
-	l.setScalar(word, next)
-}
-
 func (l *lifter) setMode(bits, offset, width uint32) {
 	l.setScalar(Mode, l.insert(l.Int(l.mode()), l.Int(bits), offset, width))
 }
@@ -244,19 +179,15 @@ func (l *lifter) askMessage() value {
 	case id == getDoorbell && !l.typical:
 		// Compilers ask this only to raise a trap by hand.
 		l.exit(ir.Exit{Kind: ir.Fail, Err: &Trap{l.pc, 2}})
-	case id != getEngine && !l.typical:
+	case id == getEngine:
+		return l.Extend(l.fact(Engine))
+	case !l.typical:
 		l.refuse("softwave does not implement message %d", id)
 	}
 	return l.Long(0)
 }
 
 func hardwareState(t table) {
-	t.def("s_getreg_b32", func(l *lifter) {
-		register, offset, width := l.hardwareField()
-		l.result(b32, l.field(l.hardwareRegister(register), offset, width, false))
-	})
-	t.def("s_setreg_b32", func(l *lifter) { l.setHardwareField(l.accumulator(b32)) })
-	t.def("s_setreg_imm32_b32", func(l *lifter) { l.setHardwareField(l.src(0, b32)) })
 	t.def("s_round_mode", func(l *lifter) { l.setMode(uint32(l.in.Imm), 0, 4) })
 	t.def("s_denorm_mode", func(l *lifter) { l.setMode(uint32(l.in.Imm), 4, 4) })
 	t.def("s_set_vgpr_msb", func(l *lifter) {
@@ -275,5 +206,5 @@ func hardwareState(t table) {
 	t.def("s_sendmsg_rtn_b32", func(l *lifter) { l.result(b32, l.Lo(l.askMessage())) })
 	t.def("s_sendmsg_rtn_b64", func(l *lifter) { l.result(b64, l.askMessage()) })
 	t.def("s_memrealtime", func(l *lifter) { l.result(b64, l.Host(ReadClock, l.Int(0))) })
-	t.def("s_memtime s_get_shader_cycles_u64", func(l *lifter) { l.result(b64, l.Host(ReadCycles, l.Int(0))) })
+	t.def("s_memtime s_get_shader_cycles_u64", func(l *lifter) { l.result(b64, l.cycles()) })
 }

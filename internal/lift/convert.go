@@ -28,6 +28,11 @@ func (l *lifter) toInteger(k kind, v value) value {
 	return l.And(l.Or(n, l.is(v, ir.Greater|ir.Equal, 1<<32)), l.is(v, ir.Greater, 0))
 }
 
+// saturatingNaN is n, unless the f32 that it came from is a NaN. That gives the end of the range with its sign.
+func (l *lifter) saturatingNaN(from, n value) value {
+	return l.Select(l.IsNaN(from), l.Xor(l.negative(from), l.Int(math.MaxInt32)), n)
+}
+
 func (l *lifter) fromInteger(to, from kind, n value) value {
 	t := to.irType()
 	if n.Uniform { // most often a size, on its way to being a divisor
@@ -75,11 +80,11 @@ func conversions(t table) {
 	t.unary(cvt(f32, f64), f32, f64, (*lifter).fromDouble)
 	t.unary(cvt(f64, f32), f64, f32, (*lifter).Widen)
 	t.unary("v_cvt_flr_i32_f32 v_cvt_floor_i32_f32", i32, f32, func(l *lifter, a value) value {
-		return l.toInteger(i32, l.FRound(a, ir.Down))
+		return l.saturatingNaN(a, l.toInteger(i32, l.FRound(a, ir.Down)))
 	})
 	t.unary("v_cvt_rpi_i32_f32 v_cvt_nearest_i32_f32", i32, f32, func(l *lifter, a value) value {
 		wide := l.Widen(a)
-		return l.toInteger(i32, l.FRound(l.FAdd(wide, l.like(wide, 0.5)), ir.Down))
+		return l.saturatingNaN(a, l.toInteger(i32, l.FRound(l.FAdd(wide, l.like(wide, 0.5)), ir.Down)))
 	})
 	t.unary("v_cvt_off_f32_i4", f32, b32, func(l *lifter, a value) value {
 		return l.FMul(l.IntToFloat(ir.I32, l.field(a, 0, 4, true)), l.like(a, 1.0/16))
@@ -103,7 +108,11 @@ func packingConversions(t table) {
 	})
 	pair("v_pack_b32_f16", f16.encoded(), func(l *lifter, v value) value {
 		if l.flushesInput(f16) || l.flushesOutput(f16) {
-			return l.flush(v, f16.format)
+			v = l.flush(v, f16.format)
+		}
+		if l.ieee() || l.arch.Generation() >= 12 {
+			isNaN := l.LtS(l.Int(uint32(f16.format.Infinity())), l.field(v, 0, 15, false))
+			v = l.Or(v, l.And(isNaN, l.Int(uint32(f16.format.Quiet()))))
 		}
 		return v
 	})
@@ -120,7 +129,7 @@ func packingConversions(t table) {
 	}
 	intoByte := func(l *lifter, v, n, into value) value {
 		shift := l.Shl(n, l.Int(3))
-		v = l.MinU(l.toInteger(u32, v), l.Int(0xff))
+		v = l.MinU(l.toInteger(u32, l.FRound(v, l.rounding(f32))), l.Int(0xff))
 		return l.Or(l.AndNot(into, l.Shl(l.Int(0xff), shift)), l.Shl(v, shift))
 	}
 	t.ternary("v_cvt_pk_u8_f32", b32, f32, u32, b32, intoByte)

@@ -41,26 +41,23 @@ func division(t table) {
 // bit where only one of them is scaled.
 func (l *lifter) scaleForDivision(v, denominator, numerator value) value {
 	f, by := v.Type.Format(), 2*int(v.Type.Bits())
-	wideGap, tinyExponent := uint32(96), uint32(23)
+	wideGap, tinyExponent := uint32(96), uint32(24)
 	if v.Type == ir.I64 {
 		wideGap, tinyExponent = 768, 53
 	}
-	d, n := l.abs(denominator), l.abs(numerator)
-	large := math.Ldexp(1, f.Bias-1)
-	hugeQuotient := l.LtS(l.Int(wideGap-1), l.Sub(l.exponent(n), l.exponent(d)))
-	tinyDenominator := l.is(d, ir.Less, 1/large)
-	hugeDenominator := l.is(d, ir.Greater, large)
-	tinyQuotient := l.FCmp(ir.Less, l.FMul(n, l.like(v, large)), d)
-	tinyNumerator := l.LtS(l.exponent(n), l.Int(tinyExponent+1))
+	// The tests are on the exponents' fields, as AMD measured for rocjitsu. The manuals' pseudocode differs.
+	d, n := l.exponent(denominator), l.exponent(numerator)
+	hugeQuotient, tinyQuotient := l.LtS(l.Int(wideGap-1), l.Sub(n, d)), l.LtS(l.Int(wideGap-1), l.Sub(d, n))
+	tinyDenominator, hugeDenominator := l.Eq(d, l.Int(0)), l.LtS(l.Int(uint32(2*f.Bias-2)), d)
+	tinyNumerator := l.LtS(n, l.Int(tinyExponent+1))
 
-	isDenominator, isNumerator := l.FCmp(ir.Equal, v, denominator), l.FCmp(ir.Equal, v, numerator)
+	isDenominator := l.Eq(v, denominator)
 	up, down := l.Int(uint32(by)), l.Int(uint32(-by))
-	scale := l.Select(tinyQuotient, l.And(up, isNumerator), l.And(up, tinyNumerator))
+	scale := l.Select(tinyQuotient, l.AndNot(up, isDenominator), l.And(up, tinyNumerator))
 	scale = l.Select(hugeDenominator, l.And(down, l.Or(isDenominator, l.Not(tinyQuotient))), scale)
 	scale = l.Select(hugeQuotient, l.And(up, isDenominator), l.Select(tinyDenominator, up, scale))
 
-	zero := l.eitherZero(d, n)
-	flag := l.AndNot(l.Or(hugeQuotient, l.AndNot(tinyQuotient, tinyDenominator)), zero)
+	zero, flag := l.eitherZero(denominator, numerator), l.Or(hugeQuotient, tinyQuotient)
 	l.writeMask(&l.in.SDst, flag)
 	scaled := l.Select(zero, l.Const(v.Type, f.NaN()), l.FMul(v, l.powerOfTwo(v.Type, scale)))
 	l.noteTerm(scaled, term{v, fraction{numerator, denominator}, l.Unballot(l.maskOf(flag))})

@@ -27,9 +27,9 @@ func (l *lifter) pointTo(address value, offset int32) location {
 	return location{Address: ir.Address{Low: l.Lo(address), High: l.Hi(address)}, offset: offset}
 }
 
-// flatScratchBase is where gfx1250 has its private addresses. Its compilers tell
+// FlatScratchBase is where gfx1250 has its private addresses. Its compilers tell
 // them from all others by bits 63:58, and put the lane in bits 57:52.
-const flatScratchBase = 1<<60 | PrivateAperture
+const FlatScratchBase = 1<<60 | PrivateAperture
 
 // wholeAddress is a location's address, less its offset.
 func (l *lifter) wholeAddress(at location) value {
@@ -47,7 +47,7 @@ func (l *lifter) wholeAddress(at location) value {
 func (l *lifter) fromFlatScratch(at location) location {
 	address := l.wholeAddress(at)
 	high := l.Hi(address)
-	private := l.Eq(l.AndNot(high, l.Int(63<<20)), l.Int(flatScratchBase>>32))
+	private := l.Eq(l.AndNot(high, l.Int(63<<20)), l.Int(FlatScratchBase>>32))
 	at.Address = ir.Address{Low: l.Lo(address), High: l.Select(private, l.Int(PrivateAperture>>32), high)}
 	return at
 }
@@ -106,16 +106,18 @@ func (l *lifter) scratchLocation(size int) location {
 
 // scalarOffset is the sum of a scalar instruction's two offsets.
 func (l *lifter) scalarOffset(size int) value {
-	return l.Add(l.scaled(l.Extend(l.dword(&l.in.SOffset, 0, 0)), size), l.Long(uint64(l.in.Offset)))
+	register := l.scaled(l.Extend(l.dword(&l.in.SOffset, 0, 0)), size)
+	return l.Add(l.aligned(register, size), l.aligned(l.Long(uint64(l.in.Offset)), size))
 }
 
-// aligned drops the low bits of a scalar access's address, as the hardware does.
+// aligned drops the low bits of one part of a scalar access's address. The hardware does so before it adds
+// the parts: a base of 2 and an offset of 2 reach address 0.
 func (l *lifter) aligned(address value, size int) value {
 	return l.AndNot(address, l.Long(uint64(min(size, 4)-1)))
 }
 
 func (l *lifter) scalarLocation(size int) location {
-	at := l.pointTo(l.aligned(l.Add(l.bitsOf(&l.in.Base, 0, b64), l.scalarOffset(size)), size), 0)
+	at := l.pointTo(l.Add(l.aligned(l.bitsOf(&l.in.Base, 0, b64), size), l.scalarOffset(size)), 0)
 	at.scalar = true
 	return at
 }

@@ -186,7 +186,7 @@ func (l *lifter) frexp(v value) (fraction, exponent value) {
 	fraction = l.Or(l.AndNot(normal, l.Const(v.Type, f.Infinity())), l.like(v, 0.5))
 	exponent = l.Sub(l.exponent(normal), l.Add(l.And(tiny, l.Int(64)), l.Int(uint32(f.Bias-1))))
 	ordinary := l.And(l.is(magnitude, ir.Greater, 0), l.is(magnitude, ir.Less, math.Inf(1)))
-	return l.Select(ordinary, fraction, v), l.And(exponent, ordinary)
+	return l.Select(ordinary, fraction, l.Select(l.IsNaN(v), l.quieted(v), v)), l.And(exponent, ordinary)
 }
 
 func floatParts(t table) {

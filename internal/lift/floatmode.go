@@ -163,7 +163,14 @@ func (l *lifter) sumToOdd(a, b value) value {
 	sum := l.FAdd(a, b)
 	part := l.FSub(sum, a)
 	lost := l.FAdd(l.FSub(a, l.FSub(sum, part)), l.FSub(b, part))
-	inward := l.negative(l.Xor(lost, sum))
+	return l.toOdd(sum, lost)
+}
+
+// toOdd takes an f32 that was rounded to nearest, and what that lost as an f32 or f64.
+// If anything was lost, it gives the neighbour of the true value whose last bit is set.
+func (l *lifter) toOdd(sum, lost value) value {
+	sign, _ := l.top(lost)
+	inward := l.negative(l.Xor(sign, sum))
 	return l.Select(l.is(lost, ir.Less|ir.Greater, 0), l.Or(l.Add(sum, inward), l.Int(1)), sum)
 }
 

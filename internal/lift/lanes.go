@@ -14,6 +14,19 @@ func init() {
 	family(sharedPermutes)
 }
 
+// hasDPPControl reports whether an instruction set has a DPP16 control that dppSource knows.
+func hasDPPControl(a isa.Arch, control uint32) bool {
+	switch rdna := a.Generation() > 9; {
+	case control >= 0x160:
+		return rdna
+	case control >= 0x150:
+		return rdna || a.UnifiedRegisters()
+	case control>>4 == 0x13, control == 0x142, control == 0x143: // those that leave a row
+		return !rdna
+	}
+	return control != 0x100 && control != 0x110 && control != 0x120
+}
+
 // dppSource is the lane that a DPP16 control makes a lane read, or -1 for none.
 func dppSource(control uint32, lane int) (source int, known bool) {
 	row, at, n := lane&^15, lane&15, int(control&15)
@@ -32,6 +45,8 @@ func dppSource(control uint32, lane int) (source int, known bool) {
 		return within(at-n, 16, row), true
 	case control>>4 == 0x12:
 		return row | (at-n)&15, true
+	case control == 0x142 && lane < 16, control == 0x143 && lane < 32: // there is no row before: each reads itself
+		return lane, true
 	case control>>4 == 0x15:
 		return row | n, true
 	case control>>4 == 0x16:
@@ -62,8 +77,8 @@ func (l *lifter) crossLanes(v value) value {
 		var known bool
 		if dpp.Kind == isa.DPP8 {
 			sources[lane] = lane&^7 | int(dpp.Ctrl>>(lane&7*3)&7)
-		} else if sources[lane], known = dppSource(dpp.Ctrl, lane); !known {
-			l.refuse("its DPP control %#x is not defined", dpp.Ctrl)
+		} else if sources[lane], known = dppSource(dpp.Ctrl, lane); !known || !hasDPPControl(l.arch, dpp.Ctrl) {
+			l.refuse("%v has no DPP control %#x", l.arch, dpp.Ctrl)
 		}
 	}
 	from := l.Table(func(lane int) uint32 { return uint32(max(sources[lane], 0)) })

@@ -25,6 +25,10 @@ type Source struct {
 	Fetch func(pc uint64) []byte
 	// Registers is how many vector registers a wave has; those from Accumulators on are its AGPRs.
 	Registers, Accumulators uint32
+	Scalars                 uint32 // how many SGPRs it has
+	SRAMECC                 bool   // as in isa.Chip
+	// HostReorders says that the host may reorder loads or stores among themselves, as arm64 does and x86 does not.
+	HostReorders bool
 	// Interpreted says whether compiled code has left an instruction's access to the interpreter. Traces need it.
 	Interpreted func(pc uint64) bool
 
@@ -145,6 +149,7 @@ func (l *lifter) instruction(in *isa.Inst) {
 		case nil:
 			l.listing.add(l.pc, in, l.pending)
 			l.commit()
+			l.noteExceptions(in)
 		case split:
 			l.Undo(before)
 			l.exit(ir.Exit{Kind: ir.Jump, Next: l.pc})

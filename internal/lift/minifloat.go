@@ -30,15 +30,16 @@ func (l *lifter) narrowFormat(name string) *softfloat.Format {
 
 // fromNarrow widens a float, with no bits above its own, to f32.
 func (l *lifter) fromNarrow(f *softfloat.Format, x value) value {
+	nan := l.Int(uint32(softfloat.F32.NaN())) // whatever the sign and payload were
 	if f == softfloat.E5M2 {
-		return l.FromHalf(l.Shl(x, l.Int(8)))
+		v := l.FromHalf(l.Shl(x, l.Int(8)))
+		return l.Select(l.IsNaN(v), nan, v)
 	}
 	sign := l.Int(uint32(f.Sign()))
 	magnitude := l.AndNot(x, sign)
 	// Read as an f32, the bits are too small by the difference of the biases.
 	v := l.FMul(l.Shl(magnitude, l.Int(uint32(23-f.FractionBits))), l.Float(ir.I32, math.Ldexp(1, 127-f.Bias)))
 	v = l.Or(v, l.Shl(l.And(x, sign), l.Int(uint32(32-f.Bits()))))
-	nan := l.Int(uint32(softfloat.F32.NaN()))
 	switch f.Specials {
 	case softfloat.SignNaN:
 		return l.Select(l.Eq(x, sign), nan, v)

@@ -64,6 +64,8 @@ func (l *lifter) vectorIndex(o *isa.Operand, s slot) uint32 {
 	switch {
 	case o.Kind == isa.AGPR:
 		return index + l.source.Accumulators
+	case l.arch == isa.GFX908 && index+uint32(o.Dwords) > l.source.Accumulators:
+		l.refuse("it uses a vector register past the %d that the kernel's descriptor asks for", l.source.Accumulators)
 	case l.arch == isa.GFX1250:
 		return index + l.mode()>>(modeBanksShift+(s+1)%4*2)&3<<8
 	case l.arch.Generation() == 9 && l.mode()&modeIndexing != 0 && l.vectorALU():
@@ -91,7 +93,7 @@ var scalarBases = map[isa.Kind]uint32{
 var apertures = map[isa.Kind]uint64{
 	isa.SharedBase: SharedAperture, isa.SharedLimit: SharedAperture + math.MaxUint32,
 	isa.PrivateBase: PrivateAperture, isa.PrivateLimit: PrivateAperture + math.MaxUint32,
-	isa.FlatScratchBase: flatScratchBase,
+	isa.FlatScratchBase: FlatScratchBase,
 }
 
 func isVector(o *isa.Operand) bool { return o.Kind == isa.VGPR || o.Kind == isa.AGPR }
@@ -102,6 +104,9 @@ func isConstant(o *isa.Operand) bool { return o.Kind >= isa.InlineInt && o.Kind 
 func (l *lifter) dword(o *isa.Operand, s slot, i uint32) value {
 	if isVector(o) {
 		return l.vector(l.vectorIndex(o, s) + i)
+	}
+	if o.Kind == isa.TTMP && uint32(o.Index)+i < 4 { // no launch sets these
+		return l.Int(0)
 	}
 	if base, ok := scalarBases[o.Kind]; ok {
 		return l.scalar(base + uint32(o.Index) + i)
@@ -297,6 +302,7 @@ func (l *lifter) write(o *isa.Operand, dwords ...value) {
 				v = l.Select(l.enabled, v, l.vector(register))
 			}
 			l.setVector(register, v)
+		case o.Kind == isa.TTMP: // only the trap handler may write them
 		case scalar && v.Uniform:
 			l.setScalar(base+uint32(o.Index)+uint32(i), v)
 		case o.Kind != isa.Null && o.Kind != isa.None:

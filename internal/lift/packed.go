@@ -108,7 +108,11 @@ func packedArithmetic(t table) {
 		var out [2]value
 		for half := range out {
 			sum := l.decode(l.Shr(l.accumulator(b32), l.Int(uint32(16*half))), f16)
-			out[half] = l.encodeFloat(l.fma(f16, l.packedSrc(0, f16, half), l.packedSrc(1, f16, half), sum), f16)
+			from := half
+			if kind := l.in.Src[0].Kind; l.arch.Generation() >= 11 && (kind == isa.InlineInt || kind == isa.InlineFloat) {
+				from = 0 // the constant serves both halves
+			}
+			out[half] = l.encodeFloat(l.fma(f16, l.packedSrc(0, f16, from), l.packedSrc(1, f16, half), sum), f16)
 		}
 		l.write(&l.in.Dst, l.halves(out[0], out[1]))
 	})
@@ -129,13 +133,32 @@ func (l *lifter) mixedSrc(i int, short kind) value {
 	return l.modified(&o, l.packedBits(i, k, 0), k)
 }
 
+// fmaToOdd is a*b + c as an f32 that gives the correctly rounded f16.
+func (l *lifter) fmaToOdd(a, b, c value) value {
+	if l.rounding(f16) != ir.Nearest || a.Op == ir.FromHalf && b.Op == ir.FromHalf {
+		return l.fma(f16, a, b, c)
+	}
+	// In f64 the product is exact, and so is the larger term less the rounded sum.
+	sum, product, addend := l.FMA(a, b, c), l.FMul(l.Widen(a), l.Widen(b)), l.Widen(c)
+	larger := l.FCmp(ir.Greater, l.abs(product), l.abs(addend))
+	lost := l.FAdd(l.FSub(l.Select(larger, product, addend), l.Widen(sum)), l.Select(larger, addend, product))
+	return l.toOdd(sum, lost)
+}
+
 func mixedPrecision(t table) {
 	define := func(stem string, short kind, whole string, f ternaryFunc) {
-		compute := func(l *lifter) value { return f(l, l.mixedSrc(0, short), l.mixedSrc(1, short), l.mixedSrc(2, short)) }
-		t.def(stem+whole, func(l *lifter) { l.result(f32, compute(l)) })
+		compute := func(l *lifter, f ternaryFunc) value {
+			return f(l, l.mixedSrc(0, short), l.mixedSrc(1, short), l.mixedSrc(2, short))
+		}
+		t.def(stem+whole, func(l *lifter) { l.result(f32, compute(l, f)) })
 		for i, half := range []string{"lo_", "hi_"} {
 			t.def(stem+half+short.name, func(l *lifter) {
-				l.write(&l.in.Dst, l.insert(l.accumulator(b32), l.encodeFloat(compute(l), short), uint32(16*i), 16))
+				// Cards of RDNA 3 and 4 round once. LLVM takes all others to round to f32 first.
+				operation := f
+				if l.arch >= isa.GFX1100 && l.arch <= isa.GFX1200 {
+					operation = (*lifter).fmaToOdd
+				}
+				l.write(&l.in.Dst, l.insert(l.accumulator(b32), l.encodeFloat(compute(l, operation), short), uint32(16*i), 16))
 			})
 		}
 	}
@@ -197,11 +220,19 @@ func (l *lifter) integerDot(width uint32, signedA, signedB bool, sum value) valu
 
 func (l *lifter) floatDot(k kind, sum value) value {
 	l.bound = dotBound
+	// gfx90a knows no subnormals here, whatever MODE says.
+	flushed := func(v value, k kind) value {
+		if l.arch == isa.GFX90A {
+			return l.flush(v, k.format)
+		}
+		return v
+	}
+	sum = flushed(sum, f32)
 	for half := range 2 {
-		factor := func(i int) value { return l.widened(l.packedSrc(i, k.encoded(), half), k) }
+		factor := func(i int) value { return l.widened(flushed(l.packedSrc(i, k.encoded(), half), k), k) }
 		sum = l.FMA(factor(0), factor(1), sum)
 	}
-	return sum
+	return flushed(sum, f32)
 }
 
 // addend is the third source of a VOP3P instruction that takes it whole.

@@ -22,14 +22,15 @@ const (
 	// Arrivals counts the wave's signals at the barrier. A wave that waits is
 	// released when no other of its group has a lower count.
 	Arrivals = 134
-	// HardwareID tells the waves that run at one time apart.
-	HardwareID = 135
+	// settings holds the wave's priority and SCHED_MODE, which change nothing but can be read back.
+	settings = 135
 	// GridTicket is the host's: it is set while the wave waits at the grid's barrier.
 	GridTicket = 136
 	// ScratchOffset is where the wave's part of its group's scratch starts.
 	ScratchOffset = 137
+	exceptions    = 138
 	// Words is how many words are in use.
-	Words = 138
+	Words = 139
 )
 
 // The flat apertures, each of 4 GiB.
@@ -56,10 +57,17 @@ type registers struct {
 	opaque bool        // which registers are used depends on the state
 }
 
-func (l *lifter) scalar(word uint32) value {
-	if word >= Words {
+func (l *lifter) checkScalar(word uint32) {
+	switch {
+	case word >= Words:
 		l.refuse("it names a register past the last")
+	case word >= l.source.Scalars && word < VCC:
+		l.refuse("it uses a scalar register past the %d that the kernel's descriptor asks for", l.source.Scalars)
 	}
+}
+
+func (l *lifter) scalar(word uint32) value {
+	l.checkScalar(word)
 	l.listing.read(false, word)
 	if l.scalars[word] == nil {
 		l.scalars[word] = l.GetScalar(word)
@@ -71,9 +79,7 @@ func (l *lifter) scalar(word uint32) value {
 func (l *lifter) scalarPair(word uint32) value { return l.Pack(l.scalar(word), l.scalar(word+1)) }
 
 func (l *lifter) setScalar(word uint32, v value) {
-	if word+uint32(v.Type) > Words {
-		l.refuse("it names a register past the last")
-	}
+	l.checkScalar(word)
 	if v.Type == ir.I64 {
 		l.setScalar(word+1, l.Hi(v))
 		v = l.Lo(v)
@@ -121,8 +127,6 @@ func (l *lifter) holds(word uint32, t ir.Type, mask, want uint64) bool {
 	}
 	return guard.Equal
 }
-
-func (l *lifter) mode() uint32 { return l.assume(Mode, ^uint32(0)) }
 
 // exec is the mask of active lanes, as an I64.
 func (l *lifter) exec() value {
@@ -211,7 +215,7 @@ func (l *lifter) putAll() {
 			continue
 		}
 		put := ir.Put{Index: word, Value: l.scalars[word]}
-		if word%2 == 0 && l.changed[word+1] {
+		if word%2 == 0 && word+1 < Words && l.changed[word+1] {
 			if pair := l.Pack(put.Value, l.scalars[word+1]); pair.Op != ir.Pack {
 				put.Value = pair
 				word++

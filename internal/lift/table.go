@@ -89,7 +89,7 @@ func Status(t isa.Target, name string) Support {
 		return Support{"unsupported", "the target has no such instruction"}
 	}
 	support := Support{Status: "exact"}
-	source := &Source{Target: t, Registers: 1024, Accumulators: 256}
+	source := &Source{Target: t, Registers: 1024, Accumulators: 256, Scalars: VCC}
 	for i := range examples {
 		l := source.newLifter(0, typicalScalars())
 		l.typical = true

@@ -39,7 +39,7 @@ func transcendentals(t table) {
 	})
 	define("cos", "1 ULP", false, func(l *lifter, a value) value {
 		turn := l.partOfTurn(a)
-		return l.sineOfTurns(l.FSub(l.like(turn, 0.25), l.abs(turn)))
+		return l.sineOfTurns(l.FSub(l.like(turn, 0.25), l.Select(l.IsNaN(turn), turn, l.abs(turn))))
 	})
 	define("tanh", "1 ULP", false, (*lifter).tanh)
 	t.binary("v_trig_preop_f64", f64, f64, u32, func(l *lifter, a, n value) value { return l.Call(ir.I64, segmentOfTwoOverPi, a, n) })

@@ -166,7 +166,7 @@ func (l *lifter) loadRegisters(at location, s shape) {
 // registers have ECC, such a load clears the other half.
 func (l *lifter) intoHalf(register uint32, v value, part half) value {
 	old := l.Int(0)
-	if l.arch < isa.GFX906 || l.arch > isa.GFX950 {
+	if !l.source.SRAMECC {
 		old = l.dword(&l.in.Dst, dstSlot, register)
 	}
 	return l.insert(old, v, 16*uint32(part-lowHalf), 16)

@@ -12,7 +12,7 @@ import (
 	"github.com/softwave-gpu/softwave/internal/gpu/model"
 )
 
-// TargetsOf lists the targets that an executable holds code for, the default
+// TargetsOf lists the target IDs that an executable holds code for, the default
 // one first. It is empty for a script, or anything else that cannot be read.
 func TargetsOf(path string) []string {
 	f, err := os.Open(path)
@@ -30,24 +30,26 @@ func TargetsOf(path string) []string {
 	}
 	defer func() { _ = unix.Munmap(data) }()
 	entries, _ := codeobject.Find(data)
-	targets := codeobject.Targets(entries)
-	if i := slices.Index(targets, model.Default); i > 0 {
+	targets := codeobject.TargetIDs(entries)
+	if i := slices.IndexFunc(targets, func(id string) bool { return strings.HasPrefix(id, model.Default) }); i > 0 {
 		targets[0], targets[i] = targets[i], targets[0]
 	}
 	return targets
 }
 
-// CheckTargets fails if a program holds GPU code, but none for m.
+// CheckTargets fails if a program holds GPU code, but none that the runtime would load on m.
 func CheckTargets(program string, targets []string, m *model.Model) error {
-	if len(targets) == 0 || slices.ContainsFunc(targets, m.Runs) {
+	if len(targets) == 0 || slices.ContainsFunc(targets, m.Loads) {
 		return nil
 	}
-	advice := "build it with --offload-arch=" + m.Target
-	for _, other := range model.All() {
-		if slices.ContainsFunc(targets, other.Runs) {
-			advice = fmt.Sprintf("run it with --gpu %s, or %s", other.Target, advice)
-			break
-		}
+	gpu, advice := m.Target, "build it with --offload-arch="+m.Target
+	if slices.ContainsFunc(targets, m.Runs) {
+		gpu = m.ID()
 	}
-	return fmt.Errorf("%s has no code for %s, only for %s; %s", program, m.Target, strings.Join(targets, ", "), advice)
+	if other := model.For(targets); slices.ContainsFunc(targets, other.Loads) {
+		advice = fmt.Sprintf("run it with --gpu %s%s, or %s", other.Target, other.Features, advice)
+	} else if slices.ContainsFunc(targets, other.Runs) {
+		advice = "softwave does not support XNACK, so " + advice
+	}
+	return fmt.Errorf("%s has no code for %s, only for %s; %s", program, gpu, strings.Join(targets, ", "), advice)
 }

@@ -236,7 +236,10 @@ func runMixed(w *wave, in *isa.Inst) {
 			}
 		}
 		c := call{d: kindNamed("f32"), x: v[0], y: v[1], z: v[2]}
-		x := f32.round(f32.fma(c.x, c.y, c.z))
+		x := f32.fma(c.x, c.y, c.z)
+		if strings.Contains(in.Name, "mix_") || w.Arch < isa.GFX1100 || w.Arch > isa.GFX1200 {
+			x = f32.round(x)
+		}
 		if strings.HasPrefix(in.Name, "v_mad") {
 			x = f32.round(unfused(&c))
 		}

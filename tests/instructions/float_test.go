@@ -200,8 +200,8 @@ func defineConversions() {
 		return float64(c.a >> (8 * (c.in.Name[len(c.in.Name)-1] - '0')) & 255)
 	})
 	define("cvt:f", "", func(c *call) int64 { return c.d.truncate(c.x) })
-	define("cvt_flr:f cvt_floor:f", "", func(c *call) int64 { c.open = c.x != c.x; return c.d.truncate(math.Floor(c.x)) })
-	define("cvt_rpi:f cvt_nearest:f", "", func(c *call) int64 { c.open = c.x != c.x; return c.d.truncate(math.Floor(c.x + 0.5)) })
+	define("cvt_flr:f cvt_floor:f", "", func(c *call) int64 { return c.d.truncate(math.Floor(c.xOrInfinity())) })
+	define("cvt_rpi:f cvt_nearest:f", "", func(c *call) int64 { return c.d.truncate(math.Floor(c.xOrInfinity() + 0.5)) })
 	define("cvt_norm:f", "", func(c *call) int64 { return normalized(c)(c.x) })
 	define("cvt_pknorm:f cvt_pk_norm:f", "u32", func(c *call) int64 { return pair(c, normalized(c)) })
 	define("cvt_pk_i16_f32 cvt_pk_u16_f32", "u32", func(c *call) int64 { return pair(c, first(c).truncate) })
@@ -218,7 +218,14 @@ func defineConversions() {
 		if c.in.Name == "v_cvt_pkaccum_u8_f32" {
 			c.c = int64(c.get(c.in.Dst, c.lane))
 		}
-		c.open = math.Trunc(c.x) != math.RoundToEven(c.x) // the manual does not say which
-		return int64(insert(uint64(c.c), int(c.b&3*8), 8, uint64(kindNamed("u8").truncate(c.x))))
+		return int64(insert(uint64(c.c), int(c.b&3*8), 8, uint64(kindNamed("u8").truncate(math.RoundToEven(c.x)))))
 	})
+}
+
+// xOrInfinity is the first source, an f32, but takes a NaN for the infinity of its sign.
+func (c *call) xOrInfinity() float64 {
+	if c.x != c.x {
+		return math.Inf(int(int32(c.a)))
+	}
+	return c.x
 }

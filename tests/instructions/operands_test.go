@@ -160,8 +160,10 @@ func (w *wave) dppSource(d isa.DPP, lane int) (from int, written bool) {
 		from = lane ^ 15
 	case ctrl == 0x141:
 		from = lane ^ 7
-	case (ctrl == 0x142 && d.RowMask&1 == 0 || ctrl == 0x143 && d.RowMask&3 == 0) && w.generation() == 9:
-		within([]int{row - 1, 31}[n-2], 0, 64)
+	case (ctrl == 0x142 || ctrl == 0x143) && w.generation() == 9:
+		if from = []int{row - 1, 31}[n-2]; from < 0 || from >= row { // as in rocWMMA's reference, which is checked on cards
+			from = lane
+		}
 	case ctrl>>4 == 0x15 && w.Arch >= isa.GFX90A:
 		from = row | n
 	case ctrl>>4 == 0x16 && w.generation() > 9:

@@ -226,7 +226,7 @@ func scenarios() []scenario {
 }
 
 func (r *rig) runScenarios() {
-	for _, s := range scenarios() {
+	for _, s := range append(scenarios(), knownScenarios()...) {
 		if r.Arch >= s.first && r.Arch <= s.last {
 			r.runScenario(s)
 		}

@@ -9,6 +9,7 @@ import (
 )
 
 // descriptor is the parts of a kernel's 64 bytes that say how its waves start.
+// LLVM's AMDGPUUsage, under "Kernel Descriptor", defines each field.
 type descriptor struct {
 	PrivateSize                        uint32
 	EntryOffset                        uint64
@@ -37,9 +38,21 @@ const (
 	wave32 = 1 << 10
 )
 
-func unifiedRegisters(a isa.Arch) bool { return a >= isa.GFX90A && a <= isa.GFX950 }
+// Bits of descriptor.Resources2.
+const (
+	wantsScratch   = 1 << 0
+	wantsGroupX    = 1 << 7 // Y and Z follow
+	wantsGroupY    = 1 << 8
+	wantsGroupZ    = 1 << 9
+	wantsGroupInfo = 1 << 10
+)
 
-func packedThreadIDs(a isa.Arch) bool { return unifiedRegisters(a) || a.Generation() >= 11 }
+func (k *descriptor) wants(bits uint32) bool { return k.Resources2&bits != 0 }
+
+// threadIDs is how many of a thread's x, y and z the kernel is told.
+func (k *descriptor) threadIDs() int { return int(k.Resources2>>11&3) + 1 }
+
+func packedThreadIDs(a isa.Arch) bool { return a.UnifiedRegisters() || a.Generation() >= 11 }
 
 func (k *descriptor) lanes(a isa.Arch) int {
 	if a == isa.GFX1250 || a.Generation() > 9 && k.Properties&wave32 != 0 {
@@ -52,7 +65,7 @@ func (k *descriptor) lanes(a isa.Arch) int {
 func (k *descriptor) vectorRegisters(a isa.Arch) (count, accumulators uint32) {
 	blocks := k.Resources1&63 + 1
 	switch {
-	case unifiedRegisters(a):
+	case a.UnifiedRegisters():
 		return blocks * 8, (k.Resources3&63 + 1) * 4
 	case a == isa.GFX908:
 		return blocks * 8, blocks * 4
@@ -62,6 +75,14 @@ func (k *descriptor) vectorRegisters(a isa.Arch) (count, accumulators uint32) {
 		return blocks * 8, 0
 	}
 	return blocks * 4, 0
+}
+
+// scalarRegisters is how many SGPRs a wave has. gfx9 gives them in sixteens, and later generations give all.
+func (k *descriptor) scalarRegisters(a isa.Arch) uint32 {
+	if a.Generation() > 9 {
+		return 128
+	}
+	return (k.Resources1>>7&7 + 1) * 16
 }
 
 func (k *descriptor) mode(a isa.Arch) uint32 {
@@ -87,7 +108,7 @@ func (k *descriptor) userData(d *Dispatch, words []uint32) (entry uint64, err er
 	if scratch := lift.ScratchDescriptor(); k.Properties&wantsScratchDescriptor != 0 {
 		next = append(next, scratch[:]...)
 	}
-	for i, pair := range [...]uint64{d.Packet, d.Queue, d.Kernarg, d.ID, 0} {
+	for i, pair := range [...]uint64{d.Packet, d.Queue, d.Kernarg, d.ID, lift.ScratchBase} {
 		if k.Properties&(wantsPacket<<i) != 0 {
 			next = append(next, uint32(pair), uint32(pair>>32))
 		}
@@ -95,9 +116,11 @@ func (k *descriptor) userData(d *Dispatch, words []uint32) (entry uint64, err er
 	if k.Properties&wantsPrivateSize != 0 {
 		next = append(next, (d.PrivateSize+3)&^3)
 	}
-	entry = d.Descriptor + k.EntryOffset
 	count, from := int(k.Preload&0x7f), uint64(k.Preload>>7)
-	if count == 0 || !unifiedRegisters(arch) && arch != isa.GFX1250 || len(next)+count > int(k.userScalars(arch)) {
+	if user := int(k.userScalars(arch)); len(next)+count > user {
+		return 0, refusal("its descriptor asks for %d user SGPRs, but .amdhsa_user_sgpr_count is %d", len(next)+count, user)
+	}
+	if entry = d.Descriptor + k.EntryOffset; count == 0 {
 		return entry, nil
 	}
 	arguments := make([]byte, 4*count)

@@ -17,6 +17,7 @@ const (
 // Device is what a dispatch must know of the GPU that runs it.
 type Device struct {
 	Arch    isa.Arch
+	Chip    isa.Chip
 	LDSSize uint32 // the most that one group may use
 	// Clock reads the constant-rate counter that s_memrealtime gives.
 	Clock func() uint64

@@ -34,6 +34,7 @@ func (f *Fault) Error() string {
 }
 
 // Unsupported is an instruction that softwave cannot run, which a wave has reached.
+// With no Instruction, it is a kernel descriptor that softwave cannot honour.
 type Unsupported struct {
 	Place
 	Instruction string // its assembly, or its words if it has none
@@ -41,6 +42,9 @@ type Unsupported struct {
 }
 
 func (u *Unsupported) Error() string {
+	if u.Instruction == "" {
+		return u.Reason
+	}
 	return fmt.Sprintf("cannot run %s at %#x: %s", u.Instruction, u.PC, u.Reason)
 }
 

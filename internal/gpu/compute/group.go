@@ -1,6 +1,8 @@
 package compute
 
 import (
+	"slices"
+
 	"github.com/softwave-gpu/softwave/internal/jit"
 	"github.com/softwave-gpu/softwave/internal/lift"
 )
@@ -84,11 +86,12 @@ func (g *group) stuck() bool {
 	return same
 }
 
+// numberOf is the number of one of the group's waves.
+func (g *group) numberOf(wave []uint32) int {
+	return slices.IndexFunc(g.waves, func(w []uint32) bool { return &w[0] == &wave[0] })
+}
+
 // place is where a lane of one of the group's waves is.
 func (g *group) place(wave []uint32, lanes, lane int, pc uint64) Place {
-	index := 0
-	for &g.waves[index][0] != &wave[0] {
-		index++
-	}
-	return Place{PC: pc, Group: g.id, Thread: threadID(g.size, uint32(index*lanes+lane))}
+	return Place{PC: pc, Group: g.id, Thread: threadID(g.size, uint32(g.numberOf(wave)*lanes+lane))}
 }

@@ -80,6 +80,9 @@ func newJob(ctx context.Context, d *Dispatch, cache *programs, o *Observation) (
 	}
 	j := &job{Dispatch: d, ctx: ctx, kernel: parseDescriptor(&raw), groups: 1, gridArrivals: new(atomic.Uint32)}
 	arch := d.Device.Arch
+	if err := j.kernel.check(d); err != nil {
+		return nil, err
+	}
 	entry, err := j.kernel.userData(d, j.scalars[:])
 	if err != nil {
 		return nil, err
@@ -90,12 +93,14 @@ func newJob(ctx context.Context, d *Dispatch, cache *programs, o *Observation) (
 		j.counts[i] = uint32(roundUp(threads, uint32(d.Block[i])) / int(d.Block[i]))
 		j.groups *= uint64(j.counts[i])
 	}
-	key := programKey{entry: entry, target: isa.Target{Arch: arch, Lanes: j.lanes}}
+	key := programKey{entry: entry, target: isa.Target{Arch: arch, Lanes: j.lanes}, scalars: j.kernel.scalarRegisters(arch), sramecc: d.Device.Chip.SRAMECC}
 	key.registers, key.accumulators = j.kernel.vectorRegisters(arch)
 	j.waveWords = ir.ScalarWords + int(key.registers)*j.lanes
 	key.tool, key.ordered = j.instrument(o), d.Order != nil
 	j.sharedBytes = roundUp(d.GroupSize, sharedUnit)
-	j.privateBytes = roundUp(max(d.PrivateSize, min(j.kernel.PrivateSize, maxPrivateSize)), privateUnit) * j.lanes
+	if j.kernel.wants(wantsScratch) {
+		j.privateBytes = roundUp(max(d.PrivateSize, min(j.kernel.PrivateSize, maxPrivateSize)), privateUnit) * j.lanes
+	}
 	j.program = cache.acquire(d.Space, key, d.Order)
 	return j, nil
 }

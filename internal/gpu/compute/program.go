@@ -2,6 +2,7 @@ package compute
 
 import (
 	"bytes"
+	"runtime"
 	"sync"
 	"sync/atomic"
 
@@ -16,6 +17,8 @@ type programKey struct {
 	entry                   uint64
 	target                  isa.Target
 	registers, accumulators uint32
+	scalars                 uint32
+	sramecc                 bool
 	tool                    instrumentation
 	ordered                 bool
 }
@@ -42,7 +45,10 @@ type stamp struct{ announced, generation uint64 }
 
 func newProgram(space *memory.Space, key programKey, now stamp) *program {
 	p := &program{space: space, tool: key.tool, nodes: map[uint64]*node{}, pages: map[uint64][]byte{}, stamp: now}
-	p.source = lift.Source{Target: key.target, Fetch: p.fetch, Registers: key.registers, Accumulators: key.accumulators, Interpreted: p.unit.Interpreted}
+	p.source = lift.Source{
+		Target: key.target, Fetch: p.fetch, Registers: key.registers, Accumulators: key.accumulators, Scalars: key.scalars,
+		SRAMECC: key.sramecc, HostReorders: runtime.GOARCH != "amd64", Interpreted: p.unit.Interpreted,
+	}
 	p.start = p.node(key.entry)
 	p.users.Store(1)
 	return p

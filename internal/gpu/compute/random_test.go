@@ -30,14 +30,14 @@ const (
 const groupBytes = 1 << 14
 
 // runCode runs machine code in groups of one wave with 64 vector registers, with
-// the data's address in s[0:1] and the group's number in s2.
+// the data's address in s[0:1] and the group's number in s2, or on gfx12 in ttmp9.
 func runCode(t testing.TB, p *Pool, target isa.Target, code, data []byte) error {
 	t.Helper()
 	image := make([]byte, 256, 256+len(code))
 	binary.LittleEndian.PutUint64(image[16:], 256)
-	binary.LittleEndian.PutUint32(image[44:], 15)
-	binary.LittleEndian.PutUint32(image[48:], 15|0xf<<16|1<<21|1<<23)
-	binary.LittleEndian.PutUint32(image[52:], 2<<1|1<<7)
+	binary.LittleEndian.PutUint32(image[44:], 15*bit(target.Arch.UnifiedRegisters()))
+	binary.LittleEndian.PutUint32(image[48:], 15|15<<6|0xf<<16|1<<21|bit(target.Arch.Generation() < 12)<<23)
+	binary.LittleEndian.PutUint32(image[52:], wantsScratch|2<<1|wantsGroupX)
 	binary.LittleEndian.PutUint16(image[56:], wantsKernarg|wave32*uint16(64/target.Lanes-1))
 	space := new(memory.Space)
 	defer p.Forget(space)

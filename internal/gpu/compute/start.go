@@ -2,6 +2,7 @@ package compute
 
 import (
 	"github.com/softwave-gpu/softwave/internal/ir"
+	"github.com/softwave-gpu/softwave/internal/isa"
 	"github.com/softwave-gpu/softwave/internal/jit"
 	"github.com/softwave-gpu/softwave/internal/lift"
 )
@@ -31,6 +32,14 @@ type idShape struct {
 	tail               int
 }
 
+// registers is how many VGPRs the thread IDs take.
+func (ids idShape) registers() int {
+	if ids.packed {
+		return 1
+	}
+	return ids.count
+}
+
 const (
 	specialWords = ir.ScalarWords - jit.TailWord
 	spareWord    = lift.Words // of a wave; nothing reads it
@@ -42,15 +51,12 @@ func (s *starter) image(wave int) (head, tail []uint32) {
 }
 
 func (s *starter) prepare(j *job, size [3]uint32) {
-	const systemScalars, wantsWaveNumber = 5, 8
-	arch, wanted := j.Device.Arch, j.kernel.Resources2>>7
-	threads, user := int(size[0]*size[1]*size[2]), int(j.kernel.userScalars(arch))
+	const systemScalars = 5
+	arch, k := j.Device.Arch, &j.kernel
+	threads, user := int(size[0]*size[1]*size[2]), int(k.userScalars(arch))
 	s.job, s.size, s.row, s.count = j, size, [2]uint32{}, (threads+j.lanes-1)/j.lanes
-	ids := idShape{size, j.lanes, roundUp(uint32(user+systemScalars), jit.HeadUnit), 1, packedThreadIDs(arch), 0}
-	if !ids.packed {
-		ids.count = min(int(j.kernel.Resources2>>11&3), 2) + 1
-	}
-	if ids.tail = specialWords + ids.count*j.lanes; j.Clean { // the images are whole waves
+	ids := idShape{size, j.lanes, roundUp(uint32(user+systemScalars), jit.HeadUnit), k.threadIDs(), packedThreadIDs(arch), 0}
+	if ids.tail = specialWords + ids.registers()*j.lanes; j.Clean { // the images are whole waves
 		ids.head, ids.tail = jit.TailWord, max(ids.tail, ir.ScalarWords+int(j.program.source.Registers)*j.lanes-jit.TailWord)
 	}
 	if s.ids != ids {
@@ -61,23 +67,31 @@ func (s *starter) prepare(j *job, size [3]uint32) {
 	copy(w[lift.M0:], j.scalars[lift.M0:])
 	jit.SetResume(w[:], &j.program.start.link)
 	for axis := range s.idWords {
-		if s.idWords[axis] = spareWord; wanted>>axis&1 != 0 {
+		if s.idWords[axis] = spareWord; k.wants(wantsGroupX<<axis) && !s.inTemporaries() {
 			s.idWords[axis] = user
 			user++
 		}
 	}
 	for i := range s.count {
 		exec, scratch := ^uint64(0)>>(64-min(threads-i*j.lanes, j.lanes)), uint32(i*j.privateBytes)
-		w[lift.Exec], w[lift.Exec+1], w[lift.HardwareID] = uint32(exec), uint32(exec>>32), uint32(i%16)
+		w[lift.Exec], w[lift.Exec+1] = uint32(exec), uint32(exec>>32)
 		w[lift.ScratchOffset], w[jit.PrivateWord], w[jit.StatusWord] = scratch, scratch, jit.Runnable
 		next := user
-		if wanted&wantsWaveNumber != 0 {
-			w[next] = uint32(s.count) | uint32(i)<<20 | ^min(uint32(i), 1)<<31
+		if k.wants(wantsGroupInfo) {
+			w[next] = s.groupInfo(uint32(i))
 			next++
 		}
-		w[next] = scratch // for the targets that are told where it is
-		if s.inTemporaries() {
-			w[lift.TTMP+8] = uint32(i)<<25 | 1<<30
+		switch {
+		case !k.wants(wantsScratch):
+		case !arch.ArchitectedScratch():
+			w[next] = scratch
+		case arch == isa.GFX1250:
+			w[lift.FlatScratch+1] = lift.FlatScratchBase >> 32
+		default:
+			w[lift.FlatScratch], w[lift.FlatScratch+1] = scratch, lift.ScratchBase>>32
+		}
+		if s.inTemporaries() { // the packet, the wave, and whether TTMP7 is set
+			w[lift.TTMP+8] = uint32(j.ID)%(1<<25) | uint32(i)<<25 | bit(k.wants(wantsGroupY|wantsGroupZ))<<30
 		}
 		head, tail := s.image(i)
 		copy(head, w[:])
@@ -85,6 +99,19 @@ func (s *starter) prepare(j *job, size [3]uint32) {
 	}
 }
 
+// groupInfo is the SGPR that says how many waves a group has and, on some targets, which this is.
+func (s *starter) groupInfo(wave uint32) uint32 {
+	arch, info := s.job.Device.Arch, uint32(s.count)
+	if arch.Generation() < 12 {
+		info |= bit(wave == 0) << 31
+	}
+	if arch >= isa.GFX1030 && arch <= isa.GFX1150 {
+		info |= wave << 20
+	}
+	return info
+}
+
+// inTemporaries says that a group's ID is in TTMP9 and TTMP7, and not in SGPRs.
 func (s *starter) inTemporaries() bool { return s.job.Device.Arch.Generation() >= 12 }
 
 func (s *starter) placeThreadIDs(ids idShape) {
@@ -94,11 +121,11 @@ func (s *starter) placeThreadIDs(ids idShape) {
 	clear(s.images)
 	for n := range int(ids.size[0] * ids.size[1] * ids.size[2]) {
 		id := threadID(ids.size, uint32(n))
-		if ids.packed {
+		if clear(id[ids.count:]); ids.packed {
 			id[0] |= id[1]<<10 | id[2]<<20
 		}
 		_, tail := s.image(n / lanes)
-		for axis := range ids.count {
+		for axis := range ids.registers() {
 			tail[specialWords+axis*lanes+n%lanes] = id[axis]
 		}
 	}
@@ -114,18 +141,19 @@ func (s *starter) placeRow(row [2]uint32) {
 				head[word] = row[axis]
 			}
 		}
-		if s.inTemporaries() {
-			tail[lift.TTMP+7-jit.TailWord] = row[0] | row[1]<<16
+		// Z is zero unless it is asked for, so a kernel that needs only Y does not mask it.
+		if k := &s.job.kernel; s.inTemporaries() && k.wants(wantsGroupY|wantsGroupZ) {
+			tail[lift.TTMP+7-jit.TailWord] = row[0]&0xffff | row[1]*bit(k.wants(wantsGroupZ))<<16
 		}
 	}
 }
 
-// xWords is where a wave is told its group's x.
-func (s *starter) xWords() [2]int {
+// xWord is where a wave is told its group's x.
+func (s *starter) xWord() int {
 	if s.inTemporaries() {
-		return [2]int{s.idWords[0], lift.TTMP + 9}
+		return lift.TTMP + 9
 	}
-	return [2]int{s.idWords[0], spareWord}
+	return s.idWords[0]
 }
 
 // start makes g the job's nth group.
@@ -155,20 +183,20 @@ func (s *starter) start(g *group, j *job, n uint64) {
 		clear(g.shared)
 		clear(g.private)
 	}
-	x := s.xWords()
+	x := s.xWord()
 	for i, w := range g.waves {
 		head, tail := s.image(i)
 		copy(w, head)
 		copy(w[jit.TailWord:], tail)
-		w[x[0]], w[x[1]] = g.id[0], g.id[0]
+		w[x] = g.id[0]
 	}
 }
 
 // following describes up to so many of the groups after g, which has just been started.
 func (s *starter) following(g *group, most uint64) jit.Repeat {
-	whole, x := s.job.Grid[0]/uint32(s.job.Block[0]), s.xWords()
+	whole := s.job.Grid[0] / uint32(s.job.Block[0])
 	return jit.Repeat{
-		Left: uint32(min(most, uint64(whole-min(g.id[0]+1, whole)))), ID: g.id[0], At: [2]uint64{4 * uint64(x[0]), 4 * uint64(x[1])},
+		Left: uint32(min(most, uint64(whole-min(g.id[0]+1, whole)))), ID: g.id[0], At: 4 * uint64(s.xWord()),
 		Images: s.images, Head: 4 * uint64(s.head), Tail: 4 * uint64(s.tail),
 	}
 }

@@ -198,6 +198,9 @@ func (w *worker) serve(service, arg uint64) uint64 {
 			return 1
 		}
 		w.slept, w.context.Fuel = true, 0
+	case lift.ReadFact:
+		w.catchUp()
+		return uint64(w.fact(lift.Fact(arg)))
 	case lift.FirstArrival:
 		for _, other := range w.current.waves {
 			if &other[0] != &w.context.Machine.Wave[0] && int32(other[lift.Arrivals]-uint32(arg)) >= 0 {

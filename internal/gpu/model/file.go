@@ -36,12 +36,14 @@ func Parse(path string, text []byte) (*Model, error) {
 	if given.Target == "" {
 		return nil, fmt.Errorf("%s names no target; add a line such as: target = %q", path, Default)
 	}
-	base, ok := Named(given.Target)
+	target, features := SplitID(strings.ToLower(given.Target))
+	base, ok := Named(target)
 	if !ok {
 		return nil, fmt.Errorf("%s: there is no target %q; give one of %s",
 			place(path, text, "target"), given.Target, strings.Join(Targets(), ", "))
 	}
 	m := *base
+	m.SRAMECC = m.SuitedTo(features).SRAMECC
 	m.Products, m.EngineMHz, m.MemoryMHz = nil, slices.Clone(m.EngineMHz), slices.Clone(m.MemoryMHz)
 	m.VectorFlops, m.MatrixFlops = slices.Clone(m.VectorFlops), slices.Clone(m.MatrixFlops)
 	if err := toml.Unmarshal(text, &m); err != nil {
@@ -83,9 +85,15 @@ func explain(path string, text []byte, err error) error {
 func keys() map[string]string {
 	all := map[string]string{}
 	for _, f := range reflect.VisibleFields(reflect.TypeFor[Model]()) {
-		switch key := f.Tag.Get("toml"); f.Type {
+		key := f.Tag.Get("toml")
+		if key == "-" {
+			continue
+		}
+		switch f.Type {
 		case reflect.TypeFor[int]():
 			all[key] = "a whole number, without quotes or a unit"
+		case reflect.TypeFor[bool]():
+			all[key] = "true or false, without quotes"
 		case reflect.TypeFor[string]():
 			all[key] = `text in "straight quotes"`
 		case reflect.TypeFor[[]int]():
@@ -180,6 +188,8 @@ func (m *Model) impossible(base *Model) (key, why string) {
 		return "name", "must be one line of 1 to 63 bytes"
 	case m.Link != "pcie" && m.Link != "xgmi":
 		return "link", fmt.Sprintf(`is %q, but must be "pcie" or "xgmi"`, m.Link)
+	case m.SRAMECC && !m.Arch.HasSRAMECC():
+		return "sramecc", fmt.Sprintf("is true, but %s has no such feature", m.Target)
 	case m.ShaderEngines%m.Dies != 0:
 		return "shader_engines", fmt.Sprintf("is %d, but must be a multiple of dies (%d)", m.ShaderEngines, m.Dies)
 	case m.LDSPerCU < m.LDSPerGroup:

@@ -27,6 +27,7 @@ type Model struct {
 	Name     string   `toml:"name" json:"name"`
 	DeviceID int      `toml:"device_id" json:"device_id"`
 	Link     string   `toml:"link" json:"link"`
+	SRAMECC  bool     `toml:"sramecc" json:"sramecc"`
 
 	ComputeUnits    int `toml:"compute_units" json:"compute_units"`
 	SIMDsPerCU      int `toml:"simds_per_cu" json:"simds_per_cu"`
@@ -66,6 +67,8 @@ type Model struct {
 
 	// Arch is the instruction set of Target.
 	Arch isa.Arch `toml:"-" json:"-"`
+	// Features is those that the user has named after the target, such as ":sramecc-". SRAMECC follows them.
+	Features string `toml:"-" json:"-"`
 }
 
 //go:embed builtin/*.toml
@@ -97,10 +100,8 @@ var builtin = sync.OnceValue(func() []*Model {
 func All() []*Model { return builtin() }
 
 // Named finds a built-in model by target or product, in any letter case.
-// Features after a colon, as in gfx90a:xnack-, are ignored.
 func Named(name string) (*Model, bool) {
-	name, _, _ = strings.Cut(strings.ToLower(name), ":")
-	name = strings.NewReplacer(" ", "", "-", "", "_", "").Replace(name)
+	name = strings.NewReplacer(" ", "", "-", "", "_", "").Replace(strings.ToLower(name))
 	for _, m := range All() {
 		if m.Target == name || slices.Contains(m.Products, name) {
 			return m, true
@@ -110,9 +111,11 @@ func Named(name string) (*Model, bool) {
 }
 
 // Find resolves what a user may give to --gpu: a target, a product or a model file.
+// The first two may have features, as in gfx90a:sramecc-.
 func Find(name string) (*Model, error) {
-	if m, ok := Named(name); ok {
-		return m, nil
+	target, features := SplitID(strings.ToLower(name))
+	if m, ok := Named(target); ok {
+		return m.With(features)
 	}
 	if _, err := os.Stat(name); err == nil || strings.ContainsAny(name, "/.") {
 		return Load(name)
@@ -152,27 +155,20 @@ var sameOpcodes = map[isa.Arch][]string{
 	isa.GFX1200: {"gfx1201", "gfx12-generic"},
 }
 
-var genericCovers = map[string][]isa.Arch{
-	"gfx9-generic":    {isa.GFX900, isa.GFX906},
-	"gfx9-4-generic":  {isa.GFX942, isa.GFX950},
-	"gfx10-1-generic": {isa.GFX1010},
-	"gfx10-3-generic": {isa.GFX1030},
-	"gfx11-generic":   {isa.GFX1100, isa.GFX1150},
-	"gfx12-generic":   {isa.GFX1200},
-}
-
-// Runs reports whether code built for target runs on the model.
-func (m *Model) Runs(target string) bool {
-	target, _, _ = strings.Cut(target, ":")
-	return target == m.Target || slices.Contains(genericCovers[target], m.Arch)
-}
-
 // TargetVersion is the target as the driver numbers it: 90010 for gfx90a.
 func (m *Model) TargetVersion() int {
 	digits := strings.TrimPrefix(m.Target, "gfx")
 	major, _ := strconv.Atoi(digits[:len(digits)-2])
 	rest, _ := strconv.ParseUint(digits[len(digits)-2:], 16, 8)
 	return major*10000 + int(rest>>4)*100 + int(rest&15)
+}
+
+// Chip is what a wave can observe of the model.
+func (m *Model) Chip() isa.Chip {
+	return isa.Chip{
+		SRAMECC: m.SRAMECC, Dies: uint16(m.Dies), Engines: uint16(m.ShaderEngines), Arrays: uint16(m.ArraysPerEngine),
+		Units: uint16(m.ComputeUnits), Slots: uint16(m.WavesPerSIMD), LDSGranule: uint16(m.LDSGranule),
+	}
 }
 
 // MemoryBytes is the size of device memory.

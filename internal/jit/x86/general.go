@@ -91,11 +91,13 @@ func (a *Asm) general(op Op, size Size, reg Reg, rm Operand, toCome int) {
 // Op emits an instruction.
 func (a *Asm) Op(op Op, size Size, reg Reg, rm Operand) { a.general(op, size, reg, rm, 0) }
 
-// Imm emits Add, Or, And, Sub, Xor, Cmp or Mov with a constant, which is sign-extended.
+// Imm emits Add, Or, And, Sub, Xor, Cmp, Test or Mov with a constant, which is sign-extended.
 func (a *Asm) Imm(op Op, size Size, rm Operand, imm int32) {
 	switch {
 	case op == Mov:
 		a.general(Op{code: 0xc7}, size, 0, rm, 4)
+	case op == Test:
+		a.general(Op{code: 0xf7}, size, 0, rm, 4)
 	case fits8(imm):
 		a.general(Op{code: 0x83}, size, Reg(op.code>>3), rm, 1)
 		a.Bytes(byte(imm))

@@ -21,6 +21,7 @@ func TestEncodingsAgainstLLVM(t *testing.T) {
 		"tzcnt r14, r8":                                 func(a *Asm) { a.Op(Tzcnt, Qword, R14, Direct(R8)) },
 		"cmovl rdi, r11":                                func(a *Asm) { a.Op(Cmov(Less), Qword, RDI, Direct(R11)) },
 		"cmp qword ptr [rsp - 8], -1":                   func(a *Asm) { a.Imm(Cmp, Qword, near, -1) },
+		"test r9d, 1000":                                func(a *Asm) { a.Imm(Test, Dword, Direct(R9), 1000) },
 		"xor r9d, 1000":                                 func(a *Asm) { a.Imm(Xor, Dword, Direct(R9), 1000) },
 		"movabs r8, 4294967296":                         func(a *Asm) { a.Const(R8, 1<<32) },
 		"sar r11, 7":                                    func(a *Asm) { a.ShiftImm(Sar, Qword, R11, 7) },
