@@ -1,10 +1,12 @@
 // Package asm turns an assembly source file, in LLVM's syntax, into a code
 // object that is ready to load. Package isa encodes the instructions; this one
-// adds labels, data, kernel descriptors, metadata and the ELF file around them.
+// adds labels, data, kernel descriptors, metadata, line tables and the ELF file around them.
 package asm
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"regexp"
 	"strings"
 
@@ -13,70 +15,64 @@ import (
 	"github.com/softwave-gpu/softwave/internal/isa"
 )
 
-const maxSectionSize = 64 << 20
-
-type section struct {
-	address uint64
-	data    []byte
-}
-
-type symbol struct {
-	name    string
-	section *section // nil for a constant
-	value   int64    // from the start of the section
-	size    int64
-	global  bool
-	pass    int // in which it was last defined
-}
-
-func (s *symbol) address() int64 {
-	if s.section == nil {
-		return s.value
-	}
-	return int64(s.section.address) + s.value
-}
-
-// assembler reads the source twice: first to find the labels, then to use them.
+// assembler reads the source in passes. A symbol that is used before it is defined has the value
+// that the last pass left it, and passes go on until no symbol changes.
 type assembler struct {
-	name         string // of the target
-	target       isa.Target
-	version      int // of the code object format
-	features     string
-	pass         int
-	lines        []string
-	line         int // the index of the line being read
-	text, rodata section
-	current      *section
-	symbols      map[string]*symbol
-	order        []*symbol
-	metadata     []byte
-	encoded      map[string][]byte // instructions seen before
+	name     string // of the target
+	features string // of its ID, such as ":xnack-"
+	target   isa.Target
+	version  int // of the code object format
+	lines    []string
+	line     int // the index of the line being read
+
+	pass        int
+	usedSymbols bool // by the statement being read, whose error may therefore go away in a later pass
+	symbols     map[string]*symbol
+	order       []*symbol
+	sections    []*section
+	byName      map[string]*section
+	current     *section
+	size        int // of all sections
+	relocations []relocation
+	got         map[string]int64 // where the table of addresses holds each symbol's
+	table       lineTable
+	metadata    []byte
+	encoded     map[string][]byte // instructions seen before
 }
 
-var (
-	comments = regexp.MustCompile(`(?s)"[^"\n]*"|/\*.*?\*/|(//|;)[^\n]*`)
-	label    = regexp.MustCompile(`^([A-Za-z_.$][\w.$]*):($|[^:])`)
-	assign   = regexp.MustCompile(`^([A-Za-z_.$][\w.$]*)\s*=(.*)`)
-	wave64   = regexp.MustCompile(`\.amdhsa_wavefront_size32\s+0\b`)
-	relative = regexp.MustCompile(`([\w.$]+)@rel32@(lo|hi)([+-]\d+)?`)
+const (
+	quoted    = `"(?:\\.|[^"\\\n])*"`
+	name      = `(?:[A-Za-z_.$][\w.$]*|` + quoted + `)`
+	maxPasses = 32
 )
 
-// Assemble builds a code object for a target such as gfx90a. Errors begin with
+var (
+	comments = regexp.MustCompile(quoted + `|'[^'\n]*'|(?s:/\*.*?\*/)|(?://|;).*`)
+	label    = regexp.MustCompile(`^(` + name + `):(?:$|[^:])`)
+	assign   = regexp.MustCompile(`^(` + name + `)\s*=(.*)`)
+	wave64   = regexp.MustCompile(`\.amdhsa_wavefront_size32\s+0\b`)
+)
+
+// Assemble builds a code object for a target ID such as gfx90a or gfx90a:xnack-. Errors begin with
 // the file's name and the line.
-func Assemble(target, file string, source []byte) ([]byte, error) {
+func Assemble(id, file string, source []byte) ([]byte, error) {
+	target, features := model.SplitID(id)
 	arch, ok := model.ArchOf(target)
 	if _, known := codeobject.Machine(target); !ok || !known {
 		return nil, fmt.Errorf("cannot assemble for %q; the targets are %s", target, strings.Join(model.Targets(), ", "))
 	}
+	if err := model.CheckFeatures(arch, features); err != nil {
+		return nil, err
+	}
 	text := comments.ReplaceAllStringFunc(string(source), func(s string) string {
-		if s[0] == '"' {
+		if s[0] == '"' || s[0] == '\'' {
 			return s
 		}
 		return strings.Repeat("\n", strings.Count(s, "\n"))
 	})
 	a := &assembler{
-		name: target, target: isa.Target{Arch: arch, Lanes: arch.WaveSizes()[0]}, version: 5,
-		lines: strings.Split(text, "\n"), symbols: map[string]*symbol{}, encoded: map[string][]byte{},
+		name: target, features: features, target: isa.Target{Arch: arch, Lanes: arch.WaveSizes()[0]}, version: 5,
+		lines: strings.Split(text, "\n"), symbols: map[string]*symbol{}, byName: map[string]*section{}, encoded: map[string][]byte{},
 	}
 	if strings.HasSuffix(target, "-generic") {
 		a.version = 6
@@ -84,20 +80,11 @@ func Assemble(target, file string, source []byte) ([]byte, error) {
 	if wave64.MatchString(text) && arch != isa.GFX1250 {
 		a.target.Lanes = 64
 	}
-	var object []byte
-	for a.pass = 1; a.pass <= 2; a.pass++ {
-		a.text.data, a.rodata.data, a.current = nil, nil, &a.text
-		for a.line = 0; a.line < len(a.lines); a.line++ {
-			if err := a.statement(strings.TrimSpace(a.lines[a.line])); err != nil {
-				return nil, fmt.Errorf("%s:%d: %w", file, min(a.line+1, len(a.lines)), err)
-			}
-			if len(a.current.data) > maxSectionSize {
-				return nil, fmt.Errorf("%s:%d: the section is larger than %d MiB", file, a.line+1, maxSectionSize>>20)
-			}
-		}
-		object = a.link()
-	}
-	if len(a.text.data) == 0 {
+	object, err := a.settle()
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("%s:%w", file, err)
+	case !a.hasCode():
 		return nil, fmt.Errorf("%s: it holds no instructions", file)
 	}
 	if _, err := codeobject.Parse(object); err != nil {
@@ -106,15 +93,74 @@ func Assemble(target, file string, source []byte) ([]byte, error) {
 	return object, nil
 }
 
+// settle makes passes until one has changed nothing. Its errors begin with the line.
+func (a *assembler) settle() ([]byte, error) {
+	var before map[string]int64
+	for a.pass = 1; a.pass <= maxPasses; a.pass++ {
+		doubtful, certain := a.read()
+		if certain != nil {
+			return nil, certain
+		}
+		object := a.link()
+		after := a.addresses()
+		if a.pass > 1 && maps.Equal(before, after) {
+			return object, doubtful
+		}
+		before = after
+	}
+	return nil, fmt.Errorf("%d: the values of symbols do not settle; one is defined in terms of itself", len(a.lines))
+}
+
+// read makes one pass. It stops at an error that is certain, and gives the first that is not.
+func (a *assembler) read() (doubtful, certain error) {
+	for _, s := range a.sections {
+		s.data = s.data[:0]
+	}
+	a.size, a.relocations, a.got, a.table, a.current = 0, nil, map[string]int64{}, lineTable{rows: map[*section][]lineRow{}}, a.section(".text", code)
+	for a.line = 0; a.line < len(a.lines); a.line++ {
+		a.usedSymbols = false
+		err := a.statement(strings.TrimSpace(a.lines[a.line]))
+		if a.size > maxSize {
+			err, a.usedSymbols = fmt.Errorf("the code object is larger than %d MiB", maxSize>>20), false
+		}
+		if err == nil {
+			continue
+		}
+		if _, located := err.(*errorAt); !located {
+			err = &errorAt{min(a.line, len(a.lines)-1), err}
+		}
+		if !a.usedSymbols {
+			return nil, err
+		}
+		doubtful = cmp.Or(doubtful, err)
+	}
+	a.writeLines()
+	return doubtful, nil
+}
+
+// errorAt is an error in a line, given by its index.
+type errorAt struct {
+	line int
+	err  error
+}
+
+func (e *errorAt) Error() string { return fmt.Sprintf("%d: %v", e.line+1, e.err) }
+
 func (a *assembler) statement(line string) error {
-	for m := label.FindStringSubmatch(line); m != nil; m = label.FindStringSubmatch(line) {
-		if err := a.define(m[1], a.current, int64(len(a.current.data))); err != nil {
+	for strings.Contains(line, ":") {
+		m := label.FindStringSubmatch(line)
+		if m == nil {
+			break
+		}
+		if err := a.label(m[1]); err != nil {
 			return err
 		}
 		line = strings.TrimSpace(line[len(m[1])+1:])
 	}
-	if m := assign.FindStringSubmatch(line); m != nil {
-		return a.directive(".set", m[1]+","+m[2])
+	if strings.Contains(line, "=") {
+		if m := assign.FindStringSubmatch(line); m != nil {
+			return a.set(m[1], m[2])
+		}
 	}
 	word, rest := cutWord(line)
 	switch {
@@ -122,7 +168,7 @@ func (a *assembler) statement(line string) error {
 		return nil
 	case line[0] == '.':
 		return a.directive(word, rest)
-	case a.current != &a.text:
+	case a.current.kind != code:
 		return fmt.Errorf("%s is outside the code; put .text before it", word)
 	}
 	return a.instruction(word, rest)
@@ -136,93 +182,24 @@ func cutWord(line string) (word, rest string) {
 	return line, ""
 }
 
-func (a *assembler) symbol(name string) *symbol {
-	s := a.symbols[name]
-	if s == nil {
-		s = &symbol{name: name}
-		a.symbols[name], a.order = s, append(a.order, s)
-	}
-	return s
-}
-
-func (a *assembler) define(name string, in *section, value int64) error {
-	s := a.symbol(name)
-	if s.pass == a.pass && (in != nil || s.section != nil) {
-		return fmt.Errorf("%s is defined twice", name)
-	}
-	if s.pass == 1 && a.pass == 2 && in != nil && s.value != value {
-		return fmt.Errorf("the size of something before %s depends on a symbol that is defined later", name)
-	}
-	s.section, s.value, s.pass = in, value, a.pass
-	return nil
-}
-
-// lookup gives a symbol's value. In the first pass one that is not yet defined is zero.
-func (a *assembler) lookup(name string) (int64, error) {
-	switch s := a.symbols[name]; {
-	case name == ".":
-		return a.here(), nil
-	case s != nil && s.pass > 0:
-		return s.address(), nil
-	case a.pass == 1:
-		return 0, nil
-	}
-	return 0, fmt.Errorf("%s is not defined", name)
-}
-
-func (a *assembler) here() int64 { return int64(a.current.address) + int64(len(a.current.data)) }
-
-func (a *assembler) instruction(mnemonic, operands string) error {
-	operands, err := a.resolve(mnemonic, operands)
-	if err != nil {
-		return err
-	}
-	line := mnemonic + " " + operands
-	code, ok := a.encoded[line]
-	if !ok {
-		if code, err = a.target.Assemble(line); err != nil {
-			return err
+// splitList cuts at the commas that are outside quotes and brackets.
+func splitList(text string) (items []string) {
+	depth, start, inQuotes := 0, 0, false
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '"':
+			inQuotes = !inQuotes
+		case inQuotes:
+			if c == '\\' {
+				i++
+			}
+		case c == '(' || c == '[':
+			depth++
+		case c == ')' || c == ']':
+			depth--
+		case c == ',' && depth == 0:
+			items, start = append(items, strings.TrimSpace(text[start:i])), i+1
 		}
-		a.encoded[line] = code
 	}
-	a.text.data = append(a.text.data, code...)
-	return nil
-}
-
-// resolve puts numbers in place of the symbols among an instruction's operands.
-func (a *assembler) resolve(mnemonic, operands string) (string, error) {
-	var failed error
-	operands = relative.ReplaceAllStringFunc(operands, func(s string) string {
-		m := relative.FindStringSubmatch(s)
-		to, err := a.evaluate(m[1] + m[3])
-		if err != nil {
-			failed = err
-		}
-		distance := to - (a.here() + 4) // from the literal itself
-		if m[2] == "hi" {
-			distance >>= 32
-		}
-		return fmt.Sprintf("lit(%#x)", uint32(distance))
-	})
-	operands = identifier.ReplaceAllStringFunc(operands, func(name string) string {
-		if s := a.symbols[name]; s != nil && s.pass > 0 && s.section == nil {
-			return fmt.Sprint(s.value)
-		}
-		return name
-	})
-	branch := strings.Contains(mnemonic, "branch") && !strings.HasSuffix(mnemonic, "_g_fork") && !strings.HasSuffix(mnemonic, "_join") ||
-		strings.HasPrefix(mnemonic, "s_call") || strings.HasPrefix(mnemonic, "s_subvector")
-	at := strings.LastIndexByte(operands, ',') + 1
-	name := strings.TrimSpace(operands[at:])
-	if !branch || name == "" || name[0] == '-' || name[0] >= '0' && name[0] <= '9' {
-		return operands, failed
-	}
-	to, err := a.lookup(name)
-	words := (to - a.here() - 4) / 4
-	if a.pass == 1 {
-		words = 0
-	} else if err == nil && words != int64(int16(words)) {
-		err = fmt.Errorf("%s is too far for a branch; use s_getpc_b64 and s_setpc_b64", name)
-	}
-	return fmt.Sprint(operands[:at], " ", words), err
+	return append(items, strings.TrimSpace(text[start:]))
 }

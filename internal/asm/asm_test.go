@@ -57,10 +57,15 @@ func TestErrorsGiveTheLine(t *testing.T) {
 		"s_endpgm\n.macro m":       "k.s:2: there is no directive .macro",
 		".rodata\ns_endpgm":        "k.s:2: s_endpgm is outside the code",
 		"/* one\ntwo */ .byte 300": "k.s:2: 300 does not fit",
-		".zero 1 << 40":            "k.s:1: .zero 1099511627776 is out of range",
+		".zero 1 << 40":            "k.s:1: 1099511627776 times 1 bytes is out of range",
 		strings.Replace(kernel, ".p2align 8", "s_nop 0", 1):          "k.s:8: kernel k needs a label of that name in .text, after .p2align 8",
 		strings.Replace(kernel, "next_free_sgpr", "accum_offset", 1): "k.s:11: a kernel descriptor of gfx1100 has no .amdhsa_accum_offset",
-		kernel + strings.Replace(metadata, "}]", "}", 1):             "k.s:18: in the metadata: the [ must be closed",
+		kernel + strings.Replace(metadata, "}]", "}", 1):             "k.s:17: in the metadata: did not find expected",
+		"s_endpgm\n.long x": "k.s:2: x is not defined",
+		"s_endpgm\nx = x + 1\n.long y\ny = z + 1\nz = y": "k.s:5: the values of symbols do not settle",
+		"k: s_endpgm\n.long k":                           "k.s:2: an address needs a .quad",
+		"s_endpgm\n.bss\n.byte 1":                        "k.s:3: .bss holds only zeros",
+		"s_branch .L\n.zero 1 << 17\n.L:":                "k.s:1: .L is too far for a branch",
 	} {
 		if _, err := Assemble("gfx1100", "k.s", []byte(source)); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("got %v, not %s", err, want)

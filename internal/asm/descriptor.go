@@ -1,6 +1,7 @@
 package asm
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -112,12 +113,13 @@ func (a *assembler) kernel(name string) error {
 	if name == "" {
 		return errors.New(".amdhsa_kernel needs the kernel's name")
 	}
-	if code := a.symbols[name]; a.pass == 2 && (code == nil || code.section != &a.text || code.value%256 != 0) {
-		return fmt.Errorf("kernel %s needs a label of that name in .text, after .p2align 8", name)
-	}
+	first := a.line
 	values, err := a.readSettings()
 	if err != nil {
 		return err
+	}
+	if a.usedSymbols = true; !a.isEntry(name) {
+		return &errorAt{first, fmt.Errorf("kernel %s needs a label of that name in .text, after .p2align 8", name)}
 	}
 	var d descriptor
 	var user int64
@@ -136,50 +138,64 @@ func (a *assembler) kernel(name string) error {
 	}
 
 	defer func(s *section) { a.current = s }(a.current)
-	a.current = &a.rodata
-	a.align(len(d))
-	entry, _ := a.lookup(name)
-	binary.LittleEndian.PutUint64(d[16:], uint64(entry-a.here()))
-	err = a.define(name+".kd", a.current, int64(len(a.current.data)))
-	a.symbol(name).global, a.symbol(name+".kd").global, a.symbol(name+".kd").size = true, true, int64(len(d))
-	a.current.data = append(a.current.data, d[:]...)
+	a.current = a.section(".rodata", constants)
+	a.align(len(d), 0)
+	entry, kd := a.symbol(name), strings.Trim(name, `"`)+".kd"
+	binary.LittleEndian.PutUint64(d[16:], uint64(entry.value().n-a.here().n))
+	err = a.label(kd)
+	entry.global, a.symbol(kd).global, a.symbol(kd).size = true, true, int64(len(d))
+	a.emit(d[:]...)
 	return err
 }
 
-func (a *assembler) readSettings() (map[string]int64, error) {
-	values := map[string]int64{}
+// isEntry reports whether a kernel could start at a symbol.
+func (a *assembler) isEntry(name string) bool {
+	s := a.symbol(name)
+	return s.section != nil && s.section.kind == code && s.value().n%256 == 0
+}
+
+// readSettings reads the whole block even after an error, which a later pass may not have.
+func (a *assembler) readSettings() (values map[string]int64, failed error) {
+	values = map[string]int64{}
 	for key, s := range settings {
 		if s.on(a.target.Arch) {
 			values[key] = s.usual
 		}
 	}
-	if a.target.Lanes == 64 {
+	if values["reserve_xnack_mask"] = truth(!strings.Contains(a.features, "xnack-")); a.target.Lanes == 64 {
 		values["wavefront_size32"] = 0
 	}
 	for a.line++; a.line < len(a.lines); a.line++ {
 		word, rest := cutWord(a.lines[a.line])
 		if word == ".end_amdhsa_kernel" {
-			return values, nil
-		} else if word == "" {
+			return values, failed
+		} else if word == "" || failed != nil {
 			continue
 		}
-		key := strings.TrimPrefix(word, ".amdhsa_")
-		s, ok := settings[key]
-		if !ok || !s.on(a.target.Arch) {
-			return nil, fmt.Errorf("a kernel descriptor of %s has no %s", a.name, word)
+		if err := a.readSetting(values, word, rest); err != nil {
+			failed = &errorAt{a.line, err}
 		}
-		v, err := a.evaluate(rest)
-		switch {
-		case err != nil:
-			return nil, err
-		case v < 0 || s.width > 0 && v >= 1<<s.width:
-			return nil, fmt.Errorf("%s cannot be %d", word, v)
-		case key == "wavefront_size32" && v != values[key]:
-			return nil, fmt.Errorf("every kernel of this file must have waves of %d lanes", a.target.Lanes)
-		}
-		values[key] = v
 	}
-	return nil, errors.New(".amdhsa_kernel has no .end_amdhsa_kernel")
+	return nil, cmp.Or(failed, errors.New(".amdhsa_kernel has no .end_amdhsa_kernel"))
+}
+
+func (a *assembler) readSetting(values map[string]int64, directive, expression string) error {
+	key := strings.TrimPrefix(directive, ".amdhsa_")
+	s, ok := settings[key]
+	if !ok || !s.on(a.target.Arch) {
+		return fmt.Errorf("a kernel descriptor of %s has no %s", a.name, directive)
+	}
+	v, err := a.evaluate(expression)
+	switch {
+	case err != nil:
+		return err
+	case v < 0 || s.width > 0 && v >= 1<<s.width:
+		return fmt.Errorf("%s cannot be %d", directive, v)
+	case key == "wavefront_size32" && v != values[key]:
+		return fmt.Errorf("every kernel of this file must have waves of %d lanes", a.target.Lanes)
+	}
+	values[key] = v
+	return nil
 }
 
 // setRegisters stores the register counts, which the descriptor has in granules.
@@ -201,7 +217,7 @@ func (a *assembler) setRegisters(d *descriptor, values map[string]int64) error {
 	}
 	d.set(rsrc1, max(vgprs-1, 0)/granule)
 	if arch.Generation() == 9 {
-		sgprs += max(2*values["reserve_vcc"], 4*values["reserve_xnack_mask"], 6*values["reserve_flat_scratch"])
+		sgprs += extraScalars(arch, values["reserve_vcc"] != 0, values["reserve_flat_scratch"] != 0, values["reserve_xnack_mask"] != 0)
 		d.set(rsrc1+6, min(max(sgprs-1, 0)/8, 15))
 	}
 	return nil

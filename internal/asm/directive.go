@@ -1,58 +1,51 @@
 package asm
 
 import (
-	"encoding/binary"
 	"fmt"
-	"math"
+	"math/bits"
 	"strconv"
 	"strings"
+
+	"github.com/softwave-gpu/softwave/internal/gpu/model"
 )
 
-var dataSizes = map[string]int{".byte": 1, ".short": 2, ".long": 4, ".int": 4, ".quad": 8}
-
 func (a *assembler) directive(name, rest string) error {
-	args := strings.Split(rest, ",")
-	for i := range args {
-		args[i] = strings.TrimSpace(args[i])
-	}
+	args := splitList(rest)
 	switch name {
 	case ".section":
-		name = strings.Trim(args[0], `"`)
-		if name != ".text" && name != ".rodata" {
-			return fmt.Errorf("there is no section %s; use .text or .rodata", name)
-		}
-		return a.directive(name, "")
-	case ".text":
-		a.current = &a.text
-	case ".rodata":
-		a.current = &a.rodata
+		return a.enter(args)
+	case ".text", ".rodata", ".data", ".bss":
+		return a.enter([]string{name})
 	case ".globl", ".global", ".weak":
 		a.symbol(args[0]).global = true
-	case ".type", ".protected", ".hidden", ".ident", ".file", ".addrsig": // the section decides the type
+	case ".type":
+		a.symbol(args[0]).function = args[len(args)-1] == "@function"
+	case ".protected", ".hidden", ".internal", ".local", ".ident", ".addrsig", ".addrsig_sym": // these matter only to a linker
 	case ".set", ".equ", ".size":
 		if len(args) != 2 || args[0] == "" {
 			return fmt.Errorf("write %s NAME, VALUE", name)
+		} else if name != ".size" {
+			return a.set(args[0], args[1])
 		}
-		v, err := a.evaluate(args[1])
-		if err != nil || name == ".size" {
-			a.symbol(args[0]).size = v
-			return err
-		}
-		return a.define(args[0], nil, v)
-	case ".p2align", ".zero":
-		return a.pad(name, args[0])
-	case ".byte", ".short", ".long", ".int", ".quad", ".float", ".double":
+		size, err := a.evaluate(args[1])
+		a.symbol(args[0]).size = size
+		return err
+	case ".comm", ".lcomm":
+		return a.common(args[0], args[1:])
+	case ".p2align", ".p2alignl", ".zero", ".space", ".fill":
+		return a.pad(name, args)
+	case ".byte", ".short", ".2byte", ".long", ".int", ".4byte", ".quad", ".8byte", ".float", ".double", ".uleb128", ".sleb128", ".ascii", ".asciz", ".string":
 		for _, arg := range args {
 			if err := a.datum(name, arg); err != nil {
 				return err
 			}
 		}
+	case ".file":
+		return a.table.file(rest)
+	case ".loc":
+		return a.table.locate(rest)
 	case ".amdgcn_target":
-		_, id, _ := strings.Cut(strings.Trim(rest, `"`), "--")
-		target, features, _ := strings.Cut(id, ":")
-		if a.features = features; target != a.name {
-			return fmt.Errorf("the source is for %q, not %s; change one or the other", target, a.name)
-		}
+		return a.setTarget(strings.Trim(rest, `"`))
 	case ".amdhsa_code_object_version":
 		if a.version, _ = strconv.Atoi(rest); a.version < 4 || a.version > 6 {
 			return fmt.Errorf("cannot write code object version %s; give 4, 5 or 6", rest)
@@ -62,59 +55,76 @@ func (a *assembler) directive(name, rest string) error {
 	case ".amdgpu_metadata":
 		return a.readMetadata()
 	default:
-		return fmt.Errorf("there is no directive %s; docs/commands.md lists them", name)
+		if !strings.HasPrefix(name, ".cfi_") { // nothing here unwinds a stack
+			return fmt.Errorf("there is no directive %s; docs/commands.md lists them", name)
+		}
 	}
 	return nil
 }
 
-func (a *assembler) pad(directive, arg string) error {
-	n, err := a.evaluate(arg)
+func (a *assembler) setTarget(triple string) error {
+	_, id, _ := strings.Cut(triple, "--")
+	target, features := model.SplitID(id)
+	if target != a.name || a.features != "" && features != a.features {
+		return fmt.Errorf("the source is for %q, not %s; change one or the other", id, a.name+a.features)
+	}
+	a.features = features
+	return model.CheckFeatures(a.target.Arch, features)
+}
+
+// numbers evaluates a directive's arguments. Those that are left out keep the values given.
+func (a *assembler) numbers(args []string, values ...int64) (_ []int64, err error) {
+	if len(args) == 0 || len(args) > len(values) {
+		return nil, fmt.Errorf("it takes from 1 to %d numbers", len(values))
+	}
+	for i, arg := range args {
+		if values[i], err = a.evaluate(arg); err != nil {
+			return nil, err
+		}
+	}
+	return values, nil
+}
+
+func (a *assembler) pad(directive string, args []string) error {
+	defaults := []int64{0, 0}
+	if directive == ".fill" {
+		defaults = []int64{0, 1, 0}
+	}
+	n, err := a.numbers(args, defaults...)
 	switch {
 	case err != nil:
-		return err
-	case directive == ".p2align" && n >= 0 && n <= 12:
-		a.align(1 << n)
-	case directive == ".zero" && n >= 0 && n <= maxSectionSize:
-		a.current.data = append(a.current.data, make([]byte, n)...)
+		return fmt.Errorf("%s: %w", directive, err)
+	case directive == ".fill":
+		return a.fill(n[0], n[1], n[2])
+	case !strings.HasPrefix(directive, ".p2align"):
+		return a.fill(n[0], 1, n[1])
+	case n[0] < 0 || n[0] > 16:
+		return fmt.Errorf("%s %d is out of range", directive, n[0])
+	case directive == ".p2alignl":
+		a.align(1<<n[0], uint32(n[1]))
+	case len(args) == 1 && a.current.kind == code:
+		a.align(1<<n[0], sNop)
 	default:
-		return fmt.Errorf("%s %d is out of range", directive, n)
+		a.align(1<<n[0], uint32(uint8(n[1]))*0x01010101)
 	}
 	return nil
 }
 
-// align pads data with zeros, and code with s_nop.
-func (a *assembler) align(n int) {
-	s := a.current
-	for len(s.data)%n != 0 {
-		if s == &a.text && len(s.data)%4 == 0 {
-			s.data = binary.LittleEndian.AppendUint32(s.data, 0xbf800000)
-		} else {
-			s.data = append(s.data, 0)
-		}
+// common defines a variable that starts at zero, from its size and alignment.
+func (a *assembler) common(name string, args []string) error {
+	n, err := a.numbers(args, 0, 1)
+	if err != nil {
+		return err
 	}
-}
-
-func (a *assembler) datum(directive, arg string) error {
-	var bits uint64
-	size, integer := dataSizes[directive]
-	if integer {
-		v, err := a.evaluate(arg)
-		if err != nil {
-			return err
-		}
-		if size < 8 && (v >= 1<<(8*size) || v < -1<<(8*size-1)) {
-			return fmt.Errorf("%s does not fit in a %s", arg, directive)
-		}
-		bits = uint64(v)
-	} else {
-		x, err := strconv.ParseFloat(arg, 64)
-		if err != nil {
-			return fmt.Errorf("%q is not a number", arg)
-		}
-		if size, bits = 8, math.Float64bits(x); directive == ".float" {
-			size, bits = 4, uint64(math.Float32bits(float32(x)))
-		}
+	if n[1] > 1<<16 || bits.OnesCount64(uint64(n[1])) != 1 {
+		return fmt.Errorf("an alignment of %d is not a power of two up to 65536", n[1])
 	}
-	a.current.data = append(a.current.data, binary.LittleEndian.AppendUint64(nil, bits)[:size]...)
-	return nil
+	defer func(s *section) { a.current = s }(a.current)
+	a.current = a.section(".bss", zeros)
+	a.align(int(n[1]), 0)
+	a.symbol(name).size = n[0]
+	if err := a.label(name); err != nil {
+		return err
+	}
+	return a.fill(n[0], 1, 0)
 }

@@ -9,9 +9,12 @@ import (
 
 	"github.com/softwave-gpu/softwave/internal/asm"
 	"github.com/softwave-gpu/softwave/internal/gpu/model"
+	"github.com/softwave-gpu/softwave/internal/textfile"
 )
 
 func init() { register(asmCommand) }
+
+const maxSourceMiB = 1024
 
 func asmCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -30,11 +33,11 @@ func asmCommand() *cobra.Command {
 		if *output == "" {
 			return errors.New("say where to write the code object, with -o FILE")
 		}
-		source, err := os.ReadFile(args[0])
+		source, err := textfile.Read(args[0], maxSourceMiB)
 		if err != nil {
 			return err
 		}
-		object, err := asm.Assemble(target, args[0], source)
+		object, err := asm.Assemble(target, args[0], textfile.Plain(source))
 		if err != nil {
 			return err
 		}
