@@ -2,6 +2,7 @@ package check
 
 import (
 	"encoding/binary"
+	"math/bits"
 	"sync"
 	"sync/atomic"
 
@@ -69,10 +70,14 @@ func (k *kernel) countInputs(resources uint32) {
 	if k.arch == isa.GFX1250 {
 		k.scalars = int(resources >> 1 & 63)
 	}
-	for _, bit := range []int{0, 7, 8, 9, 10} {
-		k.scalars += int(resources >> bit & 1)
+	system := resources & (1 << 10) // the group's information
+	if k.arch.Generation() < 12 {
+		system |= resources & (7 << 7) // its IDs
 	}
-	if packed := k.arch >= isa.GFX90A && k.arch <= isa.GFX950 || k.arch.Generation() >= 11; !packed {
+	if !k.arch.ArchitectedScratch() {
+		system |= resources & 1
+	}
+	if k.scalars += bits.OnesCount32(system); !k.arch.UnifiedRegisters() && k.arch.Generation() < 11 {
 		k.vectors += min(int(resources>>11&3), 2)
 	}
 }

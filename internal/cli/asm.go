@@ -25,13 +25,16 @@ func asmCommand() *cobra.Command {
 	}
 	gpu := addTargetFlag(cmd)
 	output := cmd.Flags().StringP("output", "o", "", "the code object to write")
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		target, err := gpu()
 		if err != nil {
 			return err
 		}
 		if *output == "" {
 			return errors.New("say where to write the code object, with -o FILE")
+		}
+		if err := keepInputs([]string{*output}, args[0], modelFile(cmd)); err != nil {
+			return err
 		}
 		source, err := textfile.Read(args[0], maxSourceMiB)
 		if err != nil {

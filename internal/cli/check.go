@@ -54,6 +54,9 @@ func checkCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if err := keepProgram(cmd, []string{c.output}, args, c.suppress...); err != nil {
+			return err
+		}
 		if err := c.probeOutput(); err != nil {
 			return err
 		}

@@ -31,8 +31,11 @@ func inspectCommand() *cobra.Command {
 			return err
 		}
 		if *extract != "" {
-			paths, err := inspect.Extract(entries, args[0], *extract)
-			if err != nil {
+			paths := inspect.ExtractedPaths(entries, args[0], *extract)
+			if err := keepInputs(paths, args[0]); err != nil {
+				return err
+			}
+			if err := inspect.Extract(entries, paths); err != nil {
 				return err
 			}
 			if !*asJSON && !*disassemble {

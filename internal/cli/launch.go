@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -50,11 +51,15 @@ Add ,out=PATH to a buffer to save it afterwards, raw or as .npy.`,
 			return fmt.Errorf("--block: %w", err)
 		}
 		specs, arguments := make([]*launch.Spec, len(*texts)), make([]launch.Argument, len(*texts))
+		inputs, outputs := []string{args[0], modelFile(cmd)}, []string{}
 		for i, text := range *texts {
 			if specs[i], err = launch.ParseSpec(text); err != nil {
 				return err
 			}
-			arguments[i] = specs[i].Argument
+			arguments[i], inputs, outputs = specs[i].Argument, append(inputs, specs[i].Input), append(outputs, specs[i].Output)
+		}
+		if err := cmp.Or(keepInputs(outputs, inputs...), keepApart(outputs)); err != nil {
+			return err
 		}
 		if err := launchKernel(cmd.Context(), gpu, args[0], args[1], geometry, arguments); err != nil {
 			return err

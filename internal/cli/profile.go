@@ -47,6 +47,9 @@ func profileCommand() *cobra.Command {
 		}
 		config, err := machineFor(cmd, gpu, args)
 		if err == nil {
+			err = keepProgram(cmd, profile.Files(*dir), args)
+		}
+		if err == nil {
 			err = profile.Prepare(*dir)
 		}
 		if err != nil {

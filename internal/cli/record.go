@@ -45,7 +45,7 @@ func machineToRecord(cmd *cobra.Command, flags *gpuFlags, o *record.Options, ker
 	if err != nil {
 		return config, err
 	}
-	o.Start = record.Start{Command: args, Softwave: version(), Target: config.Model.Target, LDS: uint32(config.Model.LDSPerGroup)}
+	o.Start = record.Start{Command: args, Softwave: version(), Target: config.Model.Target, LDS: uint32(config.Model.LDSPerGroup), Chip: config.Model.Chip()}
 	if flags.seeded {
 		o.Start.Seed = &flags.seed
 	}
@@ -56,6 +56,9 @@ func machineToRecord(cmd *cobra.Command, flags *gpuFlags, o *record.Options, ker
 func recordProgram(cmd *cobra.Command, flags *gpuFlags, o record.Options, kernels string, args []string) error {
 	config, err := machineToRecord(cmd, flags, &o, kernels, args)
 	if err != nil {
+		return err
+	}
+	if err := keepProgram(cmd, []string{o.Path}, args); err != nil {
 		return err
 	}
 	recorder, err := record.NewRecorder(o)

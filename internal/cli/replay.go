@@ -12,6 +12,7 @@ import (
 	"github.com/softwave-gpu/softwave/internal/gpu/compute"
 	"github.com/softwave-gpu/softwave/internal/gpu/model"
 	"github.com/softwave-gpu/softwave/internal/launch"
+	"github.com/softwave-gpu/softwave/internal/profile"
 	"github.com/softwave-gpu/softwave/internal/record"
 )
 
@@ -75,6 +76,9 @@ func (r *replayFlags) run(cmd *cobra.Command, path string) (err error) {
 	if p.Tolerance, err = record.NewTolerance(r.tolerance, r.kind); err != nil {
 		return err
 	}
+	if err := r.keepInputs(path); err != nil {
+		return err
+	}
 	reader, done, err := record.Open(path)
 	if err != nil {
 		return err
@@ -97,6 +101,18 @@ func (r *replayFlags) run(cmd *cobra.Command, path string) (err error) {
 	return err
 }
 
+func (r *replayFlags) keepInputs(recording string) error {
+	inputs, outputs := []string{recording}, []string{r.output}
+	for _, text := range r.replace {
+		_, path, _ := strings.Cut(text, "=")
+		inputs = append(inputs, path)
+	}
+	if r.profile != "" {
+		outputs = profile.Files(r.profile)
+	}
+	return keepInputs(outputs, inputs...)
+}
+
 // sayIfCut is for a recording that has been read to its end.
 func sayIfCut(cmd *cobra.Command, reader *record.Reader, path string) {
 	if !reader.Complete {
@@ -106,6 +122,7 @@ func sayIfCut(cmd *cobra.Command, reader *record.Reader, path string) {
 
 func (r *replayFlags) replay(cmd *cobra.Command, reader *record.Reader, p *record.Replay) error {
 	m, _ := model.Named(reader.Start.Target) // the reader has checked it
+	m = m.WithECC(reader.Start.Chip.SRAMECC)
 	for _, text := range r.replace {
 		replacement, err := readReplacement(text, m)
 		if err != nil {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"debug/dwarf"
 	"debug/elf"
-	"path"
 	"slices"
 )
 
@@ -71,12 +70,15 @@ func ReadLines(file *elf.File) (info *Lines) {
 	if err != nil {
 		return info
 	}
-	var tables []byte
-	if s := cmp.Or(file.Section(".debug_line"), file.Section(".zdebug_line")); s != nil {
-		tables, _ = s.Data() // it has just been read
+	contents := func(name string) []byte {
+		var data []byte
+		if s := cmp.Or(file.Section(".debug_"+name), file.Section(".zdebug_"+name)); s != nil {
+			data, _ = s.Data() // it has just been read
+		}
+		return data
 	}
-	var files []*dwarf.LineFile
-	var directory string
+	sections := lineSections{contents("line"), contents("str"), contents("line_str")}
+	var files []string
 	// If a unit ends inside a number, debug/dwarf gives null entries for ever.
 	const mostNulls = 1 << 16
 	for r, nulls := data.Reader(), 0; ; {
@@ -89,11 +91,7 @@ func ReadLines(file *elf.File) (info *Lines) {
 		}
 		switch e.Tag {
 		case dwarf.TagCompileUnit:
-			directory, _ = e.Val(dwarf.AttrCompDir).(string)
-			files = nil
-			if at, _ := e.Val(dwarf.AttrStmtList).(int64); uint64(at) < uint64(len(tables)) && plausibleLineHeader(tables[at:]) {
-				files = info.readLines(data, e, directory)
-			}
+			files = info.readLines(data, e, &sections)
 		case dwarf.TagSubprogram, dwarf.TagInlinedSubroutine:
 			ranges, err := data.Ranges(e)
 			if err != nil || len(ranges) == 0 {
@@ -101,7 +99,7 @@ func ReadLines(file *elf.File) (info *Lines) {
 			}
 			s := scope{ranges: ranges, name: functionName(data, e), inlined: e.Tag == dwarf.TagInlinedSubroutine}
 			if n, ok := e.Val(dwarf.AttrCallFile).(int64); ok && n >= 0 && n < int64(len(files)) {
-				s.call.File = filePath(directory, files[n])
+				s.call.File = files[n]
 			}
 			line, _ := e.Val(dwarf.AttrCallLine).(int64)
 			column, _ := e.Val(dwarf.AttrCallColumn).(int64)
@@ -111,29 +109,35 @@ func ReadLines(file *elf.File) (info *Lines) {
 	}
 }
 
-func (info *Lines) readLines(data *dwarf.Data, unit *dwarf.Entry, directory string) []*dwarf.LineFile {
+// readLines adds the rows of a unit, and gives the paths of its files.
+func (info *Lines) readLines(data *dwarf.Data, unit *dwarf.Entry, sections *lineSections) (paths []string) {
+	at, _ := unit.Val(dwarf.AttrStmtList).(int64)
+	paths, ok := sections.fileNames(at)
+	if !ok {
+		return nil
+	}
 	r, err := data.LineReader(unit)
 	if r == nil || err != nil {
 		return nil
 	}
+	folder, _ := unit.Val(dwarf.AttrCompDir).(string)
+	pathOf := map[*dwarf.LineFile]string{}
+	for i, f := range r.Files() {
+		if i == len(paths) {
+			paths = append(paths, cmp.Or(f, new(dwarf.LineFile)).Name)
+		}
+		if f != nil {
+			paths[i] = inFolder(folder, paths[i])
+			pathOf[f] = paths[i]
+		}
+	}
 	last := dwarf.LineEntry{EndSequence: true}
 	for e := last; r.Next(&e) == nil; last = e {
 		if !last.EndSequence && e.Address > last.Address {
-			at := Frame{File: filePath(directory, last.File), Line: last.Line, Column: last.Column}
-			info.rows = append(info.rows, lineRow{last.Address, e.Address, at})
+			info.rows = append(info.rows, lineRow{last.Address, e.Address, Frame{File: pathOf[last.File], Line: last.Line, Column: last.Column}})
 		}
 	}
-	return r.Files()
-}
-
-func filePath(directory string, f *dwarf.LineFile) string {
-	switch {
-	case f == nil:
-		return ""
-	case path.IsAbs(f.Name):
-		return path.Clean(f.Name)
-	}
-	return path.Join(directory, f.Name)
+	return paths
 }
 
 // functionName follows an inlined or out-of-line instance back to the declaration that has the name.

@@ -261,8 +261,37 @@ func TestLineTableThatClaimsTooMuch(t *testing.T) {
 	const start = "\x00\x01\x00\x00\x05\x00\x08\x00\x40\x00\x00\x00\x01\x01\x01\xfb\x0e\x02\x00"
 	const paths, one, many = "\x01\x01\x08", "\x01a\x00", "\xff\xff\xff\x7fa\x00"
 	for rest, want := range map[string]bool{paths + one + paths + one: true, paths + many + paths + one: false, paths + one + paths + many: false, "": false} {
-		if plausibleLineHeader([]byte(start+rest)) != want {
+		if _, ok := (&lineSections{tables: []byte(start + rest)}).fileNames(0); ok != want {
 			t.Errorf("%q: want %t", rest, want)
+		}
+	}
+}
+
+// TestSourcePaths builds as a container does, in a folder that shares only / with the source's.
+func TestSourcePaths(t *testing.T) {
+	source, err := filepath.Abs("testdata/kernels.cl")
+	if err != nil {
+		t.Fatal(err)
+	}
+	top := filepath.Dir(filepath.Dir(source))
+	for flags, want := range map[string]string{
+		"-fdebug-compilation-dir=/softwave-build":                                         source,
+		"-fdebug-compilation-dir=" + filepath.Join(top, "build"):                          source,
+		"-fdebug-compilation-dir=/softwave-build -fdebug-prefix-map=" + top + "=../there": "/there/testdata/kernels.cl",
+	} {
+		for _, version := range []string{"-gdwarf-4", "-gdwarf-5"} {
+			args := append(strings.Fields(flags), version, "-O2", "--target=amdgcn-amd-amdhsa", "-mcpu=gfx90a", "-nogpulib", "-cl-std=CL2.0")
+			data, err := os.ReadFile(testkit.Compile(t, testkit.Tool(t, "clang-22", "clang-22 lld-22"), source, args...))
+			if err != nil {
+				t.Fatal(err)
+			}
+			o, err := Parse(data)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if frames := o.Frames(o.Kernels[0].Entry); len(frames) == 0 || frames[len(frames)-1].File != want {
+				t.Errorf("with %s %s, the kernel starts at %v, not in %s", flags, version, frames, want)
+			}
 		}
 	}
 }

@@ -54,7 +54,7 @@ func NewDevices(m *model.Model, n int, pool *compute.Pool, poller *Poller) []*De
 	for i := range devices {
 		devices[i] = &Device{Index: i, Model: m, pool: pool, poller: poller,
 			EngineClock: ClockDomain{Levels: m.EngineMHz}, MemoryClock: ClockDomain{Levels: m.MemoryMHz},
-			compute: compute.Device{Arch: m.Arch, LDSSize: uint32(m.LDSPerGroup), Clock: Clock}}
+			compute: compute.Device{Arch: m.Arch, Chip: m.Chip(), LDSSize: uint32(m.LDSPerGroup), Clock: Clock}}
 	}
 	return devices
 }

@@ -94,19 +94,24 @@ func (o Object) String() string {
 	return b.String()
 }
 
-// Extract writes each code object to a file of its own in dir, and returns the paths.
-func Extract(entries []codeobject.Entry, from, dir string) ([]string, error) {
-	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return nil, err
-	}
-	var paths []string
+// ExtractedPaths names a file in dir for each code object of the file from.
+func ExtractedPaths(entries []codeobject.Entry, from, dir string) (paths []string) {
 	for i, e := range entries {
 		id := strings.NewReplacer(":", "_", "/", "_").Replace(e.Target + e.Features)
-		path := filepath.Join(dir, fmt.Sprintf("%s.%d.%s.co", filepath.Base(from), i, id))
-		if err := os.WriteFile(path, e.Data, 0o666); err != nil {
-			return nil, err
-		}
-		paths = append(paths, path)
+		paths = append(paths, filepath.Join(dir, fmt.Sprintf("%s.%d.%s.co", filepath.Base(from), i, id)))
 	}
-	return paths, nil
+	return paths
+}
+
+// Extract writes each code object to its path.
+func Extract(entries []codeobject.Entry, paths []string) error {
+	for i, e := range entries {
+		if err := os.MkdirAll(filepath.Dir(paths[i]), 0o777); err != nil {
+			return err
+		}
+		if err := os.WriteFile(paths[i], e.Data, 0o666); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -52,7 +52,7 @@ func (m *Machine) find(e *element, write bool) (p []byte, absent bool) {
 		at, all = at&^3*uint64(m.Lanes)+uint64(4*e.lane)+at%4, m.Private
 	}
 	if at+uint64(e.size) > uint64(len(all)) {
-		return nil, e.space == ir.Shared && !windowed
+		return nil, e.space == ir.Shared && !windowed && (!m.StrictShared || !write && len(all) > 0)
 	}
 	return all[at:][:e.size], false
 }

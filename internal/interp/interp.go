@@ -65,11 +65,13 @@ func (s *Step) Detach() {
 
 // Machine is the state that one host thread runs a wave with.
 type Machine struct {
-	Lanes   int
-	Wave    []uint32 // the scalar file, then the vector registers
-	Frame   []uint32 // values that live within a block
-	Shared  []byte
-	Private []byte // word w of lane l is word w*Lanes + l
+	Lanes  int
+	Wave   []uint32 // the scalar file, then the vector registers
+	Frame  []uint32 // values that live within a block
+	Shared []byte
+	// StrictShared makes a store past the end of Shared a fault, and a load too if Shared is empty.
+	StrictShared bool
+	Private      []byte // word w of lane l is word w*Lanes + l
 	// Global must be pinned while the machine runs.
 	Global *memory.Space
 	// The high halves of the global addresses that stand for the other spaces.

@@ -138,12 +138,22 @@ func (p *Program) Run(ctx context.Context, k *codeobject.Kernel, g Geometry, arg
 	if err != nil {
 		return err
 	}
-	d.Kernarg = p.lend(kernarg)
+	d.Kernarg, d.LacksLDS = p.lend(kernarg), d.GroupSize == k.GroupSize && mayUseDynamicLDS(k)
 	d.Packet = p.lend(packet(d, g.dimensions()))
-	if err := p.pool.Run(ctx, d); err != nil {
-		return &Error{report.Dispatch(d, err, func(uint64) (*codeobject.Object, uint64) { return p.Object, codeBase }), err}
+	if err = p.pool.Run(ctx, d); err == nil {
+		return nil
 	}
-	return nil
+	text := report.Dispatch(d, err, func(uint64) (*codeobject.Object, uint64) { return p.Object, codeBase })
+	if fault, ok := err.(*compute.Fault); ok && fault.Segment == compute.Shared && d.LacksLDS {
+		return errors.New(text + "\n  it was given no dynamic LDS; give the size in bytes with --lds (for Triton, the kernel's metadata.shared)")
+	}
+	return &Error{text, err}
+}
+
+// mayUseDynamicLDS says that a kernel's metadata shows it to have an extern __shared__ array, or else
+// that it has no fixed LDS, so that all that it uses is dynamic.
+func mayUseDynamicLDS(k *codeobject.Kernel) bool {
+	return k.GroupSize == 0 || slices.ContainsFunc(k.Args, func(a codeobject.Arg) bool { return a.Kind == "hidden_dynamic_lds_size" })
 }
 
 func (g Geometry) check(k *codeobject.Kernel) error {

@@ -21,8 +21,9 @@ var elementTypes = map[string]string{
 // Spec is an argument as the command line gives it.
 type Spec struct {
 	Argument
-	array  array
-	output string
+	array array
+	// Input and Output are the files that it is read from and saved in, if any.
+	Input, Output string
 }
 
 // ParseSpec reads one --arg: TYPE:VALUE, bytes:HEX, lds:BYTES, zeros:BYTES,
@@ -32,8 +33,10 @@ func ParseSpec(text string) (*Spec, error) {
 	rest, output, saved := strings.Cut(text, ",out=")
 	kind, value, _ := strings.Cut(rest, ":")
 	err := s.parse(kind, value)
-	if s.output = output; err == nil && saved && (s.Buffer == nil || output == "") {
+	if s.Output = output; err == nil && saved && (s.Buffer == nil || output == "") {
 		err = errors.New("out= needs a file name, and goes only after a buffer")
+	} else if err == nil && hasExtension(output, ".npz") {
+		err = errors.New("a buffer cannot be saved as .npz; end the name in .npy")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("--arg %s: %w", text, err)
@@ -63,13 +66,12 @@ func (s *Spec) parse(kind, value string) (err error) {
 			s.Buffer = make([]byte, size)
 		}
 	case "file":
-		if s.Buffer, err = os.ReadFile(value); err != nil {
-			return err
+		if info, err := os.Stat(value); err == nil && info.Size() > maxBuffer {
+			return fmt.Errorf("a buffer may have at most %d GiB", maxBuffer>>30)
 		}
-		if strings.HasSuffix(value, ".npy") {
-			s.array, s.Buffer, err = readNPY(s.Buffer)
-		} else {
-			s.array = array{descr: "|u1", shape: []int{len(s.Buffer)}}
+		if s.Buffer, err = os.ReadFile(value); err == nil {
+			s.Input = value
+			s.array, s.Buffer, err = readArray(value, s.Buffer)
 		}
 	default:
 		s.Value, err = scalar(kind, value)
@@ -118,12 +120,12 @@ func halfBits(x float64) uint64 {
 // Save writes the buffer to the file that out= named, if any.
 func (s *Spec) Save() error {
 	switch {
-	case s.output == "":
+	case s.Output == "":
 		return nil
-	case strings.HasSuffix(s.output, ".npy"):
-		return os.WriteFile(s.output, append(s.array.header(), s.Buffer...), 0o666)
+	case hasExtension(s.Output, ".npy"):
+		return os.WriteFile(s.Output, append(s.array.header(), s.Buffer...), 0o666)
 	}
-	return os.WriteFile(s.output, s.Buffer, 0o666)
+	return os.WriteFile(s.Output, s.Buffer, 0o666)
 }
 
 // ParseSize reads X[,Y[,Z]].

@@ -26,17 +26,31 @@ func Prepare(dir string) error {
 	return errors.Join(f.Close(), os.Remove(f.Name()))
 }
 
+var writers = map[string]func(*Profile, io.Writer) error{
+	jsonName: (*Profile).writeJSON, "kernels.csv": (*Profile).writeCSV, "trace.json": (*Profile).writeTrace,
+	"profile.pb.gz": (*Profile).writePprof, "report.html": (*Profile).writePage,
+}
+
+// unfinished ends the name of a file that is being written.
+const unfinished = ".new"
+
+// Files lists the paths that Write replaces.
+func Files(dir string) (paths []string) {
+	for name := range writers {
+		paths = append(paths, filepath.Join(dir, name), filepath.Join(dir, name+unfinished))
+	}
+	return paths
+}
+
 // Write puts the profile's files in a folder. Each replaces its forerunner only once it is whole.
 func (p *Profile) Write(dir string) error {
 	var errs []error
-	for name, write := range map[string]func(io.Writer) error{
-		jsonName: p.writeJSON, "kernels.csv": p.writeCSV, "trace.json": p.writeTrace, "profile.pb.gz": p.writePprof, "report.html": p.writePage,
-	} {
+	for name, write := range writers {
 		path := filepath.Join(dir, name)
-		f, err := os.Create(path + ".new")
+		f, err := os.Create(path + unfinished)
 		if err == nil {
 			w := bufio.NewWriter(f)
-			if err = errors.Join(write(w), w.Flush(), f.Close()); err == nil {
+			if err = errors.Join(write(p, w), w.Flush(), f.Close()); err == nil {
 				err = os.Rename(f.Name(), path)
 			} else {
 				_ = os.Remove(f.Name())

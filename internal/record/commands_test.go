@@ -107,7 +107,7 @@ func TestExtract(t *testing.T) {
 	expect(t, 0, `^$`, "replay", kept, "--dispatch=5", "--output", small)
 	expectReplays(t, small, `^dispatches: 1 as recorded`)
 	expect(t, 125, `exists; .*--force`, "replay", kept, "--output", small)
-	expect(t, 125, `being read`, "replay", small, "--output", small, "--force")
+	expect(t, 125, `would replace the input`, "replay", small, "--output", small, "--force")
 	expect(t, 0, `^$`, "replay", kept, "--kernel=^(ask|race)$", "--output", small, "--force")
 	expectReplays(t, small, `^dispatches: 2 as recorded`)
 }

@@ -2,7 +2,6 @@ package record
 
 import (
 	"errors"
-	"os"
 )
 
 // Extract copies some dispatches, and only the pages that they need, to a new recording.
@@ -14,7 +13,7 @@ func (r *Reader) Extract(s Selection, path string, force bool) error {
 			return err
 		}
 		if w == nil { // so that a selection of nothing touches no file
-			if w, err = r.createOther(path, force); err != nil {
+			if w, err = create(path, force, r.Start); err != nil {
 				return err
 			}
 		}
@@ -38,14 +37,4 @@ func (r *Reader) Extract(s Selection, path string, force bool) error {
 		return err
 	}
 	return errors.Join(err, w.close())
-}
-
-func (r *Reader) createOther(path string, force bool) (*writer, error) {
-	if f, ok := r.in.(*os.File); ok {
-		mine, _ := f.Stat()
-		if other, err := os.Stat(path); err == nil && os.SameFile(mine, other) {
-			return nil, errors.New("--output names the recording that is being read; give another file")
-		}
-	}
-	return create(path, force, r.Start)
 }

@@ -13,6 +13,7 @@ import (
 	"iter"
 
 	"github.com/softwave-gpu/softwave/internal/gpu/compute"
+	"github.com/softwave-gpu/softwave/internal/isa"
 )
 
 const (
@@ -68,6 +69,7 @@ type Start struct {
 	Softwave string   `json:"softwave"` // the version that made the file
 	Target   string   `json:"target"`
 	LDS      uint32   `json:"lds"` // the most that a group may use
+	Chip     isa.Chip `json:"chip"`
 	Seed     *uint64  `json:"seed,omitempty"`
 }
 

@@ -109,7 +109,9 @@ func NewReader(in io.ReaderAt) (*Reader, error) {
 	if !known || r.Start.LDS > maxLDS {
 		return nil, unreadable("the recording is of a %.40q with %d bytes of LDS, which this softwave does not know; use a newer one", r.Start.Target, r.Start.LDS)
 	}
-	r.arch = m.Arch
+	if r.arch = m.Arch; r.Start.Chip == (isa.Chip{}) {
+		r.Start.Chip = m.Chip()
+	}
 	r.offset += recordHeaderSize + int64(h.Stored)
 	return r, nil
 }

@@ -85,7 +85,7 @@ func (p *Replay) Locate(address uint64) (*codeobject.Object, uint64) {
 }
 
 func (p *Replay) begin(r *Reader) {
-	p.reader, p.device, p.shelf = r, compute.Device{Arch: r.arch, LDSSize: r.Start.LDS}, shelf{buffers: map[[2]uint64]*buffer{}}
+	p.reader, p.device, p.shelf = r, compute.Device{Arch: r.arch, Chip: r.Start.Chip, LDSSize: r.Start.LDS}, shelf{buffers: map[[2]uint64]*buffer{}}
 }
 
 // Run replays a recording to its end, or until ctx does. From then on, no source file is opened.

@@ -59,7 +59,7 @@ func (r *report) dispatch(d *compute.Dispatch, err error) string {
 func (r *report) failure(d *compute.Dispatch, err error) {
 	if e, ok := errors.AsType[*compute.Fault](err); ok {
 		r.fault(d, e)
-	} else if e, ok := errors.AsType[*compute.Unsupported](err); ok {
+	} else if e, ok := errors.AsType[*compute.Unsupported](err); ok && e.Instruction != "" {
 		r.WriteString("reached an instruction that softwave cannot run: " + e.Instruction)
 		r.line("%s", e.Reason)
 		r.line("at %s", r.offset(e.PC))

@@ -21,12 +21,14 @@ import (
 func TestScripts(t *testing.T) { run(t, "testdata", nil) }
 
 // TestCompiledScripts runs those that start from compiled code. $APP is a HIP
-// program, and $NEWEST a bundle for the targets that no runtime here accepts.
+// program, and $NEWEST a bundle for the targets that no runtime here accepts. $NO_ECC and $XNACK are built with target features.
 func TestCompiledScripts(t *testing.T) {
 	testkit.Tool(t, "llvm-mc-22", "llvm-22")
 	const source = "testdata/compiled/saxpy.hip"
 	run(t, "testdata/compiled", []string{
 		"APP=" + testkit.HIP63(t, "gfx90a", source, "--offload-arch=gfx942"),
+		"NO_ECC=" + testkit.HIP63(t, "gfx90a:sramecc-", "testdata/compiled/features.hip"),
+		"XNACK=" + testkit.HIP63(t, "gfx90a:xnack+", "testdata/compiled/features.hip"),
 		"NEWEST=" + testkit.Compile(t, testkit.Tool(t, "clang++-22", "clang-22"), source, "-O2", "-g", "--offload-arch=gfx950", "--offload-arch=gfx1250",
 			"--cuda-device-only", "--offload-compress", "-nogpuinc", "-nogpulib", "-DBARE", "-x", "hip"),
 	})

@@ -8,7 +8,6 @@ import (
 
 	"github.com/softwave-gpu/softwave/internal/driver/abi"
 	"github.com/softwave-gpu/softwave/internal/gpu"
-	"github.com/softwave-gpu/softwave/internal/isa"
 )
 
 const (
@@ -144,7 +143,7 @@ func (t *Tree) addNode(d *gpu.Device) {
 		"width", m.MemoryBusBits, "mem_clk_max", m.PeakMemoryMHz())
 
 	capability := capWatchPoints | capDoorbell64 | capRuntimeEnable
-	if m.Arch >= isa.GFX906 && m.Arch <= isa.GFX950 {
+	if m.SRAMECC {
 		capability |= capSRAMECC
 	}
 	arrays := m.ShaderEngines * m.ArraysPerEngine

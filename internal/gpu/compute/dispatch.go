@@ -39,6 +39,10 @@ type Dispatch struct {
 	GroupSize   uint32 // bytes of LDS a group
 	PrivateSize uint32 // bytes of scratch a thread
 
+	// LacksLDS says that the kernel may need more LDS than it has been given. What the hardware lets
+	// pass is then a Fault: a store past the end, and any load if there is no LDS at all.
+	LacksLDS bool
+
 	// Clean starts registers, LDS and scratch at zero. Order is nil unless the dispatch is recorded or replayed.
 	Clean bool
 	Order Order

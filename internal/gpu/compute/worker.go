@@ -83,6 +83,7 @@ func (w *worker) run(j *job, recruit func()) {
 	w.job, w.done, w.announced, w.next, w.end, w.order = j, 0, 0, 0, 0, w.order[:0]
 	c := w.context
 	c.Machine.Lanes, c.PrivateSize, c.Fuel = j.lanes, uint64(j.privateBytes), fuel
+	c.Machine.StrictShared = j.LacksLDS
 	c.ForgetJumps()
 	c.Use(&j.program.unit)
 	if w.pool.options.Seeded {

@@ -48,6 +48,22 @@ func (m *Model) With(features string) (*Model, error) {
 	return &with, nil
 }
 
+// WithECC gives the model as if the user had chosen its ECC, if it has the feature.
+func (m *Model) WithECC(on bool) *Model {
+	with := *m
+	if m.Arch.HasSRAMECC() {
+		with.SRAMECC, with.Features = on, eccFeature(on)
+	}
+	return &with
+}
+
+func eccFeature(on bool) string {
+	if on {
+		return ":sramecc+"
+	}
+	return ":sramecc-"
+}
+
 // SuitedTo gives the model with ECC as the code of a target ID expects it, unless the user has chosen.
 func (m *Model) SuitedTo(id string) *Model {
 	suited := *m
@@ -90,7 +106,7 @@ func (m *Model) Loads(id string) bool {
 func (m *Model) ID() string {
 	id := m.Target
 	if m.Arch.HasSRAMECC() {
-		id += map[bool]string{true: ":sramecc+", false: ":sramecc-"}[m.SRAMECC]
+		id += eccFeature(m.SRAMECC)
 	}
 	if m.Arch.HasXNACK() {
 		id += ":xnack-"
@@ -105,10 +121,9 @@ func For(ids []string) *Model {
 		for _, id := range ids {
 			for _, m := range All() {
 				if !m.HasECCOf(id) && !slices.ContainsFunc(ids, m.Loads) {
-					_, features := SplitID(id)
-					m, _ = m.With(strings.Split(features, ":xnack")[0]) // nil if it has no such feature
+					m = m.WithECC(!m.SRAMECC)
 				}
-				if m != nil && suits(m, id) {
+				if suits(m, id) {
 					return m
 				}
 			}
