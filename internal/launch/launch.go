@@ -145,16 +145,14 @@ func (p *Program) Run(ctx context.Context, k *codeobject.Kernel, g Geometry, arg
 	}
 	text := report.Dispatch(d, err, func(uint64) (*codeobject.Object, uint64) { return p.Object, codeBase })
 	if fault, ok := err.(*compute.Fault); ok && fault.Segment == compute.Shared && d.LacksLDS {
-		return errors.New(text + "\n  it was given no dynamic LDS; give the size in bytes with --lds (for Triton, the kernel's metadata.shared)")
+		return errors.New(text + "\n  if it has dynamic LDS, give the size in bytes with --lds (for Triton, the kernel's metadata.shared)")
 	}
 	return &Error{text, err}
 }
 
-// mayUseDynamicLDS says that a kernel's metadata shows it to have an extern __shared__ array, or else
-// that it has no fixed LDS, so that all that it uses is dynamic.
-func mayUseDynamicLDS(k *codeobject.Kernel) bool {
-	return k.GroupSize == 0 || slices.ContainsFunc(k.Args, func(a codeobject.Arg) bool { return a.Kind == "hidden_dynamic_lds_size" })
-}
+// mayUseDynamicLDS says that a kernel has no fixed LDS, or that it is compiled: metadata need not show an
+// extern __shared__ array. Only one written by hand is taken to store past its fixed LDS on purpose.
+func mayUseDynamicLDS(k *codeobject.Kernel) bool { return k.GroupSize == 0 || k.Language != "" }
 
 func (g Geometry) check(k *codeobject.Kernel) error {
 	threads := uint64(1)
