@@ -131,6 +131,9 @@ func (d *Driver) deviceOf(thread, fd int) uint64 {
 func (d *Driver) Ioctl(c *supervisor.Call, fd int, request uint32, arg uint64) {
 	call := &kfd.Ioctl{Caller: watched{c, &d.refusals, abi.Request(request)}, Request: abi.Request(request), Arg: arg}
 	p := d.kfd.ProcessOf(c)
+	if p != nil && p.Faulted() { // the cause is known, and what the runtime now asks about it is no other
+		call.Caller = c
+	}
 	// Nothing else that a GPU program opens has requests of this type, and they are the frequent ones.
 	if p != nil && call.Request.Type() == abi.TypeKFD {
 		p.Ioctl(call)

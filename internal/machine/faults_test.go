@@ -54,6 +54,9 @@ func TestFaults(t *testing.T) {
 					t.Errorf("want exit code %d, got %v", c.code, r)
 				}
 				expectMatches(t, r.Stderr, c.stderr...)
+				if strings.Contains(r.Stderr, "driver refused") {
+					t.Errorf("an ioctl is blamed: %v", r)
+				}
 			})
 		}
 	})

@@ -3,6 +3,7 @@ package machine_test
 import (
 	"errors"
 	"os/exec"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -17,6 +18,9 @@ func TestSignals(t *testing.T) {
 	for name := range strings.FieldsSeq(`storm storm_with_restart storm_in_a_child storm_in_threads flags_are_kept waits_are_interrupted
 		ignored_signals_interrupt_nothing job_control debuggers untraced exec_from_a_thread`) {
 		t.Run(name, func(t *testing.T) {
+			if runtime.GOARCH == "arm64" && strings.HasPrefix(name, "ignored") {
+				t.Skip("on arm64, a tracer cannot restart epoll_wait")
+			}
 			t.Parallel()
 			expectOutput(t, testkit.Exec(t, program, name), "ok\n") // Linux is the reference
 			expectOutput(t, run(t, "env", "-i", program, name), "ok\n")

@@ -56,6 +56,9 @@ func (p *Process) PASID() int { return 0x8000 + p.Image.PID%0x8000 }
 // Done is closed when the process can run no more work.
 func (p *Process) Done() <-chan struct{} { return p.ctx.Done() }
 
+// Faulted reports whether a memory fault has stopped the process's queues.
+func (p *Process) Faulted() bool { return p.faulted.Load() }
+
 // MemoryUsed is how much of a device's memory the process holds.
 func (p *Process) MemoryUsed(d *gpu.Device) int64 { return p.deviceUsed[d.Index].Load() }
 
