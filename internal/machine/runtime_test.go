@@ -149,8 +149,9 @@ func TestRuntimeVariables(t *testing.T) {
 	program := hip52.build(t, "runtime.hip")
 	expectOutput(t, run(t, "--gpus=4", "env", "HIP_VISIBLE_DEVICES=1,3", program, "count"), "2\nok\n")
 	expectOutput(t, run(t, "env", "HSA_ENABLE_SDMA=0", program, "host_memory"), "ok\n")
-	// With no environment, queues and signals are in the program's private memory.
 	expectOutput(t, run(t, "env", "-i", program, "streams"), "ok\n")
+	// With this, queues and signals are in the program's private memory.
+	expectOutput(t, run(t, "env", "HSA_USERPTR_FOR_PAGED_MEM=1", program, "streams"), "ok\n")
 }
 
 func TestExamples(t *testing.T) {

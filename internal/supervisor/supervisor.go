@@ -1,6 +1,7 @@
 // Package supervisor starts a program under a seccomp filter and receives the
 // file and ioctl system calls of it and all its descendants, so that a Handler
 // can stand in for files and devices. It knows nothing of GPUs.
+// It also traces some of them, to hide that their calls wait for it; see signals.go.
 //
 // It is not a sandbox: calls that the Handler does not claim go on to the kernel.
 package supervisor

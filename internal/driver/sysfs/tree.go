@@ -1,6 +1,6 @@
 // Package sysfs generates the files under /sys, /dev and /proc by which
 // libraries find and manage AMD GPUs. They are real files in a temporary folder,
-// so that listing them and following their links need no help. Those whose
+// so that the kernel can read them, list them and be in their folders. Those whose
 // contents change are made afresh each time they are opened.
 package sysfs
 
