@@ -37,6 +37,12 @@ func (t functionTable) allocations() {
 	allocates("hipMalloc3D", false, func(c *interpose.Call) uint64 { // the extent is on the stack
 		return c.Word(c.Args[0]+8) * c.Args[7] * c.Args[8]
 	})
+	t.def("hipMallocArray hipMalloc3DArray hipArrayCreate hipArray3DCreate hipMallocMipmappedArray hipMipmappedArrayCreate "+
+		"hipCreateTextureObject hipTexObjectCreate hipCreateSurfaceObject",
+		func(_ *process, c *interpose.Call) uint64 {
+			c.State = makesImage{}
+			return c.Forward()
+		})
 	t.registrations()
 	t.def("hipFree hipHostFree hipFreeHost hipFreeAsync", (*process).free)
 	t.def("hipMemGetInfo hipMemPoolTrimTo hipMemPoolDestroy hipMemPoolGetAttribute", func(p *process, c *interpose.Call) uint64 {
@@ -48,7 +54,7 @@ func (t functionTable) allocations() {
 		device, result := p.device(c), c.Forward()
 		for _, b := range p.heap.live() {
 			switch {
-			case b.device != device || b.allocated.ofHSA():
+			case b.device != device || b.allocated.ofHSA() || b.image:
 			case b.registered:
 				p.heap.remove(b)
 			default:
@@ -123,10 +129,19 @@ func (p *process) allocated(c *interpose.Call, base, size uint64, ofHost bool) {
 		}
 	}
 	p.heap.add(b)
+	if p.heap.isForeign(base) {
+		p.uncheckedCall(b.allocated, c.Name+" gave part of a larger block, so an overrun may reach another buffer unseen", finding.OutOfBounds)
+	}
 	if b.bytes == nil {
 		p.uncheckedCall(b.allocated, c.Name+" gave memory that softwave cannot map, so it does not see the host's writes", finding.Uninitialized)
 	}
 }
+
+// makesImage is the State of a call that allocates an array, or what describes one to a kernel.
+// The program gets a handle, and only HSA is told the address and the size.
+type makesImage struct{}
+
+func forImage(c *interpose.Call) bool { return c.Outer != nil && c.Outer.State == makesImage{} }
 
 // free waits as the real function would, and then only marks the buffer.
 func (p *process) free(c *interpose.Call) (result uint64) {

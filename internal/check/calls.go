@@ -56,9 +56,9 @@ func (t functionTable) def(names string, f function) {
 	}
 }
 
-// environment gives each buffer a mapping of its own, with a mebibyte of nothing
-// after it, and each stream's packets to the thread that submits them.
-var environment = []string{"HSA_DISABLE_FRAGMENT_ALLOCATOR=1", "HSA_SVM_GUARD_PAGES=256", "AMD_DIRECT_DISPATCH=1"}
+// environment gives each buffer, even one from a pool, a mapping of its own with a mebibyte of
+// nothing after it, and each stream's packets to the thread that submits them.
+var environment = []string{"HSA_DISABLE_FRAGMENT_ALLOCATOR=1", "HSA_SVM_GUARD_PAGES=256", "DEBUG_HIP_MEM_POOL_VMHEAP=0", "AMD_DIRECT_DISPATCH=1"}
 
 // Starting prepares to follow the program's calls.
 func (c *Checker) Starting(s *interpose.Setup) {

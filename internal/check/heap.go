@@ -23,6 +23,8 @@ type buffer struct {
 	ofHost bool
 	// registered says that it is the host's own memory, which is lent to the GPU.
 	registered bool
+	// image says that it is an array or its descriptor, of which the program has only a handle.
+	image bool
 	// Either is nil if it is not kept.
 	races   *race.Shadow
 	defined *undefined.Memory
@@ -81,6 +83,8 @@ type heap struct {
 	mu      sync.RWMutex
 	buffers []*buffer // by address
 	others  map[*memory.Region]*buffer
+	// foreign holds the sizes, by address, of what the program has mapped and not allocated.
+	foreign map[uint64]uint64
 }
 
 // after is the index of the first buffer that begins above an address.
@@ -139,6 +143,26 @@ func (h *heap) other(space *memory.Space, r *memory.Region, raced bool) *buffer 
 	}
 	h.others[r] = b
 	return b
+}
+
+// setForeign adds a range, or with a size of zero removes one.
+func (h *heap) setForeign(base, size uint64) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.foreign[base] = size; size == 0 {
+		delete(h.foreign, base)
+	}
+}
+
+func (h *heap) isForeign(address uint64) bool {
+	h.mu.RLock()
+	defer h.mu.RUnlock()
+	for base, size := range h.foreign {
+		if address-base < size {
+			return true
+		}
+	}
+	return false
 }
 
 func (h *heap) live() []*buffer {

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"github.com/softwave-gpu/softwave/internal/check/undefined"
 	"github.com/softwave-gpu/softwave/internal/gpu"
 	"github.com/softwave-gpu/softwave/internal/interpose"
 )
@@ -20,28 +21,70 @@ func inWholePages(_ *process, c *interpose.Call) uint64 {
 	return c.Forward()
 }
 
+// noteMapped makes a buffer of what HSA has allocated, once a GPU can reach that.
+func (p *process) noteMapped(base uint64) {
+	c := p.unmapped[base]
+	if c == nil {
+		return
+	}
+	b := p.newBuffer(c, base, c.Args[1])
+	if b == nil {
+		return
+	}
+	delete(p.unmapped, base)
+	if b.image = forImage(c); b.image {
+		b.allocated = callOf(c.Outer)
+	}
+	// A runtime may count on the zeros of new host memory, so that is not filled with a pattern, and counts as having values.
+	if b.ofHost = b.mapping.Shared || b.bytes == nil; p.undefined && !b.ofHost {
+		b.defined = undefined.NewMemory(b.size)
+	}
+	p.heap.add(b)
+}
+
 func (t functionTable) runtime() {
 	// The number is that of the argument where the address goes. The size is the second.
 	for name, at := range map[string]int{"hsa_memory_allocate": 2, "hsa_amd_memory_pool_allocate": 3} {
 		t.def(name, func(p *process, c *interpose.Call) uint64 {
-			if byHIP(c) {
+			if byHIP(c) && !forImage(c) {
 				return inWholePages(p, c)
 			}
 			result := p.allocate(c)
 			if succeeded(result) && p.space != nil {
 				base := c.Word(c.Args[at])
-				r := p.space.Find(base)
-				p.allocated(c, base, c.Args[1], r != nil && r.Shared)
+				p.unmapped[base] = c
+				p.noteMapped(base)
 			}
 			return result
 		})
 	}
+	t.def("hsa_amd_agents_allow_access", func(p *process, c *interpose.Call) uint64 {
+		defer p.noteMapped(c.Args[3])
+		return c.Forward()
+	})
 	t.def("hsa_amd_ipc_memory_create", inWholePages)
 	t.def("hsa_memory_free hsa_amd_memory_pool_free", func(p *process, c *interpose.Call) uint64 {
-		if byHIP(c) {
-			return c.Forward()
+		if delete(p.unmapped, c.Args[0]); !byHIP(c) {
+			return p.free(c)
 		}
-		return p.free(c)
+		if b, _ := p.heap.around(c.Args[0]); b != nil && b.base == c.Args[0] && b.image {
+			p.heap.remove(b)
+		}
+		return c.Forward()
+	})
+	t.def("hsa_amd_vmem_map hsa_amd_ipc_memory_attach", func(p *process, c *interpose.Call) uint64 {
+		result, base := c.Forward(), c.Args[0]
+		if c.Name == "hsa_amd_ipc_memory_attach" {
+			base = c.Word(c.Args[4])
+		}
+		if succeeded(result) {
+			p.heap.setForeign(base, c.Args[1])
+		}
+		return result
+	})
+	t.def("hsa_amd_vmem_unmap hsa_amd_ipc_memory_detach", func(p *process, c *interpose.Call) uint64 {
+		p.heap.setForeign(c.Args[0], 0)
+		return c.Forward()
 	})
 	t.def("hsa_executable_freeze", func(p *process, c *interpose.Call) uint64 { // it uploads the code
 		return p.copying(c, &work{submission: submission{call: callOf(c)}})

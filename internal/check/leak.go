@@ -14,7 +14,7 @@ import (
 func (p *process) leaked() []*buffer {
 	return slices.DeleteFunc(p.heap.live(), func(b *buffer) bool {
 		file := b.allocated.caller[0].File
-		return b.registered || b.allocated.ofHSA() && (file == nil || file.Path != p.program)
+		return b.registered || b.image || b.allocated.ofHSA() && (file == nil || file.Path != p.program)
 	})
 }
 

@@ -35,10 +35,11 @@ type process struct {
 	gpu        *kfd.Process
 	caller     *interpose.Process
 	quarantine []*buffer
-	captures   int                  // streams that are being captured into graphs
-	registered map[uint64][]*buffer // by the host's address
-	graphs     map[uint64]graph     // by hipGraphExec_t
-	configured map[int][]uint64     // for each thread, the streams given to hipConfigureCall
+	captures   int                        // streams that are being captured into graphs
+	registered map[uint64][]*buffer       // by the host's address
+	unmapped   map[uint64]*interpose.Call // allocations of HSA that no GPU can reach yet
+	graphs     map[uint64]graph           // by hipGraphExec_t
+	configured map[int][]uint64           // for each thread, the streams given to hipConfigureCall
 
 	mu      sync.Mutex
 	streams *order.Model
@@ -50,7 +51,8 @@ type process struct {
 func (c *Checker) newProcess() *process {
 	p := &process{Checker: c, program: c.Program, streams: order.NewModel(), code: map[*report.Kernel]*kernel{}}
 	p.heap.others, p.graphs, p.configured = map[*memory.Region]*buffer{}, map[uint64]graph{}, map[int][]uint64{}
-	p.registered = map[uint64][]*buffer{}
+	p.registered, p.heap.foreign = map[uint64][]*buffer{}, map[uint64]uint64{}
+	p.unmapped = map[uint64]*interpose.Call{}
 	p.ledger = ledger{map[uint64][]*claim{}, map[*work]map[uint64]uint64{}}
 	c.all = append(c.all, p)
 	return p

@@ -104,6 +104,7 @@ func TestWhatCannotBeCheckedIsAFinding(t *testing.T) {
 		{"", "idle_callback", "", nil},
 		{"", "forked_graph", "forked_graph: unchecked", []string{"unchecked: nodes that may run at once"}},
 		{"", "chained_graph", "", nil},
+		{"", "mapped", "", []string{"unchecked: such as that of hipMemMap"}},
 		{"", "barriers", "", []string{"unchecked: 2,047th barrier"}},
 		{"", "shared", "", []string{"unchecked: shared with other processes"}},
 		{"", "killed", "", []string{"unchecked: not checked for leak"}},
@@ -180,4 +181,11 @@ func TestTheLastLineSaysWhatWasChecked(t *testing.T) {
 	if r.Code != 0 || r.Stderr != want {
 		t.Error(r)
 	}
+}
+
+func TestImagesAreCheckedLikeBuffers(t *testing.T) {
+	t.Parallel()
+	program := testkit.HIP52(t, "gfx1030", "testdata/reach.hip", "-std=c++17", "-DIMAGES")
+	wantFindings(t, runCheck(t, "--", program, "image"))
+	wantFindings(t, runCheck(t, "--", program, "empty_image"), "uninitialized: kernel sample")
 }

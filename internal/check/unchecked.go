@@ -120,7 +120,7 @@ func (r *run) noteArguments() {
 		return
 	}
 	for _, arg := range r.kernel.Metadata.Args {
-		if arg.Kind != "global_buffer" {
+		if arg.Kind != "global_buffer" && arg.Kind != "hidden_heap_v1" {
 			continue
 		}
 		address, _ := r.space.Load64(r.dispatch.Kernarg + uint64(arg.Offset)) // if that fails, so does the kernel
@@ -131,20 +131,20 @@ func (r *run) noteArguments() {
 	}
 }
 
-// noteUse is for an access to a mapping that is no buffer's. It says whether the kernel was given it.
+// noteUse is for an access to a mapping that is no buffer's. It says whether that is the program's all the same.
 func (r *run) noteUse(region *memory.Region) bool {
-	given := slices.Contains(r.given, region)
-	if given && r.first(unknownMemory) {
-		r.uncheckedRun("used memory whose size and history are not known, such as that of hipMemMap, hipIpcOpenMemHandle or a graph's allocation",
+	own := slices.Contains(r.given, region) || r.heap.isForeign(region.Base)
+	if own && !r.builtin() && r.first(unknownMemory) {
+		r.uncheckedRun("used memory whose buffers are not known, such as that of hipMemMap, of another process, of a graph or of malloc in a kernel",
 			finding.OutOfBounds, finding.UseAfterFree, finding.Uninitialized)
 	}
-	return given
+	return own
 }
 
 // noteBuffer is for an access to one of the program's buffers.
 func (r *run) noteBuffer(b *buffer) {
 	if r.builtin() {
-		r.noteOrder(r.call != nil && !r.blocks)
+		r.noteOrder(r.call != nil && !r.blocks && !r.call.caller[0].In(interpose.HIP))
 	} else if b.exported.Load() && r.first(sharedMemory) {
 		r.uncheckedRun("used a buffer that is shared with other processes, whose accesses are not followed", finding.Race, finding.Uninitialized)
 	}

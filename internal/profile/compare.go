@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/softwave-gpu/softwave/internal/profile/count"
+	"github.com/softwave-gpu/softwave/internal/report"
 )
 
 // Thresholds holds, for each counter to compare, the percentage by which it may rise.
@@ -58,6 +59,7 @@ type stored struct {
 		Counters map[string]uint64
 	}
 	Dispatches []struct{ Complete bool }
+	Uncounted  []string
 
 	sums map[string]map[string]uint64
 }
@@ -106,6 +108,9 @@ func Compare(oldPath, newPath string, limits Thresholds) (changes []string, wors
 	if old.Target != now.Target || old.Sample != now.Sample {
 		return nil, false, fmt.Errorf("one profile is of %s with --sample %d, and the other of %s with --sample %d; make both the same way",
 			old.Target, old.Sample, now.Target, now.Sample)
+	}
+	for _, what := range slices.Concat(old.Uncounted, now.Uncounted) {
+		changes = append(changes, "not counted: "+report.OneLine(what))
 	}
 	// The sum catches work that has moved to a kernel with a new name.
 	const all = "(all kernels)"

@@ -99,13 +99,14 @@ func NewSite(arch isa.Arch, pc uint64, in *isa.Inst, kind Kind, decode Decoder) 
 const reach = 32
 
 // Opens says whether the next instruction to write memory, after the load at an address, is a compare-and-swap.
+// Stores that may be spills, of which there are many at -O0, do not count.
 func Opens(pc uint64, decode Decoder) bool {
 	for range 2 * reach {
 		in, ok := decode(pc)
 		if !ok || in.Name == "s_endpgm" || strings.HasPrefix(in.Name, "s_barrier") {
 			break
 		}
-		if in.Data.Kind != isa.None {
+		if spills := strings.HasPrefix(in.Name, "scratch_") || strings.HasPrefix(in.Name, "buffer_store"); in.Data.Kind != isa.None && !spills {
 			return compares(&in)
 		}
 		pc += uint64(in.Size)

@@ -16,6 +16,7 @@ extern "C" __global__ void fill(int* p) {
 __global__ void bump(int* p) {
   p[TID]++;  // streams: race
 }
+__global__ void through(int** p) { **p = 1; }
 __global__ void insist(int n) {
   assert(n < 3);  // assert: fault
 }
@@ -100,6 +101,35 @@ static void graph_of_two(bool chain, int* p) {
   OK(hipGraphLaunch(ready, nullptr));  // forked_graph: unchecked
 }
 
+static void* mapped() {
+  const size_t size = 2 << 20;
+  // hipMemAllocationProp and hipMemAccessDesc of HIP 6, for pinned memory on device 0 that can be read and written.
+  int properties[8] = {1, 0, 1}, access[] = {1, 0, 3};
+  void* address;
+  hipMemGenericAllocationHandle_t handle;
+  OK(hipMemAddressReserve(&address, size, 0, nullptr, 0));
+  OK(hipMemCreate(&handle, size, (hipMemAllocationProp*)properties, 0));
+  OK(hipMemMap(address, size, 0, handle, 0));
+  OK(hipMemSetAccess(address, size, (hipMemAccessDesc*)access, 1));
+  return address;
+}
+
+#ifdef IMAGES
+__global__ void sample(hipTextureObject_t image, int* out) { out[TID] = tex2D<int>(image, TID, 0) + 1; }
+
+static void read_image(bool filled, int* out) {
+  int host[64] = {};
+  hipResourceDesc resource = {hipResourceTypeArray};
+  hipChannelFormatDesc format = hipCreateChannelDesc<int>();
+  hipTextureDesc how = {};
+  hipTextureObject_t image;
+  OK(hipMallocArray(&resource.res.array.array, &format, 64, 1));
+  if (filled) OK(hipMemcpy2DToArray(resource.res.array.array, 0, 0, host, sizeof host, sizeof host, 1, hipMemcpyHostToDevice));
+  OK(hipCreateTextureObject(&image, &resource, &how, nullptr));
+  sample<<<1, 64>>>(image, out);
+}
+#endif
+
 int main(int, char** argv) {
   std::string how = argv[1];
   if (how == "cleared") *environ = nullptr;
@@ -126,6 +156,15 @@ int main(int, char** argv) {
     insist<<<1, 1>>>(5);
   } else if (how == "wild") {
     fill<<<1, 1>>>((int*)8);
+  } else if (how == "mapped") {
+    OK(hipHostMalloc(&flags, 8));
+    *(void**)flags = mapped();
+    through<<<1, 1>>>((int**)flags);
+    OK(hipHostFree(flags));
+#ifdef IMAGES
+  } else if (how == "image" || how == "empty_image") {
+    read_image(how == "image", zeros.p);
+#endif
   } else if (how == "barriers") {
     many_barriers<<<1, 128>>>(zeros.p, 3000);
   } else if (how == "shared") {
