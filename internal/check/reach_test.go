@@ -130,6 +130,7 @@ func TestProgramsWithoutHIP(t *testing.T) {
 		"overrun":    {"out-of-bounds: past the end of a 400-byte buffer"},
 		"freed":      {"use-after-free: kernel fill wrote"},
 		"leak":       {"leak: 400 bytes from hsa_memory_allocate"},
+		"bad_packet": {"fault: kernel fill cannot start: a group of 2000 threads"},
 		"two_queues": {"unchecked: outside the streams"},
 		"unseen":     {"unchecked: could not follow the process's calls"},
 	} {

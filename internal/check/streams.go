@@ -61,15 +61,16 @@ func (t functionTable) launches() {
 			"hipHccModuleLaunchKernel _Z24hipHccModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_": {8, 11, 12},
 	} {
 		t.def(names, func(p *process, c *interpose.Call) uint64 {
+			stream := p.streamIn(c, at[0])
 			record := func(event int) {
 				if event != 0 && c.Args[event] != 0 {
-					stream := p.stream(c, c.Args[at[0]])
 					p.withStreams(func(m *order.Model) { m.Record(c.Args[event], stream) })
 				}
 			}
 			record(at[1])
 			defer record(at[2])
-			return p.launch(c, c.Args[at[0]])
+			result, _ := p.submit(c, stream, new(submission))
+			return result
 		})
 	}
 	t.def("hipLaunchKernelExC hipDrvLaunchKernelEx", func(p *process, c *interpose.Call) uint64 {

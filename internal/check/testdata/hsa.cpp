@@ -1,5 +1,5 @@
 // Runs the kernel `fill` of a code object with the HSA runtime alone, which it loads as OpenMP's runtimes do.
-// usage: hsa fine|overrun|freed|leak|two_queues|unseen FILE
+// usage: hsa fine|overrun|freed|leak|two_queues|bad_packet|unseen FILE
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <hsa/hsa.h>
@@ -58,7 +58,7 @@ int main(int, char** argv) {
   int *p, host[100];
   CALL(hsa_memory_allocate, device, sizeof host, (void**)&p);
   if (how == "freed") CALL(hsa_memory_free, p);
-  launch(kernel, p, how == "overrun" ? 101 : 100);
+  launch(kernel, p, how == "overrun" ? 101 : how == "bad_packet" ? 2000 : 100);
   if (how == "two_queues") launch(kernel, p, 100);
   if (how == "freed") return 0;
   CALL(hsa_memory_copy, host, p, sizeof host);
