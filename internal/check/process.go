@@ -31,7 +31,7 @@ type process struct {
 	runtimeOnce   sync.Once
 	runtimeLoaded bool
 
-	// These are for the supervisor's goroutine alone.
+	// These are for the supervisor's goroutine alone, but that gpu is set before the process has a queue.
 	gpu        *kfd.Process
 	caller     *interpose.Process
 	quarantine []*buffer

@@ -16,8 +16,9 @@ func reach(t *testing.T) string {
 	return testkit.HIP63(t, "gfx942", "testdata/reach.hip", "-std=c++17")
 }
 
-func module(t *testing.T, target string) string {
-	return testkit.HIP63(t, target, "testdata/reach.hip", "-std=c++17", "-DMODULE", "--cuda-device-only", "--no-gpu-bundle-output", "-mcode-object-version=4")
+func module(t *testing.T, target string, flags ...string) string {
+	return testkit.HIP63(t, target, "testdata/reach.hip", append(flags,
+		"-std=c++17", "-DMODULE", "--cuda-device-only", "--no-gpu-bundle-output", "-mcode-object-version=4")...)
 }
 
 // lineOf finds the line of reach.hip that ends in a comment.
@@ -66,7 +67,7 @@ func TestAnOverrunIsFoundHoweverHIPIsReached(t *testing.T) {
 
 func TestOtherToolsSeeAModuleWhoseImageIsFreed(t *testing.T) {
 	t.Parallel()
-	dir, command := t.TempDir(), []string{"--", "env", "-i", reach(t), "freed", module(t, "gfx942")}
+	dir, command := t.TempDir(), []string{"--", "env", "-i", reach(t), "freed", module(t, "gfx942"), module(t, "gfx942", "-DKERNEL_NAME=next")}
 	r := testkit.Run(t, append([]string{"profile", "--gpu=gfx942", "--output", dir}, command...)...)
 	var profile struct {
 		Uncounted  []string
@@ -76,7 +77,7 @@ func TestOtherToolsSeeAModuleWhoseImageIsFreed(t *testing.T) {
 		}
 	}
 	text, _ := os.ReadFile(dir + "/profile.json")
-	if err := json.Unmarshal(text, &profile); err != nil || fmt.Sprint(profile) != "{[] [{fill 512}]}" {
+	if err := json.Unmarshal(text, &profile); err != nil || fmt.Sprint(profile) != "{[] [{fill 512} {next 512}]}" {
 		t.Errorf("%v: %v\n%v", profile, err, r)
 	}
 	testkit.Run(t, append([]string{"record", "--gpu=gfx942", "--output", dir + "/r.swr"}, command...)...)

@@ -2,7 +2,6 @@ package check
 
 import (
 	"errors"
-	"fmt"
 	"path/filepath"
 	"slices"
 
@@ -11,9 +10,13 @@ import (
 	"github.com/softwave-gpu/softwave/internal/gpu/compute"
 	"github.com/softwave-gpu/softwave/internal/interpose"
 	"github.com/softwave-gpu/softwave/internal/memory"
+	"github.com/softwave-gpu/softwave/internal/report"
 )
 
 // This file names what the requested tools could not check.
+
+// kernelTools are those that need a kernel to run.
+var kernelTools = slices.DeleteFunc(slices.Clone(finding.Tools), func(k finding.Kind) bool { return k == finding.Leak })
 
 // unchecked counts a finding, if any of the tools that it is about has been asked for.
 // The finding is described only once, and gets its kind and the list of tools here.
@@ -155,9 +158,8 @@ func (r *run) noteEnd(err error) {
 	if r.races != nil && r.races.OutOfPhases.Load() {
 		r.uncheckedRun("has waves that share global memory after their group's 2,047th barrier", finding.Race)
 	}
-	kernelTools := slices.DeleteFunc(slices.Clone(finding.Tools), func(k finding.Kind) bool { return k == finding.Leak })
 	if e, ok := errors.AsType[*compute.Unsupported](err); ok {
-		r.uncheckedRun(fmt.Sprintf("stopped at %s, which softwave cannot run", e.Instruction), kernelTools...)
+		r.uncheckedRun(report.Failure(r.dispatch, e), kernelTools...)
 	} else if err != nil && !r.failed.Load() && !r.builtin() {
 		r.uncheckedRun("was stopped before its end", kernelTools...)
 	}
@@ -169,7 +171,7 @@ func (p *process) noteExit(finished bool) {
 		return // the fault says why
 	}
 	for _, call := range p.neverBegun() {
-		p.uncheckedCall(call, "the process ended before the work of "+call.name+" had begun", finding.Tools[:len(finding.Tools)-1]...)
+		p.uncheckedCall(call, "the process ended before the work of "+call.name+" had begun", kernelTools...)
 	}
 	if !finished && len(p.leaked()) > 0 {
 		p.uncheckedProcess("process", "the program was cut short with buffers still allocated", "", finding.Leak)

@@ -1,4 +1,4 @@
-// Ways of reaching the GPU, and of failing on it. usage: reach CASE [FILE]
+// Ways of reaching the GPU, and of failing on it. usage: reach CASE [FILE...]
 // A line that check must name is marked with the case and the kind of finding.
 #include <dlfcn.h>
 #include <unistd.h>
@@ -8,7 +8,10 @@
 
 #include "twins.h"
 
-extern "C" __global__ void fill(int* p) {
+#ifndef KERNEL_NAME
+#define KERNEL_NAME fill
+#endif
+extern "C" __global__ void KERNEL_NAME(int* p) {
   p[TID] = 1;  // overrun: out-of-bounds
 }
 
@@ -48,7 +51,7 @@ static void* hip() {
 #define UNKNOWN(type, name) ((type)dlvsym(hip(), #name, "hip_4.2"))
 using Malloc = hipError_t (*)(void**, size_t);
 
-static void from_module(const std::string& how, const char* path, int* p) {
+static void from_module(const std::string& how, const char* path, int* p, const char* kernel = "fill") {
   std::vector<char> image(1 << 20);
   size_t size = fread(image.data(), 1, image.size(), fopen(path, "rb"));
   hipModule_t module;
@@ -60,11 +63,13 @@ static void from_module(const std::string& how, const char* path, int* p) {
   } else {
     OK(hipModuleLoadData(&module, image.data()));
   }
-  OK(hipModuleGetFunction(&function, module, "fill"));
+  OK(hipModuleGetFunction(&function, module, kernel));
   explicit_bzero(image.data(), size);
   unlink(copy);
   void* args[] = {&p};
   OK(hipModuleLaunchKernel(function, 1, 1, 1, 128, 1, 1, 0, nullptr, args, nullptr));
+  OK(hipDeviceSynchronize());
+  OK(hipModuleUnload(module));
 }
 
 static void in_two_streams(const std::string& how, const char* library, int* p) {
@@ -141,6 +146,7 @@ int main(int, char** argv) {
   Zeros<> zeros(256);
   if (how == "freed" || how == "deleted") {
     from_module(how, argv[2], p);
+    if (argv[3]) from_module(how, argv[3], p, "next");  // it takes the place of the first
   } else if (how == "ex" || how == "configured" || how == "unknown_launch" || how == "callback" || how == "idle_callback") {
     in_two_streams(how, argv[2], zeros.p);
   } else if (how == "chained_graph" || how == "forked_graph") {
