@@ -19,22 +19,20 @@ type Kernel struct {
 	Base     uint64
 	// Builtin says that the runtime launches it, to copy or fill memory.
 	Builtin bool
-
-	image *image
 }
 
 // Catalog names the kernels of one address space.
 type Catalog struct {
 	// Locate is called for each load of a code object. If it is nil, none is found.
 	Locate Locator
-	// Process, if it is not nil, tells which code has been unloaded, and which queues are the runtime's.
+	// Process, if it is not nil, tells which queues are the runtime's.
 	Process *Process
 
 	mu    sync.Mutex
 	loads map[*memory.Region]map[uint64]*Kernel
 }
 
-// Kernel gives the same answer for a kernel for as long as it stays loaded.
+// Kernel gives the same answer for a kernel for as long as its memory stays mapped.
 func (c *Catalog) Kernel(d *compute.Dispatch) *Kernel {
 	region := d.Space.Find(d.Descriptor)
 	c.mu.Lock()
@@ -51,13 +49,10 @@ func (c *Catalog) Kernel(d *compute.Dispatch) *Kernel {
 		c.loads[region] = map[uint64]*Kernel{}
 	}
 	kernels := c.loads[region]
-	if k := kernels[d.Descriptor]; k != nil && k.image != c.Process.image(k.Base) {
-		delete(kernels, d.Descriptor) // the runtime has put other code in the same memory
-	}
 	if kernels[d.Descriptor] == nil && c.Locate != nil {
 		if o, base := c.Locate(d.Descriptor); o != nil {
 			for _, k := range o.Kernels {
-				kernels[base+k.Descriptor] = &Kernel{Object: o, Metadata: k, Base: base, Builtin: IsBuiltin(k.Name), image: c.Process.image(base)}
+				kernels[base+k.Descriptor] = &Kernel{Object: o, Metadata: k, Base: base, Builtin: IsBuiltin(k.Name)}
 			}
 		}
 	}
