@@ -44,12 +44,12 @@ fuzz:
 test-seeded:
 	go test -timeout 1h ./internal/check -run Seeded -apart
 
-# A sample of AMD's library suites and llama.cpp's. The first run needs root, and installs about 15 GB.
+# A sample of AMD's library suites, llama.cpp's, and Triton kernels, on ROCm 7.2. The first run needs root, and installs about 15 GB.
 # For example: make test-libraries LIBRARIES='-only rocFFT -time 2h -seed 7'
 test-libraries: build
 	@scripts/need-packages mmdebstrap bubblewrap
-	@scripts/debian-root rocm64 --install
-	@scripts/debian-root rccl --install
+	@scripts/debian-root rocm72 --install
+	@scripts/need-conda triton
 	go run ./tests/libraries $(LIBRARIES)
 
 GPU ?= gfx942

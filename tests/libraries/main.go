@@ -5,7 +5,6 @@ package main
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -88,7 +87,7 @@ func (s suite) run(ctx context.Context, limit time.Duration, seed int) (t tally,
 	work := filepath.Join(logs, strings.NewReplacer(" ", "-", ",", "").Replace(s.title()))
 	fmt.Printf("%s, for up to %v; see %s.log\n", s.title(), limit, work)
 	cmd := exec.CommandContext(ctx, "bin/softwave", "run", "--gpu", s.gpu, fmt.Sprint("--gpus=", max(s.gpus, 1)), fmt.Sprint("--timeout=", limit),
-		"--", "scripts/debian-root", cmp.Or(s.root, "rocm64"), "bash", "-o", "pipefail", "-c", s.script)
+		"--", "scripts/debian-root", "rocm72", "bash", "-o", "pipefail", "-c", s.script)
 	// Host threads that spin would take the CPUs from the GPU.
 	cmd.Env = append(os.Environ(), fmt.Sprint("SEED=", seed), "WORK="+work, "OMP_WAIT_POLICY=passive")
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }

@@ -114,7 +114,7 @@ func TestThreadIDs(t *testing.T) {
 func TestPreloadedArguments(t *testing.T) {
 	onEachGPU(t, func(g gpu) {
 		if !g.Arch.PreloadsArguments() {
-			g.refuses(probe{flip: []int{preload}}, "kernarg_preload")
+			g.expect(probe{code: "s_mov_b32 s9, 1", flip: []int{preload}}, report{9: 1})
 			return
 		}
 		// Firmware that preloads skips the first 256 bytes. gfx1250 has no such prologue.
@@ -205,7 +205,7 @@ func TestEveryOtherBit(t *testing.T) {
 		field(true, rsrc1+20, 1, "PRIV")
 		field(true, rsrc1+21, 1, "")
 		field(true, rsrc1+22, 1, "DEBUG_MODE")
-		tested(generation < 12, rsrc1+23, 1)
+		field(true, rsrc1+23, 1, "")
 		field(true, rsrc1+24, 1, "")
 		field(true, rsrc1+25, 1, "CDBG_USER")
 		tested(true, rsrc1+26, 1)

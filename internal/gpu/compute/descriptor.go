@@ -117,6 +117,9 @@ func (k *descriptor) userData(d *Dispatch, words []uint32) (entry uint64, err er
 		next = append(next, (d.PrivateSize+3)&^3)
 	}
 	count, from := int(k.Preload&0x7f), uint64(k.Preload>>7)
+	if !arch.PreloadsArguments() { // the firmware does not look, and the oldest code objects have flags there
+		count = 0
+	}
 	if user := int(k.userScalars(arch)); len(next)+count > user {
 		return 0, refusal("its descriptor asks for %d user SGPRs, but .amdhsa_user_sgpr_count is %d", len(next)+count, user)
 	}

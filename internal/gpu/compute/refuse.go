@@ -10,8 +10,8 @@ import (
 // This file refuses the kernel descriptors that softwave cannot honour.
 //
 // The fields that it neither honours nor refuses cannot change a result. They tune speed (PRIORITY, BULKY,
-// WG_RR_EN, FWD_PROGRESS, INST_PREF_SIZE, GLG_EN, TCP_SPLIT, ENABLE_DIDT_THROTTLE, FLAT_SCRATCH_IS_NV, IMAGE_OP),
-// allow orders that softwave does not take (MEM_ORDERED), or are replaced by the command processor
+// WG_RR_EN, FWD_PROGRESS, INST_PREF_SIZE, GLG_EN, TCP_SPLIT, ENABLE_DIDT_THROTTLE, FLAT_SCRATCH_IS_NV, IMAGE_OP,
+// and DISABLE_PERF, which the runtime sets in its own kernels for gfx12), allow orders that softwave does not take (MEM_ORDERED), or are replaced by the command processor
 // (ENABLE_TRAP_HANDLER, GRANULATED_LDS_SIZE). Named barriers are refused when a wave uses one.
 
 // refusal is the error for a kernel that cannot be started.
@@ -29,9 +29,9 @@ func reserved(a isa.Arch) [4]uint32 {
 	r := [4]uint32{3 << 27, 1 << 31, ^uint32(0), 0xf380}
 	switch g := a.Generation(); {
 	case a == isa.GFX1250:
-		r[0], r[2] = 1<<28|1<<23, 0x7fc0100f
+		r[0], r[2] = 1<<28, 0x7fc0100f
 	case g == 12:
-		r[0], r[2] = r[0]|1<<23, 0x7fffd00f
+		r[2] = 0x7fffd00f
 	case g == 11:
 		r[2] = 0x7ffff000
 	case g == 10:
@@ -74,7 +74,6 @@ func (k *descriptor) check(d *Dispatch) error {
 		{k.userScalars(a) > mostUser, ".amdhsa_user_sgpr_count", "to more than the hardware can fill"},
 		{a.ArchitectedScratch() && k.Properties&wantsScratchDescriptor != 0, ".amdhsa_user_sgpr_private_segment_buffer", undefined},
 		{a.ArchitectedScratch() && k.Properties&wantsFlatScratch != 0, ".amdhsa_user_sgpr_flat_scratch_init", undefined},
-		{!a.PreloadsArguments() && k.Preload != 0, ".amdhsa_user_sgpr_kernarg_preload_length or _offset", undefined},
 		{(d.Descriptor+k.EntryOffset)%256 != 0, "KERNEL_CODE_ENTRY_BYTE_OFFSET", "so that the code does not start at a multiple of 256; put .p2align 8 before it"},
 	} {
 		if rule.broken {
