@@ -20,6 +20,7 @@ type Process struct {
 	image    *supervisor.Image
 	mappings []mapping // those that hold code
 	entries  map[string]entry
+	pins     map[uint64]*pins // by host address
 }
 
 // entry is where a real function is, and its first bytes, which show whether it is still there.
@@ -158,6 +159,12 @@ func (p *Process) word(address uint64) uint64 {
 	var b [8]byte
 	_, _ = supervisor.Memory(p.PID).ReadAt(b[:], int64(address))
 	return le.Uint64(b[:])
+}
+
+// has says whether the process can read an address.
+func (p *Process) has(address uint64) bool {
+	_, err := supervisor.Memory(p.PID).ReadAt(make([]byte, 1), int64(address))
+	return err == nil
 }
 
 // function is the address of a real function, or zero. It is looked for in its usual library, and then in all others.

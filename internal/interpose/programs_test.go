@@ -18,9 +18,9 @@ func TestAProgramThatClearsItsEnvironmentStillGetsTheSettings(t *testing.T) {
 	for _, build := range []string{"-O2", "-fsanitize=address"} {
 		program := testkit.Compile(t, gcc, "testdata/host.c", "-fPIE", "-pie", build)
 		for _, c := range []struct{ command, settings, want string }{
-			{"run", "MINE=1", "0;/softwave/libwaits.so;unset;unset;unset;1;"},
-			{"run", "HSA_USERPTR_FOR_PAGED_MEM=1", "1;/softwave/libwaits.so;unset;unset;unset;unset;"},
-			{"check", "HSA_SVM_GUARD_PAGES=1", "0;/softwave/libwaits.so;256;unset;unset;unset;"},
+			{"run", "MINE=1", "0;/softwave/libtable.so;unset;unset;unset;1;"},
+			{"run", "HSA_USERPTR_FOR_PAGED_MEM=1", "1;/softwave/libtable.so;unset;unset;unset;unset;"},
+			{"check", "HSA_SVM_GUARD_PAGES=1", "0;/softwave/libtable.so;256;unset;unset;unset;"},
 		} {
 			// The shell shows the program's own exit code, which check's would hide.
 			line := slices.Concat([]string{c.command, "--", "sh", "-c", `"$@"; echo $?`, "sh", "env", "-i", c.settings, program}, asked)

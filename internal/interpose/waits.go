@@ -6,16 +6,12 @@ import (
 	"github.com/softwave-gpu/softwave/internal/jit/x86"
 )
 
-// HIP waits for a GPU by spinning, on a core that the kernel could use. The HSA runtime
-// loads the libraries of HSA_TOOLS_LIB and shows them its table of functions, so a small
-// one can make long waits sleep, as they do for a program that asks for blocking waits.
+// HIP waits for a GPU by spinning, on a core that the kernel could use. The function
+// here makes long waits sleep, as they do for a program that asks for blocking waits.
 
-// From hsa.h and hsa_api_trace.h.
+// From hsa.h and amd_hsa_signal.h.
 const (
-	newestTable   = 3         // the last major version that is known to have this layout
-	coreTable     = 16        // in HsaApiTable
-	waitFunction  = 16 + 44*8 // hsa_signal_wait_scacquire, in CoreApiTable
-	signalValue   = 8         // in amd_signal_t
+	signalValue   = 8 // in amd_signal_t
 	signalMailbox = 16
 	lessThan      = 2
 	blocked, spin = 0, 1
@@ -31,17 +27,13 @@ const (
 	firstSleep, lastSleep = 10 * time.Microsecond, time.Millisecond
 )
 
-func waitsLibrary() []byte {
+// writeWait writes a function that takes a signal, a condition, a value, a timeout and a hint, and gives the signal's value.
+func writeWait(a *x86.Asm, original x86.Operand) {
 	const qword, dword, nanosleep = x86.Qword, x86.Dword, 35
-	var a x86.Asm
-	original := x86.AtLabel(a.Outside(variable(0)))
 	signal, value, left := x86.At(x86.RBP, -8), x86.At(x86.RBP, -16), x86.At(x86.RBP, -24)
 	sleep := x86.At(x86.RBP, -32) // the nanoseconds of a timespec
 
-	// wait takes the signal, a condition, a value, a timeout and a hint, and gives the signal's value.
-	forward := a.Here()
-	a.JumpThrough(original)
-	wait, poll, done := a.Here(), a.NewLabel(), a.NewLabel()
+	forward, poll, done := a.NewLabel(), a.NewLabel(), a.NewLabel()
 	a.Imm(x86.Cmp, dword, x86.Direct(x86.R8), spin)
 	a.JumpIf(x86.NotEqual, forward)
 	a.Imm(x86.Cmp, dword, x86.Direct(x86.RSI), lessThan)
@@ -68,6 +60,9 @@ func waitsLibrary() []byte {
 	a.Bind(done)
 	a.Bytes(0xc9, 0xc3) // leave; ret
 
+	a.Bind(forward)
+	a.JumpThrough(original)
+
 	a.Bind(poll)
 	a.Op(x86.Lea, qword, x86.RDI, sleep.Plus(-8))
 	a.Const(x86.RSI, 0)
@@ -88,19 +83,4 @@ func waitsLibrary() []byte {
 	a.Op(x86.Add, qword, x86.RCX, sleep)
 	a.Op(x86.Store, qword, x86.RCX, sleep)
 	a.Jump(poll)
-
-	onLoad, loaded := a.Len(), a.NewLabel()
-	a.Imm(x86.Cmp, dword, x86.At(x86.RDI, 0), newestTable)
-	a.JumpIf(x86.Above, loaded)
-	a.Op(x86.Mov, qword, x86.RAX, x86.At(x86.RDI, coreTable))
-	a.Op(x86.Mov, qword, x86.RDX, x86.At(x86.RAX, waitFunction))
-	a.Op(x86.Lea, qword, x86.RCX, x86.AtLabel(wait))
-	a.Op(x86.Cmp, qword, x86.RCX, x86.Direct(x86.RDX))
-	a.JumpIf(x86.Equal, loaded)
-	a.Op(x86.Store, qword, x86.RDX, original)
-	a.Op(x86.Store, qword, x86.RCX, x86.At(x86.RAX, waitFunction))
-	a.Bind(loaded)
-	a.Const(x86.RAX, 1)
-	a.Ret()
-	return library(a.Finish(codeAt), []symbol{{"OnLoad", onLoad}})
 }

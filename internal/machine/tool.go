@@ -32,6 +32,9 @@ func (c *Config) devices(pool *compute.Pool, poller *gpu.Poller) []*gpu.Device {
 
 func (c *Config) start(o supervisor.Options) (*supervisor.Program, error) {
 	setup := interpose.Setup{Defaults: driver.Environment, Functions: map[string]interpose.Function{}}
+	// On gfx90a the runtime lets that engine copy only to the GPU, but HIP 7 keeps a stream's engine for the way back.
+	// It then falls back on a kernel, which reaches pageable memory by a system call for each access.
+	setup.FirstEngineBusy = c.Model.Target == "gfx90a"
 	if c.Tool != nil {
 		c.Tool.Starting(&setup)
 		followRuntime(setup.Functions)

@@ -84,7 +84,7 @@ func suites() []suite {
 		{name: "rocFFT", gpu: "gfx1201", share: 3, script: fft},
 		{name: "rocPRIM", gpu: "gfx90a", share: 3, script: prim},
 		{name: "rocPRIM", gpu: "gfx1100", share: 3, script: prim},
-		{name: "rocSPARSE", gpu: "gfx90a", share: 3, script: sparse},
-		{name: "rocSPARSE", gpu: "gfx1100", share: 3, script: sparse},
+		{name: "rocSPARSE", gpu: "gfx90a", share: 5, script: sparse},
+		{name: "rocSPARSE", gpu: "gfx1100", share: 5, script: sparse},
 	}
 }
