@@ -22,6 +22,9 @@ const (
 	spinTime = 100 * time.Microsecond
 	// napTime bounds the delay if a signal changes with no interrupt, as it does when a kernel sets it.
 	napTime = 20 * time.Millisecond
+	// shortestWait is the least timeout that may sleep. HIP 7 waits in rounds of 4 ms, so
+	// a timeout below napTime is lengthened to it. HSA's timeouts are only hints.
+	shortestWait = time.Millisecond
 	// A signal with no mailbox never interrupts, and the runtime spins for it whatever the hint. HIP 6.4
 	// uses those. The library polls them itself, with sleeps that grow by an eighth each time.
 	firstSleep, lastSleep = 10 * time.Microsecond, time.Millisecond
@@ -33,13 +36,17 @@ func writeWait(a *x86.Asm, original x86.Operand) {
 	signal, value, left := x86.At(x86.RBP, -8), x86.At(x86.RBP, -16), x86.At(x86.RBP, -24)
 	sleep := x86.At(x86.RBP, -32) // the nanoseconds of a timespec
 
-	forward, poll, done := a.NewLabel(), a.NewLabel(), a.NewLabel()
+	forward, long, poll, done := a.NewLabel(), a.NewLabel(), a.NewLabel(), a.NewLabel()
 	a.Imm(x86.Cmp, dword, x86.Direct(x86.R8), spin)
 	a.JumpIf(x86.NotEqual, forward)
 	a.Imm(x86.Cmp, dword, x86.Direct(x86.RSI), lessThan)
 	a.JumpIf(x86.NotEqual, forward)
-	a.Imm(x86.Cmp, qword, x86.Direct(x86.RCX), int32(napTime))
+	a.Imm(x86.Cmp, qword, x86.Direct(x86.RCX), int32(shortestWait))
 	a.JumpIf(x86.Below, forward)
+	a.Imm(x86.Cmp, qword, x86.Direct(x86.RCX), int32(napTime))
+	a.JumpIf(x86.AboveEqual, long)
+	a.Const(x86.RCX, uint64(napTime))
+	a.Bind(long)
 	a.Bytes(0x55, 0x48, 0x89, 0xe5, 0x57, 0x52, 0x51) // push rbp; mov rbp, rsp; push rdi, rdx, rcx
 	a.Bytes(0x6a, 0, 0x6a, 0, 0x6a, 0)                // push 0 three times, which aligns the stack
 	a.Imm(x86.Mov, qword, sleep, int32(firstSleep))

@@ -79,7 +79,7 @@ func TestRuntime(t *testing.T) {
 			name, flag, output string
 			only               string // the release that has the feature, if not both
 		}{
-			{name: "copies"}, {name: "rectangles"}, {name: "host_memory"}, {name: "streams"}, {name: "timing"},
+			{name: "copies"}, {name: "rectangles"}, {name: "growing_copies"}, {name: "host_memory"}, {name: "streams"}, {name: "timing"},
 			{name: "clocks"}, {name: "graph"}, {name: "stream_ordered_memory"}, {name: "stream_values"},
 			{name: "system_atomics"}, {name: "grid_sync"}, {name: "device_malloc"}, {name: "threads"},
 			{name: "ipc_memory"}, {name: "ipc_event"}, {name: "fork_after_use"}, {name: "hiprtc"}, {name: "sleeps_in_waits"},

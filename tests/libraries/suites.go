@@ -63,6 +63,8 @@ func suites() []suite {
 		}, " && ")}
 	}
 	return []suite{
+		{name: "HIP", gpu: "gfx90a", gpus: 3, share: 3, script: "tests/libraries/testdata/runtime gfx90a"},
+		{name: "HIP", gpu: "gfx950", gpus: 3, share: 3, script: "tests/libraries/testdata/runtime gfx950"},
 		collectives("gfx90a", 2),
 		collectives("gfx942", 4),
 		{name: "OpenCL and amd-smi", gpu: "gfx90a", gpus: 2, share: 2, script: "tests/libraries/testdata/tools"},

@@ -73,8 +73,10 @@ CASE(silent_signal) {
   };
   double before = threadSeconds();
   EXPECT(wait(500000000) == 1 && threadSeconds() - before < 0.1);
-  std::thread later([&] { usleep(50000), hsa_signal_store_screlease(p.dep_signal[0], 0); });
-  EXPECT(wait(-1) == 0);
+  std::thread later([&] { usleep(500000), hsa_signal_store_screlease(p.dep_signal[0], 0); });
+  before = threadSeconds();
+  while (wait(4000000) != 0) {}  // as HIP 7 waits
+  EXPECT(threadSeconds() - before < 0.1 && wait(-1) == 0);
   later.join();
 }
 

@@ -83,6 +83,28 @@ CASE(rectangles) {
   }
 }
 
+// HIP pins pageable memory for each copy, and may still hold one pin when it makes the next.
+CASE(growing_copies) {
+  const size_t pitch = 4096;
+  std::vector<char> host(2048 * pitch);
+  char *d;
+  hipStream_t other;
+  OK(hipStreamCreate(&other));
+  OK(hipMalloc(&d, host.size()));
+  for (size_t rows = 512; rows <= 2048; rows *= 2) {
+    char &last = host[(rows - 1) * pitch];
+    last = 1;
+    OK(hipMemcpy(d, host.data(), rows * pitch, hipMemcpyHostToDevice));
+    last = 2;
+    OK(hipMemcpy(host.data(), d, rows * pitch, hipMemcpyDeviceToHost));
+    EXPECT(last++ == 1);
+    OK(hipMemcpy2D(d, pitch, host.data(), pitch, 64, rows, hipMemcpyHostToDevice));
+    last = 3;
+    OK(hipMemcpy2D(host.data(), pitch, d, pitch, 64, rows, hipMemcpyDeviceToHost));
+    EXPECT(last == 2);
+  }
+}
+
 // Eight threads take a ticket from each of 64 counters, and sum them.
 __global__ void takeTickets(int *p) {
   int counter = threadIdx.x / 2;
