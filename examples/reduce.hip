@@ -18,7 +18,7 @@ __global__ void sum(unsigned n, unsigned long long *total) {
   if (threadIdx.x != 0) return;
   for (int wave = 1; wave < groupSize / warpSize; wave++) mine += ofWave[wave];
   atomicAdd(total, mine);
-  if (blockIdx.x == 0) printf("waves have %d lanes\n", warpSize);
+  if (blockIdx.x == 0) printf("waves have %d lanes\n", int(warpSize));
 }
 
 int main() {

@@ -112,6 +112,10 @@ func (s *lineSections) fileNames(offset int64) (names []string, ok bool) {
 	}
 	r.take(uint64(2 + r.offsetSize + 5)) // up to the first special opcode
 	r.take(max(r.fixed(1), 1) - 1)       // the lengths of those before it
-	names = r.paths(r.paths(nil))
+	folders := r.paths(nil)
+	for i := 1; i < len(folders); i++ { // the first is where the compiler ran
+		folders[i] = inFolder(folders[0], folders[i])
+	}
+	names = r.paths(folders)
 	return names, !r.damaged
 }

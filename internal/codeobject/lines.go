@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"debug/dwarf"
 	"debug/elf"
+	"path"
 	"slices"
 )
 
@@ -120,14 +121,13 @@ func (info *Lines) readLines(data *dwarf.Data, unit *dwarf.Entry, sections *line
 	if r == nil || err != nil {
 		return nil
 	}
-	folder, _ := unit.Val(dwarf.AttrCompDir).(string)
 	pathOf := map[*dwarf.LineFile]string{}
 	for i, f := range r.Files() {
 		if i == len(paths) {
 			paths = append(paths, cmp.Or(f, new(dwarf.LineFile)).Name)
 		}
 		if f != nil {
-			paths[i] = inFolder(folder, paths[i])
+			paths[i] = path.Clean(paths[i])
 			pathOf[f] = paths[i]
 		}
 	}

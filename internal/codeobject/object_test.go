@@ -278,6 +278,7 @@ func TestSourcePaths(t *testing.T) {
 		"-fdebug-compilation-dir=/softwave-build":                                         source,
 		"-fdebug-compilation-dir=" + filepath.Join(top, "build"):                          source,
 		"-fdebug-compilation-dir=/softwave-build -fdebug-prefix-map=" + top + "=../there": "/there/testdata/kernels.cl",
+		"-fdebug-compilation-dir=build -fdebug-prefix-map=" + top + "=../there":           "there/testdata/kernels.cl",
 	} {
 		for _, version := range []string{"-gdwarf-4", "-gdwarf-5"} {
 			args := append(strings.Fields(flags), version, "-O2", "--target=amdgcn-amd-amdhsa", "-mcpu=gfx90a", "-nogpulib", "-cl-std=CL2.0")
