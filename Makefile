@@ -44,7 +44,7 @@ fuzz:
 test-seeded:
 	go test -timeout 1h ./internal/check -run Seeded -apart
 
-# A sample of AMD's library suites, llama.cpp's, and Triton kernels, on ROCm 7.2. The first run needs root, and installs about 15 GB.
+# A sample of AMD's library suites, llama.cpp's, and Triton kernels, on ROCm 7.2. The first run needs root, and installs about 25 GB.
 # For example: make test-libraries LIBRARIES='-only rocFFT -time 2h -seed 7'
 test-libraries: build
 	@scripts/need-packages mmdebstrap bubblewrap
