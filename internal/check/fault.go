@@ -2,8 +2,6 @@ package check
 
 import (
 	"errors"
-	"path/filepath"
-	"strings"
 
 	"github.com/softwave-gpu/softwave/internal/check/finding"
 	"github.com/softwave-gpu/softwave/internal/driver/kfd"
@@ -37,7 +35,5 @@ func (r *run) noteFault(err error) bool {
 func (c *Checker) Failed(gpu *kfd.Process, message string) {
 	p := c.processOf(&gpu.Space)
 	p.failed.Store(true)
-	message, _, _ = strings.Cut(message, "\n")
-	at := finding.Place{Code: filepath.Base(p.program), Binary: p.program}
-	c.found.Add(&finding.Finding{Kind: finding.Fault, Message: message, At: at, Unit: "queue", Program: p.program}).Count.Add(1)
+	c.found.Add(&finding.Finding{Kind: finding.Fault, Message: message, At: p.executable(), Unit: "queue", Program: p.program}).Count.Add(1)
 }

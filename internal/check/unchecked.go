@@ -40,11 +40,15 @@ func (p *process) uncheckedCall(call *hostCall, why string, tools ...finding.Kin
 	})
 }
 
+// executable is the place of a finding that has no nearer one.
+func (p *process) executable() finding.Place {
+	return finding.Place{Code: filepath.Base(p.program), Binary: p.program}
+}
+
 // uncheckedProcess is about a process as a whole.
 func (p *process) uncheckedProcess(unit, why, advice string, tools ...finding.Kind) {
 	p.unchecked(findingKey{why: p.program + why}, tools, func() *finding.Finding {
-		at := finding.Place{Code: filepath.Base(p.program), Binary: p.program}
-		return &finding.Finding{Message: why, At: at, Unit: unit, Advice: advice, Program: p.program}
+		return &finding.Finding{Message: why, At: p.executable(), Unit: unit, Advice: advice, Program: p.program}
 	})
 }
 

@@ -52,13 +52,11 @@ func (g guard) widened(at *interp.Addresses, lane int, s *stray) bool {
 }
 
 func (g guard) decode(pc uint64) (isa.Inst, bool) {
-	var code [longestInstruction]byte
+	var code [isa.MaxSize]byte
 	_ = g.space.Read(pc, code[:]) // there is padding after a kernel; if not, nothing is excused
 	in, err := isa.Decode(isa.Target{Arch: g.kernel.arch, Lanes: g.group.Lanes}, code[:])
 	return in, err == nil
 }
-
-const longestInstruction = 20
 
 // narrow cuts each lane of an atomic that may be widened down to the byte or the half that it changes, if it is only one.
 func (w *watcher) narrow(s *interp.Step, parts []part) {

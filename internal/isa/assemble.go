@@ -366,7 +366,7 @@ func (a *assembly) verifyOperand(o writtenOperand) error {
 }
 
 func (t *table) alignsVectors() bool {
-	return t.Arch >= GFX90A && t.Arch <= GFX950 || t.Arch == GFX1250
+	return t.Arch.UnifiedRegisters() || t.Arch == GFX1250
 }
 
 func (s *slot) describe() string {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -73,7 +74,8 @@ func (r *reporter) Failed(p *kfd.Process, q *gpu.Queue, d *compute.Dispatch, err
 		message = report.Dispatch(d, err, report.InProcess(p.Image.PID))
 	}
 	if _, refused := err.(*gpu.PacketError); r.config.Tool != nil && !blocked && (d == nil || refused) {
-		r.config.Tool.Failed(p, message)
+		first, _, _ := strings.Cut(message, "\n")
+		r.config.Tool.Failed(p, first)
 	}
 	if r.config.GPUs > 1 {
 		message += fmt.Sprintf("\n  on GPU %d, in process %d", q.Device.Index, p.Image.PID)

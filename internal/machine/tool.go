@@ -18,7 +18,7 @@ type Tool interface {
 	Starting(s *interpose.Setup)
 	// Attached is called when a process begins to use the GPUs.
 	Attached(p *kfd.Process)
-	// Failed is told of a copy or a packet that has stopped a queue. A kernel's failure goes to its Observation.
+	// Failed is told, in one line, of a copy or a packet that has stopped a queue. A kernel's failure goes to its Observation.
 	Failed(p *kfd.Process, message string)
 }
 

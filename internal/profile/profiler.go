@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -82,7 +81,6 @@ func (p *Profiler) Starting(s *interpose.Setup) {
 func (p *Profiler) Failed(_ *kfd.Process, message string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	message, _, _ = strings.Cut(message, "\n")
 	p.uncounted["the rest of a queue's work, because "+message] = true
 }
 

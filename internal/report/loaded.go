@@ -33,7 +33,7 @@ func InProcess(pid int) Locator {
 		o, seen := parsed[base]
 		if !seen {
 			if kept := ProcessOf(pid).image(base); kept != nil {
-				o = kept.object()
+				o = kept()
 			} else {
 				o, _ = codeobject.Parse(list.read(name)) // without it the report gives addresses
 			}

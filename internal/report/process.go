@@ -17,13 +17,12 @@ type Process struct {
 	mu       sync.Mutex
 	followed bool
 	list     linkMap
-	images   map[uint64]*image // by base
+	images   map[uint64]image // by base
 	queues   map[uint64]int
 }
 
-type image struct {
-	object func() *codeobject.Object // nil if it cannot be parsed
-}
+// image parses a copy of a code object, once. It gives nil if that fails.
+type image func() *codeobject.Object
 
 // processes holds a *Process for each ID.
 var processes sync.Map
@@ -55,14 +54,14 @@ func ProcessOf(pid int) *Process {
 func (p *Process) CodeChanged() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	images := map[uint64]*image{}
+	images := map[uint64]image{}
 	for base, name := range p.list.entries {
 		if images[base] = p.images[base]; images[base] == nil {
 			data := p.list.read(name)
-			images[base] = &image{sync.OnceValue(func() *codeobject.Object {
+			images[base] = sync.OnceValue(func() *codeobject.Object {
 				o, _ := codeobject.Parse(data) // without it, reports give addresses
 				return o
-			})}
+			})
 		}
 	}
 	p.images = images
@@ -110,7 +109,7 @@ func (p *Process) HasCode(start, size uint64) (yes bool) {
 	return yes
 }
 
-func (p *Process) image(base uint64) (kept *image) {
+func (p *Process) image(base uint64) (kept image) {
 	p.look(func() { kept = p.images[base] })
 	return kept
 }

@@ -114,3 +114,14 @@ func Exec(t testing.TB, program string, args ...string) Result {
 	}
 	return r
 }
+
+// Must gives a function that takes a call's results, and ends the test if the call has failed.
+func Must[T any](t testing.TB) func(T, error) T {
+	return func(v T, err error) T {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return v
+	}
+}

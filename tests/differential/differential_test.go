@@ -35,23 +35,13 @@ type suite struct {
 	cases []testCase
 }
 
-func must[T any](t *testing.T) func(T, error) T {
-	return func(v T, err error) T {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-		return v
-	}
-}
-
 func runOnHost(t *testing.T) *suite {
 	clang := testkit.Tool(t, "clang++-22", "clang-22 lld-22")
 	host := testkit.Compile(t, clang, "testdata/cases.cpp", append([]string{"-O1", "-pthread", "-fexcess-precision=16"}, commonFlags...)...)
 	s := &suite{dir: t.TempDir()}
 	for line := range strings.Lines(testkit.Exec(t, host).Stdout) {
 		var c testCase
-		must[int](t)(fmt.Sscan(line, &c.name, &c.input, &c.result, &c.ulps))
+		testkit.Must[int](t)(fmt.Sscan(line, &c.name, &c.input, &c.result, &c.ulps))
 		if err := os.WriteFile(filepath.Join(s.dir, string(c.input)+".in"), c.input.inputs(), 0o666); err != nil {
 			t.Fatal(err)
 		}
@@ -61,7 +51,7 @@ func runOnHost(t *testing.T) *suite {
 		t.Fatalf("the host failed to run %d cases: %v", len(s.cases), r)
 	}
 	for i, c := range s.cases {
-		s.cases[i].want = must[[]byte](t)(os.ReadFile(filepath.Join(s.dir, c.name+".host")))
+		s.cases[i].want = testkit.Must[[]byte](t)(os.ReadFile(filepath.Join(s.dir, c.name+".host")))
 	}
 	return s
 }
@@ -111,7 +101,7 @@ func TestHostAndDeviceAgree(t *testing.T) {
 			t.Run(strings.Replace(target, "/", "w", 1)+level, func(t *testing.T) {
 				t.Parallel()
 				name, wave64 := strings.CutSuffix(target, "/64")
-				m := must[*model.Model](t)(model.Find(name))
+				m := testkit.Must[*model.Model](t)(model.Find(name))
 				path := build(t, m, wave64, level)
 				for _, engine := range testkit.Engines() {
 					t.Run(engine, func(t *testing.T) { s.launch(t, m, path, compute.Options{Engine: engine, Threads: 2, Heat: 2}, "") })
@@ -132,8 +122,8 @@ func (s *suite) launch(t *testing.T, m *model.Model, path string, options comput
 		testkit.Missing(t, "the "+options.Engine+" engine", err.Error())
 	}
 	defer pool.Close()
-	object := must[*codeobject.Object](t)(codeobject.Parse(must[[]byte](t)(os.ReadFile(path))))
-	program := must[*launch.Program](t)(launch.Load(pool, m, object))
+	object := testkit.Must[*codeobject.Object](t)(codeobject.Parse(testkit.Must[[]byte](t)(os.ReadFile(path))))
+	program := testkit.Must[*launch.Program](t)(launch.Load(pool, m, object))
 	defer program.Close()
 	for _, c := range s.cases {
 		if !strings.HasPrefix(c.name, prefix) {
@@ -141,7 +131,7 @@ func (s *suite) launch(t *testing.T, m *model.Model, path string, options comput
 		}
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		out := make([]byte, 8*(threads+stateWords))
-		err := program.Run(ctx, must[*codeobject.Kernel](t)(object.Kernel(c.name)), launch.Line(groups, block),
+		err := program.Run(ctx, testkit.Must[*codeobject.Kernel](t)(object.Kernel(c.name)), launch.Line(groups, block),
 			launch.Argument{Buffer: c.input.inputs()}, launch.Argument{Buffer: out[:8*threads]}, launch.Argument{Buffer: out[8*threads:]})
 		if cancel(); err != nil {
 			t.Errorf("%s: %v", c.name, err)
@@ -163,7 +153,7 @@ func (s *suite) throughHIP(t *testing.T, target, path, engine string) {
 		t.Fatal(r)
 	}
 	for _, c := range s.cases {
-		c.compare(t, must[[]byte](t)(os.ReadFile(filepath.Join(outputs, c.name))))
+		c.compare(t, testkit.Must[[]byte](t)(os.ReadFile(filepath.Join(outputs, c.name))))
 	}
 }
 

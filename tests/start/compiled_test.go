@@ -17,18 +17,8 @@ import (
 
 var le = binary.LittleEndian
 
-func must[T any](t *testing.T) func(T, error) T {
-	return func(v T, err error) T {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-		return v
-	}
-}
-
 func newPool(t *testing.T, engine string) *compute.Pool {
-	pool := must[*compute.Pool](t)(compute.NewPool(compute.Options{Engine: engine, Threads: 2}))
+	pool := testkit.Must[*compute.Pool](t)(compute.NewPool(compute.Options{Engine: engine, Threads: 2}))
 	t.Cleanup(pool.Close)
 	return pool
 }
@@ -49,14 +39,14 @@ func TestCompiledKernels(t *testing.T) {
 		t.Run(build, func(t *testing.T) {
 			t.Parallel()
 			flags := append(strings.Fields("--offload-arch="+build), "-O2", "-x", "hip", "-nogpuinc", "-nogpulib", "--cuda-device-only", "--no-gpu-bundle-output")
-			data := must[[]byte](t)(os.ReadFile(testkit.Compile(t, clang, "testdata/ids.hip", flags...)))
-			object := must[*codeobject.Object](t)(codeobject.Parse(data))
+			data := testkit.Must[[]byte](t)(os.ReadFile(testkit.Compile(t, clang, "testdata/ids.hip", flags...)))
+			object := testkit.Must[*codeobject.Object](t)(codeobject.Parse(data))
 			for _, m := range model.All() {
 				if !m.Runs(object.Target) {
 					continue
 				}
 				for _, engine := range testkit.Engines() {
-					p := must[*launch.Program](t)(launch.Load(newPool(t, engine), m, object))
+					p := testkit.Must[*launch.Program](t)(launch.Load(newPool(t, engine), m, object))
 					t.Run(m.Target+" "+engine, func(t *testing.T) {
 						for subset := range 64 {
 							checkIDs(t, p, subset)
@@ -84,12 +74,12 @@ func checkIDs(t *testing.T, p *launch.Program, subset int) {
 		want = next
 	}
 	list, got := make([]byte, 24*len(want)), make([][6]uint32, len(want))
-	kernel := must[*codeobject.Kernel](t)(p.Object.Kernel(fmt.Sprintf("ids<%d>", subset)))
+	kernel := testkit.Must[*codeobject.Kernel](t)(p.Object.Kernel(fmt.Sprintf("ids<%d>", subset)))
 	g := launch.Geometry{Block: [3]uint32(sizes[:3]), Groups: [3]uint32(sizes[3:])}
 	if err := p.Run(t.Context(), kernel, g, launch.Argument{Buffer: make([]byte, 4)}, launch.Argument{Buffer: list}); err != nil {
 		t.Fatal(err)
 	}
-	must[int](t)(binary.Decode(list, le, got))
+	testkit.Must[int](t)(binary.Decode(list, le, got))
 	for _, all := range [][][6]uint32{got, want} {
 		slices.SortFunc(all, func(a, b [6]uint32) int { return slices.Compare(a[:], b[:]) })
 	}
@@ -100,7 +90,7 @@ func checkIDs(t *testing.T, p *launch.Program, subset int) {
 
 func checkHalves(t *testing.T, p *launch.Program) {
 	in, out := []byte{10, 0, 0, 0, 0, 0, 20, 0}, make([]byte, 4)
-	kernel := must[*codeobject.Kernel](t)(p.Object.Kernel("halves"))
+	kernel := testkit.Must[*codeobject.Kernel](t)(p.Object.Kernel("halves"))
 	if err := p.Run(t.Context(), kernel, launch.Line(1, 1), launch.Argument{Buffer: in}, launch.Argument{Buffer: out}); err != nil {
 		t.Fatal(err)
 	}

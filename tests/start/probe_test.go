@@ -99,8 +99,8 @@ func (g gpu) source(p probe) string {
 // try gives the waves' reports, in rising order.
 func (g gpu) try(p probe) ([]report, error) {
 	g.Helper()
-	file := must[[]byte](g.T)(asm.Assemble(g.Target, "probe.s", []byte(g.source(p))))
-	object := must[*codeobject.Object](g.T)(codeobject.Parse(file))
+	file := testkit.Must[[]byte](g.T)(asm.Assemble(g.Target, "probe.s", []byte(g.source(p))))
+	object := testkit.Must[*codeobject.Object](g.T)(codeobject.Parse(file))
 	image, free, err := object.Image(codeAt)
 	if err != nil {
 		g.Fatal(err)

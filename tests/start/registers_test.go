@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/softwave-gpu/softwave/internal/isa"
+	"github.com/softwave-gpu/softwave/internal/testkit"
 )
 
 // TestEachNamedRegister reads each register that LLVM has a name for.
@@ -14,7 +15,7 @@ func TestEachNamedRegister(t *testing.T) {
 		target := isa.Target{Arch: g.Arch, Lanes: g.lanes}
 		for number := range 64 {
 			p := probe{code: fmt.Sprintf("s_getreg_b32 s0, hwreg(%d)", number)}
-			in := must[isa.Inst](g.T)(isa.Decode(target, must[[]byte](g.T)(target.Assemble(p.code))))
+			in := testkit.Must[isa.Inst](g.T)(isa.Decode(target, testkit.Must[[]byte](g.T)(target.Assemble(p.code))))
 			switch name := target.Print(&in); {
 			case strings.Contains(name, "_TBA_"), strings.Contains(name, "_TMA_"), strings.Contains(name, "PERF_SNAPSHOT"), number == 0:
 				g.refuses(p, fmt.Sprint("hardware register ", number))
