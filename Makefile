@@ -30,8 +30,8 @@ test-soak:
 
 # The packages that have threads, under the race detector. So is the softwave that their tests run.
 test-race:
-	CGO_ENABLED=1 GOFLAGS=-race GORACE="halt_on_error=1 exitcode=99 atexit_sleep_ms=0 $(GORACE)" go test -timeout 1h ./internal/driver/... ./internal/gpu/... ./internal/machine \
-		./internal/check/... ./internal/record ./internal/debug ./internal/profile/... ./tests/soak
+	CGO_ENABLED=1 GOFLAGS=-race GORACE="halt_on_error=1 exitcode=99 atexit_sleep_ms=0 $(GORACE)" go test -timeout 1h ./internal/driver/... ./internal/gpu/... ./internal/host/machine \
+		./internal/tools/check/... ./internal/tools/record ./internal/tools/debug ./internal/tools/profile/... ./tests/soak
 
 # Each fuzzer in turn, for FUZZ_TIME. Go 1.26 now and then ends a clean run with "context deadline exceeded"
 # (golang/go#75804); a real failure names a file in testdata.
@@ -42,7 +42,7 @@ fuzz:
 
 # Each of the seeded bugs of `check` as a program of its own, where `make test` runs them together.
 test-seeded:
-	go test -timeout 1h ./internal/check -run Seeded -apart
+	go test -timeout 1h ./internal/tools/check -run Seeded -apart
 
 # A sample of AMD's library suites, llama.cpp's, and Triton kernels, on ROCm 7.2. The first run needs root, and installs about 25 GB.
 # For example: make test-libraries LIBRARIES='-only rocFFT -time 2h -seed 7'

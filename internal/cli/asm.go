@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/softwave-gpu/softwave/internal/asm"
+	"github.com/softwave-gpu/softwave/internal/binary/asm"
+	"github.com/softwave-gpu/softwave/internal/binary/textfile"
 	"github.com/softwave-gpu/softwave/internal/gpu/model"
-	"github.com/softwave-gpu/softwave/internal/textfile"
 )
 
 func init() { register(asmCommand) }

@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/softwave-gpu/softwave/internal/check"
-	"github.com/softwave-gpu/softwave/internal/check/finding"
-	"github.com/softwave-gpu/softwave/internal/machine"
-	"github.com/softwave-gpu/softwave/internal/report"
+	"github.com/softwave-gpu/softwave/internal/host/machine"
+	"github.com/softwave-gpu/softwave/internal/tools/check"
+	"github.com/softwave-gpu/softwave/internal/tools/check/finding"
+	"github.com/softwave-gpu/softwave/internal/tools/report"
 )
 
 func init() { register(checkCommand) }

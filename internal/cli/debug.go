@@ -12,10 +12,10 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
-	"github.com/softwave-gpu/softwave/internal/debug"
-	"github.com/softwave-gpu/softwave/internal/machine"
-	"github.com/softwave-gpu/softwave/internal/record"
-	"github.com/softwave-gpu/softwave/internal/report"
+	"github.com/softwave-gpu/softwave/internal/host/machine"
+	"github.com/softwave-gpu/softwave/internal/tools/debug"
+	"github.com/softwave-gpu/softwave/internal/tools/record"
+	"github.com/softwave-gpu/softwave/internal/tools/report"
 )
 
 func init() { register(debugCommand) }

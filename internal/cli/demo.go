@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/softwave-gpu/softwave/internal/demo"
-	"github.com/softwave-gpu/softwave/internal/gpu/compute"
+	"github.com/softwave-gpu/softwave/internal/engine"
+	"github.com/softwave-gpu/softwave/internal/tools/demo"
 )
 
 func init() { register(demoCommand) }
@@ -25,7 +25,7 @@ func demoCommand() *cobra.Command {
 		}
 		text := demo.Source
 		if !*source {
-			err = withPool(cmd.Context(), gpu, func(ctx context.Context, pool *compute.Pool) (err error) {
+			err = withPool(cmd.Context(), gpu, func(ctx context.Context, pool *engine.Engine) (err error) {
 				text, err = demo.Run(ctx, pool)
 				return err
 			})

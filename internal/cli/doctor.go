@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/softwave-gpu/softwave/internal/machine"
+	"github.com/softwave-gpu/softwave/internal/host/machine"
 )
 
 func init() { register(doctorCommand) }

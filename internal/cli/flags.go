@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/softwave-gpu/softwave/internal/gpu/compute"
+	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/gpu/model"
 )
 
@@ -30,7 +30,7 @@ type gpuFlags struct {
 	timeout time.Duration
 	heat    uint32
 	// observer is a tool that a command has asked for.
-	observer compute.Observer
+	observer engine.Observer
 }
 
 // addGPUFlags gives cmd the GPU flags. By the time that cmd.RunE is called they
@@ -86,8 +86,8 @@ func (g *gpuFlags) model(held ...string) (*model.Model, error) {
 	return model.For(held), nil
 }
 
-func (g *gpuFlags) poolOptions() compute.Options {
-	return compute.Options{Threads: g.threads, Engine: g.engine, Seed: g.seed, Seeded: g.seeded, Observer: g.observer, Heat: g.heat}
+func (g *gpuFlags) poolOptions() engine.Options {
+	return engine.Options{Threads: g.threads, Backend: g.engine, Seed: g.seed, Seeded: g.seeded, Observer: g.observer, Heat: g.heat}
 }
 
 // kernelPattern reads --kernel. It gives nil for none.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/softwave-gpu/softwave/internal/codeobject"
-	"github.com/softwave-gpu/softwave/internal/inspect"
+	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
+	"github.com/softwave-gpu/softwave/internal/tools/inspect"
 )
 
 func init() { register(inspectCommand) }

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/softwave-gpu/softwave/internal/codeobject"
-	"github.com/softwave-gpu/softwave/internal/gpu/compute"
-	"github.com/softwave-gpu/softwave/internal/launch"
+	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
+	"github.com/softwave-gpu/softwave/internal/engine"
+	"github.com/softwave-gpu/softwave/internal/tools/launch"
 )
 
 func init() { register(launchCommand) }
@@ -85,7 +85,7 @@ func launchKernel(ctx context.Context, gpu *gpuFlags, path, name string, g launc
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	return withPool(ctx, gpu, func(ctx context.Context, pool *compute.Pool) error {
+	return withPool(ctx, gpu, func(ctx context.Context, pool *engine.Engine) error {
 		program, err := launch.Load(pool, m, object)
 		if err != nil {
 			return fmt.Errorf("%s: %w", path, err)
@@ -96,8 +96,8 @@ func launchKernel(ctx context.Context, gpu *gpuFlags, path, name string, g launc
 }
 
 // withPool runs kernels as the GPU flags say, and gives their failure its exit code.
-func withPool(ctx context.Context, gpu *gpuFlags, run func(context.Context, *compute.Pool) error) error {
-	pool, err := compute.NewPool(gpu.poolOptions())
+func withPool(ctx context.Context, gpu *gpuFlags, run func(context.Context, *engine.Engine) error) error {
+	pool, err := engine.New(gpu.poolOptions())
 	if err != nil {
 		return err
 	}
@@ -110,9 +110,9 @@ func withPool(ctx context.Context, gpu *gpuFlags, run func(context.Context, *com
 	err = run(ctx, pool)
 	if failed, ok := errors.AsType[*launch.Error](err); ok {
 		switch failed.Cause.(type) {
-		case *compute.Stopped:
+		case *engine.Stopped:
 			return &exitError{exitTimeout, err}
-		case *compute.Fault, *compute.Trap:
+		case *engine.Fault, *engine.Trap:
 			return &exitError{exitKernelFailed, err}
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/softwave-gpu/softwave/internal/gpu/model"
-	"github.com/softwave-gpu/softwave/internal/supervisor"
+	"github.com/softwave-gpu/softwave/internal/host/supervisor"
 )
 
 // keepInputs fails if writing an output would destroy an input, under whatever name or link.

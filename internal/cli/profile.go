@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/softwave-gpu/softwave/internal/machine"
-	"github.com/softwave-gpu/softwave/internal/profile"
+	"github.com/softwave-gpu/softwave/internal/host/machine"
+	"github.com/softwave-gpu/softwave/internal/tools/profile"
 )
 
 func init() { register(profileCommand) }

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/softwave-gpu/softwave/internal/machine"
-	"github.com/softwave-gpu/softwave/internal/record"
+	"github.com/softwave-gpu/softwave/internal/host/machine"
+	"github.com/softwave-gpu/softwave/internal/tools/record"
 )
 
 func init() { register(recordCommand) }

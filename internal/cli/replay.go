@@ -8,12 +8,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/softwave-gpu/softwave/internal/codeobject"
-	"github.com/softwave-gpu/softwave/internal/gpu/compute"
+	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
+	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/gpu/model"
-	"github.com/softwave-gpu/softwave/internal/launch"
-	"github.com/softwave-gpu/softwave/internal/profile"
-	"github.com/softwave-gpu/softwave/internal/record"
+	"github.com/softwave-gpu/softwave/internal/tools/launch"
+	"github.com/softwave-gpu/softwave/internal/tools/profile"
+	"github.com/softwave-gpu/softwave/internal/tools/record"
 )
 
 // The exit codes of replay.
@@ -137,7 +137,7 @@ func (r *replayFlags) replay(cmd *cobra.Command, reader *record.Reader, p *recor
 	if err != nil {
 		return err
 	}
-	err = withPool(cmd.Context(), r.gpuFlags, func(ctx context.Context, pool *compute.Pool) error { return p.Run(ctx, reader, pool) })
+	err = withPool(cmd.Context(), r.gpuFlags, func(ctx context.Context, pool *engine.Engine) error { return p.Run(ctx, reader, pool) })
 	if err == nil || p.Same+p.Different > 0 {
 		summary := fmt.Sprintf("dispatches: %d as recorded, %d different", p.Same, p.Different)
 		if p.Skipped > 0 {

@@ -3,11 +3,11 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/softwave-gpu/softwave/internal/check"
-	"github.com/softwave-gpu/softwave/internal/check/finding"
 	"github.com/softwave-gpu/softwave/internal/gpu/model"
-	"github.com/softwave-gpu/softwave/internal/profile"
-	"github.com/softwave-gpu/softwave/internal/record"
+	"github.com/softwave-gpu/softwave/internal/tools/check"
+	"github.com/softwave-gpu/softwave/internal/tools/check/finding"
+	"github.com/softwave-gpu/softwave/internal/tools/profile"
+	"github.com/softwave-gpu/softwave/internal/tools/record"
 )
 
 // attachTool prepares for --check or --profile, and gives what to call after the replay.

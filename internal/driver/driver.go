@@ -19,7 +19,7 @@ import (
 	"github.com/softwave-gpu/softwave/internal/driver/drm"
 	"github.com/softwave-gpu/softwave/internal/driver/kfd"
 	"github.com/softwave-gpu/softwave/internal/driver/sysfs"
-	"github.com/softwave-gpu/softwave/internal/supervisor"
+	"github.com/softwave-gpu/softwave/internal/host/supervisor"
 )
 
 // IoctlTypes are the families of ioctl that the driver answers.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/softwave-gpu/softwave/internal/driver/abi"
 	"github.com/softwave-gpu/softwave/internal/driver/kfd"
-	"github.com/softwave-gpu/softwave/internal/supervisor"
+	"github.com/softwave-gpu/softwave/internal/host/supervisor"
 )
 
 const maxRefusals = 8

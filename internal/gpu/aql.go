@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/softwave-gpu/softwave/internal/gpu/compute"
+	"github.com/softwave-gpu/softwave/internal/engine"
 )
 
 // PacketSize is the size of an AQL packet.
@@ -29,7 +29,7 @@ const maxGroupThreads = 1024
 
 // runAQL serves the ring until something fails. As the HSA specification allows,
 // a packet is taken once its header is valid, without regard to the doorbell.
-func (q *Queue) runAQL(ctx context.Context) (*compute.Dispatch, error) {
+func (q *Queue) runAQL(ctx context.Context) (*engine.Dispatch, error) {
 	index, err := q.space.Load64(q.Ring.ReadIndex)
 	if err != nil {
 		return nil, err
@@ -52,7 +52,7 @@ func (q *Queue) runAQL(ctx context.Context) (*compute.Dispatch, error) {
 			return nil, err
 		}
 		start := Clock()
-		var d *compute.Dispatch
+		var d *engine.Dispatch
 		switch packet[0] {
 		case packetDispatch:
 			if d, err = q.decodeDispatch(packet, slot(), index); err == nil {
@@ -77,8 +77,8 @@ func (q *Queue) runAQL(ctx context.Context) (*compute.Dispatch, error) {
 	}
 }
 
-func (q *Queue) decodeDispatch(packet []byte, address, index uint64) (*compute.Dispatch, error) {
-	d := &compute.Dispatch{
+func (q *Queue) decodeDispatch(packet []byte, address, index uint64) (*engine.Dispatch, error) {
+	d := &engine.Dispatch{
 		Device: &q.Device.compute, Space: q.space, Packet: address, Queue: q.structure(), ID: index,
 		PrivateSize: le.Uint32(packet[24:]), GroupSize: le.Uint32(packet[28:]),
 		Descriptor: le.Uint64(packet[32:]), Kernarg: le.Uint64(packet[40:]), Interrupt: q.owner.Interrupt,
@@ -104,7 +104,7 @@ func (q *Queue) decodeDispatch(packet []byte, address, index uint64) (*compute.D
 	return d, nil
 }
 
-func (q *Queue) run(ctx context.Context, d *compute.Dispatch) error {
+func (q *Queue) run(ctx context.Context, d *engine.Dispatch) error {
 	if d.Grid[0] == 0 || d.Grid[1] == 0 || d.Grid[2] == 0 {
 		return nil
 	}

@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/softwave-gpu/softwave/internal/gpu/compute"
+	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/gpu/model"
 )
 
@@ -42,19 +42,19 @@ type Device struct {
 	// Transfers, if set, is told what the copy engines do.
 	Transfers TransferObserver
 
-	compute compute.Device
-	pool    *compute.Pool
+	compute engine.Device
+	pool    *engine.Engine
 	poller  *Poller
 	load    load
 }
 
 // NewDevices makes n GPUs that share a pool and a poller.
-func NewDevices(m *model.Model, n int, pool *compute.Pool, poller *Poller) []*Device {
+func NewDevices(m *model.Model, n int, pool *engine.Engine, poller *Poller) []*Device {
 	devices := make([]*Device, n)
 	for i := range devices {
 		devices[i] = &Device{Index: i, Model: m, pool: pool, poller: poller,
 			EngineClock: ClockDomain{Levels: m.EngineMHz}, MemoryClock: ClockDomain{Levels: m.MemoryMHz},
-			compute: compute.Device{Arch: m.Arch, Chip: m.Chip(), LDSSize: uint32(m.LDSPerGroup), Clock: Clock}}
+			compute: engine.Device{Arch: m.Arch, Chip: m.Chip(), LDSSize: uint32(m.LDSPerGroup), Clock: Clock}}
 	}
 	return devices
 }

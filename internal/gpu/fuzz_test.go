@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/softwave-gpu/softwave/internal/gpu/compute"
+	"github.com/softwave-gpu/softwave/internal/engine"
+	"github.com/softwave-gpu/softwave/internal/gpu/memory"
 	"github.com/softwave-gpu/softwave/internal/gpu/model"
-	"github.com/softwave-gpu/softwave/internal/memory"
 	"github.com/softwave-gpu/softwave/internal/testkit"
 )
 
@@ -41,9 +41,9 @@ func (r remotePage) WriteAt(p []byte, off int64) (int, error) {
 // lastFailure is an Owner that keeps why its queue stopped.
 type lastFailure struct{ err error }
 
-func (*lastFailure) Prepare()                                          {}
-func (*lastFailure) Interrupt(uint32)                                  {}
-func (l *lastFailure) Failed(_ *Queue, _ *compute.Dispatch, err error) { l.err = err }
+func (*lastFailure) Prepare()                                         {}
+func (*lastFailure) Interrupt(uint32)                                 {}
+func (l *lastFailure) Failed(_ *Queue, _ *engine.Dispatch, err error) { l.err = err }
 
 // emptyKernel is a descriptor, and s_endpgm 256 bytes after it.
 func emptyKernel(m *model.Model) []byte {
@@ -142,7 +142,7 @@ var (
 
 func fuzzDevices(t testing.TB) (devices []*Device) {
 	t.Helper()
-	pool, err := compute.NewPool(compute.Options{Threads: 1})
+	pool, err := engine.New(engine.Options{Threads: 1})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -169,8 +169,8 @@ func serveAnything(t *testing.T, d *Device, sdma bool, packets, data []byte) {
 	t.Helper()
 	switch err := servePackets(t, d, sdma, packets, data, 3*time.Millisecond); {
 	case err == nil, errors.As(err, new(*PacketError)), errors.As(err, new(*Blocked)), errors.As(err, new(*memory.Unmapped)):
-	case errors.As(err, new(*compute.Fault)), errors.As(err, new(*compute.Invalid)), errors.As(err, new(*compute.Stopped)):
-	case errors.As(err, new(*compute.Trap)), errors.As(err, new(*compute.Unsupported)):
+	case errors.As(err, new(*engine.Fault)), errors.As(err, new(*engine.Invalid)), errors.As(err, new(*engine.Stopped)):
+	case errors.As(err, new(*engine.Trap)), errors.As(err, new(*engine.Unsupported)):
 	default:
 		t.Errorf("the queue stopped with a %T, which the driver does not know: %v", err, err)
 	}

@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"sync/atomic"
 
-	"github.com/softwave-gpu/softwave/internal/gpu/compute"
-	"github.com/softwave-gpu/softwave/internal/memory"
+	"github.com/softwave-gpu/softwave/internal/engine"
+	"github.com/softwave-gpu/softwave/internal/gpu/memory"
 )
 
 var le = binary.LittleEndian
@@ -21,7 +21,7 @@ type Owner interface {
 	Prepare()
 	// Failed is told why a queue has stopped for good, and which dispatch, if
 	// any, it was running. It must not wait for the queue.
-	Failed(q *Queue, d *compute.Dispatch, err error)
+	Failed(q *Queue, d *engine.Dispatch, err error)
 }
 
 // Ring says where a queue is in its process's memory.
@@ -88,7 +88,7 @@ func (d *Device) StartQueue(ctx context.Context, ring Ring, space *memory.Space,
 		defer close(q.done)
 		d.poller.working.Add(1)
 		defer d.poller.working.Add(-1)
-		var dispatch *compute.Dispatch
+		var dispatch *engine.Dispatch
 		var err error
 		if ring.SDMA {
 			err = q.runSDMA(ctx)

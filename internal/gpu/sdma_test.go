@@ -5,17 +5,17 @@ import (
 	"testing"
 	"time"
 
-	"github.com/softwave-gpu/softwave/internal/gpu/compute"
+	"github.com/softwave-gpu/softwave/internal/engine"
+	"github.com/softwave-gpu/softwave/internal/gpu/memory"
 	"github.com/softwave-gpu/softwave/internal/gpu/model"
-	"github.com/softwave-gpu/softwave/internal/memory"
 )
 
 // outcomes gets nil for an interrupt, and the error for a failure.
 type outcomes chan error
 
-func (o outcomes) Prepare()                                        {}
-func (o outcomes) Interrupt(uint32)                                { o <- nil }
-func (o outcomes) Failed(_ *Queue, _ *compute.Dispatch, err error) { o <- err }
+func (o outcomes) Prepare()                                       {}
+func (o outcomes) Interrupt(uint32)                               { o <- nil }
+func (o outcomes) Failed(_ *Queue, _ *engine.Dispatch, err error) { o <- err }
 
 const (
 	testRing = 0x1000

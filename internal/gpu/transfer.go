@@ -1,6 +1,6 @@
 package gpu
 
-import "github.com/softwave-gpu/softwave/internal/memory"
+import "github.com/softwave-gpu/softwave/internal/gpu/memory"
 
 // Transfer is a run of bytes that a copy engine copies or fills.
 type Transfer struct {

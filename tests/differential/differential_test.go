@@ -10,11 +10,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/softwave-gpu/softwave/internal/codeobject"
-	"github.com/softwave-gpu/softwave/internal/gpu/compute"
+	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
+	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/gpu/model"
-	"github.com/softwave-gpu/softwave/internal/launch"
 	"github.com/softwave-gpu/softwave/internal/testkit"
+	"github.com/softwave-gpu/softwave/internal/tools/launch"
 )
 
 var (
@@ -103,11 +103,11 @@ func TestHostAndDeviceAgree(t *testing.T) {
 				name, wave64 := strings.CutSuffix(target, "/64")
 				m := testkit.Must[*model.Model](t)(model.Find(name))
 				path := build(t, m, wave64, level)
-				for _, engine := range testkit.Engines() {
-					t.Run(engine, func(t *testing.T) { s.launch(t, m, path, compute.Options{Engine: engine, Threads: 2, Heat: 2}, "") })
-					t.Run(engine+"-one-thread", func(t *testing.T) { s.launch(t, m, path, compute.Options{Engine: engine, Threads: 1}, "groups_") })
+				for _, backend := range testkit.Engines() {
+					t.Run(backend, func(t *testing.T) { s.launch(t, m, path, engine.Options{Backend: backend, Threads: 2, Heat: 2}, "") })
+					t.Run(backend+"-one-thread", func(t *testing.T) { s.launch(t, m, path, engine.Options{Backend: backend, Threads: 1}, "groups_") })
 					if name != "gfx950" && name != "gfx1250" { // which HIP 6.3 refuses
-						t.Run(engine+"-hip", func(t *testing.T) { s.throughHIP(t, name, path, engine) })
+						t.Run(backend+"-hip", func(t *testing.T) { s.throughHIP(t, name, path, backend) })
 					}
 				}
 			})
@@ -116,10 +116,10 @@ func TestHostAndDeviceAgree(t *testing.T) {
 }
 
 // launch runs the cases whose names have a prefix, with no runtime.
-func (s *suite) launch(t *testing.T, m *model.Model, path string, options compute.Options, prefix string) {
-	pool, err := compute.NewPool(options)
+func (s *suite) launch(t *testing.T, m *model.Model, path string, options engine.Options, prefix string) {
+	pool, err := engine.New(options)
 	if err != nil {
-		testkit.Missing(t, "the "+options.Engine+" engine", err.Error())
+		testkit.Missing(t, "the "+options.Backend+" backend", err.Error())
 	}
 	defer pool.Close()
 	object := testkit.Must[*codeobject.Object](t)(codeobject.Parse(testkit.Must[[]byte](t)(os.ReadFile(path))))
@@ -142,10 +142,10 @@ func (s *suite) launch(t *testing.T, m *model.Model, path string, options comput
 }
 
 // throughHIP runs every case under `softwave run`, on one host thread.
-func (s *suite) throughHIP(t *testing.T, target, path, engine string) {
+func (s *suite) throughHIP(t *testing.T, target, path, backend string) {
 	runner := testkit.HIP63(t, "gfx90a", "testdata/runner.hip", "--cuda-host-only")
 	outputs := t.TempDir()
-	args := []string{"run", "--gpu", target, "--engine", engine, "--threads", "1", "--", runner, path, s.dir, outputs}
+	args := []string{"run", "--gpu", target, "--engine", backend, "--threads", "1", "--", runner, path, s.dir, outputs}
 	for _, c := range s.cases {
 		args = append(args, c.name, string(c.input))
 	}

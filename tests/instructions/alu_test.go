@@ -4,7 +4,7 @@ import (
 	"math"
 	"strings"
 
-	"github.com/softwave-gpu/softwave/internal/isa"
+	"github.com/softwave-gpu/softwave/internal/binary/isa"
 )
 
 // call is one lane of an arithmetic instruction: its sources as bits, as integers and as floats.

@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/softwave-gpu/softwave/internal/isa"
+	"github.com/softwave-gpu/softwave/internal/binary/isa"
 )
 
 // update gives an atomic's new value from the old one and its two operands.

@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/softwave-gpu/softwave/internal/isa"
+	"github.com/softwave-gpu/softwave/internal/binary/isa"
 )
 
 // noEffect lists the waits, hints and cache controls, which must leave a lone wave as it is.

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/softwave-gpu/softwave/internal/isa"
+	"github.com/softwave-gpu/softwave/internal/binary/isa"
 )
 
 var dotName = regexp.MustCompile(`^v_dot(\d)(c|acc)?_(\w+?)_(\w+?)(?:_(\w+))?$`)

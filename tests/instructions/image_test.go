@@ -4,7 +4,7 @@ import (
 	"math"
 	"strings"
 
-	"github.com/softwave-gpu/softwave/internal/isa"
+	"github.com/softwave-gpu/softwave/internal/binary/isa"
 )
 
 // The image is one row of 64 texels, each of four f32.

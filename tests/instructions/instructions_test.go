@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/softwave-gpu/softwave/internal/gpu/compute"
-	"github.com/softwave-gpu/softwave/internal/isa"
-	"github.com/softwave-gpu/softwave/internal/lift"
+	"github.com/softwave-gpu/softwave/internal/binary/isa"
+	"github.com/softwave-gpu/softwave/internal/engine"
+	"github.com/softwave-gpu/softwave/internal/engine/lift"
 )
 
 // reference is the meaning of an instruction.
@@ -180,17 +180,17 @@ func (r *rig) check(name string, ref *reference, f frame, in *isa.Inst, rounds i
 		if !ok {
 			continue
 		}
-		for engine := range r.engines {
-			got, err := r.run(engine, f, before)
-			if _, refused := errors.AsType[*compute.Unsupported](err); refused && !required {
+		for backend := range r.engines {
+			got, err := r.run(backend, f, before)
+			if _, refused := errors.AsType[*engine.Unsupported](err); refused && !required {
 				return
 			}
 			if err != nil {
-				r.fail(name, "%s on %s: %v", r.Print(in), engine, err)
+				r.fail(name, "%s on %s: %v", r.Print(in), backend, err)
 				return
 			}
 			if d := want.difference(got); d != "" {
-				r.fail(name, "%s on %s: %s; it had %s", r.Print(in), engine, d, describeInputs(before, in, d))
+				r.fail(name, "%s on %s: %s; it had %s", r.Print(in), backend, d, describeInputs(before, in, d))
 				return
 			}
 		}

@@ -3,7 +3,7 @@ package instructions
 import (
 	"fmt"
 
-	"github.com/softwave-gpu/softwave/internal/isa"
+	"github.com/softwave-gpu/softwave/internal/binary/isa"
 )
 
 // The other references are formulas, which leave open what the manuals do, and take NaNs for equal.

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/softwave-gpu/softwave/internal/isa"
+	"github.com/softwave-gpu/softwave/internal/binary/isa"
 )
 
 var matrixName = regexp.MustCompile(`^v_(s?)(?:mfma|mfmac|wmma|wmmac)(_scale|_scale16)?_(\w+?)_(\d+)x(\d+)x(\d+)_?(?:\d+b_)?(\w+?)(?:_1k)?$`)

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/softwave-gpu/softwave/internal/isa"
+	"github.com/softwave-gpu/softwave/internal/binary/isa"
 )
 
 var minifloatName = regexp.MustCompile(`^v_cvt_(scalef32_|scale_)?(sr_)?(?:(2x)?(pk)(\d*)_)?([a-z]+\d+)_([a-z]+\d+)$`)

@@ -8,13 +8,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/softwave-gpu/softwave/internal/asm"
-	"github.com/softwave-gpu/softwave/internal/codeobject"
-	"github.com/softwave-gpu/softwave/internal/gpu/compute"
+	"github.com/softwave-gpu/softwave/internal/binary/asm"
+	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
+	"github.com/softwave-gpu/softwave/internal/binary/isa"
+	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/gpu/model"
-	"github.com/softwave-gpu/softwave/internal/isa"
-	"github.com/softwave-gpu/softwave/internal/launch"
 	"github.com/softwave-gpu/softwave/internal/testkit"
+	"github.com/softwave-gpu/softwave/internal/tools/launch"
 )
 
 // frame is one kind of kernel that loads a wave, calls the code under test, and stores the wave.
@@ -168,13 +168,13 @@ func newRig(t *testing.T, target isa.Target) *rig {
 	object, err := codeobject.Parse(file)
 	r.must(err)
 	m, _ := model.Named(target.Arch.String())
-	for _, engine := range testkit.Engines() {
-		pool, err := compute.NewPool(compute.Options{Engine: engine, Threads: 1})
+	for _, backend := range testkit.Engines() {
+		pool, err := engine.New(engine.Options{Backend: backend, Threads: 1})
 		r.must(err)
 		t.Cleanup(pool.Close)
 		p, err := launch.Load(pool, m, object)
 		r.must(err)
-		r.engines[engine] = p // both get the same addresses
+		r.engines[backend] = p // both get the same addresses
 		r.arguments = [2]launch.Argument{address(p.Map(r.before)), address(p.Map(r.after))}
 		r.memoryBase, r.codeBase = p.Map(r.memory), p.Map(r.code)
 	}
@@ -279,8 +279,8 @@ func transfer(w *wave, state []byte, out bool) {
 }
 
 // run calls the code at the wave's pc, and gives the wave that results.
-func (r *rig) run(engine string, f frame, w *wave) (*wave, error) {
-	p := r.engines[engine]
+func (r *rig) run(backend string, f frame, w *wave) (*wave, error) {
+	p := r.engines[backend]
 	kernel, err := p.Object.Kernel(f.name)
 	r.must(err)
 	transfer(w, r.before, true)

@@ -6,8 +6,8 @@ import (
 	"math"
 	"strings"
 
-	"github.com/softwave-gpu/softwave/internal/gpu/compute"
-	"github.com/softwave-gpu/softwave/internal/isa"
+	"github.com/softwave-gpu/softwave/internal/binary/isa"
+	"github.com/softwave-gpu/softwave/internal/engine"
 )
 
 // scenario is a few instructions that only make sense together, and what they must do.
@@ -236,13 +236,13 @@ func (r *rig) runScenarios() {
 		if err != nil {
 			continue // the target lacks it
 		}
-		for engine := range r.engines {
+		for backend := range r.engines {
 			w := r.newWave(smallFrame, r.install(code), 0)
-			got, err := r.run(engine, smallFrame, w)
-			if trap, ok := errors.AsType[*compute.Trap](err); name == "s_trap" && (!ok || trap.ID != 2 || trap.PC != w.pc) {
-				r.fail(name, "s_trap 2 on %s gives %v", engine, err)
+			got, err := r.run(backend, smallFrame, w)
+			if trap, ok := errors.AsType[*engine.Trap](err); name == "s_trap" && (!ok || trap.ID != 2 || trap.PC != w.pc) {
+				r.fail(name, "s_trap 2 on %s gives %v", backend, err)
 			} else if name != "s_trap" && (err != nil || got.exec != 0) {
-				r.fail(name, "%s on %s: the wave went on to store its state (%v)", name, engine, err)
+				r.fail(name, "%s on %s: the wave went on to store its state (%v)", name, backend, err)
 			}
 		}
 		r.checked[name] = true
@@ -259,12 +259,12 @@ func (r *rig) runScenario(s scenario) {
 			s.prepare(r, before)
 		}
 		want, _ := expect(before, s.expect)
-		for engine := range r.engines {
-			got, err := r.run(engine, memoryFrame, before)
+		for backend := range r.engines {
+			got, err := r.run(backend, memoryFrame, before)
 			if err != nil {
-				r.fail(s.code, "%s on %s: %v", s.code, engine, err)
+				r.fail(s.code, "%s on %s: %v", s.code, backend, err)
 			} else if d := want.difference(got); d != "" {
-				r.fail(s.code, "%s on %s: %s; it had %s", s.code, engine, d, describeInputs(before, &isa.Inst{Src: [5]isa.Operand{vgpr(0, 2), vgpr(2, 2)}}, d))
+				r.fail(s.code, "%s on %s: %s; it had %s", s.code, backend, d, describeInputs(before, &isa.Inst{Src: [5]isa.Operand{vgpr(0, 2), vgpr(2, 2)}}, d))
 			}
 		}
 	}

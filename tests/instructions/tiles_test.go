@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/softwave-gpu/softwave/internal/isa"
+	"github.com/softwave-gpu/softwave/internal/binary/isa"
 )
 
 // scatters says, for each transposing load, where element e of what a lane loads goes.

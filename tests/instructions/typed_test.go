@@ -4,7 +4,7 @@ import (
 	"math"
 	"regexp"
 
-	"github.com/softwave-gpu/softwave/internal/isa"
+	"github.com/softwave-gpu/softwave/internal/binary/isa"
 )
 
 var typedName = regexp.MustCompile(`^(t?)buffer_(load|store)_(?:format_)?(d16_)?(hi_)?(?:format_)?(x|xy|xyz|xyzw)$`)

@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/softwave-gpu/softwave/internal/supervisor"
+	"github.com/softwave-gpu/softwave/internal/host/supervisor"
 	"github.com/softwave-gpu/softwave/internal/testkit"
 )
 

@@ -8,17 +8,17 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/softwave-gpu/softwave/internal/codeobject"
-	"github.com/softwave-gpu/softwave/internal/gpu/compute"
+	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
+	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/gpu/model"
-	"github.com/softwave-gpu/softwave/internal/launch"
 	"github.com/softwave-gpu/softwave/internal/testkit"
+	"github.com/softwave-gpu/softwave/internal/tools/launch"
 )
 
 var le = binary.LittleEndian
 
-func newPool(t *testing.T, engine string) *compute.Pool {
-	pool := testkit.Must[*compute.Pool](t)(compute.NewPool(compute.Options{Engine: engine, Threads: 2}))
+func newPool(t *testing.T, backend string) *engine.Engine {
+	pool := testkit.Must[*engine.Engine](t)(engine.New(engine.Options{Backend: backend, Threads: 2}))
 	t.Cleanup(pool.Close)
 	return pool
 }
@@ -45,9 +45,9 @@ func TestCompiledKernels(t *testing.T) {
 				if !m.Runs(object.Target) {
 					continue
 				}
-				for _, engine := range testkit.Engines() {
-					p := testkit.Must[*launch.Program](t)(launch.Load(newPool(t, engine), m, object))
-					t.Run(m.Target+" "+engine, func(t *testing.T) {
+				for _, backend := range testkit.Engines() {
+					p := testkit.Must[*launch.Program](t)(launch.Load(newPool(t, backend), m, object))
+					t.Run(m.Target+" "+backend, func(t *testing.T) {
 						for subset := range 64 {
 							checkIDs(t, p, subset)
 						}

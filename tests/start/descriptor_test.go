@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/softwave-gpu/softwave/internal/gpu/compute"
-	"github.com/softwave-gpu/softwave/internal/isa"
-	"github.com/softwave-gpu/softwave/internal/lift"
+	"github.com/softwave-gpu/softwave/internal/binary/isa"
+	"github.com/softwave-gpu/softwave/internal/engine"
+	"github.com/softwave-gpu/softwave/internal/engine/lift"
 )
 
 // Where the descriptor's words start, in bits.
@@ -161,8 +161,8 @@ func TestScratchIsThereOnlyIfEnabled(t *testing.T) {
 }
 
 func isPrivateFault(err error) bool {
-	fault, ok := err.(*compute.Fault)
-	return ok && fault.Segment == compute.Private
+	fault, ok := err.(*engine.Fault)
+	return ok && fault.Segment == engine.Private
 }
 
 func TestRegistersPastTheCountsAreRefused(t *testing.T) {

@@ -7,12 +7,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/softwave-gpu/softwave/internal/asm"
-	"github.com/softwave-gpu/softwave/internal/codeobject"
-	"github.com/softwave-gpu/softwave/internal/gpu/compute"
+	"github.com/softwave-gpu/softwave/internal/binary/asm"
+	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
+	"github.com/softwave-gpu/softwave/internal/binary/isa"
+	"github.com/softwave-gpu/softwave/internal/engine"
+	"github.com/softwave-gpu/softwave/internal/gpu/memory"
 	"github.com/softwave-gpu/softwave/internal/gpu/model"
-	"github.com/softwave-gpu/softwave/internal/isa"
-	"github.com/softwave-gpu/softwave/internal/memory"
 	"github.com/softwave-gpu/softwave/internal/testkit"
 )
 
@@ -47,18 +47,18 @@ type gpu struct {
 	*testing.T
 	*model.Model
 	lanes int
-	pool  *compute.Pool
+	pool  *engine.Engine
 }
 
-// onEachGPU runs a test for each instruction set, size of wave and engine.
+// onEachGPU runs a test for each instruction set, size of wave and backend.
 func onEachGPU(t *testing.T, test func(g gpu)) {
 	for _, arch := range isa.Archs() {
 		m, _ := model.Named(arch.String())
 		for _, lanes := range arch.WaveSizes() {
-			for _, engine := range testkit.Engines() {
-				t.Run(fmt.Sprint(arch, "-", lanes, "-", engine), func(t *testing.T) {
+			for _, backend := range testkit.Engines() {
+				t.Run(fmt.Sprint(arch, "-", lanes, "-", backend), func(t *testing.T) {
 					t.Parallel()
-					test(gpu{t, m, lanes, newPool(t, engine)})
+					test(gpu{t, m, lanes, newPool(t, backend)})
 				})
 			}
 		}
@@ -121,8 +121,8 @@ func (g gpu) try(p probe) ([]report, error) {
 			g.Fatal(err)
 		}
 	}
-	d := &compute.Dispatch{
-		Device: &compute.Device{Arch: g.Arch, Chip: g.Chip(), LDSSize: uint32(g.LDSPerGroup)}, Space: space, Clean: true,
+	d := &engine.Dispatch{
+		Device: &engine.Device{Arch: g.Arch, Chip: g.Chip(), LDSSize: uint32(g.LDSPerGroup)}, Space: space, Clean: true,
 		Descriptor: codeAt + descriptor, Kernarg: kernargAt, Packet: packetAt, Queue: queueAt, ID: dispatchID, GroupSize: p.lds, PrivateSize: p.private,
 	}
 	for i := range 3 {
@@ -165,7 +165,7 @@ func (g gpu) expect(p probe, want ...report) {
 func (g gpu) refuses(p probe, name string) {
 	g.Helper()
 	_, err := g.try(p)
-	if refusal, ok := err.(*compute.Unsupported); !ok || !strings.Contains(refusal.Reason, name) {
+	if refusal, ok := err.(*engine.Unsupported); !ok || !strings.Contains(refusal.Reason, name) {
 		g.Errorf("%+v gave %v, want a refusal that names %s", p, err, name)
 	}
 }

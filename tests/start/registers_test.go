@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/softwave-gpu/softwave/internal/isa"
+	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/testkit"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/softwave-gpu/softwave/internal/driver/abi"
 	"github.com/softwave-gpu/softwave/internal/gpu"
-	"github.com/softwave-gpu/softwave/internal/memory"
+	"github.com/softwave-gpu/softwave/internal/gpu/memory"
 )
 
 // Buffer is memory in the arena. It lives while any process has a handle to it.

@@ -15,17 +15,17 @@ import (
 	"github.com/softwave-gpu/softwave/internal/driver/abi"
 	"github.com/softwave-gpu/softwave/internal/driver/drm"
 	"github.com/softwave-gpu/softwave/internal/driver/kfd"
+	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/gpu"
-	"github.com/softwave-gpu/softwave/internal/gpu/compute"
 	"github.com/softwave-gpu/softwave/internal/gpu/model"
-	"github.com/softwave-gpu/softwave/internal/supervisor"
+	"github.com/softwave-gpu/softwave/internal/host/supervisor"
 )
 
 type deaf struct{}
 
-func (deaf) Attached(*kfd.Process)                                     {}
-func (deaf) Failed(*kfd.Process, *gpu.Queue, *compute.Dispatch, error) {}
-func (deaf) Warn(string)                                               {}
+func (deaf) Attached(*kfd.Process)                                    {}
+func (deaf) Failed(*kfd.Process, *gpu.Queue, *engine.Dispatch, error) {}
+func (deaf) Warn(string)                                              {}
 
 // client is a driver with two GPUs, and a stopped process in whose name requests are made.
 type client struct {
@@ -46,7 +46,7 @@ func newClient(t testing.TB) *client {
 	c := &client{pid: child.Process.Pid}
 	_, waitErr := unix.Wait4(c.pid, nil, unix.WUNTRACED, nil)
 	maps, mapsErr := os.ReadFile(fmt.Sprintf("/proc/%d/maps", c.pid))
-	pool, poolErr := compute.NewPool(compute.Options{Threads: 1})
+	pool, poolErr := engine.New(engine.Options{Threads: 1})
 	if err := errors.Join(waitErr, mapsErr, poolErr); err != nil {
 		t.Fatal(err)
 	}

@@ -14,10 +14,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/gpu"
-	"github.com/softwave-gpu/softwave/internal/gpu/compute"
-	"github.com/softwave-gpu/softwave/internal/memory"
-	"github.com/softwave-gpu/softwave/internal/supervisor"
+	"github.com/softwave-gpu/softwave/internal/gpu/memory"
+	"github.com/softwave-gpu/softwave/internal/host/supervisor"
 )
 
 // Observer hears what a user should know.
@@ -26,7 +26,7 @@ type Observer interface {
 	Attached(p *Process)
 	// Failed is called when a queue stops with work undone, before the runtime
 	// hears of it. The dispatch may be nil.
-	Failed(p *Process, q *gpu.Queue, d *compute.Dispatch, err error)
+	Failed(p *Process, q *gpu.Queue, d *engine.Dispatch, err error)
 	// Warn passes on a message.
 	Warn(message string)
 }
@@ -40,7 +40,7 @@ type Driver struct {
 	SystemUsed atomic.Int64
 
 	ctx      context.Context
-	pool     *compute.Pool
+	pool     *engine.Engine
 	poller   *gpu.Poller
 	observer Observer
 	hostSwap uint64
@@ -55,7 +55,7 @@ type Driver struct {
 }
 
 // New makes a driver. When ctx ends, so does the work of every queue.
-func New(ctx context.Context, devices []*gpu.Device, pool *compute.Pool, poller *gpu.Poller, observer Observer) (*Driver, error) {
+func New(ctx context.Context, devices []*gpu.Device, pool *engine.Engine, poller *gpu.Poller, observer Observer) (*Driver, error) {
 	arena, err := memory.NewArena()
 	if err != nil {
 		return nil, err

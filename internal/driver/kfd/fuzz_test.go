@@ -11,8 +11,8 @@ import (
 
 	"github.com/softwave-gpu/softwave/internal/driver/abi"
 	"github.com/softwave-gpu/softwave/internal/driver/kfd"
-	"github.com/softwave-gpu/softwave/internal/memory"
-	"github.com/softwave-gpu/softwave/internal/supervisor"
+	"github.com/softwave-gpu/softwave/internal/gpu/memory"
+	"github.com/softwave-gpu/softwave/internal/host/supervisor"
 	"github.com/softwave-gpu/softwave/internal/testkit"
 )
 

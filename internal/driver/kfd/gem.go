@@ -7,7 +7,7 @@ import (
 
 	"github.com/softwave-gpu/softwave/internal/driver/abi"
 	"github.com/softwave-gpu/softwave/internal/gpu"
-	"github.com/softwave-gpu/softwave/internal/memory"
+	"github.com/softwave-gpu/softwave/internal/gpu/memory"
 )
 
 // gem is a render node's handle to a buffer. HIP's virtual memory calls work through these.

@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/softwave-gpu/softwave/internal/driver/abi"
-	"github.com/softwave-gpu/softwave/internal/supervisor"
+	"github.com/softwave-gpu/softwave/internal/host/supervisor"
 )
 
 // Caller is a thread that waits in a system call; see supervisor.Call.

@@ -6,8 +6,8 @@ import (
 	"sync/atomic"
 
 	"github.com/softwave-gpu/softwave/internal/gpu"
-	"github.com/softwave-gpu/softwave/internal/memory"
-	"github.com/softwave-gpu/softwave/internal/supervisor"
+	"github.com/softwave-gpu/softwave/internal/gpu/memory"
+	"github.com/softwave-gpu/softwave/internal/host/supervisor"
 )
 
 // Process is what the driver holds for one process. All its GPUs share one address space.

@@ -8,10 +8,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/softwave-gpu/softwave/internal/driver/abi"
+	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/gpu"
-	"github.com/softwave-gpu/softwave/internal/gpu/compute"
-	"github.com/softwave-gpu/softwave/internal/memory"
-	"github.com/softwave-gpu/softwave/internal/supervisor"
+	"github.com/softwave-gpu/softwave/internal/gpu/memory"
+	"github.com/softwave-gpu/softwave/internal/host/supervisor"
 )
 
 const (
@@ -116,24 +116,24 @@ func (p *Process) stopQueues() {
 }
 
 // Failed passes a queue's failure to the observer, and then to the runtime as the hardware would.
-func (p *Process) Failed(q *gpu.Queue, d *compute.Dispatch, err error) {
+func (p *Process) Failed(q *gpu.Queue, d *engine.Dispatch, err error) {
 	if p.Image.Ending() || p.faulted.Load() {
 		return
 	}
 	p.driver.observer.Failed(p, q, d, err)
 	cause := gpu.BadCode
 	switch e := err.(type) {
-	case *compute.Stopped, *gpu.Blocked:
+	case *engine.Stopped, *gpu.Blocked:
 		return
-	case *compute.Unsupported:
+	case *engine.Unsupported:
 		p.Image.Signal(unix.SIGKILL)
 		return
-	case *compute.Trap:
+	case *engine.Trap:
 		cause = gpu.WaveTrapped
 	case *gpu.PacketError:
 		cause = e.Cause
-	case *compute.Fault:
-		if e.Segment == compute.Global || e.Segment == compute.Code {
+	case *engine.Fault:
+		if e.Segment == engine.Global || e.Segment == engine.Code {
 			p.memoryFault(q.Device, e.Address)
 			return
 		}

@@ -4,8 +4,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/softwave-gpu/softwave/internal/driver/abi"
+	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/gpu"
-	"github.com/softwave-gpu/softwave/internal/gpu/compute"
 )
 
 // The addresses that a process may map. With this limit the runtime takes them from mmap.
@@ -84,8 +84,8 @@ func (p *Process) apertures(c *Ioctl, args *abi.GetApertures) error {
 	var all []abi.Apertures
 	for _, d := range devices[:args.Count] {
 		all = append(all, abi.Apertures{
-			LDSBase: compute.SharedAperture, LDSLimit: compute.SharedAperture + 1<<32 - 1,
-			ScratchBase: compute.PrivateAperture, ScratchLimit: compute.PrivateAperture + 1<<32 - 1,
+			LDSBase: engine.SharedAperture, LDSLimit: engine.SharedAperture + 1<<32 - 1,
+			ScratchBase: engine.PrivateAperture, ScratchLimit: engine.PrivateAperture + 1<<32 - 1,
 			VMBase: VMBase, VMLimit: VMLimit, GPU: d.ID(),
 		})
 	}

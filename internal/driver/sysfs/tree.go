@@ -18,7 +18,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/softwave-gpu/softwave/internal/driver/kfd"
-	"github.com/softwave-gpu/softwave/internal/guardian"
+	"github.com/softwave-gpu/softwave/internal/host/guardian"
 )
 
 // Tree is the generated files.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/softwave-gpu/softwave/internal/isa"
+	"github.com/softwave-gpu/softwave/internal/binary/isa"
 )
 
 // This file says which code runs on a model. A target ID is a target and its

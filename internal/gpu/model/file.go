@@ -12,7 +12,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
-	"github.com/softwave-gpu/softwave/internal/textfile"
+	"github.com/softwave-gpu/softwave/internal/binary/textfile"
 )
 
 const maxFileMiB = 1

@@ -1,0 +1,54 @@
+// Package engine runs dispatches: it sets up waves as the hardware does and
+// schedules them over the host's threads.
+package engine
+
+import (
+	"github.com/softwave-gpu/softwave/internal/binary/isa"
+	"github.com/softwave-gpu/softwave/internal/engine/lift"
+	"github.com/softwave-gpu/softwave/internal/gpu/memory"
+)
+
+// The flat apertures. The driver reports these to the runtime; each is 4 GiB.
+const (
+	SharedAperture  = lift.SharedAperture
+	PrivateAperture = lift.PrivateAperture
+)
+
+// Device is what a dispatch must know of the GPU that runs it.
+type Device struct {
+	Arch    isa.Arch
+	Chip    isa.Chip
+	LDSSize uint32 // the most that one group may use
+	// Clock reads the constant-rate counter that s_memrealtime gives.
+	Clock func() uint64
+}
+
+// Dispatch is one launch of a kernel.
+type Dispatch struct {
+	Device *Device
+	Space  *memory.Space
+
+	Descriptor uint64 // address of the kernel descriptor
+	Kernarg    uint64
+	Packet     uint64 // address of the AQL packet
+	Queue      uint64 // address of the runtime's queue structure
+	ID         uint64 // the packet's index in its queue
+
+	Grid        [3]uint32 // in threads
+	Block       [3]uint16
+	GroupSize   uint32 // bytes of LDS a group
+	PrivateSize uint32 // bytes of scratch a thread
+
+	// LacksLDS says that the kernel may need more LDS than it has been given. What the hardware lets
+	// pass is then a Fault: a store past the end, and any load if there is no LDS at all.
+	LacksLDS bool
+
+	// Clean starts registers, LDS and scratch at zero. Order is nil unless the dispatch is recorded or replayed.
+	Clean bool
+	Order Order
+
+	// Interrupt is called when a wave sends an interrupt message, with the wave's M0.
+	Interrupt func(m0 uint32)
+
+	owner *memory.Space // Space, before a tool could put another in its place
+}

@@ -1,0 +1,144 @@
+package jit
+
+import (
+	"bytes"
+	"errors"
+	"math/rand/v2"
+	"runtime"
+	"slices"
+	"testing"
+
+	"github.com/softwave-gpu/softwave/internal/engine/interp"
+	"github.com/softwave-gpu/softwave/internal/engine/ir"
+	"github.com/softwave-gpu/softwave/internal/gpu/memory"
+	"github.com/softwave-gpu/softwave/internal/testkit"
+)
+
+// world is all that a block can change.
+type world struct {
+	wave                    []uint32
+	global, shared, private []byte
+	wide                    bool // compile for AVX-512
+}
+
+func newWorld(seed uint64, lanes int) *world {
+	r := rand.New(rand.NewPCG(seed, 1))
+	w := &world{wave: make([]uint32, ir.ScalarWords+testVectors*lanes)}
+	for i := range w.wave {
+		if i < testScalars || i >= ir.ScalarWords {
+			w.wave[i] = randomWord(r)
+		}
+	}
+	if r.IntN(2) == 0 { // a mask of a few lanes, so that loops skip slices
+		mask := r.Uint64N(1<<12) << r.IntN(lanes)
+		w.wave[0], w.wave[1] = uint32(mask), uint32(mask>>32)
+	}
+	fill := func(n int) []byte {
+		p := make([]byte, n)
+		_, _ = rand.NewChaCha8([32]byte{byte(seed)}).Read(p)
+		return p
+	}
+	w.global, w.shared, w.private = fill(testSize), fill(0x1000), fill(testPrivate*lanes)
+	return w
+}
+
+// run runs a block on one engine.
+func (w *world) run(t testing.TB, c *Context, b *ir.Block, compiled bool) error {
+	t.Helper()
+	c.Machine.Global, c.Machine.Lanes = new(memory.Space), b.Lanes
+	c.Machine.SharedWindow, c.Machine.PrivateWindow, c.Machine.BackingWindow = 1<<16, 2<<16, 3<<16
+	if err := c.Machine.Global.Map(&memory.Region{Base: testBase, Size: testSize, Host: w.global}); err != nil {
+		t.Fatal(err)
+	}
+	c.ForgetMemory()
+	c.PrivateSize, c.Queue[0], c.Position, c.Count = uint64(len(w.private)), w.wave, 0, 1
+	c.Absent = 1
+	c.Bind(w.shared, w.private)
+	defer clear(w.wave[resumeWord:ir.ScalarWords])
+	if c.Select(); !compiled {
+		_, err := c.Machine.Run(interp.Prepare(b))
+		return err
+	}
+	for i := range 1 << 14 { // so that reading a slot that was not written shows
+		c.frame[i] = uint32(i) * 0x9e3779b9
+	}
+	unit := Unit{Wide: w.wide}
+	defer unit.Free()
+	link := &Link{}
+	defer runtime.KeepAlive(link)
+	if err := unit.Compile(b, link, Linker{}); err != nil {
+		t.Fatal(err)
+	}
+	SetResume(w.wave, link)
+	_, err := c.Run()
+	return err
+}
+
+func needJIT(t testing.TB) {
+	t.Helper()
+	if err := Check(); err != nil {
+		testkit.Missing(t, "the JIT", err.Error())
+	}
+}
+
+func agree(t *testing.T, c *Context, seed uint64) {
+	t.Helper()
+	lanes := 32 << (seed % 2)
+	b := randomBlock(rand.New(rand.NewPCG(seed, 0)), lanes)
+	want, got := newWorld(seed, lanes), newWorld(seed, lanes)
+	got.wide = seed/2%2 == 1 && CheckWide() == nil
+	if err := errors.Join(want.run(t, c, b, false), got.run(t, c, b, true)); err != nil {
+		t.Fatalf("seed %d: %v", seed, err)
+	}
+	for i, w := range want.wave {
+		if got.wave[i] != w {
+			t.Fatalf("seed %d: word %d of the wave is %#x compiled, %#x interpreted", seed, i, got.wave[i], w)
+		}
+	}
+	if !bytes.Equal(slices.Concat(got.global, got.shared, got.private), slices.Concat(want.global, want.shared, want.private)) {
+		t.Fatalf("seed %d: the engines leave memory differently", seed)
+	}
+}
+
+func TestEnginesAgreeOnRandomBlocks(t *testing.T) {
+	needJIT(t)
+	c := NewContext()
+	for seed := range uint64(3000) {
+		agree(t, c, seed)
+	}
+}
+
+func FuzzEnginesAgree(f *testing.F) {
+	needJIT(f)
+	c := NewContext()
+	f.Add(uint64(1) << 40)
+	f.Fuzz(func(t *testing.T, seed uint64) { agree(t, c, seed) })
+}
+
+// One lane goes wrong, after an access that leaves the site's window filled.
+func TestOneWildLaneFaults(t *testing.T) {
+	needJIT(t)
+	c := NewContext()
+	for _, wild := range []uint64{0, testBase - 1, testBase + testSize - 3, testBase + testSize, testBase + 1<<32, 1 << 63} {
+		for _, lane := range []int{0, 7, 37, 63} {
+			b := ir.NewBuilder(64)
+			half := func(shift int) *ir.Value {
+				return b.Splat(b.Table(func(l int) uint32 {
+					if l == lane {
+						return uint32(wild >> shift)
+					}
+					return uint32((testBase + uint64(4*l)) >> shift)
+				}))
+			}
+			b.Store(ir.Access{Size: 4, Offsets: []int32{0}}, b.Long(b.AllLanes()), ir.Address{Low: half(0), High: half(32)}, []*ir.Value{b.Lane()})
+			block := &ir.Block{Exit: ir.Exit{Kind: ir.End}}
+			b.Finish(block)
+			for _, compiled := range []bool{false, true} {
+				fault, ok := errors.AsType[*interp.Fault](newWorld(0, 64).run(t, c, block, compiled))
+				if !ok || fault.Address != wild || fault.Lane != lane || fault.Others != 0 || !fault.Write {
+					t.Errorf("store to %#x in lane %d, compiled %t: got %+v", wild, lane, compiled, fault)
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,135 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/softwave-gpu/softwave/internal/binary/isa"
+	"github.com/softwave-gpu/softwave/internal/engine/ir"
+	"github.com/softwave-gpu/softwave/internal/engine/lift"
+)
+
+// job is a dispatch that is under way.
+type job struct {
+	*Dispatch
+	ctx     context.Context
+	kernel  descriptor
+	program *program
+	lanes   int
+	scalars [lift.Words]uint32 // what every wave starts with
+
+	observation *Observation // nil for none
+	sample      sample
+
+	counts       [3]uint32 // groups in each dimension
+	groups       uint64
+	waveWords    int
+	sharedBytes  int
+	privateBytes int // a wave
+
+	began   time.Time
+	helpers sync.WaitGroup
+	failed  atomic.Bool
+	mu      sync.Mutex
+	err     error
+	stopped Stopped
+
+	_            [64]byte      // keep what threads write apart from what they read
+	done         atomic.Uint64 // groups, as of when each worker last looked up
+	claimed      atomic.Uint64
+	gridArrivals *atomic.Uint32
+}
+
+const (
+	maxGroupThreads = 1024
+	maxPrivateSize  = 1 << 21 // bytes a thread
+	// LDS and scratch are allocated in units. These are the smallest of any target.
+	sharedUnit  = 512
+	privateUnit = 16
+)
+
+func roundUp(n, unit uint32) int {
+	return int((uint64(n) + uint64(unit) - 1) / uint64(unit) * uint64(unit))
+}
+
+func (d *Dispatch) check() error {
+	threads := uint64(d.Block[0]) * uint64(d.Block[1]) * uint64(d.Block[2])
+	switch {
+	case threads == 0 || threads > maxGroupThreads:
+		return &Invalid{fmt.Sprintf("a group of %d threads; it must have from 1 to %d", threads, maxGroupThreads)}
+	case d.GroupSize > d.Device.LDSSize:
+		return &Invalid{fmt.Sprintf("%d bytes of LDS a group; the device has %d", d.GroupSize, d.Device.LDSSize)}
+	case d.PrivateSize > maxPrivateSize:
+		return &Invalid{fmt.Sprintf("%d bytes of scratch a thread; the limit is %d", d.PrivateSize, maxPrivateSize)}
+	case float64(d.Grid[0])*float64(d.Grid[1])*float64(d.Grid[2]) >= 1<<62:
+		return &Invalid{"a grid of 2^62 threads or more"}
+	}
+	return nil
+}
+
+func newJob(ctx context.Context, d *Dispatch, cache *programs, o *Observation) (*job, error) {
+	if err := d.check(); err != nil {
+		return nil, err
+	}
+	var raw [64]byte
+	if err := d.Space.Read(d.Descriptor, raw[:]); err != nil {
+		return nil, &Invalid{fmt.Sprintf("cannot read the kernel's descriptor: %v", err)}
+	}
+	j := &job{Dispatch: d, ctx: ctx, kernel: parseDescriptor(&raw), groups: 1, gridArrivals: new(atomic.Uint32)}
+	arch := d.Device.Arch
+	if err := j.kernel.check(d); err != nil {
+		return nil, err
+	}
+	entry, err := j.kernel.userData(d, j.scalars[:])
+	if err != nil {
+		return nil, err
+	}
+	j.scalars[lift.Mode] = j.kernel.mode(arch)
+	j.lanes = j.kernel.lanes(arch)
+	for i, threads := range d.Grid {
+		j.counts[i] = uint32(roundUp(threads, uint32(d.Block[i])) / int(d.Block[i]))
+		j.groups *= uint64(j.counts[i])
+	}
+	key := programKey{entry: entry, target: isa.Target{Arch: arch, Lanes: j.lanes}, scalars: j.kernel.scalarRegisters(arch), sramecc: d.Device.Chip.SRAMECC}
+	key.registers, key.accumulators = j.kernel.vectorRegisters(arch)
+	j.waveWords = ir.ScalarWords + int(key.registers)*j.lanes
+	key.tool, key.ordered = j.instrument(o), d.Order != nil
+	j.sharedBytes = roundUp(d.GroupSize, sharedUnit)
+	if j.kernel.wants(wantsScratch) {
+		j.privateBytes = roundUp(max(d.PrivateSize, min(j.kernel.PrivateSize, maxPrivateSize)), privateUnit) * j.lanes
+	}
+	j.program = cache.acquire(d.Space, key, d.Order)
+	return j, nil
+}
+
+// claim takes some groups, fewer as the end nears so that threads finish together.
+func (j *job) claim(threads int) (first, end uint64) {
+	left := j.groups - min(j.claimed.Load(), j.groups)
+	n := min(max(left/uint64(8*threads), 1), 256)
+	end = j.claimed.Add(n)
+	return min(end-n, j.groups), min(end, j.groups)
+}
+
+// fail ends the job with its first error.
+func (j *job) fail(err error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.err == nil {
+		j.err = err
+	}
+	j.failed.Store(true)
+}
+
+func (j *job) result() error {
+	switch {
+	case j.err != nil:
+		return j.err
+	case j.done.Load() < j.groups:
+		j.stopped.GroupsDone, j.stopped.Groups = j.done.Load(), j.groups
+		return &j.stopped
+	}
+	return nil
+}

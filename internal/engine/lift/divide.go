@@ -1,0 +1,81 @@
+package lift
+
+import (
+	"math"
+
+	"github.com/softwave-gpu/softwave/internal/binary/isa"
+	"github.com/softwave-gpu/softwave/internal/engine/ir"
+)
+
+// Division is a sequence: v_div_scale moves both terms away from the ends of
+// the range, Newton steps refine the quotient, v_div_fmas takes the last step
+// and undoes the scaling, and v_div_fixup puts in the special cases.
+
+func init() { family(division) }
+
+func division(t table) {
+	for _, k := range floats {
+		t.ternary(named("v_div_fixup v_div_fixup_legacy", "_"+k.name), k, k, k, k, (*lifter).fixQuotient)
+		if k == f16 {
+			continue
+		}
+		t.ternary("v_div_scale_"+k.name, k, k, k, k, (*lifter).scaleForDivision)
+		t.ternary("v_div_fmas_"+k.name, k, k.encoded(), k.encoded(), k.encoded(), func(l *lifter, a, b, c value) value {
+			f, r, by := k.format, l.rounding(k).Mode(), int(2*k.bits)
+			unscale := func(a, b, c uint64) uint64 {
+				// c is the scaled quotient, so its size tells which way it was scaled.
+				if math.Abs(f.Value(c)) >= 2 {
+					return f.ScaledFMA(a, b, c, by, r)
+				}
+				return f.ScaledFMA(a, b, c, -by, r)
+			}
+			scaled := l.And(l.Ballot(l.condition(&isa.Operand{Kind: isa.VCC})), l.exec())
+			v := l.Patch(scaled, l.fma(k, a, b, c), unscale, a, b, c)
+			l.noteQuotient(v, l.condition(&isa.Operand{Kind: isa.VCC}), a, b, c)
+			return v
+		})
+	}
+}
+
+// scaleForDivision scales v, which is one of the two terms. It sets the lane's
+// bit where only one of them is scaled.
+func (l *lifter) scaleForDivision(v, denominator, numerator value) value {
+	f, by := v.Type.Format(), 2*int(v.Type.Bits())
+	wideGap, tinyExponent := uint32(96), uint32(24)
+	if v.Type == ir.I64 {
+		wideGap, tinyExponent = 768, 53
+	}
+	// The tests are on the exponents' fields, as AMD measured for rocjitsu. The manuals' pseudocode differs.
+	d, n := l.exponent(denominator), l.exponent(numerator)
+	hugeQuotient, tinyQuotient := l.LtS(l.Int(wideGap-1), l.Sub(n, d)), l.LtS(l.Int(wideGap-1), l.Sub(d, n))
+	tinyDenominator, hugeDenominator := l.Eq(d, l.Int(0)), l.LtS(l.Int(uint32(2*f.Bias-2)), d)
+	tinyNumerator := l.LtS(n, l.Int(tinyExponent+1))
+
+	isDenominator := l.Eq(v, denominator)
+	up, down := l.Int(uint32(by)), l.Int(uint32(-by))
+	scale := l.Select(tinyQuotient, l.AndNot(up, isDenominator), l.And(up, tinyNumerator))
+	scale = l.Select(hugeDenominator, l.And(down, l.Or(isDenominator, l.Not(tinyQuotient))), scale)
+	scale = l.Select(hugeQuotient, l.And(up, isDenominator), l.Select(tinyDenominator, up, scale))
+
+	zero, flag := l.eitherZero(denominator, numerator), l.Or(hugeQuotient, tinyQuotient)
+	l.writeMask(&l.in.SDst, flag)
+	scaled := l.Select(zero, l.Const(v.Type, f.NaN()), l.FMul(v, l.powerOfTwo(v.Type, scale)))
+	l.noteTerm(scaled, term{v, fraction{numerator, denominator}, l.Unballot(l.maskOf(flag))})
+	return scaled
+}
+
+func (l *lifter) fixQuotient(quotient, denominator, numerator value) value {
+	if l.tracer != nil && l.tracer.quotients[quotient] == (fraction{numerator, denominator}) {
+		return l.FDiv(numerator, denominator)
+	}
+	f, infinity := quotient.Type.Format(), math.Inf(1)
+	d, n := l.abs(denominator), l.abs(numerator)
+	infinite := l.Or(l.is(d, ir.Equal, 0), l.is(n, ir.Equal, infinity))
+	zero := l.Or(l.is(d, ir.Equal, infinity), l.is(n, ir.Equal, 0))
+	underflows := l.LtS(l.Sub(l.exponent(n), l.exponent(d)), l.Int(uint32(-f.Bias-int(f.FractionBits))))
+	// With finite terms, the steps before give a NaN only by overflowing.
+	v := l.Select(l.Or(zero, underflows), l.like(d, 0), l.Select(l.IsNaN(quotient), l.like(d, infinity), l.abs(quotient)))
+	v = l.withSign(l.Select(infinite, l.like(d, infinity), v), l.Xor(denominator, numerator))
+	v = l.Select(l.And(infinite, zero), l.Const(d.Type, f.NaN()), v)
+	return l.Select(l.IsNaN(n), l.quieted(numerator), l.Select(l.IsNaN(d), l.quieted(denominator), v))
+}

@@ -1,0 +1,183 @@
+// Package lift gives each instruction its meaning, once, as IR.
+//
+// A block is lifted when a wave first reaches it, and is specialised for what
+// that wave holds: whether EXEC is full, the MODE register, the kind of a
+// buffer descriptor. Each such assumption becomes a guard. A wave that fails
+// one gets another version of the block.
+//
+// EXEC is the same for every vector instruction of a block. So values flow
+// from one to the next unmasked, and are merged with their registers' old
+// contents only at the end, or when another lane reads them.
+package lift
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/softwave-gpu/softwave/internal/binary/isa"
+	"github.com/softwave-gpu/softwave/internal/engine/ir"
+)
+
+// Source is the machine code of a kernel, and the registers that it was given.
+type Source struct {
+	Target isa.Target
+	// Fetch gives the bytes from pc on: at least a whole instruction's, if they exist.
+	Fetch func(pc uint64) []byte
+	// Registers is how many vector registers a wave has; those from Accumulators on are its AGPRs.
+	Registers, Accumulators uint32
+	Scalars                 uint32 // how many SGPRs it has
+	SRAMECC                 bool   // as in isa.Chip
+	// HostReorders says that the host may reorder loads or stores among themselves, as arm64 does and x86 does not.
+	HostReorders bool
+	// Interpreted says whether compiled code has left an instruction's access to the interpreter. Traces need it.
+	Interpreted func(pc uint64) bool
+
+	summaries map[uint64]*summary
+}
+
+// Refusal ends a block at an instruction that cannot be run.
+type Refusal struct {
+	PC          uint64
+	Instruction string
+	Reason      string
+}
+
+func (r *Refusal) Error() string { return r.Instruction + ": " + r.Reason }
+
+// NoCode ends a block at an address that is not mapped.
+type NoCode struct{ PC uint64 }
+
+func (n *NoCode) Error() string { return fmt.Sprintf("no code at %#x", n.PC) }
+
+// Trap ends a block at an s_trap.
+type Trap struct {
+	PC uint64
+	ID uint8
+}
+
+func (t *Trap) Error() string { return fmt.Sprintf("trap %d at %#x", t.ID, t.PC) }
+
+// maxValues bounds a block, so that its values fit in a frame.
+const maxValues = 1500
+
+type lifter struct {
+	*ir.Builder
+	registers
+	source *Source
+	arch   isa.Arch
+	block  *ir.Block
+	ended  bool
+	// listing is nil unless a tool has asked for the block.
+	listing *Listing
+	tracer  *tracer // nil for a plain block
+
+	in       *isa.Inst
+	pc       uint64
+	enabled  *ir.Value // the lanes that DPP lets this instruction write; nil for all
+	bound    string    // the error bound, if the last instruction is approximate
+	lastSum  carried
+	laneSums map[value]carried  // vector sums, by their carries as a later instruction reads them
+	quiet    map[*ir.Value]bool // values known not to be signalling NaNs
+}
+
+// The ways that the lifting of an instruction is abandoned, by panic.
+type (
+	refusal string
+	split   struct{} // the instruction must start a block
+)
+
+func (l *lifter) refuse(format string, args ...any) { panic(refusal(fmt.Sprintf(format, args...))) }
+
+func (s *Source) newLifter(pc uint64, scalars []uint32) *lifter {
+	return &lifter{
+		Builder: ir.NewBuilder(s.Target.Lanes), source: s, arch: s.Target.Arch, pc: pc,
+		laneSums: map[value]carried{},
+		block:    &ir.Block{PC: pc}, registers: registers{seen: scalars, vectors: map[uint32]*ir.Value{}},
+	}
+}
+
+// Block lifts the code at pc for a wave whose scalar file is as given. The
+// block admits that wave.
+func (s *Source) Block(pc uint64, scalars []uint32) *ir.Block {
+	l := s.newLifter(pc, scalars)
+	l.translate()
+	return l.block
+}
+
+func (l *lifter) translate() {
+	l.run()
+	l.putAll()
+	if l.listing == nil {
+		l.Finish(l.block)
+		return
+	}
+	l.listing.Full = l.active != nil && l.active.IsConst(l.AllLanes())
+	l.FinishApart(l.block)
+}
+
+func (l *lifter) run() {
+	for count := 0; !l.ended; count++ {
+		if l.Len() > maxValues || count > maxValues || l.listing.full() {
+			l.exit(ir.Exit{Kind: ir.Jump, Next: l.pc})
+			return
+		}
+		code := l.source.Fetch(l.pc)
+		if len(code) < 4 {
+			l.exit(ir.Exit{Kind: ir.Fail, Err: &NoCode{l.pc}})
+			return
+		}
+		in, err := isa.Decode(l.source.Target, code)
+		if err != nil {
+			word := fmt.Sprintf("the word 0x%02x%02x%02x%02x", code[3], code[2], code[1], code[0])
+			l.exit(ir.Exit{Kind: ir.Fail, Err: &Refusal{l.pc, word, "it is no " + l.arch.String() + " instruction"}})
+			return
+		}
+		l.instruction(&in)
+		l.advance(int(in.Size))
+	}
+}
+
+func (l *lifter) exit(e ir.Exit) { l.block.Exit, l.ended = e, true }
+
+// next is the address of the following instruction.
+func (l *lifter) next() uint64 { return l.pc + uint64(l.in.Size) }
+
+func (l *lifter) instruction(in *isa.Inst) {
+	before := l.Len()
+	defer func() {
+		switch why := recover().(type) {
+		case nil:
+			l.listing.add(l.pc, in, l.pending)
+			l.commit()
+			l.noteExceptions(in)
+		case split:
+			l.Undo(before)
+			l.exit(ir.Exit{Kind: ir.Jump, Next: l.pc})
+		case refusal:
+			l.exit(ir.Exit{Kind: ir.Fail, Err: &Refusal{l.pc, l.source.Target.Print(in), string(why)}})
+		default:
+			panic(why)
+		}
+	}()
+	if l.listing != nil && in.Format >= isa.VOP1 && in.Format <= isa.VOPD {
+		l.exec() // so that it has the block's active lanes, even if it ignores them
+	}
+	for half := in; half != nil; half = half.Pair {
+		l.in, l.enabled = half, nil
+		name := half.Name
+		if rest, dual := strings.CutPrefix(name, "v_dual_"); dual {
+			name = "v_" + rest
+		}
+		meaning := meanings()[name]
+		if meaning == nil {
+			meaning = matrixMeaning(name)
+		}
+		switch {
+		case half.Class == isa.Graphics:
+			l.refuse("it is for graphics, and softwave runs compute kernels only")
+		case meaning == nil:
+			l.refuse("softwave does not implement it")
+		}
+		meaning(l)
+	}
+}

@@ -1,0 +1,378 @@
+package lift
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/softwave-gpu/softwave/internal/binary/isa"
+	"github.com/softwave-gpu/softwave/internal/engine/ir"
+	"github.com/softwave-gpu/softwave/internal/engine/softfloat"
+)
+
+// The name of a matrix instruction says all that it does: the type of the sum,
+// the shape, and the types of the factors.
+var matrixName = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^v_(mfma|smfmac|wmma|swmmac)(_scale|_scale16)?_([a-z0-9]+)_(\d+)x(\d+)x(\d+)(?:_\d+b)?_?([a-z0-9]+)(?:_(fp8|bf8|1k))?$`)
+})
+
+// matrix is one matrix instruction.
+type matrix struct {
+	matrixLayout
+	sparse, scaled bool
+	sum, addend    kind
+	factors        [2]string // the types of A and B, as the name has them
+}
+
+var sumKinds = map[string][2]kind{
+	"f32": {f32, f32}, "f64": {f64, f64}, "i32": {i32, i32}, "f16": {f16, f16}, "bf16": {bf16, bf16}, "bf16f32": {bf16, f32},
+}
+
+// matrixMeaning is the meaning of a name, if it is that of a matrix instruction.
+func matrixMeaning(name string) func(*lifter) {
+	part := matrixName().FindStringSubmatch(name)
+	if part == nil {
+		return nil
+	}
+	number := func(s string) int {
+		n, _ := strconv.Atoi(s) // the pattern admits digits only
+		return n
+	}
+	return func(l *lifter) {
+		x := matrix{sparse: part[1][0] == 's', scaled: part[2] != "", factors: [2]string{part[7], part[7]}}
+		x.sum, x.addend = sumKinds[part[3]][0], sumKinds[part[3]][1]
+		if strings.HasSuffix(part[8], "8") {
+			x.factors[1] = part[8]
+		}
+		x.matrixLayout = matrixLayout{generation: l.arch.Generation(), lanes: l.Lanes, m: number(part[4]), n: number(part[5]), k: number(part[6])}
+		if part[7] == "f4" {
+			l.stacked(x)
+		} else {
+			l.matrix(&x)
+		}
+	}
+}
+
+var narrowTypes = [...]string{"fp8", "bf8", "fp6", "bf6", "fp4"}
+
+// settle completes a matrix from the instruction's modifiers.
+func (l *lifter) settle(x *matrix) {
+	in, cdna := l.in, x.generation == 9
+	x.blocks, x.wide = 1, x.sum == f64
+	switch {
+	case x.m != x.n, x.sparse && x.sum != x.addend:
+		l.refuse("softwave does not know its register layout")
+	case x.sparse && cdna && in.Src[0].Dwords > 2:
+		x.piece[1] = x.k * x.m / 128 // half of what a lane holds
+	case x.sparse && in.Src[0].Dwords == 8: // gfx1250's own shapes
+		x.piece = [2]int{x.k / 8, x.k / 4}
+	case x.factors[0] == "f8f6f4":
+		formats := [2]uint8{in.CBSZ, in.BLGP}
+		if !cdna {
+			formats = in.Matrix.Format
+		}
+		for i, format := range formats {
+			if int(format) >= len(narrowTypes) {
+				l.refuse("softwave does not know its register layout for these formats")
+			}
+			if x.factors[i], x.piece[i] = narrowTypes[format], 32; format < 2 {
+				x.piece[i] = 16
+			}
+		}
+	case cdna && !x.sparse:
+		x.blocks = int(in.Dst.Dwords) * 32 / int(x.sum.bits) * 64 / (x.m * x.n)
+		if !x.wide {
+			x.cbsz, x.abid, x.blgp = int(in.CBSZ), int(in.ABID), int(in.BLGP)
+		}
+		if 1<<x.cbsz > x.blocks || x.abid >= 1<<x.cbsz && x.cbsz != 0 {
+			l.refuse("its cbsz and abid name a block that it does not have")
+		}
+	}
+	x.groups = x.lanes / (x.m * x.blocks)
+	switch {
+	case x.generation == 11:
+		x.groups = 1
+	case x.factors[0] == "iu4" && x.k == 16:
+		x.groups = 2
+	}
+}
+
+// wholeBits is a field of an operand that may span registers, in every lane.
+func (l *lifter) wholeBits(o *isa.Operand, s slot, offset, width uint32, signed bool) value {
+	v := l.whole(o, s, offset/32)
+	if offset%32+width > 32 {
+		return l.field(l.funnel(l.whole(o, s, offset/32+1), v, l.Int(offset)), 0, width, signed)
+	}
+	return l.field(v, offset%32, width, signed)
+}
+
+// factor is element e of each lane's part of A (0) or B (1), as the product takes it.
+func (l *lifter) factor(x *matrix, which int, e uint32) value {
+	in := l.in
+	o, s := &in.Src[which], slot(which)
+	flag := func(bits uint8) bool { return bits>>which&1 != 0 && x.generation > 9 }
+	switch name := x.factors[which]; name {
+	case "f64":
+		v := l.Pack(l.whole(o, s, 0), l.whole(o, s, 1))
+		return l.negatedIf(l.arch >= isa.GFX942 && in.BLGP>>which&1 != 0, v)
+	case "f32":
+		return l.negatedIf(flag([]uint8{in.NegLo, in.NegHi}[e%2]), l.whole(o, s, e))
+	case "xf32":
+		return l.AndNot(l.whole(o, s, e), l.Int(1<<13-1))
+	case "i8":
+		return l.wholeBits(o, s, 8*e, 8, true)
+	case "iu8", "iu4":
+		width := uint32(name[2] - '0')
+		return l.wholeBits(o, s, width*e, width, flag(in.NegLo))
+	case "f16", "bf16":
+		k, v := sumKinds[name][0], l.wholeBits(o, s, 16*e, 16, false)
+		if l.arch == isa.GFX90A || l.arch == isa.GFX908 && k == bf16 {
+			v = l.flush(v, k.format)
+		}
+		return l.negatedIf(flag([]uint8{in.NegLo, in.NegHi}[e%2]), l.widened(v, k))
+	default:
+		f := l.narrowFormat(name)
+		return l.fromNarrow(f, l.wholeBits(o, s, uint32(f.Bits())*e, uint32(f.Bits()), false))
+	}
+}
+
+func (l *lifter) negatedIf(c bool, v value) value {
+	if c {
+		return l.neg(v)
+	}
+	return v
+}
+
+// sumOffset is where element e of each lane's part of C or D starts, in bits.
+func (l *lifter) sumOffset(k kind, e int) uint32 {
+	if k.bits == 16 && l.arch.Generation() == 11 {
+		return uint32(32*e) + uint32(l.in.OpSel>>2&1)*16
+	}
+	return uint32(e) * k.bits
+}
+
+func (l *lifter) addendElement(x *matrix, e int) value {
+	in, k := l.in, x.addend
+	o, s, offset := &in.Src[2], slot(2), l.sumOffset(k, e)
+	if x.sparse {
+		o, s = &in.Dst, dstSlot
+	}
+	var v value
+	switch {
+	case isConstant(o):
+		v = l.widened(l.constant(o, k), k)
+	case k == f64:
+		v = l.Pack(l.whole(o, s, offset/32), l.whole(o, s, offset/32+1))
+	default:
+		v = l.widened(l.wholeBits(o, s, offset, k.bits, false), k)
+	}
+	switch {
+	case k == i32:
+		return v
+	case x.generation == 9:
+		return l.negatedIf(k == f64 && l.arch >= isa.GFX942 && in.BLGP&4 != 0, v)
+	case in.NegHi&4 != 0:
+		v = l.abs(v)
+	}
+	return l.negatedIf(in.NegLo&4 != 0, v)
+}
+
+// matrix multiplies, in every lane: these instructions take no notice of EXEC.
+func (l *lifter) matrix(x *matrix) {
+	l.settle(x)
+	var factors [2][]value
+	for which := range factors {
+		for e := range x.perLane(which == 0 && x.sparse) {
+			factors[which] = append(factors[which], l.factor(x, which, uint32(e)))
+		}
+	}
+	if x.scaled && x.generation == 9 {
+		l.scaleFactors(x, &factors)
+	} else if x.scaled {
+		l.scaleBlocks(x, &factors)
+	}
+	addends, start := make([]value, x.sums()), make([]value, x.sums())
+	saturates := x.sum == i32 && l.in.Clamp
+	for e := range addends {
+		addends[e] = l.addendElement(x, e)
+		if start[e] = addends[e]; saturates {
+			start[e] = l.Int(0)
+		}
+	}
+	var sums []value
+	switch {
+	case x.sparse:
+		sums = l.sparseProduct(x, slices.Concat(factors[0], factors[1], start))
+	case x.wide:
+		sums = l.wideProduct(x, factors[0][0], factors[1][0], start)
+	case x.sum == i32:
+		paired := x.matrixLayout
+		paired.k /= 2
+		sums = l.MatMul(paired.product(true), start, l.inPairs(factors[0]), l.inPairs(factors[1]))
+	default:
+		sums = l.MatMul(x.product(false), start, factors[0], factors[1])
+	}
+	if x.sum != i32 && x.factors[0] != "f64" && x.factors[0] != "f32" {
+		l.bound = dotBound
+	}
+	for e := range sums {
+		if saturates {
+			sums[e] = l.add(i32, sums[e], addends[e])
+		}
+	}
+	l.writeSums(x.sum, sums)
+}
+
+// inPairs puts each two small integers in the halves of one.
+func (l *lifter) inPairs(elements []value) (pairs []value) {
+	for pair := range slices.Chunk(elements, 2) {
+		pairs = append(pairs, l.Or(l.And(pair[0], l.Int(0xffff)), l.Shl(pair[1], l.Int(16))))
+	}
+	return pairs
+}
+
+func (l *lifter) writeSums(k kind, sums []value) {
+	d := &l.in.Dst
+	dwords := make([]value, d.Dwords)
+	for e, v := range sums {
+		offset := l.sumOffset(k, e)
+		switch i := offset / 32; k.bits {
+		case 64:
+			dwords[i], dwords[i+1] = l.Lo(v), l.Hi(v)
+		case 32:
+			dwords[i] = v
+		default:
+			if dwords[i] == nil {
+				dwords[i] = l.Int(0)
+				if l.arch.Generation() == 11 {
+					dwords[i] = l.whole(d, dstSlot, i)
+				}
+			}
+			dwords[i] = l.insert(dwords[i], l.narrowed(v, k), offset%32, 16)
+		}
+	}
+	for i, v := range dwords {
+		l.setWholeVector(l.vectorIndex(d, dstSlot)+uint32(i), v)
+	}
+}
+
+// scaleFactors applies the power of two that each 32 elements of a row or column share.
+func (l *lifter) scaleFactors(x *matrix, factors *[2][]value) {
+	for which := range factors {
+		o, pick := &l.in.Src[3+which], uint32(l.in.OpSel>>which&1|l.in.OpSelHi>>which&1<<1)
+		exponent := l.byteOf(l.whole(o, 0, 0), pick)
+		if o.Kind == isa.InlineFloat {
+			exponent = l.exponent(l.constant(o, f32))
+		}
+		scale := l.scaleOf(exponent)
+		for half := range 2 {
+			mine := scale
+			if x.piece[which] == 16 {
+				mine = l.Shuffle(scale, l.Table(func(lane int) uint32 { return uint32(lane%x.m + (half*x.groups+lane/x.m)/2*x.m) }))
+			}
+			for e := 16 * half; e < 16*(half+1); e++ {
+				factors[which][e] = l.FMul(factors[which][e], mine)
+			}
+		}
+	}
+}
+
+// scaleBlocks is gfx1250's scaling. One lane has all the scales of a row or
+// column, a byte for each 32 elements, or in two registers for each 16.
+func (l *lifter) scaleBlocks(x *matrix, factors *[2][]value) {
+	for which := range factors {
+		o, controls := &l.in.Src[3+which], l.in.Matrix
+		if !isVector(o) || controls.ScaleFormat[which] == 1 {
+			l.refuse("softwave takes scales only from VGPRs, and not as E5M3")
+		}
+		from := l.Table(func(lane int) uint32 { return uint32(lane%16 + 16*int(controls.ScaleRow[which])) })
+		piece, block := x.piece[which], 32/int(o.Dwords)
+		for first := 0; first < len(factors[which]); first += 16 {
+			at := func(lane int) int { return (first/piece*2*piece + lane/16*piece + first%piece) / block }
+			word := l.Shuffle(l.whole(o, slot(which), uint32(at(0)/4)), from)
+			code := l.byteOf(l.Shr(word, l.Table(func(lane int) uint32 { return uint32(at(lane) % 4 * 8) })), 0)
+			scale := l.scaleOf(code)
+			if controls.ScaleFormat[which] == 2 {
+				scale = l.fromNarrow(softfloat.E4M3, code)
+			}
+			for e := first; e < first+16; e++ {
+				factors[which][e] = l.FMul(factors[which][e], scale)
+			}
+		}
+	}
+}
+
+// stacked is the 32-row product of fp4, which is two of 16 rows that share B.
+func (l *lifter) stacked(x matrix) {
+	whole := l.in
+	defer func() { l.in = whole }()
+	x.m, x.factors, x.piece = 16, [2]string{"fp4", "fp4"}, [2]int{32, 32}
+	for half := range uint16(2) {
+		part, y := *whole, x
+		for _, o := range []*isa.Operand{&part.Dst, &part.Src[0], &part.Src[2]} {
+			if isVector(o) {
+				o.Index, o.Dwords = o.Index+8*half, 8
+			}
+		}
+		part.Matrix.ScaleRow[0] = uint8(half) // each row of A has its scales in the lane of its number
+		l.in = &part
+		l.matrix(&y)
+	}
+}
+
+// wideProduct is the f64 product, in which each lane holds one element of each factor.
+func (l *lifter) wideProduct(x *matrix, a, b value, sums []value) []value {
+	p := x.product(false)
+	for e := range sums {
+		for k := range x.k {
+			fetch := func(v value, which int) value {
+				from := l.Table(func(lane int) uint32 {
+					left, right := p.Factors(ir.Element{Vector: e, Lane: lane}, k)
+					return uint32([]int{left.Lane, right.Lane}[which])
+				})
+				return l.Pack(l.Shuffle(l.Lo(v), from), l.Shuffle(l.Hi(v), from))
+			}
+			sums[e] = l.FMA(fetch(a, 0), fetch(b, 1), sums[e])
+		}
+	}
+	return sums
+}
+
+// sparseProduct multiplies an A of which two in each four elements are stored.
+// Two bits of the index register say which of its four each one is.
+func (l *lifter) sparseProduct(x *matrix, args []value) []value {
+	in, stored, dense := l.in, x.perLane(true), x.perLane(false)
+	if x.factors[0] == "iu4" && x.k == 32 && x.lanes == 64 {
+		l.refuse("softwave does not implement it in wave64")
+	}
+	set := uint32(in.IndexKey)
+	if x.generation == 9 && in.CBSZ == 0 {
+		set = uint32(in.ABID)
+	}
+	if set != 0 && stored >= 16 && l.arch == isa.GFX1250 {
+		l.refuse("softwave does not know what index_key picks where one set fills the register")
+	}
+	indices := []value{l.Shr(l.whole(&in.Src[2], 2, 0), l.Int(set*2*uint32(stored))), l.whole(&in.Src[2], 2, uint32(in.Src[2].Dwords-1))}
+	cells, layout, integer := x.cells(), x.matrixLayout, x.sum == i32
+	pieceA, pieceB := cmp.Or(x.piece[0], stored), cmp.Or(x.piece[1], dense)
+	return l.WaveCall(x.sums(), func(in, out [][]uint32) {
+		index, a, b, addends := in[:2], in[2:], in[2+stored:], in[2+stored+dense:]
+		for at, cell := range cells {
+			sum := addends[at/layout.lanes][at%layout.lanes]
+			for step := range layout.groups * stored {
+				group, e := layout.dealt(step, stored)
+				groupB, eB := layout.dealt(step/2*4+int(index[e/16][group*layout.m+cell.row]>>(e%16*2)&3), pieceB)
+				groupA, eA := layout.dealt(step, pieceA)
+				left := a[eA][groupA*layout.m+cell.row]
+				if integer {
+					left &= 0xffff // one element, not a pair
+				}
+				sum = ir.MultiplyAdd(integer, left, b[eB][groupB*layout.m+cell.column], sum)
+			}
+			out[at/layout.lanes][at%layout.lanes] = sum
+		}
+	}, append(indices, args...)...)
+}

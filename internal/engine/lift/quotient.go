@@ -1,0 +1,70 @@
+package lift
+
+import "github.com/softwave-gpu/softwave/internal/engine/ir"
+
+// Compilers divide with one sequence for each width, which rounds correctly.
+// So where a trace holds the whole of it, the host's division gives the same bits.
+
+type fraction struct{ numerator, denominator value }
+
+// term is one of a fraction's two, before v_div_scale, and the flag that that gave.
+type term struct {
+	value value
+	of    fraction
+	flag  value
+}
+
+func (l *lifter) noteTerm(scaled value, t term) {
+	if l.tracer != nil {
+		l.tracer.terms[scaled] = t
+	}
+}
+
+// factorBeside is the other factor of a product or an FMA that has a given one, or nil.
+func factorBeside(v value, op ir.Op, factor value) value {
+	switch {
+	case v == nil || v.Op != op:
+	case v.Args[0] == factor:
+		return v.Args[1]
+	case v.Args[1] == factor:
+		return v.Args[0]
+	}
+	return nil
+}
+
+// noteQuotient looks at the operands of v_div_fmas, which has given v.
+func (l *lifter) noteQuotient(v, flag, remainder, inverse, estimate value) {
+	minusD := factorBeside(remainder, ir.FMA, estimate)
+	if l.tracer == nil || minusD == nil {
+		return
+	}
+	n, d := remainder.Args[2], l.neg(minusD)
+	// refined gives the x of x + by*(target - d*x), where by is x itself if nil.
+	refined := func(next, by, target value) value {
+		if next == nil || next.Op != ir.FMA {
+			return nil
+		}
+		x := next.Args[2]
+		if by == nil {
+			by = x
+		}
+		if miss := factorBeside(next, ir.FMA, by); factorBeside(miss, ir.FMA, x) != minusD || miss.Args[2] != target {
+			return nil
+		}
+		return x
+	}
+	first, seed := estimate, refined(inverse, nil, l.like(d, 1))
+	if d.Type == ir.I32 {
+		first = refined(estimate, inverse, n)
+		if seed != l.reciprocal(l.flush(d, f32.format)) {
+			return
+		}
+	} else if refined(seed, nil, l.like(d, 1)) != l.reciprocal(d) {
+		return
+	}
+	top, bottom := l.tracer.terms[n], l.tracer.terms[d]
+	if factorBeside(first, ir.FMul, inverse) == n && top.flag == flag && top.of == bottom.of &&
+		top.value == top.of.numerator && bottom.value == top.of.denominator {
+		l.tracer.quotients[v] = top.of
+	}
+}

@@ -1,0 +1,239 @@
+package lift
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/softwave-gpu/softwave/internal/binary/isa"
+	"github.com/softwave-gpu/softwave/internal/engine/guess"
+	"github.com/softwave-gpu/softwave/internal/engine/ir"
+)
+
+// The words of a wave's scalar file. The SGPRs come first.
+const (
+	VCC         = 106
+	TTMP        = 108
+	M0          = 124
+	Exec        = 126
+	SCC         = 128
+	Mode        = 129
+	FlatScratch = 130
+	xnackMask   = 132
+	// Arrivals counts the wave's signals at the barrier. A wave that waits is
+	// released when no other of its group has a lower count.
+	Arrivals = 134
+	// settings holds the wave's priority and SCHED_MODE, which change nothing but can be read back.
+	settings = 135
+	// GridTicket is the host's: it is set while the wave waits at the grid's barrier.
+	GridTicket = 136
+	// ScratchOffset is where the wave's part of its group's scratch starts.
+	ScratchOffset = 137
+	exceptions    = 138
+	// Words is how many words are in use.
+	Words = 139
+)
+
+// The flat apertures, each of 4 GiB.
+const (
+	SharedAperture  = 1 << 48
+	PrivateAperture = 2 << 48
+)
+
+// registers is the state of a wave, as it stands within a block.
+type registers struct {
+	seen    []uint32 // the scalar file of the wave that the block is lifted for
+	typical bool     // there is no such wave: do not refuse for what seen holds
+
+	scalars [Words]value
+	changed [Words]bool
+	vectors map[uint32]value // those written; right only in the active lanes
+	pending []ir.Put         // the current instruction's writes
+	// active is EXEC for the block's vector instructions; nil before the first.
+	active    value
+	everyLane bool     // inactive lanes are read or written
+	unmasked  []uint32 // vector registers written in every lane
+
+	read   registerSet // on entry
+	opaque bool        // which registers are used depends on the state
+}
+
+func (l *lifter) checkScalar(word uint32) {
+	switch {
+	case word >= Words:
+		l.refuse("it names a register past the last")
+	case word >= l.source.Scalars && word < VCC:
+		l.refuse("it uses a scalar register past the %d that the kernel's descriptor asks for", l.source.Scalars)
+	}
+}
+
+func (l *lifter) scalar(word uint32) value {
+	l.checkScalar(word)
+	l.listing.read(false, word)
+	if l.scalars[word] == nil {
+		l.scalars[word] = l.GetScalar(word)
+		l.read.add(false, word)
+	}
+	return l.scalars[word]
+}
+
+func (l *lifter) scalarPair(word uint32) value { return l.Pack(l.scalar(word), l.scalar(word+1)) }
+
+func (l *lifter) setScalar(word uint32, v value) {
+	l.checkScalar(word)
+	if v.Type == ir.I64 {
+		l.setScalar(word+1, l.Hi(v))
+		v = l.Lo(v)
+	}
+	l.pending = append(l.pending, ir.Put{Index: word, Value: v})
+}
+
+// laneMask reads a mask of the wave's size as an I64.
+func (l *lifter) laneMask(word uint32) value {
+	if l.Lanes == 32 {
+		return l.Extend(l.scalar(word))
+	}
+	return l.scalarPair(word)
+}
+
+// assume gives some bits of a scalar word as they are for the wave at hand,
+// and guards the block with that.
+func (l *lifter) assume(word, mask uint32) uint32 {
+	if v := l.scalar(word); v.Op == ir.Const {
+		return uint32(v.Imm) & mask
+	}
+	if l.changed[word] {
+		if v := l.pinned(guess.Operand, l.And(l.scalar(word), l.Int(mask))); v.Op == ir.Const {
+			return uint32(v.Imm)
+		}
+		panic(split{})
+	}
+	bits := l.seen[word] & mask
+	l.holds(word, ir.I32, uint64(mask), uint64(bits))
+	if mask == ^uint32(0) {
+		l.scalars[word] = l.Int(bits)
+	}
+	return bits
+}
+
+// holds says whether the wave at hand enters with some bits of a register as wanted, and guards the block with the answer.
+func (l *lifter) holds(word uint32, t ir.Type, mask, want uint64) bool {
+	seen := uint64(l.seen[word])
+	if t == ir.I64 {
+		seen |= uint64(l.seen[word+1]) << 32
+	}
+	guard := ir.Guard{Word: word, Type: t, Mask: mask, Want: want, Equal: seen&mask == want}
+	if !slices.Contains(l.block.Guards, guard) {
+		l.block.Guards = append(l.block.Guards, guard)
+	}
+	return guard.Equal
+}
+
+// exec is the mask of active lanes, as an I64.
+func (l *lifter) exec() value {
+	switch {
+	case (l.changed[Exec] || l.changed[Exec+1]) && !l.settleExec():
+		panic(split{})
+	case l.active != nil:
+		return l.active
+	}
+	full := l.holds(Exec, l.maskType(), l.AllLanes(), l.AllLanes())
+	for i := 0; full && i < l.Lanes/32; i++ {
+		l.scalars[Exec+i] = l.Bool(true)
+	}
+	l.active = l.laneMask(Exec)
+	return l.active
+}
+
+func (l *lifter) maskType() ir.Type { return ir.Type(l.Lanes / 32) }
+
+func (l *lifter) checkVector(register uint32) {
+	if register >= l.source.Registers {
+		l.refuse("it uses a vector register past the %d that the kernel's descriptor asks for", l.source.Registers)
+	}
+}
+
+// vector is a register's contents in the active lanes.
+func (l *lifter) vector(register uint32) value {
+	l.exec()
+	l.listing.read(true, register)
+	if v := l.vectors[register]; v != nil {
+		return v
+	}
+	return l.entryVector(register)
+}
+
+func (l *lifter) entryVector(register uint32) value {
+	l.checkVector(register)
+	l.read.add(true, register)
+	return l.GetVector(register)
+}
+
+// wholeVector is a register's contents in every lane.
+func (l *lifter) wholeVector(register uint32) value {
+	l.everyLane = true
+	return l.Select(l.Unballot(l.exec()), l.vector(register), l.entryVector(register))
+}
+
+func (l *lifter) setVector(register uint32, v value) {
+	l.exec()
+	l.checkVector(register)
+	l.pending = append(l.pending, ir.Put{Vector: true, Index: register, Value: v})
+}
+
+// setWholeVector writes every lane of a register, whatever EXEC is.
+func (l *lifter) setWholeVector(register uint32, v value) {
+	l.setVector(register, v)
+	if !l.exec().IsConst(l.AllLanes()) {
+		// The block ends here, so that its other registers can still be merged.
+		l.everyLane = true
+		l.unmasked = append(l.unmasked, register)
+		l.exit(ir.Exit{Kind: ir.Jump, Next: l.next()})
+	}
+}
+
+// commit makes an instruction's writes, which none of its own reads may see.
+func (l *lifter) commit() {
+	for _, p := range l.pending {
+		if p.Vector {
+			l.vectors[p.Index] = p.Value
+			continue
+		}
+		l.changed[p.Index] = l.changed[p.Index] || l.scalars[p.Index] != p.Value
+		l.scalars[p.Index] = p.Value
+	}
+	l.pending = l.pending[:0]
+}
+
+// renamed says that MODE may make an instruction use other registers than it names.
+func (l *lifter) renamed() bool { return l.arch == isa.GFX1250 || l.seen[Mode]&modeIndexing != 0 }
+
+// putAll lists the block's writes to the state.
+func (l *lifter) putAll() {
+	b := l.block
+	for word := uint32(0); word < Words; word++ {
+		if !l.changed[word] {
+			continue
+		}
+		put := ir.Put{Index: word, Value: l.scalars[word]}
+		if word%2 == 0 && word+1 < Words && l.changed[word+1] {
+			if pair := l.Pack(put.Value, l.scalars[word+1]); pair.Op != ir.Pack {
+				put.Value = pair
+				word++
+			}
+		}
+		b.Puts = append(b.Puts, put)
+	}
+	for _, register := range slices.Sorted(maps.Keys(l.vectors)) {
+		v, old := l.vectors[register], l.GetVector(register)
+		if !slices.Contains(l.unmasked, register) {
+			v = l.Select(l.Unballot(l.active), v, old)
+		}
+		if v != old {
+			b.Puts = append(b.Puts, ir.Put{Vector: true, Index: register, Value: v})
+		}
+	}
+	b.AllPutsLive = l.opaque || len(l.unmasked) > 0 || l.changed[Mode] || l.renamed()
+	if l.active != nil && !l.everyLane && !l.active.IsConst(l.AllLanes()) {
+		b.Active = l.active
+	}
+}

@@ -1,0 +1,179 @@
+package engine
+
+import (
+	"bytes"
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	"github.com/softwave-gpu/softwave/internal/binary/isa"
+	"github.com/softwave-gpu/softwave/internal/engine/jit"
+	"github.com/softwave-gpu/softwave/internal/engine/lift"
+	"github.com/softwave-gpu/softwave/internal/gpu/memory"
+)
+
+// programKey is all that the translation of a kernel depends on, but its code.
+type programKey struct {
+	entry                   uint64
+	target                  isa.Target
+	registers, accumulators uint32
+	scalars                 uint32
+	sramecc                 bool
+	tool                    instrumentation
+	ordered                 bool
+}
+
+// program is a kernel and the functions that it calls, translated a block at a
+// time as waves reach them.
+type program struct {
+	space *memory.Space
+	tool  instrumentation
+	order Order // nil unless the key is ordered; used only to find steps
+	start *node
+	users atomic.Int32 // dispatches, and one for the cache
+
+	mu     sync.Mutex
+	source lift.Source
+	nodes  map[uint64]*node
+	pages  map[uint64][]byte // the code, as it was when it was read
+	unit   jit.Unit
+	stamp  stamp // of the last time that pages matched memory
+}
+
+// stamp changes whenever code may have.
+type stamp struct{ announced, generation uint64 }
+
+func newProgram(space *memory.Space, key programKey, now stamp) *program {
+	p := &program{space: space, tool: key.tool, nodes: map[uint64]*node{}, pages: map[uint64][]byte{}, stamp: now}
+	p.source = lift.Source{
+		Target: key.target, Fetch: p.fetch, Registers: key.registers, Accumulators: key.accumulators, Scalars: key.scalars,
+		SRAMECC: key.sramecc, HostReorders: runtime.GOARCH != "amd64", Interpreted: p.unit.Interpreted,
+	}
+	p.start = p.node(key.entry)
+	p.users.Store(1)
+	return p
+}
+
+func (p *program) release() {
+	if p.users.Add(-1) == 0 {
+		p.unit.Free()
+	}
+}
+
+// node is the first version of the block at pc. The caller holds mu.
+func (p *program) node(pc uint64) *node {
+	if p.nodes[pc] == nil {
+		p.nodes[pc] = newNode(pc)
+	}
+	return p.nodes[pc]
+}
+
+func (p *program) find(pc uint64) *node {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.node(pc)
+}
+
+const (
+	pageSize       = 1024
+	maxInstruction = 32
+)
+
+// readPage gives the mapped bytes from a page's start, with enough of the next
+// for an instruction that spans both. The space is pinned.
+func (p *program) readPage(at uint64) []byte {
+	page := make([]byte, pageSize+maxInstruction)
+	for read := uint64(0); read < uint64(len(page)); {
+		r := p.space.Find(at + read)
+		if r == nil {
+			return page[:read]
+		}
+		end := min(uint64(len(page)), r.Base+r.Size-at)
+		if p.space.Transfer(at+read, page[read:end], false) != nil {
+			return page[:read]
+		}
+		read = end
+	}
+	return page
+}
+
+func (p *program) fetch(pc uint64) []byte {
+	at := pc &^ (pageSize - 1)
+	if r := p.space.Find(pc); r != nil {
+		at = max(at, r.Base)
+	}
+	page, ok := p.pages[at]
+	if !ok {
+		page = p.readPage(at)
+		p.pages[at] = page
+	}
+	return page[min(pc-at, uint64(len(page))):]
+}
+
+// current says whether the code in memory is still what was translated.
+func (p *program) current(now stamp) bool {
+	// Pinned first, as when a wave lifts a block.
+	p.space.Pin()
+	defer p.space.Unpin()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.stamp == now {
+		return true
+	}
+	for at, page := range p.pages {
+		if !bytes.Equal(page, p.readPage(at)) {
+			return false
+		}
+	}
+	p.stamp = now
+	return true
+}
+
+// programs is the translated kernels of one address space.
+type programs struct {
+	wide      bool          // compile for AVX-512
+	announced atomic.Uint64 // counts calls of CodeChanged
+	mu        sync.Mutex
+	byKey     map[programKey]*program
+}
+
+// maxPrograms bounds the kernels kept for a space. Past it, one is dropped at random.
+const maxPrograms = 512
+
+// acquire gives the program for a kernel, which the caller must release.
+func (c *programs) acquire(space *memory.Space, key programKey, order Order) *program {
+	now := stamp{c.announced.Load(), space.Pin()}
+	space.Unpin()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	p := c.byKey[key]
+	if p == nil || !p.current(now) {
+		c.drop(key)
+		for other := range c.byKey {
+			if len(c.byKey) < maxPrograms {
+				break
+			}
+			c.drop(other)
+		}
+		p = newProgram(space, key, now)
+		p.unit.Wide = c.wide
+		c.byKey[key], p.order = p, order
+	}
+	p.users.Add(1)
+	return p
+}
+
+func (c *programs) drop(key programKey) {
+	if p := c.byKey[key]; p != nil {
+		delete(c.byKey, key)
+		p.release()
+	}
+}
+
+func (c *programs) dropAll() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for key := range c.byKey {
+		c.drop(key)
+	}
+}

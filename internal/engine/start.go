@@ -1,0 +1,202 @@
+package engine
+
+import (
+	"github.com/softwave-gpu/softwave/internal/binary/isa"
+	"github.com/softwave-gpu/softwave/internal/engine/ir"
+	"github.com/softwave-gpu/softwave/internal/engine/jit"
+	"github.com/softwave-gpu/softwave/internal/engine/lift"
+)
+
+// starter sets up waves. What is the same for all of a job's groups of one size
+// is worked out once. Registers that the hardware does not set hold anything.
+type starter struct {
+	job   *job
+	size  [3]uint32
+	row   [2]uint32 // the y and z of the groups that images is for
+	count int       // waves a group
+
+	// images holds for each wave head words for its first SGPRs, and tail words
+	// from jit.TailWord to the end of its thread IDs.
+	images     []uint32
+	head, tail int
+	// idWords is the SGPR of each coordinate of the group, or spareWord if it has none.
+	idWords [3]int
+
+	ids idShape // of the thread IDs in images
+}
+
+type idShape struct {
+	size               [3]uint32
+	lanes, head, count int
+	packed             bool
+	tail               int
+}
+
+// registers is how many VGPRs the thread IDs take.
+func (ids idShape) registers() int {
+	if ids.packed {
+		return 1
+	}
+	return ids.count
+}
+
+const (
+	specialWords = ir.ScalarWords - jit.TailWord
+	spareWord    = lift.Words // of a wave; nothing reads it
+)
+
+func (s *starter) image(wave int) (head, tail []uint32) {
+	all := s.images[wave*(s.head+s.tail):][:s.head+s.tail]
+	return all[:s.head], all[s.head:]
+}
+
+func (s *starter) prepare(j *job, size [3]uint32) {
+	const systemScalars = 5
+	arch, k := j.Device.Arch, &j.kernel
+	threads, user := int(size[0]*size[1]*size[2]), int(k.userScalars(arch))
+	s.job, s.size, s.row, s.count = j, size, [2]uint32{}, (threads+j.lanes-1)/j.lanes
+	ids := idShape{size, j.lanes, roundUp(uint32(user+systemScalars), jit.HeadUnit), k.threadIDs(), packedThreadIDs(arch), 0}
+	if ids.tail = specialWords + ids.registers()*j.lanes; j.Clean { // the images are whole waves
+		ids.head, ids.tail = jit.TailWord, max(ids.tail, ir.ScalarWords+int(j.program.source.Registers)*j.lanes-jit.TailWord)
+	}
+	if s.ids != ids {
+		s.placeThreadIDs(ids)
+	}
+	var w [ir.ScalarWords]uint32
+	copy(w[:], j.scalars[:user])
+	copy(w[lift.M0:], j.scalars[lift.M0:])
+	jit.SetResume(w[:], &j.program.start.link)
+	for axis := range s.idWords {
+		if s.idWords[axis] = spareWord; k.wants(wantsGroupX<<axis) && !s.inTemporaries() {
+			s.idWords[axis] = user
+			user++
+		}
+	}
+	for i := range s.count {
+		exec, scratch := ^uint64(0)>>(64-min(threads-i*j.lanes, j.lanes)), uint32(i*j.privateBytes)
+		w[lift.Exec], w[lift.Exec+1] = uint32(exec), uint32(exec>>32)
+		w[lift.ScratchOffset], w[jit.PrivateWord], w[jit.StatusWord] = scratch, scratch, jit.Runnable
+		next := user
+		if k.wants(wantsGroupInfo) {
+			w[next] = s.groupInfo(uint32(i))
+			next++
+		}
+		switch {
+		case !k.wants(wantsScratch):
+		case !arch.ArchitectedScratch():
+			w[next] = scratch
+		case arch == isa.GFX1250:
+			w[lift.FlatScratch+1] = lift.FlatScratchBase >> 32
+		default:
+			w[lift.FlatScratch], w[lift.FlatScratch+1] = scratch, lift.ScratchBase>>32
+		}
+		if s.inTemporaries() { // the packet, the wave, and whether TTMP7 is set
+			w[lift.TTMP+8] = uint32(j.ID)%(1<<25) | uint32(i)<<25 | bit(k.wants(wantsGroupY|wantsGroupZ))<<30
+		}
+		head, tail := s.image(i)
+		copy(head, w[:])
+		copy(tail, w[jit.TailWord:])
+	}
+}
+
+// groupInfo is the SGPR that says how many waves a group has and, on some targets, which this is.
+func (s *starter) groupInfo(wave uint32) uint32 {
+	arch, info := s.job.Device.Arch, uint32(s.count)
+	if arch.Generation() < 12 {
+		info |= bit(wave == 0) << 31
+	}
+	if arch >= isa.GFX1030 && arch <= isa.GFX1150 {
+		info |= wave << 20
+	}
+	return info
+}
+
+// inTemporaries says that a group's ID is in TTMP9 and TTMP7, and not in SGPRs.
+func (s *starter) inTemporaries() bool { return s.job.Device.Arch.Generation() >= 12 }
+
+func (s *starter) placeThreadIDs(ids idShape) {
+	lanes := ids.lanes
+	s.ids, s.head, s.tail = ids, ids.head, ids.tail
+	s.images = resized(s.images, s.count*(s.head+s.tail))
+	clear(s.images)
+	for n := range int(ids.size[0] * ids.size[1] * ids.size[2]) {
+		id := threadID(ids.size, uint32(n))
+		if clear(id[ids.count:]); ids.packed {
+			id[0] |= id[1]<<10 | id[2]<<20
+		}
+		_, tail := s.image(n / lanes)
+		for axis := range ids.registers() {
+			tail[specialWords+axis*lanes+n%lanes] = id[axis]
+		}
+	}
+}
+
+// placeRow puts a group's y and z in the images.
+func (s *starter) placeRow(row [2]uint32) {
+	s.row = row
+	for i := range s.count {
+		head, tail := s.image(i)
+		for axis, word := range s.idWords[1:] {
+			if word != spareWord {
+				head[word] = row[axis]
+			}
+		}
+		// Z is zero unless it is asked for, so a kernel that needs only Y does not mask it.
+		if k := &s.job.kernel; s.inTemporaries() && k.wants(wantsGroupY|wantsGroupZ) {
+			tail[lift.TTMP+7-jit.TailWord] = row[0]&0xffff | row[1]*bit(k.wants(wantsGroupZ))<<16
+		}
+	}
+}
+
+// xWord is where a wave is told its group's x.
+func (s *starter) xWord() int {
+	if s.inTemporaries() {
+		return lift.TTMP + 9
+	}
+	return s.idWords[0]
+}
+
+// start makes g the job's nth group.
+func (s *starter) start(g *group, j *job, n uint64) {
+	g.id, g.fresh = [3]uint32{uint32(n)}, true
+	if across := uint64(j.counts[0]); n >= across {
+		rows := n / across
+		g.id = [3]uint32{uint32(n % across), uint32(rows % uint64(j.counts[1])), uint32(rows / uint64(j.counts[1]))}
+	}
+	for i, id := range g.id {
+		g.size[i] = min(uint32(j.Block[i]), j.Grid[i]-id*uint32(j.Block[i]))
+	}
+	if s.job != j || s.size != g.size {
+		s.prepare(j, g.size)
+	}
+	if row := [2]uint32(g.id[1:]); row != s.row {
+		s.placeRow(row)
+	}
+	if len(g.waves) != s.count || len(g.waves[0]) != j.waveWords {
+		g.words, g.waves = resized(g.words, s.count*j.waveWords), g.waves[:0]
+		for i := range s.count {
+			g.waves = append(g.waves, g.words[i*j.waveWords:][:j.waveWords])
+		}
+	}
+	g.shared, g.private = resized(g.shared, j.sharedBytes), resized(g.private, s.count*j.privateBytes)
+	if j.Clean {
+		clear(g.shared)
+		clear(g.private)
+	}
+	x := s.xWord()
+	for i, w := range g.waves {
+		head, tail := s.image(i)
+		copy(w, head)
+		copy(w[jit.TailWord:], tail)
+		w[x] = g.id[0]
+	}
+}
+
+// following describes up to so many of the groups after g, which has just been started.
+func (s *starter) following(g *group, most uint64) jit.Repeat {
+	whole := s.job.Grid[0] / uint32(s.job.Block[0])
+	return jit.Repeat{
+		Left: uint32(min(most, uint64(whole-min(g.id[0]+1, whole)))), ID: g.id[0], At: 4 * uint64(s.xWord()),
+		Images: s.images, Head: 4 * uint64(s.head), Tail: 4 * uint64(s.tail),
+	}
+}

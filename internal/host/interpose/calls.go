@@ -1,0 +1,179 @@
+package interpose
+
+import (
+	"encoding/binary"
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/softwave-gpu/softwave/internal/host/supervisor"
+)
+
+const (
+	ioctlType = 0xfa
+	request   = 3<<30 | frameSize<<16 | ioctlType<<8
+)
+
+// Function stands in for one of HIP's or HSA's, and gives its result. Only one
+// runs at a time, but others may run while it is in Forward or Invoke.
+type Function func(c *Call) uint64
+
+// Call is a call that a thread of the program has made.
+type Call struct {
+	Name    string
+	Process *Process
+	Thread  int
+	// Args is the integer arguments. It has more than the function takes.
+	Args [6 + stackArguments]uint64
+	// Caller is the code that made the call.
+	Caller Caller
+	// Outer is the call within which the thread has made this one, if any: HIP calls HSA.
+	Outer *Call
+	// State is for the call's Function to leave for those of its inner calls.
+	State any
+
+	at     uint64
+	real   uint64 // the function that the stub took the place of in the runtime's table, if it did
+	frame  frame
+	yield  func(struct{}) bool
+	resume func() (struct{}, bool)
+}
+
+// Forward calls the real function, with the same arguments.
+func (c *Call) Forward() uint64 { return c.Invoke(c.Name, c.Args[:]...) }
+
+// Invoke has the thread call any function of HIP, HSA or the C library.
+func (c *Call) Invoke(name string, args ...uint64) uint64 {
+	if c.frame.Target = c.function(name); c.frame.Target == 0 {
+		return failure
+	}
+	copy(c.frame.Stack[:], args[copy(c.frame.Registers[:], args):])
+	c.yield(struct{}{})
+	return c.frame.Result
+}
+
+func (c *Call) function(name string) uint64 {
+	if name == c.Name && c.real != 0 {
+		return c.real
+	}
+	return c.Process.function(name)
+}
+
+// Spare is the address of eight bytes that Invoke may be given for a result.
+func (c *Call) Spare() uint64 { return c.at + frameSize - 8 }
+
+// Word reads eight bytes of the program's memory. It gives zero if they are not there.
+func (c *Call) Word(address uint64) uint64 { return c.Process.word(address) }
+
+// handler answers the stubs. It stands in front of another handler.
+type handler struct {
+	supervisor.Handler
+	stubs     []symbol // those of the preloaded library, in the order of their numbers; those of tableFunctions follow
+	functions map[string]Function
+	processes map[int]*Process // by thread
+	calls     map[int]*Call    // each thread's innermost
+}
+
+// dlsym gives a stub in place of the real function. Its third argument is where the stubs' code begins.
+func (h *handler) dlsym(c *Call) uint64 {
+	found := c.Forward()
+	name, _ := supervisor.Memory(c.Process.PID).String(c.Args[1])
+	if found == 0 || h.functions[name] == nil || found != c.Process.function(name) {
+		return found
+	}
+	return c.Args[2] + uint64(h.stubs[slices.IndexFunc(h.stubs, func(s symbol) bool { return s.name == name })].at)
+}
+
+func (h *handler) Ioctl(c *supervisor.Call, fd int, number uint32, at uint64) {
+	switch {
+	case uint8(number>>8) != ioctlType:
+		h.Handler.Ioctl(c, fd, number, at)
+	case fd != -1 || number != request:
+		c.Continue()
+	default:
+		c.Return(0, h.step(c, at))
+	}
+}
+
+// step answers a stub.
+func (h *handler) step(thread *supervisor.Call, at uint64) error {
+	var raw [frameSize + 16 + 8*stackArguments]byte
+	var f frame
+	// The stack may end before the last argument that could be there.
+	if n, err := thread.Memory().ReadAt(raw[:], int64(at)); n < frameSize+16 {
+		return err
+	}
+	_, _ = binary.Decode(raw[:], le, &f)
+	id := thread.Thread()
+	c := h.calls[id]
+	switch {
+	case f.Function < uint64(len(h.stubs)+len(tableFunctions)):
+		p, err := h.process(thread)
+		if err != nil {
+			return err
+		}
+		for c != nil && (c.Process != p || c.at <= at) {
+			c = c.Outer // it will never return
+		}
+		name, function := h.stub(int(f.Function))
+		c = &Call{Name: name, Process: p, Thread: id, Outer: c, at: at, real: f.Target}
+		_, _ = binary.Decode(raw[frameSize+16:], le, c.Args[copy(c.Args[:], f.Registers[:]):])
+		if c.Outer != nil && libraryOf(c.Outer.Name) == libraryOf(c.Name) { // the library has called itself
+			f.Function, f.Stack, f.Target = begun, [stackArguments]uint64(c.Args[6:]), c.function(c.Name)
+			return writeFrame(thread, at, &f)
+		}
+		c.Caller = p.caller(le.Uint64(raw[frameSize+8:]), c.Word(le.Uint64(raw[frameSize:])+8))
+		c.resume, _ = iter.Pull(func(yield func(struct{}) bool) {
+			c.yield = yield
+			c.frame.Result = function(c)
+			c.frame.Target = 0
+			if h.calls[id] = c.Outer; c.Outer == nil {
+				delete(h.calls, id)
+			}
+		})
+		h.calls[id], f.Function = c, begun
+	case c == nil || c.at != at || f.Target != 0:
+		return nil // an inner call has ended, or a signal has made the stub ask twice
+	}
+	c.frame = f
+	c.resume()
+	return writeFrame(thread, at, &c.frame)
+}
+
+func (h *handler) stub(number int) (string, Function) {
+	if number < len(h.stubs) {
+		return h.stubs[number].name, h.functions[h.stubs[number].name]
+	}
+	f := tableFunctions[number-len(h.stubs)]
+	return f.name, f.Function
+}
+
+func writeFrame(thread *supervisor.Call, at uint64, f *frame) error {
+	raw, _ := binary.Append(nil, le, f)
+	_, err := thread.Memory().WriteAt(raw, int64(at))
+	return err
+}
+
+func (h *handler) process(thread *supervisor.Call) (*Process, error) {
+	p := h.processes[thread.Thread()]
+	if p != nil && p.image.Has(thread.Thread()) && p.image.Live() {
+		return p, nil
+	}
+	maps.DeleteFunc(h.processes, func(_ int, p *Process) bool {
+		gone := !p.image.Live()
+		if gone {
+			p.image.Close()
+		}
+		return gone
+	})
+	pid := thread.ProcessID()
+	if p = h.processes[pid]; p == nil || p.PID != pid {
+		image, err := supervisor.OpenImage(pid)
+		if err != nil {
+			return nil, err
+		}
+		p = &Process{PID: pid, image: image, entries: map[string]entry{}, pins: map[uint64]*pins{}}
+	}
+	h.processes[pid], h.processes[thread.Thread()] = p, p
+	return p, nil
+}

@@ -1,0 +1,204 @@
+package interpose
+
+import (
+	"debug/elf"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
+	"github.com/softwave-gpu/softwave/internal/host/supervisor"
+)
+
+// Process is one process, running one executable.
+type Process struct {
+	PID int
+
+	image    *supervisor.Image
+	mappings []mapping // those that hold code
+	entries  map[string]entry
+	pins     map[uint64]*pins // by host address
+}
+
+// entry is where a real function is, and its first bytes, which show whether it is still there.
+type entry struct{ address, code uint64 }
+
+type mapping struct {
+	start, end, offset uint64
+	path, identity     string
+}
+
+// Site is a return address.
+type Site struct {
+	File   *File // nil if it is in none
+	Offset uint64
+}
+
+// Caller is the return address of a call, and then what is the next one if the
+// code keeps frame pointers.
+type Caller [2]Site
+
+// File is an executable or a library. It stays open, since a report may outlive it.
+type File struct {
+	Path    string
+	elf     *elf.File
+	lines   func() *codeobject.Lines
+	exports map[string]uint64 // nil until one is asked for
+}
+
+// files holds every File, by device and inode. Only the supervisor's goroutine uses it.
+var files = map[string]*File{}
+
+func (p *Process) readMappings() {
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", p.PID)) // empty if the process has died
+	p.mappings = nil
+	for line := range strings.Lines(string(text)) {
+		var m mapping
+		var rights, device, inode string
+		_, _ = fmt.Sscanf(line, "%x-%x %s %x %s %s", &m.start, &m.end, &rights, &m.offset, &device, &inode)
+		if i := strings.IndexByte(line, '/'); i >= 0 && strings.Contains(rights, "x") {
+			m.path = strings.TrimSpace(line[i:])
+			m.identity = device + " " + inode + " " + m.path
+			p.mappings = append(p.mappings, m)
+		}
+	}
+}
+
+func (p *Process) open(m *mapping) *File {
+	f, seen := files[m.identity]
+	if !seen {
+		if e, err := elf.Open(fmt.Sprintf("/proc/%d/root%s", p.PID, m.path)); err == nil {
+			f = &File{Path: m.path, elf: e, lines: sync.OnceValue(func() *codeobject.Lines { return codeobject.ReadLines(e) })}
+		}
+		files[m.identity] = f
+	}
+	return f
+}
+
+// site finds an address among the mappings already read.
+func (p *Process) site(address uint64) Site {
+	for i := range p.mappings {
+		if m := &p.mappings[i]; m.start <= address && address < m.end {
+			return Site{p.open(m), address - m.start + m.offset}
+		}
+	}
+	return Site{}
+}
+
+func (p *Process) caller(first, second uint64) Caller {
+	if p.site(first).File == nil {
+		p.readMappings()
+	}
+	return Caller{p.site(first), p.site(second)}
+}
+
+// address is where a file's offset is if the file is loaded at zero.
+func (f *File) address(offset uint64) uint64 {
+	for _, s := range f.elf.Progs {
+		if s.Type == elf.PT_LOAD && s.Flags&elf.PF_X != 0 && s.Off&^4095 <= offset && offset < s.Off+s.Filesz {
+			return s.Vaddr + offset - s.Off
+		}
+	}
+	return offset
+}
+
+func (f *File) export(name string) uint64 {
+	if f.exports == nil {
+		f.exports = map[string]uint64{}
+		symbols, _ := f.elf.DynamicSymbols()
+		for _, s := range symbols {
+			if s.Section != elf.SHN_UNDEF && !s.VersionIndex.IsHidden() {
+				f.exports[s.Name] = s.Value
+			}
+		}
+	}
+	return f.exports[name]
+}
+
+// Library is how the name of a library's file begins.
+type Library string
+
+// The libraries whose functions softwave stands in for or calls.
+const (
+	HIP  Library = "libamdhip64"
+	HSA  Library = "libhsa-runtime64"
+	libc Library = "libc"
+)
+
+func libraryOf(function string) Library {
+	switch {
+	case strings.HasPrefix(function, "hsa_"):
+		return HSA
+	case strings.Contains(function, "hip"):
+		return HIP
+	}
+	return libc
+}
+
+// is matches names such as libc.so.6 and libc-2.31.so.
+func (l Library) is(path string) bool {
+	rest, ok := strings.CutPrefix(filepath.Base(path), string(l))
+	return ok && strings.IndexAny(rest, ".-") == 0
+}
+
+// LoadedIn says whether a process has the library.
+func (l Library) LoadedIn(pid int) bool {
+	p := Process{PID: pid}
+	p.readMappings()
+	return slices.ContainsFunc(p.mappings, func(m mapping) bool { return l.is(m.path) })
+}
+
+// In says whether the site is in a library.
+func (s Site) In(l Library) bool { return s.File != nil && l.is(s.File.Path) }
+
+// word reads eight bytes of the process's memory. It gives zero if they are not there.
+func (p *Process) word(address uint64) uint64 {
+	var b [8]byte
+	_, _ = supervisor.Memory(p.PID).ReadAt(b[:], int64(address))
+	return le.Uint64(b[:])
+}
+
+// has says whether the process can read an address.
+func (p *Process) has(address uint64) bool {
+	_, err := supervisor.Memory(p.PID).ReadAt(make([]byte, 1), int64(address))
+	return err == nil
+}
+
+// function is the address of a real function, or zero. It is looked for in its usual library, and then in all others.
+func (p *Process) function(name string) uint64 {
+	if e, ok := p.entries[name]; ok && p.word(e.address) == e.code {
+		return e.address
+	}
+	p.readMappings()
+	for _, usual := range []bool{true, false} {
+		for _, m := range p.mappings {
+			if libraryOf(name).is(m.path) != usual || p.open(&m) == nil {
+				continue
+			}
+			if f := p.open(&m); f.export(name) != 0 {
+				address := m.start - f.address(m.offset) + f.export(name)
+				p.entries[name] = entry{address, p.word(address)}
+				return address
+			}
+		}
+	}
+	return 0
+}
+
+// Frames says where in the source the call is. It is empty without debug information.
+func (s Site) Frames() []codeobject.Frame {
+	if s.File == nil {
+		return nil
+	}
+	return s.File.lines().Frames(s.File.address(s.Offset) - 1)
+}
+
+func (s Site) String() string {
+	if s.File == nil {
+		return "an unknown place"
+	}
+	return fmt.Sprintf("%s+%#x", filepath.Base(s.File.Path), s.File.address(s.Offset))
+}

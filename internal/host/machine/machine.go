@@ -1,0 +1,131 @@
+// Package machine puts the parts together: it runs a program, and all that the
+// program starts, on a computer with virtual GPUs.
+package machine
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/softwave-gpu/softwave/internal/driver"
+	"github.com/softwave-gpu/softwave/internal/driver/kfd"
+	"github.com/softwave-gpu/softwave/internal/engine"
+	"github.com/softwave-gpu/softwave/internal/gpu"
+	"github.com/softwave-gpu/softwave/internal/gpu/model"
+	"github.com/softwave-gpu/softwave/internal/host/guardian"
+	"github.com/softwave-gpu/softwave/internal/host/supervisor"
+)
+
+// spareProcs lets the supervisor and the queues run while kernels fill every thread of the pool.
+const spareProcs = 3
+
+// Config describes the machine.
+type Config struct {
+	Model   *model.Model
+	GPUs    int
+	Pool    engine.Options
+	Timeout time.Duration // zero for none
+	Log     io.Writer     // for reports
+	Tool    Tool          // nil for none
+	// Kill, if set, ends the program when it is closed. Signals for softwave then do not reach the program.
+	Kill <-chan struct{}
+}
+
+// Outcome is how a run ended. The reasons have been written to the log.
+type Outcome struct {
+	Code        int // the program's, as a shell gives it
+	TimedOut    bool
+	Unsupported bool // a kernel needed what softwave cannot do
+
+	noPtrace error // what could not be done without ptrace
+}
+
+// Run runs a program to its end. It can be called once in a process.
+func Run(c Config, args []string) (Outcome, error) {
+	if c.Tool != nil {
+		c.Pool.Observer = c.Tool
+	}
+	pool, err := engine.New(c.Pool)
+	if err != nil {
+		return Outcome{}, err
+	}
+	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), c.Pool.Threads+spareProcs))
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	poller := gpu.NewPoller(ctx)
+	r := &reporter{config: c}
+	k, err := kfd.New(ctx, c.devices(pool, poller), pool, poller, r)
+	if err != nil {
+		return Outcome{}, err
+	}
+	options := supervisor.Options{Args: args, Env: environment(), IoctlTypes: driver.IoctlTypes, Apart: c.Kill != nil, NoPtrace: os.Getenv("SOFTWAVE_PTRACE") == "0"}
+	// Where there can be no guardian, all but a SIGKILL is still cleaned up after.
+	if g, err := guardian.Start(); err == nil {
+		defer g.Dismiss()
+		options.Bystander = g.PID
+	}
+	handler := driver.New(k, r.Warn)
+	options.Handler = handler
+	defer func() {
+		if err := handler.Close(); err != nil {
+			r.Warn(fmt.Sprintf("cannot remove temporary files: %v", err))
+		}
+	}()
+	program, err := c.start(options)
+	if err != nil {
+		return Outcome{}, err
+	}
+
+	supervisor.PreferShortTurns()
+	go r.showProgress(ctx, pool, k)
+	defer r.status("")
+
+	var expired <-chan time.Time
+	if c.Timeout > 0 {
+		expired = time.After(c.Timeout)
+	}
+	select {
+	case <-program.Exited():
+	case <-c.Kill:
+		stop()
+		program.Kill()
+	case <-expired:
+		r.Warn(fmt.Sprintf("timed out after %v", c.Timeout))
+		r.timedOut.Store(true)
+		stop()
+		k.Drain()
+		if !r.sawWork.Load() {
+			r.Warn("no kernel was running at that moment")
+		}
+		program.Kill()
+	}
+	code, leftovers := program.Wait()
+	if len(leftovers) > 0 {
+		r.Warn("ended what the program left running: " + strings.Join(leftovers, ", "))
+	}
+	if code != 0 {
+		for _, hint := range handler.Hints() {
+			r.Warn(hint)
+		}
+		if err := program.Trouble(); err != nil {
+			r.Warn(err.Error())
+		}
+	}
+	return Outcome{code, r.timedOut.Load(), r.unsupported.Load(), program.Trouble()}, nil
+}
+
+// environment is softwave's own, with what the driver needs unless the user has chosen otherwise.
+func environment() []string {
+	env := os.Environ()
+	for _, setting := range driver.Environment {
+		name, _, _ := strings.Cut(setting, "=")
+		if _, set := os.LookupEnv(name); !set {
+			env = append(env, setting)
+		}
+	}
+	return env
+}

@@ -1,0 +1,55 @@
+package machine
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
+	"github.com/softwave-gpu/softwave/internal/gpu/model"
+)
+
+// TargetsOf lists the target IDs that an executable holds code for, the default
+// one first. It is empty for a script, or anything else that cannot be read.
+func TargetsOf(path string) []string {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = f.Close() }()
+	info, err := f.Stat()
+	if err != nil {
+		return nil
+	}
+	data, err := unix.Mmap(int(f.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_PRIVATE)
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = unix.Munmap(data) }()
+	entries, _ := codeobject.Find(data)
+	targets := codeobject.TargetIDs(entries)
+	if i := slices.IndexFunc(targets, func(id string) bool { return strings.HasPrefix(id, model.Default) }); i > 0 {
+		targets[0], targets[i] = targets[i], targets[0]
+	}
+	return targets
+}
+
+// CheckTargets fails if a program holds GPU code, but none that the runtime would load on m.
+func CheckTargets(program string, targets []string, m *model.Model) error {
+	if len(targets) == 0 || slices.ContainsFunc(targets, m.Loads) {
+		return nil
+	}
+	gpu, advice := m.Target, "build it with --offload-arch="+m.Target
+	if slices.ContainsFunc(targets, m.Runs) {
+		gpu = m.ID()
+	}
+	if other := model.For(targets); slices.ContainsFunc(targets, other.Loads) {
+		advice = fmt.Sprintf("run it with --gpu %s%s, or %s", other.Target, other.Features, advice)
+	} else if slices.ContainsFunc(targets, other.Runs) {
+		advice = "softwave does not support XNACK, so " + advice
+	}
+	return fmt.Errorf("%s has no code for %s, only for %s; %s", program, gpu, strings.Join(targets, ", "), advice)
+}

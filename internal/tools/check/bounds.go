@@ -1,0 +1,189 @@
+package check
+
+import (
+	"fmt"
+	"math/bits"
+
+	"github.com/softwave-gpu/softwave/internal/engine/interp"
+	"github.com/softwave-gpu/softwave/internal/engine/ir"
+	"github.com/softwave-gpu/softwave/internal/gpu/memory"
+	"github.com/softwave-gpu/softwave/internal/tools/check/finding"
+	"github.com/softwave-gpu/softwave/internal/tools/report"
+)
+
+// guard is a watcher that also checks bounds. The engine checks every access anyway,
+// so all it takes is to give the engine the buffers' exact sizes.
+type guard struct{ *watcher }
+
+// Narrow implements interp.Guard.
+func (g guard) Narrow(r *memory.Region, address uint64) *memory.Region {
+	switch b := g.heap.owner(r, address); {
+	case b == nil:
+		g.noteUse(r)
+		return r
+	case b.holds(address) && b.freed.Load() == nil:
+		return b.exact
+	}
+	return nil
+}
+
+// stray is an access that is not allowed.
+type stray struct {
+	kind          finding.Kind
+	address, size uint64
+	write         bool
+	buffer        *buffer // that it was meant for, if any is near
+	why           string  // if there is none
+	faults        bool    // on the hardware too
+}
+
+// nearby is how far from a buffer an access is taken to be meant for it.
+const nearby = 1 << 20
+
+// examine says what is wrong with an access to global memory.
+func (r *run) examine(address, size uint64, write bool) (s stray, bad bool) {
+	s = stray{kind: finding.OutOfBounds, address: address, size: size, write: write}
+	region := r.space.Find(address)
+	if s.faults = region == nil; s.faults {
+		below, above := r.heap.around(address)
+		past, before := uint64(nearby), uint64(nearby)
+		if below != nil {
+			past = address - min(address, below.base+below.size)
+		}
+		if above != nil {
+			before = above.base - address
+		}
+		if past < nearby && past <= before {
+			s.buffer = below
+		} else if before < nearby {
+			s.buffer = above
+		}
+	} else if s.buffer = r.heap.owner(region, address); s.buffer == nil {
+		last := r.space.Find(address + size - 1)
+		if s.faults = last == nil || write && region.ReadOnly; !s.faults {
+			return s, false
+		}
+	}
+	switch b := s.buffer; {
+	case b == nil:
+		s.why = report.Address(r.space, address)
+	case b.holds(address) && b.freed.Load() != nil:
+		s.kind = finding.UseAfterFree
+	case b.holds(address) && b.holds(address+size-1):
+		return s, false
+	}
+	return s, true
+}
+
+// clears says whether a load is the way in which Tensile's kernels set registers to zero:
+// every lane reads one round address that is far past the end of any LDS.
+func clears(at *interp.Addresses) bool {
+	const round = 1 << 20
+	if at.Space != ir.Shared || at.Op != ir.Load || at.Mask == 0 {
+		return false
+	}
+	address := at.At(bits.TrailingZeros64(at.Mask))
+	for mask := at.Mask; mask != 0; mask &= mask - 1 {
+		if at.At(bits.TrailingZeros64(mask)) != address {
+			return false
+		}
+	}
+	return int32(address) > 0 && address%round == 0
+}
+
+// Inspect implements interp.Guard.
+func (g guard) Inspect(at *interp.Addresses) {
+	if clears(at) {
+		return
+	}
+	var first stray
+	var lanes uint64
+	low, high := at.Span()
+	for mask := at.Mask; mask != 0; mask &= mask - 1 {
+		lane, size := bits.TrailingZeros64(mask), uint64(high-low)
+		if at.Limited {
+			size = uint64(at.Length(lane))
+		}
+		if s, bad := g.examineLane(at, lane, flatten(at.Space, at.At(lane)+uint64(low)), size); bad && !g.widened(at, lane, &s) {
+			if lanes == 0 {
+				first = s
+			}
+			lanes |= 1 << lane
+		}
+		if len(at.Low) == 1 && at.High == nil && !mayBeWidened(at) { // they are all alike
+			if lanes != 0 {
+				lanes = at.Mask
+			}
+			break
+		}
+	}
+	if lanes == 0 {
+		return
+	}
+	for g.wave = 0; g.wave < len(g.group.Waves)-1 && &g.group.Waves[g.wave][0] != &g.m.Wave[0]; {
+		g.wave++
+	}
+	g.reportStray(first, at.PC, g.lane(lanes), bits.OnesCount64(lanes))
+}
+
+func (g guard) examineLane(at *interp.Addresses, lane int, address, size uint64) (stray, bool) {
+	s := stray{kind: finding.OutOfBounds, address: address, size: size, write: at.Op != ir.Load, buffer: g.local(address)}
+	switch b := s.buffer; {
+	case size == 0:
+		return s, false
+	case b != nil:
+		// The engine may have joined loads from LDS that are far apart.
+		for _, offset := range at.Offsets {
+			s.address = flatten(at.Space, at.At(lane)+uint64(offset))
+			if s.size = min(size, uint64(at.Size*len(at.Offsets))); !b.holds(s.address) || !b.holds(s.address+uint64(at.Size)-1) {
+				return s, true
+			}
+		}
+		return s, false
+	case uint32(address>>32) == g.m.BackingWindow && uint64(uint32(address))+size <= uint64(len(g.m.Backing)):
+		return s, false
+	case at.Op == ir.Atomic && address%size != 0:
+		s.why, s.faults = "which an atomic instruction needs to be aligned", true
+		return s, true
+	}
+	if r := g.m.Region(address); r != nil && address-r.Base+size <= r.Size && (!s.write || !r.ReadOnly) {
+		return s, false
+	}
+	if at.Op == ir.Load && at.Mask == 1 && len(at.Low) == 1 && size == 4 {
+		size = 1 // a scalar load fetches a whole word for the sake of any byte of it
+	}
+	return g.examine(address, size, s.write)
+}
+
+func (r *run) reportStray(s stray, pc uint64, who *thread, count int) {
+	if !r.Tools[s.kind] && !s.faults {
+		return
+	}
+	r.count(findingKey{kind: s.kind, at: r.where(pc).by(who)}, count, func() *finding.Finding {
+		f := r.finding(s.kind, pc, who, fmt.Sprintf("%s %s %s", verb(s.write), report.Count(s.size, "byte"), s.describe()))
+		if b := s.buffer; b != nil {
+			f.Buffer, f.Related = b.at(s.address), b.history()
+			if b.space != global {
+				f.Buffer.Offset = int64(int32(s.address))
+			}
+		}
+		return f
+	})
+}
+
+func (s *stray) describe() string {
+	b := s.buffer
+	if b == nil {
+		return fmt.Sprintf("at address %#x, %s", s.address, s.why)
+	}
+	what := [...]string{global: "a %d-byte buffer", lds: "its group's %d bytes of LDS", scratch: "its %d bytes of scratch"}[b.space]
+	switch what = fmt.Sprintf(what, b.size); {
+	case s.kind == finding.UseAfterFree:
+		return "of " + what + " that has been freed"
+	case b.holds(s.address):
+		return "across the end of " + what
+	case s.address < b.base || b.space != global && int32(s.address) < 0:
+		return "before the start of " + what
+	}
+	return "past the end of " + what
+}

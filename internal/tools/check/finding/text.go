@@ -1,0 +1,102 @@
+package finding
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/softwave-gpu/softwave/internal/tools/report"
+)
+
+// Formats holds the ways to write a report, by name.
+var Formats = map[string]func(*Report, io.Writer) error{"text": (*Report).writeText, "json": (*Report).writeJSON, "sarif": (*Report).writeSARIF}
+
+// Summary is one line on what was checked and found.
+func (r *Report) Summary() string {
+	found := "no findings"
+	if len(r.Findings) > 0 {
+		found = report.Count(len(r.Findings), "finding")
+	}
+	text := fmt.Sprintf("%s in %s", found, report.Count(r.KernelsChecked, "kernel run"))
+	if r.Suppressed > 0 {
+		text += fmt.Sprintf(", and %d suppressed", r.Suppressed)
+	}
+	text += "; checked for " + List(append(slices.Clip(r.Tools), Fault))
+	if r.KernelsLeftOut > 0 {
+		text += "; --kernel left out " + report.Count(r.KernelsLeftOut, "run")
+	}
+	if r.Note != "" {
+		text += "; " + r.Note
+	}
+	return text
+}
+
+// List puts kinds into a sentence.
+func List(kinds []Kind) string {
+	var text string
+	for i, k := range kinds {
+		switch {
+		case i == 0:
+		case i == len(kinds)-1:
+			text += " and "
+		default:
+			text += ", "
+		}
+		text += string(k)
+	}
+	return text
+}
+
+func (r *Report) writeText(w io.Writer) error {
+	var lines []string
+	for _, f := range r.Findings {
+		lines = append(append(lines, f.lines()...), "")
+	}
+	for _, line := range append(lines, "softwave: "+r.Summary()) {
+		if _, err := fmt.Fprintln(w, report.OneLine(line)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *Finding) lines() []string {
+	lines := []string{fmt.Sprintf("softwave: %s: %s", f.Kind, f.Message)}
+	for _, p := range f.places() {
+		lines = append(lines, p.lines()...)
+	}
+	var facts []string
+	switch b := f.Buffer; {
+	case b == nil:
+	case b.Space == "global":
+		facts = append(facts, fmt.Sprintf("offset %d of the %d-byte buffer %#x", b.Offset, b.Size, b.Address))
+	default:
+		facts = append(facts, fmt.Sprintf("offset %d of %d bytes of %s", b.Offset, b.Size, strings.Replace(b.Space, "lds", "LDS", 1)))
+	}
+	count := strings.Replace(report.Count(f.Count.Load(), f.Unit), "sss", "sses", 1)
+	lines = append(lines, "  "+strings.Join(append(facts, count+" in all"), "; "))
+	if f.Advice != "" {
+		lines = append(lines, "  "+f.Advice)
+	}
+	return lines
+}
+
+func (p *Place) lines() (lines []string) {
+	word := strings.TrimSpace(p.Role + " at")
+	indent := "  "
+	for _, f := range p.ownFrames() {
+		lines = append(lines, indent+strings.TrimSpace(fmt.Sprintf("%s %s:%d    %s", word, report.ShortPath(f.File), f.Line, report.SourceLine(f))))
+		word, indent = "from", "    "
+	}
+	if len(p.Frames) == 0 {
+		lines = append(lines, strings.TrimRight(fmt.Sprintf("  %s %s    %s", word, p.Code, p.Instruction), " "))
+	}
+	switch {
+	case p.Group != nil && p.Wave:
+		lines = append(lines, fmt.Sprintf("    group %s, the wave of thread %s", report.Triple(*p.Group), report.Triple(*p.Thread)))
+	case p.Group != nil:
+		lines = append(lines, fmt.Sprintf("    group %s, thread %s", report.Triple(*p.Group), report.Triple(*p.Thread)))
+	}
+	return lines
+}

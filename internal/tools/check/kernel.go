@@ -1,0 +1,131 @@
+package check
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"sync"
+	"sync/atomic"
+
+	"github.com/softwave-gpu/softwave/internal/binary/isa"
+	"github.com/softwave-gpu/softwave/internal/engine"
+	"github.com/softwave-gpu/softwave/internal/tools/check/finding"
+	"github.com/softwave-gpu/softwave/internal/tools/check/race"
+	"github.com/softwave-gpu/softwave/internal/tools/check/waits"
+	"github.com/softwave-gpu/softwave/internal/tools/report"
+)
+
+// kernel is a kernel of one process, and the pass over its blocks.
+type kernel struct {
+	*report.Kernel
+	arch isa.Arch
+	// builtin says that it is the runtime's, and muted that the user wants no findings in it.
+	builtin, muted bool
+	// These say what its blocks are instrumented for.
+	races, undefined, barriers bool
+	waits                      *waits.Automaton
+	// A wave starts with values in so many registers.
+	scalars, vectors int
+
+	callers      sync.Map // each *caller, by its value
+	accesses     atomic.Uint32
+	accumulators atomic.Uint32 // the vector register that is its first AGPR, if it has any
+	mu           sync.RWMutex
+	sites        []*race.Site // by ID
+	byPC         map[siteKey]*race.Site
+}
+
+type siteKey struct {
+	pc   uint64
+	kind race.Kind
+}
+
+func (p *process) kernelOf(d *engine.Dispatch) *kernel {
+	known := p.catalog.Kernel(d)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if k := p.code[known]; k != nil {
+		return k
+	}
+	k := &kernel{
+		Kernel: known, arch: d.Device.Arch, builtin: known.Builtin,
+		sites: []*race.Site{nil}, byPC: map[siteKey]*race.Site{},
+	}
+	k.muted = !k.builtin && p.Kernel != nil && !p.Kernel.MatchString(k.Name) && (k.Metadata == nil || !p.Kernel.MatchString(k.Metadata.Name))
+	own := !k.builtin && !k.muted
+	// Even a muted kernel gives memory its values.
+	k.undefined, k.races, k.barriers = p.undefined, p.races && !k.muted, p.barriers && own
+	if p.waits && own {
+		k.waits = waits.NewAutomaton(k.arch)
+	}
+	var word [4]byte
+	_ = d.Space.Read(d.Descriptor+52, word[:]) // if that fails, so does the dispatch
+	k.countInputs(binary.LittleEndian.Uint32(word[:]))
+	p.code[known] = k
+	return k
+}
+
+// countInputs reads the descriptor's COMPUTE_PGM_RSRC2.
+func (k *kernel) countInputs(resources uint32) {
+	k.scalars, k.vectors = int(resources>>1&31), 1
+	if k.arch == isa.GFX1250 {
+		k.scalars = int(resources >> 1 & 63)
+	}
+	system := resources & (1 << 10) // the group's information
+	if k.arch.Generation() < 12 {
+		system |= resources & (7 << 7) // its IDs
+	}
+	if !k.arch.ArchitectedScratch() {
+		system |= resources & 1
+	}
+	if k.scalars += bits.OnesCount32(system); !k.arch.UnifiedRegisters() && k.arch.Generation() < 11 {
+		k.vectors += min(int(resources>>11&3), 2)
+	}
+}
+
+// Site implements race.Code.
+func (k *kernel) Site(id int) *race.Site {
+	k.mu.RLock()
+	defer k.mu.RUnlock()
+	return k.sites[id]
+}
+
+// WritesBack implements race.Code.
+func (k *kernel) WritesBack() bool { return race.WritesBack(k.arch) }
+
+// site gives the same answer for every version of a block.
+func (k *kernel) site(pc uint64, in *isa.Inst, kind race.Kind, decode race.Decoder) *race.Site {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	s := k.byPC[siteKey{pc, kind}]
+	if s == nil {
+		if s = race.NewSite(k.arch, pc, in, kind, decode); len(k.sites) < race.MaxSites {
+			s.ID, k.sites = len(k.sites), append(k.sites, s)
+		}
+		k.byPC[siteKey{pc, kind}] = s
+	}
+	return s
+}
+
+// place describes an instruction, and the thread that ran it if that is known.
+func (k *kernel) place(role string, pc uint64, who *thread) finding.Place {
+	p := finding.Place{Role: role, Frames: k.Frames(pc), Code: k.Offset(pc), Instruction: k.instruction(pc)}
+	if who != nil {
+		p.Group, p.Thread = &who.Group, &who.Thread
+		for c := who.callers; c != nil; c = c.outer {
+			p.Frames = append(p.Frames, k.Frames(c.pc)...)
+		}
+	}
+	return p
+}
+
+func (k *kernel) instruction(pc uint64) string {
+	if k.Object != nil {
+		target := isa.Target{Arch: k.arch, Lanes: k.Metadata.WaveSize}
+		if in, err := isa.Decode(target, k.Object.BytesAt(pc-k.Base)); err == nil {
+			return target.Print(&in)
+		}
+	}
+	return "(unknown)"
+}
+
+func (k *kernel) instrumented() bool { return k.races || k.undefined || k.waits != nil || k.barriers }

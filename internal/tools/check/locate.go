@@ -1,0 +1,178 @@
+package check
+
+import (
+	"math/bits"
+
+	"github.com/softwave-gpu/softwave/internal/engine"
+	"github.com/softwave-gpu/softwave/internal/engine/interp"
+	"github.com/softwave-gpu/softwave/internal/engine/ir"
+	"github.com/softwave-gpu/softwave/internal/gpu/memory"
+	"github.com/softwave-gpu/softwave/internal/tools/check/span"
+)
+
+// part is the lanes of an access that go to one buffer.
+type part struct {
+	*buffer
+	runs []span.Run
+}
+
+// flatten makes an address in any space a global one, as a flat instruction would give it.
+func flatten(space ir.Space, address uint64) uint64 {
+	const laneBits = 63 << 52
+	switch {
+	case space == ir.Shared:
+		return engine.SharedAperture | uint64(uint32(address))
+	case space == ir.Private || address&^laneBits>>32 == engine.PrivateAperture>>32:
+		return engine.PrivateAperture | uint64(uint32(address))
+	}
+	return address
+}
+
+// local gives the LDS or the scratch whose aperture an address is in, or nil.
+func (w *watcher) local(address uint64) *buffer {
+	switch address >> 32 {
+	case engine.SharedAperture >> 32:
+		return &w.group.lds
+	case engine.PrivateAperture >> 32:
+		return &w.group.scratch
+	}
+	return nil
+}
+
+func (w *watcher) holder(a *access, address uint64) *buffer {
+	b := w.local(address)
+	if b == nil {
+		recent := &w.recent[a.site.ID%len(w.recent)]
+		if *recent == nil || !(*recent).holds(address) {
+			*recent = w.find(address)
+		}
+		return *recent
+	}
+	if !b.holds(address) {
+		return nil
+	}
+	return b
+}
+
+// locate divides an access into runs. It leaves out what is in no buffer.
+func (w *watcher) locate(a *access, s *interp.Step) []part {
+	at := &w.addresses
+	w.m.Locate(at, s, a.value)
+	first, last := bits.TrailingZeros64(at.Mask), 63-bits.LeadingZeros64(at.Mask)
+	if at.Mask == 0 {
+		return nil
+	}
+	if a.runs != nil {
+		address := flatten(at.Space, at.Base+a.low)
+		if b := w.holder(a, address); b != nil && b.holds(address+a.reach-1) {
+			w.parts = append(w.parts[:0], part{b, span.Moved(w.runs[:0], a.runs, address-b.base)})
+			return w.parts
+		}
+	}
+	if dense := at.Mask >> first; first == last || dense&(dense+1) == 0 && w.m.Uniform(s, argIrregular) == 0 {
+		address, size := flatten(at.Space, at.At(first)+a.low), uint32(last-first+1)*a.size
+		b := w.holder(a, address)
+		if b != nil && b != &w.group.scratch && b.holds(address+uint64(size)-1) && at.At(last)-at.At(first) == uint64(size-a.size) &&
+			!at.Skips(last, at.Offsets[len(at.Offsets)-1]) {
+			w.runs[0] = span.Run{At: address - b.base, Lanes: at.Mask, Size: size, Step: a.size}
+			w.parts = append(w.parts[:0], part{b, w.runs[:1]})
+			return w.parts
+		}
+	}
+	if at.Space == ir.Global && at.Mask == ^uint64(0)>>(64-w.group.Lanes) && len(at.Low) > 1 && !at.Limited && w.locateInOne(a) {
+		return w.parts
+	}
+	if at.Space != ir.Shared {
+		return w.locateEach(a)
+	}
+	slot := &w.patterns[(a.number*uint32(len(w.group.Waves))+uint32(w.wave))%uint32(len(w.patterns))]
+	if *slot == nil {
+		*slot = new(pattern)
+	}
+	p := *slot
+	if p.access == a && p.mask == at.Mask && memory.Same(p.low[:len(at.Low)], at.Low) {
+		w.parts = append(w.parts[:0], part{&w.group.lds, p.runs})
+		return w.parts
+	}
+	parts := w.locateEach(a)
+	if len(parts) == 1 {
+		p.access, p.mask, p.runs = a, at.Mask, append(p.runs[:0], parts[0].runs...)
+		copy(p.low[:], at.Low)
+	}
+	return parts
+}
+
+// locateInOne is a quicker locateEach, for a whole wave in one global buffer. It says whether that was so.
+func (w *watcher) locateInOne(a *access) bool {
+	at, size := &w.addresses, uint64(a.size)
+	b := w.holder(a, at.At(0)+a.low)
+	if b == nil || b.space != global || b.size < size {
+		return false
+	}
+	count, first, start, previous := 0, 0, at.At(0)+a.low-b.base, uint64(0)
+	bias, last := a.low-b.base, b.size-size
+	for lane := range at.Low {
+		offset := at.At(lane) + bias
+		if offset > last {
+			return false
+		}
+		if lane > 0 && offset != previous+size {
+			if offset == previous {
+				return false // lanes that share bytes make one run
+			}
+			w.runs[count] = span.Run{At: start, Lanes: 1<<lane - 1<<first, Size: uint32(lane-first) * a.size, Step: a.size}
+			count, first, start = count+1, lane, offset
+		}
+		previous = offset
+	}
+	w.runs[count] = span.Run{At: start, Lanes: at.Mask >> first << first, Size: uint32(len(at.Low)-first) * a.size, Step: a.size}
+	w.parts = append(w.parts[:0], part{b, w.runs[:count+1]})
+	return true
+}
+
+// pattern is the last addresses in LDS of some wave at some access, which mostly repeat.
+type pattern struct {
+	access *access
+	mask   uint64
+	low    [64]uint32
+	runs   []span.Run
+}
+
+func (w *watcher) locateEach(a *access) []part {
+	at, parts := &w.addresses, w.parts[:0]
+	var b *buffer
+	runs := w.runs[:0] // of b
+	for mask := at.Mask; mask != 0; mask &= mask - 1 {
+		lane, size := bits.TrailingZeros64(mask), a.size
+		if at.Limited {
+			if size = at.Length(lane); size == 0 {
+				continue
+			}
+		}
+		address := at.At(lane) + a.low
+		if at.Space == ir.Shared {
+			address = engine.SharedAperture | uint64(uint32(address))
+		} else if at.Space == ir.Private || address >= engine.SharedAperture {
+			address = flatten(at.Space, address)
+		}
+		if b == nil || !b.holds(address) {
+			if len(runs) > 0 {
+				parts, runs = append(parts, part{b, runs}), runs[len(runs):]
+			}
+			if b = w.holder(a, address); b == nil {
+				continue
+			}
+		}
+		offset := address - b.base
+		size = uint32(min(uint64(size), b.size-offset))
+		if b == &w.group.scratch {
+			offset += uint64(w.wave*w.group.Lanes+lane) * b.size
+		}
+		runs = span.Extend(runs, lane, offset, size)
+	}
+	if len(runs) > 0 {
+		parts = append(parts, part{b, runs})
+	}
+	w.parts = parts
+	return parts
+}

@@ -1,0 +1,177 @@
+package check
+
+import (
+	"errors"
+	"sync"
+	"sync/atomic"
+
+	"github.com/softwave-gpu/softwave/internal/driver/kfd"
+	"github.com/softwave-gpu/softwave/internal/engine"
+	"github.com/softwave-gpu/softwave/internal/engine/interp"
+	"github.com/softwave-gpu/softwave/internal/gpu/memory"
+	"github.com/softwave-gpu/softwave/internal/host/interpose"
+	"github.com/softwave-gpu/softwave/internal/tools/check/finding"
+	"github.com/softwave-gpu/softwave/internal/tools/check/order"
+	"github.com/softwave-gpu/softwave/internal/tools/check/race"
+	"github.com/softwave-gpu/softwave/internal/tools/report"
+)
+
+// process is what is known of one process.
+type process struct {
+	*Checker
+	space      *memory.Space
+	catalog    report.Catalog
+	heap       heap
+	detector   race.Detector
+	usesHIP    atomic.Bool
+	failed     atomic.Bool   // a kernel or a queue has
+	program    string        // the path of its executable
+	firstQueue atomic.Uint64 // that has run one of the program's kernels
+	// hasRuntime sets these.
+	runtimeOnce   sync.Once
+	runtimeLoaded bool
+
+	// These are for the supervisor's goroutine alone, but that gpu is set before the process has a queue.
+	gpu        *kfd.Process
+	caller     *interpose.Process
+	quarantine []*buffer
+	captures   int                        // streams that are being captured into graphs
+	registered map[uint64][]*buffer       // by the host's address
+	unmapped   map[uint64]*interpose.Call // allocations of HSA that no GPU can reach yet
+	graphs     map[uint64]graph           // by hipGraphExec_t
+	configured map[int][]uint64           // for each thread, the streams given to hipConfigureCall
+
+	mu      sync.Mutex
+	streams *order.Model
+	ledger  ledger
+	code    map[*report.Kernel]*kernel
+}
+
+// newProcess needs c.mu.
+func (c *Checker) newProcess() *process {
+	p := &process{Checker: c, program: c.Program, streams: order.NewModel(), code: map[*report.Kernel]*kernel{}}
+	p.heap.others, p.graphs, p.configured = map[*memory.Region]*buffer{}, map[uint64]graph{}, map[int][]uint64{}
+	p.registered, p.heap.foreign = map[uint64][]*buffer{}, map[uint64]uint64{}
+	p.unmapped = map[uint64]*interpose.Call{}
+	p.ledger = ledger{map[uint64][]*claim{}, map[*work]map[uint64]uint64{}}
+	c.all = append(c.all, p)
+	return p
+}
+
+// run is a dispatch or a copy that is being checked.
+type run struct {
+	*process
+	submission
+	// dispatch and kernel are nil for a copy engine's work.
+	dispatch *engine.Dispatch
+	kernel   *kernel
+	races    *race.Run              // nil unless it is checked for them
+	lanes    atomic.Int32           // of its waves
+	gaps     atomic.Uint32          // those that it has met
+	given    []*memory.Region       // see noteArguments
+	trapped  atomic.Pointer[thread] // the first wave to reach a trap
+}
+
+// builtin says that it is the runtime's work, done for a copy or a fill.
+func (r *run) builtin() bool { return r.kernel == nil || r.kernel.builtin }
+
+// fleeting says that no work that has yet to begin can race with it.
+func (r *run) fleeting() bool {
+	return r.builtin() && (r.op == nil || r.blocks && r.op.Alone || !r.copies)
+}
+
+func (p *process) observe(d *engine.Dispatch) *engine.Observation {
+	r := &run{process: p, submission: p.submissionOf(d.Queue, d.ID), dispatch: d, kernel: p.kernelOf(d)}
+	k := r.kernel
+	p.running.Add(1)
+	o := &engine.Observation{End: r.end}
+	switch {
+	case k.builtin && r.call != nil && !r.copies:
+		return o // the runtime is loading code, or setting up for a kernel
+	case k.muted:
+		p.leftOut.Add(1)
+	case !k.builtin:
+		p.kernels.Add(1)
+		r.noteLaunch()
+	}
+	if k.races {
+		groups := uint64(1)
+		for _, n := range r.counts() {
+			groups *= uint64(n)
+		}
+		if r.races = p.detector.Begin(r.op, groups, k, r); r.races.Blind {
+			r.uncheckedRun("has too many groups for their accesses to global memory to be told apart", finding.Race)
+		}
+		if code := d.Space.Find(d.Descriptor); code != nil && !k.builtin {
+			p.heap.other(d.Space, code, true) // its variables are there
+		}
+	}
+	if k.instrumented() {
+		o.Pass, o.Words, o.Shadows = k, toolWords, k.undefined
+	}
+	if guarded := p.bounds && !k.muted; guarded || o.Pass != nil {
+		o.Watch = func(m *interp.Machine) engine.Watcher {
+			if guarded {
+				return guard{newWatcher(r, m)}
+			}
+			return newWatcher(r, m)
+		}
+	}
+	return o
+}
+
+func (r *run) end(err error) {
+	defer r.running.Add(-1)
+	if r.races != nil {
+		r.races.End()
+	}
+	if !r.noteFault(err) {
+		r.noteEnd(err)
+	}
+	if err != nil && !errors.As(err, new(*engine.Stopped)) {
+		r.failed.Store(true)
+	}
+}
+
+// entry is the address of the first instruction of the run's kernel, or zero.
+func (r *run) entry() uint64 {
+	if r.dispatch == nil {
+		return 0
+	}
+	const entryOffset = 16                                           // in the descriptor
+	offset, _ := r.space.Load64(r.dispatch.Descriptor + entryOffset) // the dispatch reports it if that fails
+	return r.dispatch.Descriptor + offset
+}
+
+// counts is the dispatch's groups in each dimension.
+func (r *run) counts() (counts [3]uint32) {
+	for i, threads := range r.dispatch.Grid {
+		block := uint64(max(r.dispatch.Block[i], 1))
+		counts[i] = uint32((uint64(threads) + block - 1) / block)
+	}
+	return counts
+}
+
+// find gives the memory that holds a global address, or nil if it may not be used.
+func (r *run) find(address uint64) *buffer {
+	region := r.space.Find(address)
+	if region == nil {
+		return nil
+	}
+	b := r.heap.owner(region, address)
+	if b == nil {
+		// What HIP has not given to the program is the runtime's, which orders it through the host.
+		d := r.dispatch
+		own := !r.usesHIP.Load() && !r.builtin() && region != r.space.Find(d.Kernarg) && region != r.space.Find(d.Packet)
+		b = r.heap.other(r.space, region, (r.noteUse(region) || own) && r.races != nil)
+	} else {
+		r.noteBuffer(b)
+	}
+	if !b.holds(address) || b.freed.Load() != nil {
+		return nil
+	}
+	if b.races != nil && r.races != nil {
+		b.races.Prepare(r.races)
+	}
+	return b
+}

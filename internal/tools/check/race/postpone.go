@@ -1,0 +1,123 @@
+package race
+
+import (
+	"slices"
+	"sync/atomic"
+
+	"github.com/softwave-gpu/softwave/internal/tools/check/span"
+)
+
+// Most of what is read is not written until every reader is known to have finished. So
+// reads are only listed at first, and are put in their cells if a write does come.
+
+// postponed is a read of some bytes, or else all the reads that count from there.
+type postponed struct {
+	at   uint64
+	size uint32
+	all  *[]Reads
+	by   cell
+}
+
+const (
+	// maxPostponed bounds a group's reads of LDS.
+	maxPostponed = 1 << 14
+	// A buffer's logs start short and double, and together hold no more bytes than it does, or than this many reads.
+	shortestLog, longestLog, leastRoom = 16, 1 << 12, 1 << 14
+	wordsEach                          = 8
+)
+
+// readLog is some of one thread's reads of a buffer. Others may look at the first count of them.
+type readLog struct {
+	shadow *Shadow
+	run    *Run
+	reads  []postponed
+	count  atomic.Int32
+}
+
+// postpone lists a read, and says whether that will do.
+func (w *Wave) postpone(s *Shadow, read postponed) bool {
+	g, floor := w.group, uint64(w.floor(s))
+	if s.shared {
+		if s.writes.newest.Load() >= floor || len(g.postponed) == maxPostponed {
+			return false
+		}
+		g.postponed = append(g.postponed, read)
+		return true
+	}
+	calm := func() bool { return s.writes.newest.Load() < floor && s.hurried.Load() < floor }
+	if w.informed() || !calm() {
+		return false
+	}
+	slot := &g.thread.logs[s.number%uint32(len(g.thread.logs))]
+	if log := *slot; log == nil || log.shadow != s {
+		*slot = w.newLog(s, shortestLog)
+	} else if int(log.count.Load()) == len(log.reads) {
+		*slot = w.newLog(s, min(2*len(log.reads), longestLog))
+	}
+	log := *slot
+	n := log.count.Load()
+	log.reads[n] = read
+	log.count.Store(n + 1)
+	return calm() // or else a writer may have looked too soon
+}
+
+func (w *Wave) newLog(s *Shadow, length int) *readLog {
+	log := &readLog{shadow: s, run: w.group.thread.run, reads: make([]postponed, length)}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.logs = slices.DeleteFunc(s.logs, func(l *readLog) bool { return l.run.dropped.Load() })
+	held := 0
+	for _, l := range s.logs {
+		held += max(len(l.reads), longestLog/16) // so that the list stays short too
+	}
+	if held > max(len(s.reads.Items)/wordsEach, leastRoom) {
+		s.hurried.raise(w.mark(s))
+		s.recordLogs(0)
+	}
+	s.logged.raise(w.mark(s))
+	s.logs = append(s.logs, log)
+	return log
+}
+
+// recordPostponed comes between raising a shadow's newest write and looking at its reads.
+func (w *Wave) recordPostponed(s *Shadow, floor cell) {
+	if g := w.group; s.shared {
+		for i := range g.postponed {
+			g.Waves[g.postponed[i].by.wave()].record(s, &g.postponed[i])
+		}
+		g.postponed = g.postponed[:0]
+	} else if s.logged.Load() >= uint64(floor) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.recordLogs(floor)
+	}
+}
+
+// recordLogs puts in their cells the reads of the runs that reach a floor. The caller holds mu.
+func (s *Shadow) recordLogs(floor cell) {
+	var thread Thread
+	reader, rest := Wave{group: &Group{thread: &thread}}, cell(0)
+	s.logs = slices.DeleteFunc(s.logs, func(log *readLog) bool {
+		if thread.run = log.run; reader.mark(s) < floor {
+			rest = max(rest, reader.mark(s))
+			return false
+		}
+		for i := range log.count.Load() {
+			reader.stamp = log.reads[i].by
+			reader.group.serial = reader.stamp.serial()
+			reader.record(s, &log.reads[i])
+		}
+		return true
+	})
+	s.logged.Store(uint64(rest))
+}
+
+func (w *Wave) record(s *Shadow, read *postponed) {
+	if read.all == nil {
+		w.recordReads(s, []span.Run{{At: read.at, Size: read.size}}, read.by)
+		return
+	}
+	for _, reads := range *read.all {
+		w.recordReads(s, span.Moved(w.group.thread.runs[:0], reads.Runs, read.at), read.by|reads.Site.bits())
+	}
+}

@@ -1,0 +1,146 @@
+package race
+
+import "github.com/softwave-gpu/softwave/internal/tools/check/span"
+
+// Read checks a load that has just been made. The result is valid until the thread's next access.
+func (w *Wave) Read(a *Access) []Conflict {
+	w.catchUp()
+	t, s := w.group.thread, a.Shadow
+	t.conflicts = t.conflicts[:0]
+	if s != nil {
+		floor, me := w.floor(s), w.stampIn(s)|a.Site.bits()
+		// It is recorded first, so that of two accesses at once at least one sees the other.
+		if !a.Site.Coherent && !a.Fleeting {
+			later := len(a.Runs) <= fewRuns || s.shared
+			for i := 0; later && i < len(a.Runs); i++ {
+				later = w.postpone(s, postponed{at: a.Runs[i].At, size: a.Runs[i].Size, by: me})
+			}
+			if !later {
+				w.recordReads(s, a.Runs, me)
+			}
+		}
+		if s.writes.newest.Load() >= uint64(floor) {
+			w.compareWithWrites(a, floor, me)
+		}
+	}
+	if a.Site.Coherent {
+		w.Acquire(a)
+	}
+	return t.conflicts
+}
+
+// Reads is the runs of a load that is not coherent.
+type Reads struct {
+	Site *Site
+	Runs []span.Run
+}
+
+// ReadAll is Read for loads whose runs count from one place. It says whether they conflict with nothing.
+// They must not change afterwards.
+func (w *Wave) ReadAll(s *Shadow, at uint64, all *[]Reads) bool {
+	w.catchUp()
+	if w.postpone(s, postponed{at: at, all: all, by: w.stampIn(s)}) {
+		return true
+	}
+	for _, reads := range *all {
+		if len(w.Read(&Access{Site: reads.Site, Shadow: s, Runs: span.Moved(w.group.thread.runs[:0], reads.Runs, at)})) > 0 {
+			return false
+		}
+	}
+	return true
+}
+
+func (w *Wave) compareWithWrites(a *Access, floor, me cell) {
+	s := a.Shadow
+	displaced := s.displaced.Load() >= uint64(floor)
+	for i := range a.Runs {
+		run := &a.Runs[i]
+		first, end := run.Words()
+		if !displaced && s.writes.quiet(first, end, floor, me) {
+			continue
+		}
+		for word := first; word < end; word++ {
+			w.compare(a, run, word, s.writes.Items[word], true)
+			if c := s.others.Items[word]; displaced && c&atomicBit != 0 {
+				w.compare(a, run, word, c, true)
+			}
+		}
+	}
+}
+
+func (w *Wave) recordReads(s *Shadow, runs []span.Run, me cell) {
+	floor, mark, tag := w.floor(s), w.mark(s), w.group.thread.run.first
+	s.reads.raise(mark)
+	informed, raised := w.informed(), false
+	filters := !informed && !s.shared
+	for i := range runs {
+		run := &runs[i]
+		first, end := run.Words()
+		if filters && s.crowded.has(tag, first, end) {
+			continue
+		}
+		mine, aligned := me|allBytes, run.Aligned()
+		reads, others := s.reads.Items[first:end], s.others.Items[first:end]
+		// The cells of a long run tend to be all alike.
+		if c := reads[0]; aligned && len(reads) >= 8 && !informed && uniform(reads) {
+			if c < floor || w.followsPlainly(s, c) {
+				s.reads.fill(first, end, mine)
+				continue
+			}
+			if other := others[0]; uniform(others) {
+				if other < floor || (other^c)>>serialShift == 0 || s.shared {
+					s.others.raise(mark)
+					s.others.fill(first, end, mine)
+				} else if filters && c&other&allBytes == allBytes {
+					s.crowded.add(tag, first, end)
+				}
+				continue
+			}
+		}
+		for j, c := range reads {
+			if !aligned {
+				mine = me | cell(run.Bytes(first+uint64(j)))
+			}
+			follows := c < floor || (c^me)&actorMask == 0 || (c^me)>>serialShift == 0 && (c^me)>>phaseShift != 0
+			if follows || s.shared && (c^me)>>serialShift != 0 || informed && w.order(s, c, false, false) == ordered {
+				if reads[j] = mine; (c^me)>>tickShift == 0 {
+					reads[j] |= c & allBytes
+				}
+			} else if other := others[j]; other < floor || (other^c)>>serialShift == 0 || s.shared {
+				if !raised {
+					s.others.raise(mark)
+				}
+				others[j], raised = mine, true
+			} else if filters && c&other&allBytes == allBytes {
+				s.crowded.add(tag, first+uint64(j), first+uint64(j)+1)
+			}
+		}
+	}
+}
+
+// crowd marks the words that two groups have read, so that no further read by one run would be kept.
+// Each item has that run's tag above the bits of 32 words. It is small enough to stay in the host's cache.
+type crowd struct{ *span.Table[uint64] }
+
+func wordBits(first, end uint64) uint64 {
+	return (1<<min(end-first, 32) - 1) << (first % 32) & (1<<32 - 1)
+}
+
+func (c crowd) has(tag uint32, first, end uint64) bool {
+	for ; first < end; first = first&^31 + 32 {
+		if want := wordBits(first, end); c.Items[first/32]&(want|(1<<32-1)<<32) != want|uint64(tag)<<32 {
+			return false
+		}
+	}
+	return true
+}
+
+func (c crowd) add(tag uint32, first, end uint64) {
+	for ; first < end; first = first&^31 + 32 {
+		item := c.Items[first/32]
+		if item>>32 != uint64(tag) {
+			item = uint64(tag) << 32
+		}
+		c.Items[first/32] = item | wordBits(first, end)
+	}
+}

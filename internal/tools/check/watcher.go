@@ -1,0 +1,191 @@
+package check
+
+import (
+	"math/bits"
+	"slices"
+
+	"github.com/softwave-gpu/softwave/internal/engine"
+	"github.com/softwave-gpu/softwave/internal/engine/interp"
+	"github.com/softwave-gpu/softwave/internal/engine/ir"
+	"github.com/softwave-gpu/softwave/internal/engine/lift"
+	"github.com/softwave-gpu/softwave/internal/tools/check/race"
+	"github.com/softwave-gpu/softwave/internal/tools/check/span"
+	"github.com/softwave-gpu/softwave/internal/tools/check/undefined"
+	"github.com/softwave-gpu/softwave/internal/tools/check/waits"
+)
+
+// watcher is one host thread's part in checking a dispatch.
+type watcher struct {
+	*run
+	m      *interp.Machine
+	thread *race.Thread      // nil unless races are looked for
+	racing [scratch + 1]bool // in which spaces
+	group  *group
+	wave   int // the one that a probe is called for
+	spare  []*group
+	// start is the tool's words of a wave that starts.
+	start [toolWords]uint32
+
+	// The rest is for the access under way.
+	recent       [64]*buffer // by site
+	addresses    interp.Addresses
+	patterns     [2048]*pattern
+	parts        []part
+	runs         [64]span.Run
+	narrowed     [64]span.Run
+	data, shadow span.Vectors
+	access       race.Access
+}
+
+// group is the state of a work-group that has started.
+type group struct {
+	*engine.Group
+	lds, scratch buffer
+	races        *race.Group
+	waits        waits.Group
+	waves        []wave
+	barriers     uint32 // that its first wave has come to
+}
+
+type wave struct {
+	pace
+	callers *caller
+	depth   int // of its calls
+	source  source
+	// carried is the result that a copying kernel's wave has loaded, if any.
+	carried   *result
+	carriedAt source
+}
+
+// source is a load of undefined bytes.
+type source struct {
+	pc      uint64
+	buffer  *buffer
+	address uint64
+}
+
+func newWatcher(r *run, m *interp.Machine) *watcher {
+	w := &watcher{run: r, m: m}
+	r.lanes.Store(int32(m.Lanes))
+	if r.races != nil {
+		w.thread, w.access.Fleeting = r.races.Join(), r.fleeting()
+		w.racing[lds], w.racing[global] = true, !r.races.Blind && (!r.fleeting() || !r.races.Alone())
+	}
+	w.start[kernargWord], w.start[kernargWord+1] = uint32(r.dispatch.Kernarg), uint32(r.dispatch.Kernarg>>32)
+	for i := r.kernel.scalars; i < lift.TTMP; i++ {
+		w.start[shadowWords+i] = ^uint32(0)
+	}
+	return w
+}
+
+// Turn implements engine.Watcher.
+func (w *watcher) Turn(shown *engine.Group) {
+	w.m.Tool = w
+	if shown.Fresh {
+		if len(w.spare) == 0 {
+			w.spare = append(w.spare, new(group))
+		}
+		w.group, w.spare = w.spare[len(w.spare)-1], w.spare[:len(w.spare)-1]
+		w.group.Group, shown.State = shown, w.group
+		w.begin(w.group)
+	}
+	if w.group = shown.State.(*group); w.group.races != nil {
+		w.group.races.Resume()
+	}
+}
+
+func (w *watcher) begin(g *group) {
+	k, waves := w.kernel, len(g.Waves)
+	g.lds.base, g.lds.size, g.lds.space, g.lds.bytes = engine.SharedAperture, uint64(w.dispatch.GroupSize), lds, g.Shared
+	g.scratch.base, g.scratch.size, g.scratch.space = engine.PrivateAperture, uint64(len(g.Private)/(waves*g.Lanes)), scratch
+	if !k.instrumented() {
+		return
+	}
+	g.waves, g.barriers = slices.Grow(g.waves[:0], waves)[:waves], 0
+	clear(g.waves)
+	g.waits.Start(waves)
+	if w.thread != nil {
+		g.races = w.thread.Start(g.Index, waves, g.lds.size)
+		g.lds.races = g.races.LDS
+	}
+	for i, words := range g.Waves {
+		w.start[numberWord] = uint32(i)
+		tool := len(words) - toolWords
+		copy(words[tool:], w.start[:])
+		if k.undefined {
+			shadows := words[(tool+ir.ScalarWords)/2 : tool]
+			inputs := min(k.vectors*g.Lanes, len(shadows))
+			clear(shadows[:inputs])
+			for rest := shadows[inputs:]; len(rest) > 0; {
+				rest = rest[copy(rest, allOnes):]
+			}
+		}
+	}
+	if k.undefined {
+		if g.lds.defined == nil {
+			block := w.dispatch.Block
+			threads := (uint64(block[0])*uint64(block[1])*uint64(block[2]) + 63) &^ 63
+			g.lds.defined, g.scratch.defined = undefined.NewMemory(g.lds.size), undefined.NewMemory(g.scratch.size*threads)
+		}
+		g.lds.defined.Reset()
+		g.scratch.defined.Reset()
+	}
+}
+
+var allOnes = slices.Repeat([]uint32{^uint32(0)}, 2048)
+
+// Finished implements engine.Watcher.
+func (w *watcher) Finished(shown *engine.Group) {
+	g := shown.State.(*group)
+	if w.group = g; w.kernel.barriers {
+		w.endBarriers()
+	}
+	if w.spare = append(w.spare, g); g.races != nil {
+		g.races.Finish()
+	}
+}
+
+// Leave implements engine.Watcher.
+func (w *watcher) Leave() {
+	if w.thread != nil {
+		w.thread.Leave()
+	}
+}
+
+// raceWave is the running wave, told of the drains in a probe's argument. It is nil unless races are looked for.
+func (w *watcher) raceWave(s *interp.Step, drains int) *race.Wave {
+	if w.thread == nil {
+		return nil
+	}
+	wave := &w.group.races.Waves[w.wave]
+	wave.Drained(uint32(w.m.Uniform(s, drains)))
+	return wave
+}
+
+// lane is the thread of the running wave's lowest lane in a mask.
+func (w *watcher) lane(lanes uint64) *thread {
+	who := &thread{Place: w.group.Place(w.wave, bits.TrailingZeros64(lanes)%w.group.Lanes, 0)}
+	if w.kernel.instrumented() {
+		who.callers = w.group.waves[w.wave].callers
+	}
+	return who
+}
+
+func (w *watcher) barrier(pc uint64, branches uint32, wave *race.Wave) {
+	g, count := w.group, w.arrive(pc, branches)
+	if w.kernel.undefined && w.wave == len(g.waves)-1 {
+		g.lds.defined.Survey(g.lds.size)
+	}
+	g.waits.Barrier(w.wave, count, pc)
+	if wave != nil {
+		wave.Barrier()
+	}
+}
+
+// enter takes the running wave through a block's waits.
+func (w *watcher) enter(t *waits.Transition) {
+	w.group.waits.Waves[w.wave].Enter(t)
+	for i := range t.Hazards {
+		w.reportHazard(&t.Hazards[i])
+	}
+}

@@ -1,0 +1,158 @@
+package debug
+
+import (
+	"cmp"
+	"debug/dwarf"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
+	"github.com/softwave-gpu/softwave/internal/engine"
+	"github.com/softwave-gpu/softwave/internal/engine/ir"
+	"github.com/softwave-gpu/softwave/internal/engine/lift"
+	"github.com/softwave-gpu/softwave/internal/tools/report"
+)
+
+// This file is the commands that only show something.
+
+// letter is the first of some letters that follows the command's slash, or zero.
+func (c *console) letter(of string) byte {
+	if i := strings.IndexAny(c.format, of); i >= 0 {
+		return c.format[i]
+	}
+	return 0
+}
+
+func (c *console) print(expression string) error {
+	v, err := c.evaluate(expression)
+	if err == nil {
+		sc, _ := c.scope()
+		c.say("%s = %s", expression, sc.show(v, c.letter("xduf")))
+	}
+	return err
+}
+
+func (c *console) examine(expression string) error {
+	v, err := c.evaluate(expression)
+	if err != nil {
+		return err
+	}
+	sc, _ := c.scope()
+	n, err := sc.scalar(v)
+	if err != nil {
+		return err
+	}
+	count, _ := strconv.Atoi(strings.TrimRight(c.format, "xdufibhwg"))
+	format, size := cmp.Or(c.letter("xdufi"), 'x'), map[byte]int64{'b': 1, 'h': 2, 0: 4, 'w': 4, 'g': 8}[c.letter("bhwg")]
+	var t dwarf.Type = &dwarf.IntType{BasicType: basic("int", size)}
+	if format == 'f' {
+		t = &dwarf.FloatType{BasicType: basic("float", size)}
+	}
+	const perLine, most = 4, 1 << 16
+	for left, at := min(max(count, 1), most), n.bits; left > 0; {
+		if format == 'i' {
+			text, size := c.run.code.instruction(at)
+			c.say("%#x\t%s", at, text)
+			left, at = left-1, at+size
+			continue
+		}
+		line := fmt.Sprintf("%#x", at)
+		for range min(left, perLine) {
+			line += "\t" + sc.show(value{typ: t, inMemory: true, at: locate(ir.Global, at)}, format)
+			left, at = left-1, at+uint64(size)
+		}
+		c.say("%s", line)
+	}
+	return nil
+}
+
+func (c *console) backtrace(string) error {
+	if c.wave == nil {
+		return errNotStarted
+	}
+	for i, f := range c.wave.frames() {
+		c.say("#%d  %s", i, c.describe(f))
+	}
+	return nil
+}
+
+func (c *console) list(string) error {
+	if c.wave == nil {
+		return errNotStarted
+	}
+	f := c.wave.frames()[c.frame]
+	lines := report.SourceFile(f.File)
+	if f.Line == 0 || f.Line > len(lines) {
+		return errors.New("the source is not here; disassemble shows the instructions")
+	}
+	for n := max(f.Line-5, 1); n <= min(f.Line+5, len(lines)); n++ {
+		c.say("%s%d\t%s", mark(n == f.Line), n, lines[n-1])
+	}
+	return nil
+}
+
+func mark(chosen bool) string {
+	if chosen {
+		return "* "
+	}
+	return "  "
+}
+
+// registerNames lists the wave's, without their $.
+func (w *wave) registerNames() []string {
+	names, scalars := []string{"pc", "exec", "vcc", "scc", "m0"}, lift.VCC
+	if k := w.run.code.Metadata; k != nil {
+		scalars = min(scalars, k.SGPRs)
+	}
+	for i := range scalars {
+		names = append(names, fmt.Sprint("s", i))
+	}
+	for i := range w.vectorRegisters() {
+		names = append(names, fmt.Sprint("v", i))
+	}
+	return names
+}
+
+func (c *console) info(what string) error {
+	sc, err := c.scope()
+	switch is := func(name string) bool { return what != "" && strings.HasPrefix(name, what) }; {
+	case is("breakpoints"), is("watchpoints"):
+		for _, p := range c.points {
+			c.say("%d  %s", p.number, p.text)
+		}
+	case is("dispatches"):
+		for i, d := range c.timeline.Dispatches {
+			c.say("%s%d  %s", mark(c.run != nil && c.run.index == i), d.Number, cmp.Or(codeobject.Demangle(d.Kernel), "(the runtime's own)"))
+		}
+	case err != nil:
+		return err
+	case is("locals"), is("args"):
+		for _, v := range sc.variables() {
+			if v.parameter == is("args") {
+				c.say("%s = %s", v.name, sc.show(v.value, 0))
+			}
+		}
+	case is("lanes"):
+		for lane := range c.wave.threads() {
+			c.say("%s%d  thread %s, %s", mark(lane == c.lane), lane, report.Triple(c.wave.place(lane).Thread), [...]string{"inactive", "active"}[c.wave.exec()>>lane&1])
+		}
+	case is("registers"):
+		for _, name := range c.wave.registerNames() {
+			v, _ := sc.register(name)
+			c.say("%-5s %-18s %s", name, sc.show(v, 'x'), sc.show(v, 0))
+		}
+	case is("threads"), is("waves"):
+		for i, w := range c.waves() {
+			_, state := w.group.Resume(w.number)
+			if w == c.run.wave {
+				state = engine.Ready
+			}
+			c.say("%s%d  %v, %v: %s", mark(w == c.wave), i+1, w, state, c.describe(w.frames()[max(w.here().own, 0)]))
+		}
+	default:
+		return errors.New("info shows args, breakpoints, dispatches, lanes, locals, registers or threads")
+	}
+	return nil
+}

@@ -1,0 +1,204 @@
+// Package launch runs the kernels of one code object with no ROCm runtime. It
+// does the runtime's part itself: it loads the code, allocates buffers, and
+// fills in the dispatch packet and the hidden arguments.
+package launch
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
+	"github.com/softwave-gpu/softwave/internal/engine"
+	"github.com/softwave-gpu/softwave/internal/gpu/memory"
+	"github.com/softwave-gpu/softwave/internal/gpu/model"
+	"github.com/softwave-gpu/softwave/internal/tools/report"
+)
+
+const (
+	codeBase = 0x10_0000_0000
+	// gap is the unmapped space between buffers, so that an overrun faults.
+	gap      = 1 << 20
+	maxBlock = 1024
+)
+
+var le = binary.LittleEndian
+
+// Program is a code object loaded into an address space of its own. It runs one kernel at a time.
+type Program struct {
+	Object *codeobject.Object
+
+	pool   *engine.Engine
+	free   func() // the image
+	device engine.Device
+	space  memory.Space
+	lent   []*memory.Region
+	next   uint64 // where the next buffer goes
+}
+
+// Load loads a code object on a GPU, with ECC as the code expects it.
+func Load(pool *engine.Engine, m *model.Model, o *codeobject.Object) (*Program, error) {
+	if !m.Runs(o.Target) {
+		return nil, fmt.Errorf("the code is for %s, which a %s cannot run", o.Target, m.Target)
+	}
+	image, free, err := o.Image(codeBase)
+	if err != nil {
+		return nil, err
+	}
+	start := time.Now()
+	p := &Program{Object: o, free: free, pool: pool, next: codeBase, device: engine.Device{
+		Arch: m.Arch, Chip: m.SuitedTo(o.Target + o.Features).Chip(), LDSSize: uint32(m.LDSPerGroup),
+		Clock: func() uint64 { return uint64(time.Since(start) / 10) }, // 100 MHz
+	}}
+	p.Map(image)
+	return p, nil
+}
+
+// Close releases the program, and what the pool holds for it.
+func (p *Program) Close() {
+	p.pool.Forget(&p.space)
+	p.free()
+}
+
+// Map makes data, itself and not a copy, visible to kernels, and returns its address.
+func (p *Program) Map(data []byte) uint64 {
+	return p.place(data).Base
+}
+
+func (p *Program) place(data []byte) *memory.Region {
+	base := p.next
+	p.next = (base + uint64(len(data)) + 2*gap) &^ (gap - 1)
+	r := &memory.Region{Base: base, Size: uint64(len(data)), Host: data}
+	_ = p.space.Map(r) // it fails only if data is empty, and then there is nothing to reach
+	return r
+}
+
+// lend maps data until the dispatch ends.
+func (p *Program) lend(data []byte) uint64 {
+	r := p.place(data)
+	p.lent = append(p.lent, r)
+	return r.Base
+}
+
+func (p *Program) takeBack() {
+	for _, r := range p.lent {
+		p.space.Unmap(r)
+	}
+	p.lent = p.lent[:0]
+}
+
+// Geometry is the size of a launch.
+type Geometry struct {
+	Groups, Block [3]uint32
+	LDS           uint32 // bytes beyond what the kernel declares
+	Stack         uint32 // bytes a thread, for a kernel whose stack has no fixed size
+}
+
+// Line is a one-dimensional geometry.
+func Line(groups, block uint32) Geometry {
+	return Geometry{Groups: [3]uint32{groups, 1, 1}, Block: [3]uint32{block, 1, 1}, Stack: DefaultStack}
+}
+
+// DefaultStack is enough for recursion some hundreds of calls deep.
+const DefaultStack = 16 << 10
+
+// Error is a dispatch that failed. Cause is the error of engine.Pool.Run.
+type Error struct {
+	Report string
+	Cause  error
+}
+
+func (e *Error) Error() string { return e.Report }
+func (e *Error) Unwrap() error { return e.Cause }
+
+// Run runs a kernel to its end. Buffers among the arguments are changed in place.
+func (p *Program) Run(ctx context.Context, k *codeobject.Kernel, g Geometry, args ...Argument) error {
+	if err := g.check(k); err != nil {
+		return err
+	}
+	defer p.takeBack()
+	d := &engine.Dispatch{
+		Device: &p.device, Space: &p.space, Descriptor: codeBase + k.Descriptor,
+		GroupSize: k.GroupSize + g.LDS, PrivateSize: k.PrivateSize, Interrupt: func(uint32) {},
+	}
+	if k.DynamicStack {
+		d.PrivateSize += g.Stack
+	}
+	for i := range 3 {
+		d.Grid[i], d.Block[i] = g.Groups[i]*g.Block[i], uint16(g.Block[i])
+	}
+	queue := make([]byte, 256)
+	le.PutUint32(queue[0x40:], engine.SharedAperture>>32)
+	le.PutUint32(queue[0x44:], engine.PrivateAperture>>32)
+	d.Queue = p.lend(queue)
+	kernarg, err := p.arguments(k, g, d, args)
+	if err != nil {
+		return err
+	}
+	d.Kernarg, d.LacksLDS = p.lend(kernarg), d.GroupSize == k.GroupSize && mayUseDynamicLDS(k)
+	d.Packet = p.lend(packet(d, g.dimensions()))
+	if err = p.pool.Run(ctx, d); err == nil {
+		return nil
+	}
+	text := report.Dispatch(d, err, func(uint64) (*codeobject.Object, uint64) { return p.Object, codeBase })
+	if fault, ok := err.(*engine.Fault); ok && fault.Segment == engine.Shared && d.LacksLDS {
+		return errors.New(text + "\n  if it has dynamic LDS, give the size in bytes with --lds (for Triton, the kernel's metadata.shared)")
+	}
+	return &Error{text, err}
+}
+
+// mayUseDynamicLDS says that a kernel has no fixed LDS, or that it is compiled: metadata need not show an
+// extern __shared__ array. Only one written by hand is taken to store past its fixed LDS on purpose.
+func mayUseDynamicLDS(k *codeobject.Kernel) bool { return k.GroupSize == 0 || k.Language != "" }
+
+func (g Geometry) check(k *codeobject.Kernel) error {
+	threads := uint64(1)
+	for i := range 3 {
+		if n := uint64(g.Groups[i]) * uint64(g.Block[i]); n == 0 || n >= 1<<32 {
+			return fmt.Errorf("the grid is %d threads wide in dimension %c; it must be from 1 to 2^32-1", n, 'x'+i)
+		}
+		threads *= min(uint64(g.Block[i]), 1<<20)
+	}
+	limit := uint64(maxBlock)
+	if k.MaxBlock > 0 {
+		limit = min(limit, uint64(k.MaxBlock))
+	}
+	switch {
+	case threads > limit:
+		return fmt.Errorf("the block has %d threads, but %s allows at most %d", threads, codeobject.Demangle(k.Name), limit)
+	case len(k.FixedBlock) == 3 && !slices.Equal(k.FixedBlock, g.Block[:]):
+		return fmt.Errorf("%s was built for a block of exactly %v", codeobject.Demangle(k.Name), k.FixedBlock)
+	case g.LDS > 1<<24 || g.Stack > 1<<24 || k.KernargSize > 1<<24:
+		return errors.New("the LDS, the stack and the arguments must each be under 16 MiB")
+	}
+	return nil
+}
+
+func (g Geometry) dimensions() uint16 {
+	n := uint16(3)
+	for n > 1 && g.Groups[n-1] == 1 && g.Block[n-1] == 1 {
+		n--
+	}
+	return n
+}
+
+// packet is the AQL packet that a runtime would have written.
+func packet(d *engine.Dispatch, dimensions uint16) []byte {
+	const kernelDispatch = 2
+	b, _ := binary.Append(nil, le, struct {
+		Header, Setup       uint16
+		Block               [3]uint16
+		_                   uint16
+		Grid                [3]uint32
+		Private, Group      uint32
+		Descriptor, Kernarg uint64
+		_                   [2]uint64
+	}{
+		Header: kernelDispatch, Setup: dimensions, Block: d.Block, Grid: d.Grid,
+		Private: d.PrivateSize, Group: d.GroupSize, Descriptor: d.Descriptor, Kernarg: d.Kernarg,
+	})
+	return b
+}

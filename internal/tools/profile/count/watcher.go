@@ -1,0 +1,78 @@
+package count
+
+import (
+	"sync"
+
+	"github.com/softwave-gpu/softwave/internal/engine"
+	"github.com/softwave-gpu/softwave/internal/engine/interp"
+)
+
+// watcher is one thread's counts.
+type watcher struct {
+	run     *dispatch
+	m       *interp.Machine
+	at      interp.Addresses
+	counts  []accessCounts
+	cache   cache
+	banks   banks
+	recent  [256]sharedAccess
+	group   uint64 // that had the last turn
+	groups  uint64
+	lines   []uint64
+	tallies *[maxTallies]uint64
+}
+
+var watchers = sync.Pool{New: func() any { return &watcher{tallies: new([maxTallies]uint64)} }}
+
+func (d *dispatch) watch(m *interp.Machine) engine.Watcher {
+	w := watchers.Get().(*watcher)
+	w.run, w.m, w.groups, w.counts = d, m, 0, w.counts[:0]
+	w.banks.follow(d.model.Arch)
+	w.cache.start(d.model.CacheLine)
+	m.Tallies = w.tallies[:]
+	return w
+}
+
+// Turn implements engine.Watcher.
+func (w *watcher) Turn(g *engine.Group) {
+	const toolWords = 16
+	if g.Fresh || g.Index != w.group {
+		w.group = g.Index
+		w.cache.nextGroup()
+	}
+	for i := 0; g.Fresh && i < len(g.Waves); i++ {
+		g.Waves[i][len(g.Waves[i])-toolWords] = uint32(i)
+	}
+}
+
+// Finished implements engine.Watcher.
+func (w *watcher) Finished(*engine.Group) { w.groups++ }
+
+// Leave implements engine.Watcher.
+func (w *watcher) Leave() {
+	d := w.run
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	used := w.tallies[:len(d.tallies)]
+	d.sums = append(d.sums, make([]uint64, len(used)-len(d.sums))...)
+	for i, n := range used {
+		d.sums[i] += n
+	}
+	clear(used)
+	d.counts = append(d.counts, make([]accessCounts, len(d.accesses)-len(d.counts))...)
+	for i := range w.counts {
+		for j, n := range w.counts[i] {
+			d.counts[i][j] += n
+		}
+	}
+	d.groups, d.requests = d.groups+w.groups, d.requests+w.cache.requests
+	w.cache.finish(d.traffic)
+	watchers.Put(w)
+}
+
+func (w *watcher) countsOf(a *access) *accessCounts {
+	if a.index >= len(w.counts) {
+		w.counts = append(w.counts, make([]accessCounts, a.index+1-len(w.counts))...)
+	}
+	return &w.counts[a.index]
+}

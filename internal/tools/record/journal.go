@@ -1,0 +1,82 @@
+package record
+
+import (
+	"encoding/binary"
+
+	"github.com/softwave-gpu/softwave/internal/binary/isa"
+)
+
+// stepper is the part of a engine.Order that recording and replay share.
+type stepper struct {
+	arch isa.Arch
+	// moment counts the steps that have begun.
+	moment uint64
+	// streak is the steps in a row of one wave.
+	streak struct{ group, wave, count uint64 }
+	clock  uint64 // the last reading
+}
+
+func (s *stepper) IsStep(in *isa.Inst) bool { return roleOf(in, s.arch) != unseen }
+
+// change is bytes that something outside the dispatch wrote.
+type change struct {
+	moment  uint64
+	updates uint64 // how many lanes of the step had updated the same allocation
+	address uint64
+	data    []byte
+}
+
+// journal is the engine.Order of a dispatch that is being recorded. It lets the waves go as they will.
+type journal struct {
+	stepper
+	steps, clocks, changes []byte
+	within                 []byte // the changes between lanes of the present step, which follow its others
+	group                  uint64 // of the last streak in steps
+	farthest               uint64 // the highest group that has stepped
+}
+
+func (j *journal) Next() (uint64, bool) { return 0, false }
+
+func (j *journal) Begin(group uint64, wave int) bool {
+	if s := &j.streak; s.group != group || s.wave != uint64(wave) {
+		j.endStreak()
+		s.group, s.wave = group, uint64(wave)
+		j.farthest = max(j.farthest, group)
+	}
+	j.endStep()
+	j.streak.count++
+	j.moment++
+	return true
+}
+
+func (j *journal) endStep() { j.changes, j.within = append(j.changes, j.within...), j.within[:0] }
+
+func (j *journal) endStreak() {
+	if s := &j.streak; s.count > 0 {
+		j.steps = binary.AppendVarint(j.steps, int64(s.group-j.group))
+		j.steps = binary.AppendUvarint(binary.AppendUvarint(j.steps, s.wave), s.count)
+		j.group, s.count = s.group, 0
+	}
+}
+
+func (j *journal) Clock(now uint64) uint64 {
+	j.clocks, j.clock = binary.AppendVarint(j.clocks, int64(now-j.clock)), now
+	return now
+}
+
+func (j *journal) changed(updates, address uint64, data []byte) {
+	list := &j.changes
+	if updates > 0 {
+		list = &j.within
+	}
+	for _, n := range [...]uint64{j.moment, updates, address, uint64(len(data))} {
+		*list = binary.AppendUvarint(*list, n)
+	}
+	*list = append(*list, data...)
+}
+
+func (j *journal) store(w *writer) *order {
+	j.endStep()
+	j.endStreak()
+	return &order{w.content(j.steps), w.content(j.clocks), w.content(j.changes)}
+}

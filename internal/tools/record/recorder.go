@@ -1,0 +1,207 @@
+package record
+
+import (
+	"fmt"
+	"regexp"
+	"sync"
+	"time"
+
+	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
+	"github.com/softwave-gpu/softwave/internal/driver/kfd"
+	"github.com/softwave-gpu/softwave/internal/engine"
+	"github.com/softwave-gpu/softwave/internal/gpu"
+	"github.com/softwave-gpu/softwave/internal/gpu/memory"
+	"github.com/softwave-gpu/softwave/internal/host/interpose"
+)
+
+// patience is how long a kernel that polls keeps others waiting while it starts no new group.
+const patience = 20 * time.Millisecond
+
+// Options say what to record, and where.
+type Options struct {
+	Path    string
+	Force   bool           // replace a file that exists
+	Kernels *regexp.Regexp // nil for all
+	// Whole saves all of each allocation that a kernel uses or has a pointer to among its arguments.
+	Whole bool
+	// Ordered saves the order of waves for every kernel, and not only where atomics or polls call for it.
+	Ordered bool
+	Start   Start
+	Warn    func(message string)
+}
+
+// Recorder is the machine.Tool that makes a recording.
+type Recorder struct {
+	options Options
+	file    *writer
+	turns
+	running sync.WaitGroup
+	// afterSave, if set, is called before the program learns that a dispatch has ended.
+	afterSave func()
+
+	mu        sync.Mutex
+	processes map[*memory.Space]*kernels
+	// spare is address spaces for dispatches to run in. They are used again because translations belong to them.
+	spare       []*memory.Space
+	saved, lost int
+}
+
+// NewRecorder creates the file.
+func NewRecorder(o Options) (*Recorder, error) {
+	file, err := create(o.Path, o.Force, o.Start)
+	return &Recorder{options: o, file: file, turns: turns{token: make(chan struct{}, 1)}, processes: map[*memory.Space]*kernels{}}, err
+}
+
+// Starting leaves the program as it is.
+func (r *Recorder) Starting(*interpose.Setup) {}
+
+// Failed has nothing to save: a recording holds only the kernels that have started.
+func (r *Recorder) Failed(*kfd.Process, string) {}
+
+// Attached notes where a process's code objects are to be found, for as long as it lives.
+func (r *Recorder) Attached(p *kfd.Process) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.processes[&p.Space] = newKernels(p.Image.PID)
+	go func() {
+		<-p.Done()
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		delete(r.processes, &p.Space)
+	}()
+}
+
+// Transfer makes a copy wait for its turn.
+func (r *Recorder) Transfer(gpu.Transfer) (done func()) { return r.takeTurn().end }
+
+// Observe has a dispatch run in a space that captures its memory.
+func (r *Recorder) Observe(d *engine.Dispatch) *engine.Observation {
+	r.mu.Lock()
+	process := r.processes[d.Space]
+	if process == nil || r.file.failed.Load() {
+		r.mu.Unlock()
+		return nil
+	}
+	r.running.Add(1) // under the lock, so that complete cannot miss it
+	r.mu.Unlock()
+	k := process.find(d, r.file)
+	turn := r.takeTurn()
+	if !matches(r.options.Kernels, k.name) {
+		r.running.Done()
+		if k.polls { // it may wait for a kernel that is recorded
+			turn.giveUp()
+		}
+		return &engine.Observation{End: func(error) { turn.end() }}
+	}
+	c := &capture{space: d.Space, file: r.file, whole: r.options.Whole, kernarg: d.Kernarg, used: map[*memory.Region]*usage{}}
+	c.mirrorAll = r.outOfTurn.Load() > 0
+	if k.ordered || r.options.Ordered {
+		c.journal = &journal{stepper: stepper{arch: d.Device.Arch}}
+		d.Order = c.journal
+	}
+	if c.whole {
+		c.followArguments(d)
+	}
+	if k.polls {
+		c.pinning = r.watchForStall(c, turn)
+	}
+	d.Space, d.Clean = r.lend(c), true
+	return &engine.Observation{End: func(err error) {
+		defer r.running.Done()
+		defer turn.end()
+		if r.save(d, k, c, err); r.afterSave != nil {
+			r.afterSave()
+		}
+	}}
+}
+
+// matches applies a pattern, which may be nil, to both forms of a kernel's name.
+func matches(pattern *regexp.Regexp, name string) bool {
+	return pattern == nil || pattern.MatchString(codeobject.Demangle(name)) || pattern.MatchString(name)
+}
+
+func (r *Recorder) lend(c *capture) *memory.Space {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	space := new(memory.Space)
+	if n := len(r.spare); n > 0 {
+		space, r.spare = r.spare[n-1], r.spare[:n-1]
+	}
+	space.View = c
+	return space
+}
+
+// followArguments saves the allocations that any word of the arguments points into.
+func (c *capture) followArguments(d *engine.Dispatch) {
+	const kernargSize, most = 8, 64 << 10 // where the descriptor gives it, and a bound
+	size, _ := c.space.Load32(d.Descriptor + kernargSize)
+	arguments := make([]byte, min(size, most))
+	_ = c.space.Read(d.Kernarg, arguments) // what cannot be read points nowhere
+	c.Pin()
+	defer c.Unpin()
+	for ; len(arguments) >= 8; arguments = arguments[8:] {
+		c.Find(le.Uint64(arguments), false)
+	}
+}
+
+// watchForStall gives a function that ends a dispatch's turn if that seems to hold it up.
+func (r *Recorder) watchForStall(c *capture, t *turn) func() {
+	farthest, since := uint64(0), time.Now()
+	return func() {
+		if c.journal.farthest != farthest {
+			farthest, since = c.journal.farthest, time.Now()
+		} else if r.waiting.Load() > 0 && time.Since(since) > patience {
+			c.share()
+			t.giveUp()
+		}
+	}
+}
+
+func (r *Recorder) save(d *engine.Dispatch, k *kernel, c *capture, result error) {
+	saved := &Dispatch{
+		Kernel: k.name, Object: k.file, ObjectBase: k.base, Outcome: outcomeOf(result),
+		Descriptor: d.Descriptor, Kernarg: d.Kernarg, Packet: d.Packet, Queue: d.Queue, ID: d.ID,
+		Grid: d.Grid, Block: d.Block, LDS: d.GroupSize, Scratch: d.PrivateSize,
+	}
+	var err error
+	if saved.Memory, err = c.finish(); err == nil {
+		if c.journal != nil {
+			saved.Order = c.journal.store(r.file)
+		}
+		err = r.file.describe(kindDispatch, saved)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.spare, d.Space = append(r.spare, d.Space), c.space
+	if r.saved++; err != nil {
+		r.lost++
+		r.options.Warn(fmt.Sprintf("a dispatch of %s is left out of the recording: %v", saved.name(), err))
+	}
+}
+
+func (r *Recorder) complete() error {
+	r.mu.Lock()
+	clear(r.processes)
+	r.mu.Unlock()
+	r.running.Wait()
+	if err := r.file.close(); err != nil {
+		return fmt.Errorf("the recording is cut short, and replays up to its last whole dispatch: %w", err)
+	}
+	if r.lost > 0 {
+		return fmt.Errorf("%d of %d dispatches are left out of the recording", r.lost, r.saved)
+	}
+	return nil
+}
+
+// Close completes the file, once the machine has stopped.
+func (r *Recorder) Close() error {
+	switch err := r.complete(); {
+	case err != nil:
+		return err
+	case r.saved == 0 && r.options.Kernels != nil:
+		r.options.Warn(fmt.Sprintf("no kernel matched %q, so the recording is empty", r.options.Kernels))
+	case r.saved == 0:
+		r.options.Warn("the program ran no kernel, so the recording is empty")
+	}
+	return nil
+}
