@@ -25,8 +25,8 @@ func demoCommand() *cobra.Command {
 		}
 		text := demo.Source
 		if !*source {
-			err = withPool(cmd.Context(), gpu, func(ctx context.Context, pool *engine.Engine) (err error) {
-				text, err = demo.Run(ctx, pool)
+			err = withEngine(cmd.Context(), gpu, func(ctx context.Context, eng *engine.Engine) (err error) {
+				text, err = demo.Run(ctx, eng)
 				return err
 			})
 		}

@@ -18,7 +18,7 @@ func doctorCommand() *cobra.Command {
 		cmd.Flag(unused).Hidden = true
 	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (failure error) {
-		for _, f := range machine.Examine(flags.poolOptions()) {
+		for _, f := range machine.Examine(flags.engineOptions()) {
 			if f.Verdict == machine.Fatal {
 				failure = errors.New("this machine cannot run programs until what failed is put right")
 			}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"regexp"
 	"runtime"
@@ -29,8 +30,9 @@ type gpuFlags struct {
 	seeded  bool
 	timeout time.Duration
 	heat    uint32
-	// observer is a tool that a command has asked for.
-	observer engine.Observer
+	perfMap io.Writer
+	// observers is the tools that a command has asked for.
+	observers []engine.Observer
 }
 
 // addGPUFlags gives cmd the GPU flags. By the time that cmd.RunE is called they
@@ -57,9 +59,23 @@ func addGPUFlags(cmd *cobra.Command) *gpuFlags {
 		}
 		g.seeded = f.Changed("seed")
 		g.engine = strings.ToLower(g.engine)
-		return g.check()
+		if err := g.check(); err != nil {
+			return err
+		}
+		return g.prepareProcess()
 	}
 	return g
+}
+
+// prepareProcess makes the changes to softwave's own process that running kernels calls for.
+func (g *gpuFlags) prepareProcess() (err error) {
+	// Workers keep their processors for long, so the supervisor and the queues need their own.
+	const spare = 3
+	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), g.threads+spare))
+	if os.Getenv("SOFTWAVE_PERF_MAP") != "" {
+		g.perfMap, err = os.Create(fmt.Sprintf("/tmp/perf-%d.map", os.Getpid())) // open until the process ends
+	}
+	return err
 }
 
 func (g *gpuFlags) check() error {
@@ -86,8 +102,11 @@ func (g *gpuFlags) model(held ...string) (*model.Model, error) {
 	return model.For(held), nil
 }
 
-func (g *gpuFlags) poolOptions() engine.Options {
-	return engine.Options{Threads: g.threads, Backend: g.engine, Seed: g.seed, Seeded: g.seeded, Observer: g.observer, Heat: g.heat}
+func (g *gpuFlags) engineOptions() engine.Options {
+	return engine.Options{
+		Threads: g.threads, Backend: g.engine, Seed: g.seed, Seeded: g.seeded, Observers: g.observers, Heat: g.heat,
+		Verify: os.Getenv("SOFTWAVE_VERIFY") != "", Dump: os.Getenv("SOFTWAVE_DUMP"), PerfMap: g.perfMap,
+	}
 }
 
 // kernelPattern reads --kernel. It gives nil for none.

@@ -85,8 +85,8 @@ func launchKernel(ctx context.Context, gpu *gpuFlags, path, name string, g launc
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	return withPool(ctx, gpu, func(ctx context.Context, pool *engine.Engine) error {
-		program, err := launch.Load(pool, m, object)
+	return withEngine(ctx, gpu, func(ctx context.Context, eng *engine.Engine) error {
+		program, err := launch.Load(eng, m, object)
 		if err != nil {
 			return fmt.Errorf("%s: %w", path, err)
 		}
@@ -95,19 +95,19 @@ func launchKernel(ctx context.Context, gpu *gpuFlags, path, name string, g launc
 	})
 }
 
-// withPool runs kernels as the GPU flags say, and gives their failure its exit code.
-func withPool(ctx context.Context, gpu *gpuFlags, run func(context.Context, *engine.Engine) error) error {
-	pool, err := engine.New(gpu.poolOptions())
+// withEngine runs kernels as the GPU flags say, and gives their failure its exit code.
+func withEngine(ctx context.Context, gpu *gpuFlags, run func(context.Context, *engine.Engine) error) error {
+	eng, err := engine.New(gpu.engineOptions())
 	if err != nil {
 		return err
 	}
-	defer pool.Close()
+	defer eng.Close()
 	if gpu.timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, gpu.timeout)
 		defer cancel()
 	}
-	err = run(ctx, pool)
+	err = run(ctx, eng)
 	if failed, ok := errors.AsType[*launch.Error](err); ok {
 		switch failed.Cause.(type) {
 		case *engine.Stopped:

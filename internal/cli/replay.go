@@ -56,7 +56,8 @@ func replayCommand() *cobra.Command {
 	f.StringVar(&r.kind, "type", "f32", "what results are, for --tolerance and for messages: f16, bf16, f32 or f64")
 	f.BoolVar(&r.check, "check", false, "also look for bugs in the kernels, as check does")
 	f.StringVar(&r.profile, "profile", "", "also write a profile to this folder")
-	cmd.MarkFlagsMutuallyExclusive("info", "output", "check", "profile")
+	cmd.MarkFlagsMutuallyExclusive("info", "output", "check")
+	cmd.MarkFlagsMutuallyExclusive("info", "output", "profile")
 	cmd.MarkFlagsMutuallyExclusive("info", "output", "replace")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		err := r.run(cmd, args[0])
@@ -133,11 +134,11 @@ func (r *replayFlags) replay(cmd *cobra.Command, reader *record.Reader, p *recor
 	if seed := reader.Start.Seed; seed != nil && !r.seeded {
 		r.seed, r.seeded = *seed, true
 	}
-	finish, err := r.attachTool(cmd, m, p)
+	finish, err := r.attachTools(cmd, m, p)
 	if err != nil {
 		return err
 	}
-	err = withPool(cmd.Context(), r.gpuFlags, func(ctx context.Context, pool *engine.Engine) error { return p.Run(ctx, reader, pool) })
+	err = withEngine(cmd.Context(), r.gpuFlags, func(ctx context.Context, eng *engine.Engine) error { return p.Run(ctx, reader, eng) })
 	if err == nil || p.Same+p.Different > 0 {
 		summary := fmt.Sprintf("dispatches: %d as recorded, %d different", p.Same, p.Different)
 		if p.Skipped > 0 {

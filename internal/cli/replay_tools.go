@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"cmp"
+
 	"github.com/spf13/cobra"
 
 	"github.com/softwave-gpu/softwave/internal/gpu/model"
@@ -10,28 +12,31 @@ import (
 	"github.com/softwave-gpu/softwave/internal/tools/record"
 )
 
-// attachTool prepares for --check or --profile, and gives what to call after the replay.
-func (r *replayFlags) attachTool(cmd *cobra.Command, m *model.Model, p *record.Replay) (finish func() error, err error) {
-	switch {
-	case r.check:
+// attachTools prepares for --check and --profile, and gives what to call after the replay.
+func (r *replayFlags) attachTools(cmd *cobra.Command, m *model.Model, p *record.Replay) (finish func() error, err error) {
+	profiled, checked := func() error { return nil }, func() error { return nil }
+	if r.profile != "" {
+		profiler := profile.New(m, 1)
+		r.observers, profiler.Locate, err = append(r.observers, profiler), p.Locate, profile.Prepare(r.profile)
+		profiled = func() error { return writeProfile(cmd, profiler, r.profile, p.LeftOut()...) }
+	}
+	if r.check {
 		replayed := check.Tools{finding.OutOfBounds: true, finding.MissingWait: true, finding.Barrier: true, finding.Race: true, finding.Uninitialized: true}
 		checker := check.New(check.Options{Tools: replayed, Locate: p.Locate, Program: cmd.Flags().Arg(0)})
-		r.observer = checker
-		return func() error {
-			for _, why := range p.LeftOut() {
-				checker.Skipped(why)
-			}
-			found := checker.Report(false)
-			found.Note = "a recording has neither streams nor the sizes and history of buffers"
-			if err := finding.Formats["text"](found, cmd.ErrOrStderr()); err != nil {
-				return err
-			}
-			return verdict(found, "none was run")
-		}, nil
-	case r.profile != "":
-		profiler := profile.New(m, 1)
-		r.observer, profiler.Locate = profiler, p.Locate
-		return func() error { return writeProfile(cmd, profiler, r.profile, p.LeftOut()...) }, profile.Prepare(r.profile)
+		r.observers = append(r.observers, checker)
+		checked = func() error { return reportReplayed(cmd, checker, p) }
 	}
-	return func() error { return nil }, nil
+	return func() error { return cmp.Or(profiled(), checked()) }, err
+}
+
+func reportReplayed(cmd *cobra.Command, checker *check.Checker, p *record.Replay) error {
+	for _, why := range p.LeftOut() {
+		checker.Skipped(why)
+	}
+	found := checker.Report(false)
+	found.Note = "a recording has neither streams nor the sizes and history of buffers"
+	if err := finding.Formats["text"](found, cmd.ErrOrStderr()); err != nil {
+		return err
+	}
+	return verdict(found, "none was run")
 }

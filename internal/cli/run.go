@@ -71,5 +71,5 @@ func machineFor(cmd *cobra.Command, flags *gpuFlags, args []string) (machine.Con
 	if err == nil {
 		err = machine.CheckTargets(args[0], targets, m)
 	}
-	return machine.Config{Model: m, GPUs: flags.gpus, Pool: flags.poolOptions(), Timeout: flags.timeout, Log: cmd.ErrOrStderr()}, err
+	return machine.Config{Model: m, GPUs: flags.gpus, Engine: flags.engineOptions(), Timeout: flags.timeout, Log: cmd.ErrOrStderr()}, err
 }

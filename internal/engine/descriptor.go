@@ -6,6 +6,7 @@ import (
 
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine/lift"
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
 )
 
 // descriptor is the parts of a kernel's 64 bytes that say how its waves start.
@@ -103,7 +104,7 @@ func (k *descriptor) userScalars(a isa.Arch) uint32 {
 
 // userData is the scalar registers that every wave of a dispatch starts with,
 // and the address that it starts at.
-func (k *descriptor) userData(d *Dispatch, words []uint32) (entry uint64, err error) {
+func (k *descriptor) userData(d *Dispatch, memory vm.Memory, words []uint32) (entry uint64, err error) {
 	next, arch := words[:0], d.Device.Arch
 	if scratch := lift.ScratchDescriptor(); k.Properties&wantsScratchDescriptor != 0 {
 		next = append(next, scratch[:]...)
@@ -127,7 +128,7 @@ func (k *descriptor) userData(d *Dispatch, words []uint32) (entry uint64, err er
 		return entry, nil
 	}
 	arguments := make([]byte, 4*count)
-	if err := d.Space.Read(d.Kernarg+4*from, arguments); err != nil {
+	if err := vm.Read(memory, d.Kernarg+4*from, arguments); err != nil {
 		return 0, &Invalid{fmt.Sprintf("cannot read the kernel's arguments: %v", err)}
 	}
 	for i := range count {

@@ -1,11 +1,9 @@
-// Package engine runs dispatches: it sets up waves as the hardware does and
-// schedules them over the host's threads.
 package engine
 
 import (
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine/lift"
-	"github.com/softwave-gpu/softwave/internal/gpu/memory"
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
 )
 
 // The flat apertures. The driver reports these to the runtime; each is 4 GiB.
@@ -26,7 +24,7 @@ type Device struct {
 // Dispatch is one launch of a kernel.
 type Dispatch struct {
 	Device *Device
-	Space  *memory.Space
+	Space  *vm.Space
 
 	Descriptor uint64 // address of the kernel descriptor
 	Kernarg    uint64
@@ -43,12 +41,6 @@ type Dispatch struct {
 	// pass is then a Fault: a store past the end, and any load if there is no LDS at all.
 	LacksLDS bool
 
-	// Clean starts registers, LDS and scratch at zero. Order is nil unless the dispatch is recorded or replayed.
-	Clean bool
-	Order Order
-
 	// Interrupt is called when a wave sends an interrupt message, with the wave's M0.
 	Interrupt func(m0 uint32)
-
-	owner *memory.Space // Space, before a tool could put another in its place
 }

@@ -1,23 +1,28 @@
 package engine
 
 import (
-	"slices"
-
-	"github.com/softwave-gpu/softwave/internal/engine/jit"
-	"github.com/softwave-gpu/softwave/internal/engine/lift"
+	"github.com/softwave-gpu/softwave/internal/engine/interp"
+	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
 
 // group is a work-group that has started, and the memory that it runs in.
 type group struct {
 	id, size        [3]uint32
-	waves           [][]uint32
+	index           uint64 // in the grid, with x changing fastest
+	waves           []wave.State
 	words           []uint32
 	shared, private []byte
-	fresh           bool // no wave has run
+	fresh, ended    bool // no wave has run; all have ended
 	// digest sums up the waves' scalars at the end of the last turn.
 	digest uint32
-	shown  Group // to a tool
+	shown  [interp.MaxTools]Group // to each tool
 }
+
+// Index implements Resident.
+func (g *group) Index() uint64 { return g.index }
+
+// Ended implements Resident.
+func (g *group) Ended() bool { return g.ended }
 
 // resized gives s a length, keeping its memory if that is enough. Its contents are
 // whatever the last user left, as on the hardware.
@@ -39,19 +44,19 @@ func threadID(size [3]uint32, n uint32) [3]uint32 {
 
 // enqueue lists the waves that can go on, releasing those whose barrier every
 // live wave has reached, and says whether any is live.
-func (g *group) enqueue(c *jit.Context) bool {
+func (g *group) enqueue(q *wave.Queue) bool {
 	if g.fresh {
-		g.fresh, c.Count = false, uint64(copy(c.Queue[:], g.waves))
-		c.Absent = c.Count
+		g.fresh, q.Count = false, uint64(copy(q.Waves[:], g.waves))
+		q.Absent = q.Count
 		return true
 	}
 	var least uint32
 	live, count, level := uint64(0), uint64(0), true
 	for _, w := range g.waves {
-		if w[jit.StatusWord] == jit.Ended {
+		if w.Scalars().Status == wave.Ended {
 			continue
 		}
-		arrivals := w[lift.Arrivals]
+		arrivals := w.Scalars().Arrivals
 		level = level && (live == 0 || arrivals == least)
 		if live == 0 || int32(arrivals-least) < 0 {
 			least = arrivals
@@ -62,13 +67,13 @@ func (g *group) enqueue(c *jit.Context) bool {
 		return false
 	}
 	for _, w := range g.waves {
-		if status := w[jit.StatusWord]; status == jit.Runnable || status == jit.Waiting && w[lift.Arrivals] == least {
-			w[jit.StatusWord], c.Queue[count] = jit.Runnable, w
+		if status := w.Scalars().Status; status == wave.Runnable || status == wave.Waiting && w.Scalars().Arrivals == least {
+			w.Scalars().Status, q.Waves[count] = wave.Runnable, w
 			count++
 		}
 	}
-	if c.Count, c.Absent = count, live; !level {
-		c.Absent++
+	if q.Count, q.Absent = count, live; !level {
+		q.Absent++
 	}
 	return true
 }
@@ -77,7 +82,7 @@ func (g *group) enqueue(c *jit.Context) bool {
 func (g *group) stuck() bool {
 	var digest uint32
 	for _, w := range g.waves {
-		for _, x := range w[:lift.Words] {
+		for _, x := range w[:wave.LiftedWords] {
 			digest = digest*31 + x
 		}
 	}
@@ -86,12 +91,7 @@ func (g *group) stuck() bool {
 	return same
 }
 
-// numberOf is the number of one of the group's waves.
-func (g *group) numberOf(wave []uint32) int {
-	return slices.IndexFunc(g.waves, func(w []uint32) bool { return &w[0] == &wave[0] })
-}
-
 // place is where a lane of one of the group's waves is.
-func (g *group) place(wave []uint32, lanes, lane int, pc uint64) Place {
-	return Place{PC: pc, Group: g.id, Thread: threadID(g.size, uint32(g.numberOf(wave)*lanes+lane))}
+func (g *group) place(w wave.State, lanes, lane int, pc uint64) Place {
+	return Place{PC: pc, Group: g.id, Thread: threadID(g.size, uint32(w.Number()*lanes+lane))}
 }

@@ -16,7 +16,7 @@ type seat struct{ die, engine, array, unit, simd, slot uint32 }
 // On RDNA a unit is a work-group processor: two compute units, of two SIMDs each.
 func (j *job) seatOf(g *group, wave int) seat {
 	c, rdna := &j.Device.Chip, j.Device.Arch.Generation() > 9
-	n := g.index(j)
+	n := g.index
 	take := func(choices uint16) uint32 {
 		choices = max(choices, 1)
 		digit := n % uint64(choices)
@@ -50,7 +50,7 @@ func bit(set bool) uint32 {
 // fact gives the value of one of lift's facts for the running wave.
 func (w *worker) fact(which lift.Fact) uint32 {
 	j, g := w.job, w.current
-	arch, s := j.Device.Arch, j.seatOf(g, g.numberOf(w.context.Machine.Wave))
+	arch, s := j.Device.Arch, j.seatOf(g, w.context.Machine.Wave.Number())
 	switch which {
 	case lift.SeatGCN:
 		return s.slot&15 | s.simd<<4 | s.unit&15<<8 | s.array<<12 | s.engine&7<<13

@@ -8,21 +8,21 @@ import (
 	"time"
 
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
-	"github.com/softwave-gpu/softwave/internal/engine/ir"
-	"github.com/softwave-gpu/softwave/internal/engine/lift"
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
+	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
 
 // job is a dispatch that is under way.
 type job struct {
 	*Dispatch
-	ctx     context.Context
-	kernel  descriptor
-	program *program
-	lanes   int
-	scalars [lift.Words]uint32 // what every wave starts with
+	ctx      context.Context
+	kernel   descriptor
+	program  *program
+	lanes    int
+	userData [maxUserScalars]uint32 // the SGPRs that every wave starts with
 
-	observation *Observation // nil for none
-	sample      sample
+	tools  // whose memory is the Space, unless a tool has given another
+	sample sample
 
 	counts       [3]uint32 // groups in each dimension
 	groups       uint64
@@ -33,17 +33,18 @@ type job struct {
 	began   time.Time
 	helpers sync.WaitGroup
 	failed  atomic.Bool
-	mu      sync.Mutex
+	mu      sync.Mutex // guards the next two
 	err     error
 	stopped Stopped
 
 	_            [64]byte      // keep what threads write apart from what they read
-	done         atomic.Uint64 // groups, as of when each worker last looked up
+	done         atomic.Uint64 // groups, as of each worker's last safepoint
 	claimed      atomic.Uint64
 	gridArrivals *atomic.Uint32
 }
 
 const (
+	maxUserScalars  = 32
 	maxGroupThreads = 1024
 	maxPrivateSize  = 1 << 21 // bytes a thread
 	// LDS and scratch are allocated in units. These are the smallest of any target.
@@ -70,24 +71,26 @@ func (d *Dispatch) check() error {
 	return nil
 }
 
-func newJob(ctx context.Context, d *Dispatch, cache *programs, o *Observation) (*job, error) {
+func (e *Engine) newJob(ctx context.Context, d *Dispatch, t tools) (*job, error) {
 	if err := d.check(); err != nil {
 		return nil, err
 	}
+	if t.memory == nil {
+		t.memory = d.Space
+	}
 	var raw [64]byte
-	if err := d.Space.Read(d.Descriptor, raw[:]); err != nil {
+	if err := vm.Read(t.memory, d.Descriptor, raw[:]); err != nil {
 		return nil, &Invalid{fmt.Sprintf("cannot read the kernel's descriptor: %v", err)}
 	}
-	j := &job{Dispatch: d, ctx: ctx, kernel: parseDescriptor(&raw), groups: 1, gridArrivals: new(atomic.Uint32)}
+	j := &job{Dispatch: d, ctx: ctx, tools: t, kernel: parseDescriptor(&raw), groups: 1, gridArrivals: new(atomic.Uint32)}
 	arch := d.Device.Arch
 	if err := j.kernel.check(d); err != nil {
 		return nil, err
 	}
-	entry, err := j.kernel.userData(d, j.scalars[:])
+	entry, err := j.kernel.userData(d, t.memory, j.userData[:])
 	if err != nil {
 		return nil, err
 	}
-	j.scalars[lift.Mode] = j.kernel.mode(arch)
 	j.lanes = j.kernel.lanes(arch)
 	for i, threads := range d.Grid {
 		j.counts[i] = uint32(roundUp(threads, uint32(d.Block[i])) / int(d.Block[i]))
@@ -95,13 +98,13 @@ func newJob(ctx context.Context, d *Dispatch, cache *programs, o *Observation) (
 	}
 	key := programKey{entry: entry, target: isa.Target{Arch: arch, Lanes: j.lanes}, scalars: j.kernel.scalarRegisters(arch), sramecc: d.Device.Chip.SRAMECC}
 	key.registers, key.accumulators = j.kernel.vectorRegisters(arch)
-	j.waveWords = ir.ScalarWords + int(key.registers)*j.lanes
-	key.tool, key.ordered = j.instrument(o), d.Order != nil
+	j.waveWords = int(wave.VectorWord(key.registers, j.lanes))
+	key.tools = j.instrument()
 	j.sharedBytes = roundUp(d.GroupSize, sharedUnit)
 	if j.kernel.wants(wantsScratch) {
 		j.privateBytes = roundUp(max(d.PrivateSize, min(j.kernel.PrivateSize, maxPrivateSize)), privateUnit) * j.lanes
 	}
-	j.program = cache.acquire(d.Space, key, d.Order)
+	j.program = e.programs(t.memory).acquire(e, t.memory, key, t.scheduler)
 	return j, nil
 }
 

@@ -1,43 +1,71 @@
 package engine
 
 import (
-	"context"
-	"errors"
-	"math"
-
+	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine/interp"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
-	"github.com/softwave-gpu/softwave/internal/engine/jit"
 	"github.com/softwave-gpu/softwave/internal/engine/lift"
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
+	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
 
-// Observer is a tool. It is asked before each dispatch what it wants to see,
-// and may answer nil. It may also change the dispatch, until the End that it gives.
+// This file is the interfaces that tools implement. tools.go combines several tools.
+
+// Observer is a tool. It is asked before each dispatch what it wants to see, and may answer nil.
 type Observer interface {
 	Observe(d *Dispatch) *Observation
 }
 
 // Observation is what a tool wants of one dispatch. Any field may be left out.
+// Several tools can observe a dispatch, but only one may set each of Shadows, Narrows, Scheduler, Clock and Memory.
 type Observation struct {
 	// Pass adds to the kernel's blocks. Dispatches with equal passes share them,
 	// and so must agree on the next three fields.
 	Pass Pass
 	// Words is how many scalar words each wave has for the tool, and Shadows
 	// whether it also has a second set of vector registers. They start with any contents.
+	// The pass of a tool with Shadows comes first, and so sees only the kernel's own values.
 	Words   int
 	Shadows bool
 	// Stepwise makes each instruction a block, and keeps every register up to date.
 	Stepwise bool
-	// Every, if above one, leaves all but one group in so many unobserved.
+	// Every, if above one, lets the engine leave all but one group in so many unobserved.
 	Every uint64
-	// Watch is called by each host thread that joins the dispatch.
-	Watch func(m *interp.Machine) Watcher
+
+	// Watch is called by each host thread that joins the dispatch, with the size of its waves.
+	Watch func(lanes int) Watcher
+	// Narrows says that the watchers are Bounds. LDS then has its exact size.
+	Narrows bool
+
+	// Scheduler has a say in the order of waves. The dispatch then runs on one thread.
+	Scheduler Scheduler
+	// Clock gives what a wave reads, for what a clock says.
+	Clock func(now uint64) uint64
+
+	// Memory stands in for the dispatch's Space. Translations belong to it, so it should be used again.
+	Memory vm.Memory
+	// Zeroed starts registers, LDS and scratch at zero.
+	Zeroed bool
+
 	// End is given the dispatch's result, before anything else learns of it.
 	End func(err error)
 }
 
-// Pass rewrites a block before any wave runs it; see ir.Reopen. Its probes are
-// of type interp.Probe, and find their thread's Watcher in Machine.Tool.
+// What a tool sees of a running wave.
+type (
+	// Probe is the function of an ir.Probe, and Consult that of an ir.Consult.
+	Probe   = interp.Probe
+	Consult = interp.Consult
+	// Call is their argument.
+	Call = interp.Call
+	// Addresses is where the lanes of an access go.
+	Addresses = interp.Addresses
+	// Bounds is a Watcher that tightens the engine's range checks.
+	Bounds = interp.Bounds
+)
+
+// Pass adds probes, tallies and values of its own to a block, before any wave runs it.
+// It must keep every value that it finds, as some may be another tool's.
 type Pass interface {
 	Rewrite(b *Block)
 }
@@ -55,12 +83,20 @@ type Block struct {
 	Source *lift.Source
 	// FirstWord is the index, as a scalar word, of the first of the tool's.
 	FirstWord uint32
-	// Wave is the state of the wave that has reached the block.
-	Wave []uint32
+	// Wave is the state of the wave that has reached the block. A pass must not change it.
+	Wave wave.State
+
+	tool uint32
 }
 
-// Watcher follows one host thread's part of a dispatch. If it is also an
-// interp.Guard, it is the thread's, and LDS has its exact size.
+// Reopen is ir.Reopen, for a builder whose probes and tallies go to the tool's own Watcher.
+func (b *Block) Reopen() *ir.Builder {
+	builder := ir.Reopen(b.Block)
+	builder.Tool = b.tool
+	return builder
+}
+
+// Watcher follows one host thread's part of a dispatch.
 type Watcher interface {
 	// Turn says that the waves of g run next. It is called again whenever they go on.
 	Turn(g *Group)
@@ -70,211 +106,69 @@ type Watcher interface {
 	Leave()
 }
 
-// Group is a work-group that has started.
+// Tallier is the Watcher of a tool whose pass makes tallies.
+type Tallier interface {
+	// Tallies gives the thread's counters: enough for all that the pass will ever name.
+	Tallies() []uint64
+}
+
+// Scheduler follows, or dictates, the order in which waves pass gates. A gate is an
+// instruction that it picks, such as one through which a wave may see what others have done.
+type Scheduler interface {
+	// IsGate says which instructions are gates. All the Schedulers of one memory must agree.
+	IsGate(in *isa.Inst) bool
+	// Pass says whether a wave may go through a gate now. If not, its group's turn ends soon.
+	// Groups are numbered with x changing fastest.
+	Pass(group uint64, wave int) bool
+	// Next picks the group that has the next turn, or gives nil to leave that to the engine. An error ends the dispatch.
+	Next(t Thread) (Resident, error)
+}
+
+// Thread is the host thread that a Scheduler directs.
+type Thread interface {
+	// Start starts the next group of the grid. It gives nil if none is left, or there is no room.
+	Start() Resident
+	// Looped says whether a wave ran out of fuel in the last turn, and so is at work.
+	Looped() bool
+}
+
+// Resident is a group that a Thread has started. Once it has Ended, it must be dropped before the next Start.
+type Resident interface {
+	Index() uint64
+	Ended() bool
+}
+
+// Group is a work-group that has started, as one tool sees it.
 type Group struct {
 	Index    uint64 // in the grid, with x changing fastest
 	ID, Size [3]uint32
-	Lanes    int
-	// Waves holds each wave's scalar words and vector registers, and last the tool's.
-	Waves [][]uint32
-	// Private is the waves' scratch, in equal parts; see interp.Machine.
+	// Lanes and Registers are how many lanes and vector registers each of the Waves has.
+	Lanes, Registers int
+	Waves            []wave.State
+	// Private is the waves' scratch, in equal parts. In each, dword d of lane l is dword d*Lanes + l.
 	Shared, Private []byte
 	// Fresh says that no wave has run yet.
 	Fresh bool
 	// State is the watcher's.
 	State any
+
+	firstWord, words int
+}
+
+// Words is the scalar words that the tool has in a wave.
+func (g *Group) Words(number int) []uint32 { return g.Waves[number][g.firstWord:][:g.words] }
+
+// Shadows is the second set of vector registers of a wave, for the tool that has asked for it.
+func (g *Group) Shadows(number int) []uint32 {
+	return g.Waves[number][wave.VectorWord(uint32(g.Registers), g.Lanes):][:g.Registers*g.Lanes]
 }
 
 // Place is where a lane of one of the group's waves is.
-func (g *Group) Place(wave, lane int, pc uint64) Place {
-	return Place{PC: pc, Group: g.ID, Thread: threadID(g.Size, uint32(wave*g.Lanes+lane))}
-}
-
-// State is what a wave is doing.
-type State uint32
-
-// The states, but for waiting at a barrier.
-const (
-	Ready State = jit.Runnable
-	Ended State = jit.Ended
-)
-
-func (s State) String() string {
-	return [...]string{jit.Runnable: "ready", jit.Waiting: "at a barrier", jit.Ended: "ended"}[s]
+func (g *Group) Place(number, lane int, pc uint64) Place {
+	return Place{PC: pc, Group: g.ID, Thread: threadID(g.Size, uint32(number*g.Lanes+lane))}
 }
 
 // Resume says where a wave that is not running will go on.
-func (g *Group) Resume(wave int) (pc uint64, state State) {
-	return nodeOf(jit.Resume(g.Waves[wave])).pc, State(g.Waves[wave][jit.StatusWord])
-}
-
-// instrumentation is the part of an Observation that translations depend on.
-type instrumentation struct {
-	pass      Pass
-	stepwise  bool
-	firstWord uint32
-}
-
-// runObserved is Run for a dispatch that a tool has asked to see.
-func (p *Engine) runObserved(ctx context.Context, d *Dispatch, o *Observation) (err error) {
-	if o.End != nil {
-		defer func() { o.End(err) }()
-	}
-	j, err := newJob(ctx, d, p.programs(d.Space), o)
-	if err != nil {
-		return err
-	}
-	if o.Every <= 1 || j.groups <= 1 || d.Order != nil {
-		return p.run(j)
-	}
-	// The other groups are a job of their own, which runs alongside in case groups wait for each other.
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	rest, err := newJob(ctx, d, p.programs(d.Space), nil)
-	if err != nil {
-		j.program.release()
-		return err
-	}
-	j.ctx, rest.gridArrivals = ctx, j.gridArrivals
-	j.sample, rest.sample = sample{o.Every, j.groups, true}, sample{o.Every, j.groups, false}
-	j.groups = (j.groups + o.Every - 1) / o.Every
-	rest.groups -= j.groups
-	results := make(chan error, 2)
-	for _, part := range []*job{j, rest} {
-		go func() { results <- p.run(part) }()
-	}
-	if err = <-results; err != nil {
-		stop()
-	}
-	if other := <-results; err == nil || other != nil && errors.As(err, new(*Stopped)) {
-		err = other
-	}
-	return err
-}
-
-// sample divides a grid into runs of every groups, and picks one group from each.
-type sample struct {
-	every, groups uint64
-	picked        bool // the job has those, or else the others
-}
-
-// index is the place in the grid of a job's nth group.
-func (s sample) index(n uint64) uint64 {
-	if s.every == 0 {
-		return n
-	}
-	// The pick varies, so that it does not fall in step with the grid's rows.
-	pick := func(run uint64) uint64 {
-		return (run + 1) * 0x9e3779b97f4a7c15 >> 32 % min(s.every, s.groups-run*s.every)
-	}
-	if s.picked {
-		return n*s.every + pick(n)
-	}
-	run, at := n/(s.every-1), n%(s.every-1)
-	if at >= pick(run) {
-		at++
-	}
-	return run*s.every + at
-}
-
-// adjacent is how many of a job's groups after the nth follow it in the grid, at least.
-func (s sample) adjacent(n uint64) uint64 {
-	switch {
-	case s.every == 0:
-		return math.MaxUint64
-	case s.picked:
-		return 0
-	}
-	at := s.index(n)
-	run := at / s.every
-	next := sample{s.every, s.groups, true}.index(run)
-	if next < at {
-		next = min((run+1)*s.every, s.groups)
-	}
-	return next - at - 1
-}
-
-// instrument makes room in a job's waves for its tool.
-func (j *job) instrument(o *Observation) instrumentation {
-	if j.observation = o; o == nil || o.Pass == nil {
-		return instrumentation{}
-	}
-	if o.Shadows {
-		j.waveWords += j.waveWords - ir.ScalarWords
-	}
-	first := j.waveWords
-	j.waveWords += roundUp(uint32(o.Words), 16)
-	return instrumentation{o.Pass, o.Stepwise, uint32(first)}
-}
-
-func (p *program) observed() bool { return p.tool.pass != nil || p.order != nil }
-
-// traceable says whether the program's hot blocks may become traces.
-func (p *program) traceable() bool {
-	_, agrees := p.tool.pass.(TracePass)
-	return !p.observed() || agrees && p.order == nil && !p.tool.stepwise
-}
-
-// tracePass is what a trace for a wave must go through, if anything.
-func (p *program) tracePass(wave []uint32) func(*lift.Listing) bool {
-	if p.tool.pass == nil {
-		return nil
-	}
-	return func(l *lift.Listing) bool {
-		return p.tool.pass.(TracePass).RewriteTrace(&Block{l, &p.source, p.tool.firstWord, wave})
-	}
-}
-
-// observedBlock lifts a block and has the tool, if any, add to it.
-func (p *program) observedBlock(pc uint64, wave []uint32) *ir.Block {
-	var l *lift.Listing
-	if p.tool.stepwise {
-		l = p.source.List(pc, wave, 1)
-	} else {
-		l = p.source.List(pc, wave, p.blockLimit(pc))
-		p.source.DropDeadWrites(l.Block)
-	}
-	l.AllPutsLive = true
-	if p.tool.pass != nil {
-		p.tool.pass.Rewrite(&Block{l, &p.source, p.tool.firstWord, wave})
-	}
-	return l.Block
-}
-
-// watch introduces the worker to its job's tool, if it has one.
-func (w *worker) watch() {
-	o, m := w.job.observation, &w.context.Machine
-	if o == nil || o.Watch == nil {
-		return
-	}
-	w.watcher = o.Watch(m)
-	m.Tool = w.watcher
-	if m.Guard, _ = w.watcher.(interp.Guard); m.Guard != nil {
-		w.context.ForgetMemory()
-	}
-}
-
-// unwatch undoes watch.
-func (w *worker) unwatch() {
-	if w.watcher == nil {
-		return
-	}
-	w.watcher.Leave()
-	m := &w.context.Machine
-	if m.Guard != nil {
-		w.context.ForgetMemory()
-	}
-	w.watcher, m.Tool, m.Guard, m.Tallies = nil, nil, nil, nil
-}
-
-// showTurn tells the watcher that g is about to run.
-func (w *worker) showTurn(g *group) {
-	if g.shown.Fresh = g.fresh; g.fresh {
-		j := w.job
-		if w.context.Machine.Guard != nil {
-			g.shared = g.shared[:j.GroupSize]
-		}
-		g.shown = Group{g.index(j), g.id, g.size, j.lanes, g.waves, g.shared, g.private, true, nil}
-	}
-	w.watcher.Turn(&g.shown)
+func (g *Group) Resume(number int) (pc uint64, status wave.Status) {
+	return resumeOf(g.Waves[number]).pc, g.Waves[number].Scalars().Status
 }

@@ -6,9 +6,8 @@ import (
 	"testing"
 
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
-	"github.com/softwave-gpu/softwave/internal/engine/interp"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
-	"github.com/softwave-gpu/softwave/internal/gpu/memory"
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
 	"github.com/softwave-gpu/softwave/internal/testkit"
 )
 
@@ -20,22 +19,21 @@ type tracer struct {
 }
 
 func (t *tracer) Observe(*Dispatch) *Observation {
-	return &Observation{Pass: t, Words: 1, End: func(error) { t.out++ }, Watch: func(m *interp.Machine) Watcher {
-		m.Tallies = t.instructions[:]
-		return t
-	}}
+	return &Observation{Pass: t, Words: 1, Narrows: true, End: func(error) { t.out++ }, Watch: func(int) Watcher { return t }}
 }
 
+func (t *tracer) Tallies() []uint64 { return t.instructions[:] }
+
 func (t *tracer) Rewrite(block *Block) {
-	b := ir.Reopen(block.Block)
+	b := block.Reopen()
 	b.Tally(0, b.Long(uint64(len(block.Instructions))))
 	for _, v := range block.Values {
 		if v.Op == ir.Store {
-			b.Probe(interp.Probe(func(m *interp.Machine, s *interp.Step) {
-				var a interp.Addresses
-				m.Locate(&a, s, v)
-				t.stored = append(t.stored, a.At(1)+uint64(m.Wave[block.FirstWord]))
-			}), v.Args[0], 0, false, v.Args[1:]...)
+			b.Probe(Probe(func(call Call) {
+				var a Addresses
+				call.Locate(&a, v)
+				t.stored = append(t.stored, a.At(1)+call.Uniform(len(v.Args)))
+			}), v.Args[0], 0, false, append(slices.Clone(v.Args[1:]), b.GetScalar(block.FirstWord))...)
 		}
 		b.Keep(v)
 	}
@@ -46,29 +44,29 @@ func (t *tracer) Rewrite(block *Block) {
 func (t *tracer) Turn(g *Group) {
 	if g.Fresh {
 		t.started++
-		clear(g.Waves[0][len(g.Waves[0])-16:])
+		clear(g.Words(0))
 	}
 }
 func (t *tracer) Finished(*Group) { t.ended++ }
 func (t *tracer) Leave()          {}
 
-func (t *tracer) Narrow(r *memory.Region, address uint64) *memory.Region {
+func (t *tracer) Narrow(r *vm.Region, address uint64) *vm.Region {
 	if address-dataAt >= 64 {
 		return nil
 	}
-	return &memory.Region{Base: dataAt, Size: 64, Host: r.Host[:64]}
+	return &vm.Region{Base: dataAt, Size: 64, Host: r.Host[:64]}
 }
 
-func (t *tracer) Inspect(a *interp.Addresses) { t.inspected = append(t.inspected, a.At(63)) }
+func (t *tracer) Inspect(a *Addresses) { t.inspected = append(t.inspected, a.At(63)) }
 
 func TestObserverSeesEveryBlockAndStrayAccess(t *testing.T) {
-	pools(t)
+	engines(t)
 	w := &writer{Target: isa.Target{Arch: isa.GFX942, Lanes: 64}, t: t}
 	store := w.line("global_store_dword v1, v0, s[0:1]")
 	code := slices.Concat(w.line("v_lshlrev_b32 v1, 2, v0"), store, w.line("s_branch 0"), w.line("v_lshlrev_b32 v1, 20, v0"), store, w.line("s_endpgm"))
 	for _, backend := range testkit.Engines() {
 		tool, data := new(tracer), make([]byte, 1024)
-		p, _ := New(Options{Threads: 1, Backend: backend, Observer: tool})
+		p, _ := New(Options{Threads: 1, Backend: backend, Observers: []Observer{tool}})
 		if err := runCode(t, p, w.Target, code, data); err != nil {
 			t.Fatalf("%s: %v", backend, err)
 		}

@@ -9,7 +9,7 @@ import (
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine/jit"
 	"github.com/softwave-gpu/softwave/internal/engine/lift"
-	"github.com/softwave-gpu/softwave/internal/gpu/memory"
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
 )
 
 // programKey is all that the translation of a kernel depends on, but its code.
@@ -19,35 +19,42 @@ type programKey struct {
 	registers, accumulators uint32
 	scalars                 uint32
 	sramecc                 bool
-	tool                    instrumentation
-	ordered                 bool
+	tools                   instrumentation
 }
 
 // program is a kernel and the functions that it calls, translated a block at a
 // time as waves reach them.
 type program struct {
-	space *memory.Space
-	tool  instrumentation
-	order Order // nil unless the key is ordered; used only to find steps
-	start *node
-	users atomic.Int32 // dispatches, and one for the cache
+	engine *Engine
+	memory vm.Memory
+	tools  instrumentation
+	isGate func(*isa.Inst) bool // nil unless the tools have gates
+	start  *node
+	users  atomic.Int32 // dispatches, and one for the cache
 
-	mu     sync.Mutex
+	mu     sync.Mutex // guards the rest; taken while the memory is held, never before
 	source lift.Source
 	nodes  map[uint64]*node
 	pages  map[uint64][]byte // the code, as it was when it was read
-	unit   jit.Unit
+	unit   *jit.Unit
+	dump   *dump // of the block that is being translated; nil unless that is asked for
 	stamp  stamp // of the last time that pages matched memory
 }
 
 // stamp changes whenever code may have.
 type stamp struct{ announced, generation uint64 }
 
-func newProgram(space *memory.Space, key programKey, now stamp) *program {
-	p := &program{space: space, tool: key.tool, nodes: map[uint64]*node{}, pages: map[uint64][]byte{}, stamp: now}
+func newProgram(e *Engine, memory vm.Memory, key programKey, now stamp) *program {
+	p := &program{engine: e, memory: memory, tools: key.tools, nodes: map[uint64]*node{}, pages: map[uint64][]byte{}, unit: new(jit.Unit), stamp: now}
+	if e.arena != nil {
+		p.unit = e.arena.NewUnit()
+	}
 	p.source = lift.Source{
 		Target: key.target, Fetch: p.fetch, Registers: key.registers, Accumulators: key.accumulators, Scalars: key.scalars,
 		SRAMECC: key.sramecc, HostReorders: runtime.GOARCH != "amd64", Interpreted: p.unit.Interpreted,
+	}
+	if e.options.Verify || e.options.Dump != "" {
+		p.source.AfterPass, p.unit.Installed = p.afterPass, p.installed
 	}
 	p.start = p.node(key.entry)
 	p.users.Store(1)
@@ -63,7 +70,7 @@ func (p *program) release() {
 // node is the first version of the block at pc. The caller holds mu.
 func (p *program) node(pc uint64) *node {
 	if p.nodes[pc] == nil {
-		p.nodes[pc] = newNode(pc)
+		p.nodes[pc] = p.newNode(pc)
 	}
 	return p.nodes[pc]
 }
@@ -80,16 +87,16 @@ const (
 )
 
 // readPage gives the mapped bytes from a page's start, with enough of the next
-// for an instruction that spans both. The space is pinned.
+// for an instruction that spans both. The memory is held.
 func (p *program) readPage(at uint64) []byte {
 	page := make([]byte, pageSize+maxInstruction)
 	for read := uint64(0); read < uint64(len(page)); {
-		r := p.space.Find(at + read)
+		r := p.memory.Find(at + read)
 		if r == nil {
 			return page[:read]
 		}
 		end := min(uint64(len(page)), r.Base+r.Size-at)
-		if p.space.Transfer(at+read, page[read:end], false) != nil {
+		if vm.Transfer(p.memory, at+read, page[read:end], false) != nil {
 			return page[:read]
 		}
 		read = end
@@ -99,7 +106,7 @@ func (p *program) readPage(at uint64) []byte {
 
 func (p *program) fetch(pc uint64) []byte {
 	at := pc &^ (pageSize - 1)
-	if r := p.space.Find(pc); r != nil {
+	if r := p.memory.Find(pc); r != nil {
 		at = max(at, r.Base)
 	}
 	page, ok := p.pages[at]
@@ -112,9 +119,9 @@ func (p *program) fetch(pc uint64) []byte {
 
 // current says whether the code in memory is still what was translated.
 func (p *program) current(now stamp) bool {
-	// Pinned first, as when a wave lifts a block.
-	p.space.Pin()
-	defer p.space.Unpin()
+	// Held first, as when a wave lifts a block.
+	p.memory.Hold()
+	defer p.memory.Release()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.stamp == now {
@@ -129,11 +136,10 @@ func (p *program) current(now stamp) bool {
 	return true
 }
 
-// programs is the translated kernels of one address space.
+// programs is the translated kernels of one memory.
 type programs struct {
-	wide      bool          // compile for AVX-512
 	announced atomic.Uint64 // counts calls of CodeChanged
-	mu        sync.Mutex
+	mu        sync.Mutex    // guards byKey; taken before the memory is held
 	byKey     map[programKey]*program
 }
 
@@ -141,9 +147,9 @@ type programs struct {
 const maxPrograms = 512
 
 // acquire gives the program for a kernel, which the caller must release.
-func (c *programs) acquire(space *memory.Space, key programKey, order Order) *program {
-	now := stamp{c.announced.Load(), space.Pin()}
-	space.Unpin()
+func (c *programs) acquire(e *Engine, memory vm.Memory, key programKey, scheduler Scheduler) *program {
+	now := stamp{c.announced.Load(), memory.Hold()}
+	memory.Release()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	p := c.byKey[key]
@@ -155,9 +161,10 @@ func (c *programs) acquire(space *memory.Space, key programKey, order Order) *pr
 			}
 			c.drop(other)
 		}
-		p = newProgram(space, key, now)
-		p.unit.Wide = c.wide
-		c.byKey[key], p.order = p, order
+		p = newProgram(e, memory, key, now)
+		if c.byKey[key] = p; scheduler != nil {
+			p.isGate = scheduler.IsGate
+		}
 	}
 	p.users.Add(1)
 	return p

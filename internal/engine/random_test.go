@@ -15,7 +15,7 @@ import (
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine/jit"
 	"github.com/softwave-gpu/softwave/internal/engine/lift"
-	"github.com/softwave-gpu/softwave/internal/gpu/memory"
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
 	"github.com/softwave-gpu/softwave/internal/testkit"
 )
 
@@ -39,10 +39,10 @@ func runCode(t testing.TB, p *Engine, target isa.Target, code, data []byte) erro
 	binary.LittleEndian.PutUint32(image[48:], 15|15<<6|0xf<<16|1<<21|bit(target.Arch.Generation() < 12)<<23)
 	binary.LittleEndian.PutUint32(image[52:], wantsScratch|2<<1|wantsGroupX)
 	binary.LittleEndian.PutUint16(image[56:], wantsKernarg|wave32*uint16(64/target.Lanes-1))
-	space := new(memory.Space)
+	space := new(vm.Space)
 	defer p.Forget(space)
 	for base, host := range map[uint64][]byte{codeAt: append(image, code...), dataAt: data} {
-		if err := space.Map(&memory.Region{Base: base, Size: uint64(len(host)), Host: host}); err != nil {
+		if err := space.Map(&vm.Region{Base: base, Size: uint64(len(host)), Host: host}); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -57,8 +57,8 @@ func runCode(t testing.TB, p *Engine, target isa.Target, code, data []byte) erro
 	})
 }
 
-// pools gives the interpreter, and each engine that compiles on this host.
-func pools(t testing.TB) (reference *Engine, compiled []*Engine) {
+// engines gives the interpreter, and each engine that compiles on this host.
+func engines(t testing.TB) (reference *Engine, compiled []*Engine) {
 	if err := jit.Check(); err != nil {
 		testkit.Missing(t, "the JIT", err.Error())
 	}
@@ -225,7 +225,7 @@ func (w *writer) program() []byte {
 }
 
 func TestEnginesAgreeOnRandomPrograms(t *testing.T) {
-	reference, compiled := pools(t)
+	reference, compiled := engines(t)
 	for _, target := range []isa.Target{{Arch: isa.GFX942, Lanes: 64}, {Arch: isa.GFX1030, Lanes: 64}, {Arch: isa.GFX1200, Lanes: 32}} {
 		w := &writer{Target: target, t: t}
 		for _, m := range isa.Names(target.Arch) {
@@ -265,7 +265,7 @@ func TestEnginesAgreeOnRandomPrograms(t *testing.T) {
 
 // Whatever the code, a dispatch ends with one of the documented errors.
 func FuzzInstructionStreams(f *testing.F) {
-	_, compiled := pools(f)
+	_, compiled := engines(f)
 	r := rand.New(rand.NewPCG(1, 1))
 	for i, arch := range isa.Archs() {
 		target := isa.Target{Arch: arch, Lanes: arch.WaveSizes()[0]}

@@ -2,9 +2,9 @@ package engine
 
 import (
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
-	"github.com/softwave-gpu/softwave/internal/engine/ir"
 	"github.com/softwave-gpu/softwave/internal/engine/jit"
 	"github.com/softwave-gpu/softwave/internal/engine/lift"
+	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
 
 // starter sets up waves. What is the same for all of a job's groups of one size
@@ -19,7 +19,7 @@ type starter struct {
 	// from jit.TailWord to the end of its thread IDs.
 	images     []uint32
 	head, tail int
-	// idWords is the SGPR of each coordinate of the group, or spareWord if it has none.
+	// idWords is the SGPR of each coordinate of the group, or wave.Discard if it has none.
 	idWords [3]int
 
 	ids idShape // of the thread IDs in images
@@ -40,13 +40,10 @@ func (ids idShape) registers() int {
 	return ids.count
 }
 
-const (
-	specialWords = ir.ScalarWords - jit.TailWord
-	spareWord    = lift.Words // of a wave; nothing reads it
-)
+const specialWords = wave.ScalarWords - jit.TailWord
 
-func (s *starter) image(wave int) (head, tail []uint32) {
-	all := s.images[wave*(s.head+s.tail):][:s.head+s.tail]
+func (s *starter) image(number int) (head, tail []uint32) {
+	all := s.images[number*(s.head+s.tail):][:s.head+s.tail]
 	return all[:s.head], all[s.head:]
 }
 
@@ -56,26 +53,26 @@ func (s *starter) prepare(j *job, size [3]uint32) {
 	threads, user := int(size[0]*size[1]*size[2]), int(k.userScalars(arch))
 	s.job, s.size, s.row, s.count = j, size, [2]uint32{}, (threads+j.lanes-1)/j.lanes
 	ids := idShape{size, j.lanes, roundUp(uint32(user+systemScalars), jit.HeadUnit), k.threadIDs(), packedThreadIDs(arch), 0}
-	if ids.tail = specialWords + ids.registers()*j.lanes; j.Clean { // the images are whole waves
-		ids.head, ids.tail = jit.TailWord, max(ids.tail, ir.ScalarWords+int(j.program.source.Registers)*j.lanes-jit.TailWord)
+	if ids.tail = specialWords + ids.registers()*j.lanes; j.zeroed { // the images hold every register
+		ids.head, ids.tail = jit.TailWord, max(ids.tail, wave.ScalarWords+int(j.program.source.Registers)*j.lanes-jit.TailWord)
 	}
 	if s.ids != ids {
 		s.placeThreadIDs(ids)
 	}
-	var w [ir.ScalarWords]uint32
-	copy(w[:], j.scalars[:user])
-	copy(w[lift.M0:], j.scalars[lift.M0:])
-	jit.SetResume(w[:], &j.program.start.link)
+	var named wave.Scalars
+	w := named.Words()
+	copy(w, j.userData[:user])
+	named.Mode, named.Status = k.mode(arch), wave.Runnable
+	jit.SetResume(w, &j.program.start.link)
 	for axis := range s.idWords {
-		if s.idWords[axis] = spareWord; k.wants(wantsGroupX<<axis) && !s.inTemporaries() {
+		if s.idWords[axis] = wave.Discard; k.wants(wantsGroupX<<axis) && !s.inTemporaries() {
 			s.idWords[axis] = user
 			user++
 		}
 	}
 	for i := range s.count {
-		exec, scratch := ^uint64(0)>>(64-min(threads-i*j.lanes, j.lanes)), uint32(i*j.privateBytes)
-		w[lift.Exec], w[lift.Exec+1] = uint32(exec), uint32(exec>>32)
-		w[lift.ScratchOffset], w[jit.PrivateWord], w[jit.StatusWord] = scratch, scratch, jit.Runnable
+		scratch := uint32(i * j.privateBytes)
+		named.Exec, named.ScratchOffset, named.Number = wave.AllLanes(min(threads-i*j.lanes, j.lanes)), scratch, uint32(i)
 		next := user
 		if k.wants(wantsGroupInfo) {
 			w[next] = s.groupInfo(uint32(i))
@@ -86,27 +83,27 @@ func (s *starter) prepare(j *job, size [3]uint32) {
 		case !arch.ArchitectedScratch():
 			w[next] = scratch
 		case arch == isa.GFX1250:
-			w[lift.FlatScratch+1] = lift.FlatScratchBase >> 32
+			named.FlatScratch = lift.FlatScratchBase
 		default:
-			w[lift.FlatScratch], w[lift.FlatScratch+1] = scratch, lift.ScratchBase>>32
+			named.FlatScratch = lift.ScratchBase | uint64(scratch)
 		}
 		if s.inTemporaries() { // the packet, the wave, and whether TTMP7 is set
-			w[lift.TTMP+8] = uint32(j.ID)%(1<<25) | uint32(i)<<25 | bit(k.wants(wantsGroupY|wantsGroupZ))<<30
+			named.TTMP[8] = uint32(j.ID)%(1<<25) | uint32(i)<<25 | bit(k.wants(wantsGroupY|wantsGroupZ))<<30
 		}
 		head, tail := s.image(i)
-		copy(head, w[:])
+		copy(head, w)
 		copy(tail, w[jit.TailWord:])
 	}
 }
 
 // groupInfo is the SGPR that says how many waves a group has and, on some targets, which this is.
-func (s *starter) groupInfo(wave uint32) uint32 {
+func (s *starter) groupInfo(number uint32) uint32 {
 	arch, info := s.job.Device.Arch, uint32(s.count)
 	if arch.Generation() < 12 {
-		info |= bit(wave == 0) << 31
+		info |= bit(number == 0) << 31
 	}
 	if arch >= isa.GFX1030 && arch <= isa.GFX1150 {
-		info |= wave << 20
+		info |= number << 20
 	}
 	return info
 }
@@ -137,13 +134,13 @@ func (s *starter) placeRow(row [2]uint32) {
 	for i := range s.count {
 		head, tail := s.image(i)
 		for axis, word := range s.idWords[1:] {
-			if word != spareWord {
+			if word != wave.Discard {
 				head[word] = row[axis]
 			}
 		}
 		// Z is zero unless it is asked for, so a kernel that needs only Y does not mask it.
 		if k := &s.job.kernel; s.inTemporaries() && k.wants(wantsGroupY|wantsGroupZ) {
-			tail[lift.TTMP+7-jit.TailWord] = row[0]&0xffff | row[1]*bit(k.wants(wantsGroupZ))<<16
+			tail[wave.TTMP+7-jit.TailWord] = row[0]&0xffff | row[1]*bit(k.wants(wantsGroupZ))<<16
 		}
 	}
 }
@@ -151,14 +148,14 @@ func (s *starter) placeRow(row [2]uint32) {
 // xWord is where a wave is told its group's x.
 func (s *starter) xWord() int {
 	if s.inTemporaries() {
-		return lift.TTMP + 9
+		return wave.TTMP + 9
 	}
 	return s.idWords[0]
 }
 
 // start makes g the job's nth group.
 func (s *starter) start(g *group, j *job, n uint64) {
-	g.id, g.fresh = [3]uint32{uint32(n)}, true
+	g.index, g.id, g.fresh, g.ended = n, [3]uint32{uint32(n)}, true, false
 	if across := uint64(j.counts[0]); n >= across {
 		rows := n / across
 		g.id = [3]uint32{uint32(n % across), uint32(rows % uint64(j.counts[1])), uint32(rows / uint64(j.counts[1]))}
@@ -179,7 +176,7 @@ func (s *starter) start(g *group, j *job, n uint64) {
 		}
 	}
 	g.shared, g.private = resized(g.shared, j.sharedBytes), resized(g.private, s.count*j.privateBytes)
-	if j.Clean {
+	if j.zeroed {
 		clear(g.shared)
 		clear(g.private)
 	}

@@ -110,7 +110,7 @@ func (q *Queue) run(ctx context.Context, d *engine.Dispatch) error {
 	}
 	q.owner.Prepare()
 	q.Device.load.change(+1)
-	err := q.Device.pool.Run(ctx, d)
+	err := q.Device.engine.Run(ctx, d)
 	q.Device.load.change(-1)
 	return err
 }
@@ -184,7 +184,7 @@ func (q *Queue) runPM4(address uint64, words uint32) error {
 		}
 		switch opcode := uint8(header >> 8); {
 		case header>>30 == 3 && opcode == pm4AcquireMem:
-			q.Device.pool.CodeChanged(q.space)
+			q.Device.engine.CodeChanged(q.space)
 		case header>>30 != 3 || opcode != pm4Nop:
 			return badPacket(BadVendorPacket, "softwave does not support PM4 command %#x; hardware counters and traces are not modelled", opcode)
 		}

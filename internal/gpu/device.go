@@ -43,16 +43,16 @@ type Device struct {
 	Transfers TransferObserver
 
 	compute engine.Device
-	pool    *engine.Engine
+	engine  *engine.Engine
 	poller  *Poller
 	load    load
 }
 
-// NewDevices makes n GPUs that share a pool and a poller.
-func NewDevices(m *model.Model, n int, pool *engine.Engine, poller *Poller) []*Device {
+// NewDevices makes n GPUs that share an engine and a poller.
+func NewDevices(m *model.Model, n int, eng *engine.Engine, poller *Poller) []*Device {
 	devices := make([]*Device, n)
 	for i := range devices {
-		devices[i] = &Device{Index: i, Model: m, pool: pool, poller: poller,
+		devices[i] = &Device{Index: i, Model: m, engine: eng, poller: poller,
 			EngineClock: ClockDomain{Levels: m.EngineMHz}, MemoryClock: ClockDomain{Levels: m.MemoryMHz},
 			compute: engine.Device{Arch: m.Arch, Chip: m.Chip(), LDSSize: uint32(m.LDSPerGroup), Clock: Clock}}
 	}

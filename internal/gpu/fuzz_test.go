@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/softwave-gpu/softwave/internal/engine"
-	"github.com/softwave-gpu/softwave/internal/gpu/memory"
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
 	"github.com/softwave-gpu/softwave/internal/gpu/model"
 	"github.com/softwave-gpu/softwave/internal/testkit"
 )
@@ -60,11 +60,11 @@ func emptyKernel(m *model.Model) []byte {
 // writable pages. It gives the failure, and checks that no other memory has changed.
 func servePackets(t *testing.T, d *Device, sdma bool, packets, data []byte, patience time.Duration) error {
 	t.Helper()
-	host, space := bytes.Repeat([]byte{untouched}, 11*page), new(memory.Space)
-	defer d.pool.Forget(space)
+	host, space := bytes.Repeat([]byte{untouched}, 11*page), new(vm.Space)
+	defer d.engine.Forget(space)
 	contents := [][]byte{packets, data, data, emptyKernel(d.Model), nil}
 	for i, base := range []uint64{fuzzRing, fuzzData, fuzzRemote, fuzzReadOnly, fuzzIndexes} {
-		r := &memory.Region{Base: base, Size: page, Host: host[(2*i+1)*page:][:page:page], ReadOnly: base == fuzzReadOnly}
+		r := &vm.Region{Base: base, Size: page, Host: host[(2*i+1)*page:][:page:page], ReadOnly: base == fuzzReadOnly}
 		clear(r.Host)
 		if copy(r.Host, contents[i]); base == fuzzRemote {
 			r.Host, r.Remote = nil, remotePage(r.Host)
@@ -142,14 +142,14 @@ var (
 
 func fuzzDevices(t testing.TB) (devices []*Device) {
 	t.Helper()
-	pool, err := engine.New(engine.Options{Threads: 1})
+	eng, err := engine.New(engine.Options{Threads: 1})
 	if err != nil {
 		t.Fatal(err)
 	}
 	poller := NewPoller(t.Context())
 	for _, name := range []string{"gfx90a", "gfx1201"} {
 		m, _ := model.Named(name)
-		devices = append(devices, NewDevices(m, 1, pool, poller)...)
+		devices = append(devices, NewDevices(m, 1, eng, poller)...)
 	}
 	return devices
 }
@@ -168,7 +168,7 @@ func TestGoodPackets(t *testing.T) {
 func serveAnything(t *testing.T, d *Device, sdma bool, packets, data []byte) {
 	t.Helper()
 	switch err := servePackets(t, d, sdma, packets, data, 3*time.Millisecond); {
-	case err == nil, errors.As(err, new(*PacketError)), errors.As(err, new(*Blocked)), errors.As(err, new(*memory.Unmapped)):
+	case err == nil, errors.As(err, new(*PacketError)), errors.As(err, new(*Blocked)), errors.As(err, new(*vm.Unmapped)):
 	case errors.As(err, new(*engine.Fault)), errors.As(err, new(*engine.Invalid)), errors.As(err, new(*engine.Stopped)):
 	case errors.As(err, new(*engine.Trap)), errors.As(err, new(*engine.Unsupported)):
 	default:
@@ -190,7 +190,7 @@ func TestSpoiledPackets(t *testing.T) {
 
 // A program may put anything in its write index.
 func TestWildWriteIndex(t *testing.T) {
-	q := &Queue{Ring: Ring{Base: fuzzRing, Size: page}, space: new(memory.Space)}
+	q := &Queue{Ring: Ring{Base: fuzzRing, Size: page}, space: new(vm.Space)}
 	if q.Works(0, 1<<63) {
 		t.Error("a ring with no packets holds work")
 	}

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/softwave-gpu/softwave/internal/engine"
-	"github.com/softwave-gpu/softwave/internal/gpu/memory"
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
 )
 
 var le = binary.LittleEndian
@@ -38,7 +38,7 @@ type Queue struct {
 	Device *Device
 	Ring   Ring
 
-	space  *memory.Space
+	space  *vm.Space
 	owner  Owner
 	paused atomic.Bool
 
@@ -81,7 +81,7 @@ func (b *Blocked) Error() string {
 }
 
 // StartQueue begins to serve a ring, until ctx ends or Stop is called.
-func (d *Device) StartQueue(ctx context.Context, ring Ring, space *memory.Space, owner Owner) *Queue {
+func (d *Device) StartQueue(ctx context.Context, ring Ring, space *vm.Space, owner Owner) *Queue {
 	q := &Queue{Device: d, Ring: ring, space: space, owner: owner, done: make(chan struct{})}
 	ctx, q.cancel = context.WithCancel(ctx)
 	go func() {

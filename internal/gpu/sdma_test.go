@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/softwave-gpu/softwave/internal/engine"
-	"github.com/softwave-gpu/softwave/internal/gpu/memory"
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
 	"github.com/softwave-gpu/softwave/internal/gpu/model"
 )
 
@@ -26,7 +26,7 @@ const (
 func runSDMA(t *testing.T, words ...uint32) ([]byte, error) {
 	t.Helper()
 	const size, first = 256, 248
-	ring, data, space := make([]byte, size+16), make([]byte, 256), new(memory.Space)
+	ring, data, space := make([]byte, size+16), make([]byte, 256), new(vm.Space)
 	for i := range data {
 		data[i] = byte(i)
 	}
@@ -37,7 +37,7 @@ func runSDMA(t *testing.T, words ...uint32) ([]byte, error) {
 	le.PutUint64(ring[size:], first)
 	le.PutUint64(ring[size+8:], uint64(first+4*len(words)))
 	for base, host := range map[uint64][]byte{testRing: ring, testData: data} {
-		if err := space.Map(&memory.Region{Base: base, Size: uint64(len(host)), Host: host}); err != nil {
+		if err := space.Map(&vm.Region{Base: base, Size: uint64(len(host)), Host: host}); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -73,7 +73,7 @@ func TestSDMAPackets(t *testing.T) {
 
 func TestSDMAFailures(t *testing.T) {
 	_, err := runSDMA(t, 1, 99, 0, testData+200, 0, testData, 0)
-	if unmapped, ok := errors.AsType[*memory.Unmapped](err); !ok || unmapped.Address != testData+256 {
+	if unmapped, ok := errors.AsType[*vm.Unmapped](err); !ok || unmapped.Address != testData+256 {
 		t.Errorf("a copy past the end gave %v", err)
 	}
 	for _, header := range []uint32{0x77, 1} { // unknown, and cut short

@@ -1,10 +1,10 @@
 package gpu
 
-import "github.com/softwave-gpu/softwave/internal/gpu/memory"
+import "github.com/softwave-gpu/softwave/internal/engine/vm"
 
 // Transfer is a run of bytes that a copy engine copies or fills.
 type Transfer struct {
-	Space          *memory.Space
+	Space          *vm.Space
 	Queue, Index   uint64 // see Queue.ID and Queue.Submitted
 	Dst, Src, Size uint64
 	Fill           bool // there is no Src

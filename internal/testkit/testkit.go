@@ -106,6 +106,7 @@ func Exec(t testing.TB, program string, args ...string) Result {
 	defer cancel()
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Env = append(os.Environ(), "SOFTWAVE_VERIFY=1")
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, 5*time.Second
 	err := cmd.Run()
 	r := Result{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}

@@ -117,13 +117,13 @@ func TestHostAndDeviceAgree(t *testing.T) {
 
 // launch runs the cases whose names have a prefix, with no runtime.
 func (s *suite) launch(t *testing.T, m *model.Model, path string, options engine.Options, prefix string) {
-	pool, err := engine.New(options)
+	eng, err := engine.New(options)
 	if err != nil {
 		testkit.Missing(t, "the "+options.Backend+" backend", err.Error())
 	}
-	defer pool.Close()
+	defer eng.Close()
 	object := testkit.Must[*codeobject.Object](t)(codeobject.Parse(testkit.Must[[]byte](t)(os.ReadFile(path))))
-	program := testkit.Must[*launch.Program](t)(launch.Load(pool, m, object))
+	program := testkit.Must[*launch.Program](t)(launch.Load(eng, m, object))
 	defer program.Close()
 	for _, c := range s.cases {
 		if !strings.HasPrefix(c.name, prefix) {

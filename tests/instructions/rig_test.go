@@ -169,10 +169,10 @@ func newRig(t *testing.T, target isa.Target) *rig {
 	r.must(err)
 	m, _ := model.Named(target.Arch.String())
 	for _, backend := range testkit.Engines() {
-		pool, err := engine.New(engine.Options{Backend: backend, Threads: 1})
+		eng, err := engine.New(engine.Options{Backend: backend, Threads: 1})
 		r.must(err)
-		t.Cleanup(pool.Close)
-		p, err := launch.Load(pool, m, object)
+		t.Cleanup(eng.Close)
+		p, err := launch.Load(eng, m, object)
 		r.must(err)
 		r.engines[backend] = p // both get the same addresses
 		r.arguments = [2]launch.Argument{address(p.Map(r.before)), address(p.Map(r.after))}

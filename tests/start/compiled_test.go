@@ -17,10 +17,10 @@ import (
 
 var le = binary.LittleEndian
 
-func newPool(t *testing.T, backend string) *engine.Engine {
-	pool := testkit.Must[*engine.Engine](t)(engine.New(engine.Options{Backend: backend, Threads: 2}))
-	t.Cleanup(pool.Close)
-	return pool
+func newEngine(t *testing.T, backend string) *engine.Engine {
+	eng := testkit.Must[*engine.Engine](t)(engine.New(engine.Options{Backend: backend, Threads: 2}))
+	t.Cleanup(eng.Close)
+	return eng
 }
 
 // builds lists each model with its own target, and then each target feature on and off. A build is a
@@ -46,7 +46,7 @@ func TestCompiledKernels(t *testing.T) {
 					continue
 				}
 				for _, backend := range testkit.Engines() {
-					p := testkit.Must[*launch.Program](t)(launch.Load(newPool(t, backend), m, object))
+					p := testkit.Must[*launch.Program](t)(launch.Load(newEngine(t, backend), m, object))
 					t.Run(m.Target+" "+backend, func(t *testing.T) {
 						for subset := range 64 {
 							checkIDs(t, p, subset)

@@ -11,7 +11,7 @@ import (
 	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine"
-	"github.com/softwave-gpu/softwave/internal/gpu/memory"
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
 	"github.com/softwave-gpu/softwave/internal/gpu/model"
 	"github.com/softwave-gpu/softwave/internal/testkit"
 )
@@ -46,11 +46,11 @@ type report [reported]uint32
 type gpu struct {
 	*testing.T
 	*model.Model
-	lanes int
-	pool  *engine.Engine
+	lanes  int
+	engine *engine.Engine
 }
 
-// onEachGPU runs a test for each instruction set, size of wave and backend.
+// onEachGPU runs a test for each instruction set, size of wave and engine.
 func onEachGPU(t *testing.T, test func(g gpu)) {
 	for _, arch := range isa.Archs() {
 		m, _ := model.Named(arch.String())
@@ -58,7 +58,7 @@ func onEachGPU(t *testing.T, test func(g gpu)) {
 			for _, backend := range testkit.Engines() {
 				t.Run(fmt.Sprint(arch, "-", lanes, "-", backend), func(t *testing.T) {
 					t.Parallel()
-					test(gpu{t, m, lanes, newPool(t, backend)})
+					test(gpu{t, m, lanes, newEngine(t, backend)})
 				})
 			}
 		}
@@ -114,22 +114,22 @@ func (g gpu) try(p probe) ([]report, error) {
 	for i := range arguments {
 		arguments[i] = byte(i / 4)
 	}
-	space := new(memory.Space)
-	defer g.pool.Forget(space)
+	space := new(vm.Space)
+	defer g.engine.Forget(space)
 	for base, data := range map[uint64][]byte{codeAt: image, listAt: list, kernargAt: arguments} {
-		if err := space.Map(&memory.Region{Base: base, Size: uint64(len(data)), Host: data}); err != nil {
+		if err := space.Map(&vm.Region{Base: base, Size: uint64(len(data)), Host: data}); err != nil {
 			g.Fatal(err)
 		}
 	}
 	d := &engine.Dispatch{
-		Device: &engine.Device{Arch: g.Arch, Chip: g.Chip(), LDSSize: uint32(g.LDSPerGroup)}, Space: space, Clean: true,
+		Device: &engine.Device{Arch: g.Arch, Chip: g.Chip(), LDSSize: uint32(g.LDSPerGroup)}, Space: space,
 		Descriptor: codeAt + descriptor, Kernarg: kernargAt, Packet: packetAt, Queue: queueAt, ID: dispatchID, GroupSize: p.lds, PrivateSize: p.private,
 	}
 	for i := range 3 {
 		d.Block[i] = max(p.block[i], 1)
 		d.Grid[i] = max(p.groups[i], 1) * uint32(d.Block[i])
 	}
-	if err := g.pool.Run(g.Context(), d); err != nil {
+	if err := g.engine.Run(g.Context(), d, &engine.Observation{Zeroed: true}); err != nil {
 		return nil, err
 	}
 	reports := make([]report, le.Uint32(list)/(4*reported))

@@ -120,12 +120,12 @@ func compareCode(t *testing.T, target isa.Target, ours, theirs *codeobject.Objec
 
 // runProgram shows that the addresses are right.
 func runProgram(t *testing.T, o *codeobject.Object) {
-	pool, err := engine.New(engine.Options{Threads: 1})
+	eng, err := engine.New(engine.Options{Threads: 1})
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer pool.Close()
-	p, err := launch.Load(pool, model.For([]string{o.Target}), o)
+	defer eng.Close()
+	p, err := launch.Load(eng, model.For([]string{o.Target}), o)
 	if err != nil {
 		t.Fatal(err)
 	}

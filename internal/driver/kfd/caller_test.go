@@ -46,7 +46,7 @@ func newClient(t testing.TB) *client {
 	c := &client{pid: child.Process.Pid}
 	_, waitErr := unix.Wait4(c.pid, nil, unix.WUNTRACED, nil)
 	maps, mapsErr := os.ReadFile(fmt.Sprintf("/proc/%d/maps", c.pid))
-	pool, poolErr := engine.New(engine.Options{Threads: 1})
+	eng, poolErr := engine.New(engine.Options{Threads: 1})
 	if err := errors.Join(waitErr, mapsErr, poolErr); err != nil {
 		t.Fatal(err)
 	}
@@ -54,7 +54,7 @@ func newClient(t testing.TB) *client {
 	m, _ := model.Named("gfx90a")
 	poller := gpu.NewPoller(t.Context())
 	var err error
-	if c.driver, err = kfd.New(t.Context(), gpu.NewDevices(m, 2, pool, poller), pool, poller, deaf{}); err != nil {
+	if c.driver, err = kfd.New(t.Context(), gpu.NewDevices(m, 2, eng, poller), eng, poller, deaf{}); err != nil {
 		t.Fatal(err)
 	}
 	c.driver.HostMemory = 64 << 20

@@ -40,7 +40,7 @@ type Driver struct {
 	SystemUsed atomic.Int64
 
 	ctx      context.Context
-	pool     *engine.Engine
+	engine   *engine.Engine
 	poller   *gpu.Poller
 	observer Observer
 	hostSwap uint64
@@ -55,7 +55,7 @@ type Driver struct {
 }
 
 // New makes a driver. When ctx ends, so does the work of every queue.
-func New(ctx context.Context, devices []*gpu.Device, pool *engine.Engine, poller *gpu.Poller, observer Observer) (*Driver, error) {
+func New(ctx context.Context, devices []*gpu.Device, eng *engine.Engine, poller *gpu.Poller, observer Observer) (*Driver, error) {
 	arena, err := memory.NewArena()
 	if err != nil {
 		return nil, err
@@ -66,7 +66,7 @@ func New(ctx context.Context, devices []*gpu.Device, pool *engine.Engine, poller
 	}
 	d := &Driver{
 		Devices: devices, Arena: arena, HostMemory: host.Totalram * uint64(host.Unit), hostSwap: host.Totalswap * uint64(host.Unit),
-		ctx: ctx, pool: pool, poller: poller, observer: observer,
+		ctx: ctx, engine: eng, poller: poller, observer: observer,
 		processes: map[int]*Process{}, threads: map[int]*Process{}, named: map[[16]byte]*Buffer{},
 	}
 	return d, nil

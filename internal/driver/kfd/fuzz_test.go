@@ -11,7 +11,7 @@ import (
 
 	"github.com/softwave-gpu/softwave/internal/driver/abi"
 	"github.com/softwave-gpu/softwave/internal/driver/kfd"
-	"github.com/softwave-gpu/softwave/internal/gpu/memory"
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
 	"github.com/softwave-gpu/softwave/internal/host/supervisor"
 	"github.com/softwave-gpu/softwave/internal/testkit"
 )
@@ -168,7 +168,7 @@ func (c *client) session(t *testing.T, input []byte) (results []error) {
 	return results
 }
 
-func inWholePages(r *memory.Region) bool {
+func inWholePages(r *vm.Region) bool {
 	return (r.Base|r.Size|uint64(uintptr(unsafe.Pointer(unsafe.SliceData(r.Host)))))%abi.PageSize == 0
 }
 

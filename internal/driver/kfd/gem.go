@@ -6,8 +6,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/softwave-gpu/softwave/internal/driver/abi"
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
 	"github.com/softwave-gpu/softwave/internal/gpu"
-	"github.com/softwave-gpu/softwave/internal/gpu/memory"
 )
 
 // gem is a render node's handle to a buffer. HIP's virtual memory calls work through these.
@@ -20,7 +20,7 @@ type gem struct {
 type view struct {
 	buffer   *Buffer
 	offset   uint64
-	region   *memory.Region
+	region   *vm.Region
 	writable map[uint32]bool // by handle
 }
 
@@ -152,7 +152,7 @@ func (p *Process) mapGEM(args *abi.MapGEM) error {
 			args.Offset > b.size(), args.Size > b.size()-args.Offset:
 			return unix.EINVAL
 		case v == nil:
-			region := &memory.Region{Base: args.Address, Size: args.Size, Host: b.Bytes[args.Offset:][:args.Size], Shared: b.fineGrained()}
+			region := &vm.Region{Base: args.Address, Size: args.Size, Host: b.Bytes[args.Offset:][:args.Size], Shared: b.fineGrained()}
 			if p.Space.Map(region) != nil {
 				return unix.EINVAL
 			}

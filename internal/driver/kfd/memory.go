@@ -6,6 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/softwave-gpu/softwave/internal/driver/abi"
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
 	"github.com/softwave-gpu/softwave/internal/gpu/memory"
 	"github.com/softwave-gpu/softwave/internal/host/supervisor"
 )
@@ -15,9 +16,9 @@ var le = binary.LittleEndian
 // allocation is a process's handle to memory, with the address that it is mapped at.
 type allocation struct {
 	buffer *Buffer // nil for the program's own pages
-	region memory.Region
+	region vm.Region
 	// alias is the program's own pages again, at the address that they have on the CPU.
-	alias  *memory.Region
+	alias  *vm.Region
 	mapped uint32 // a bit for each device
 }
 
@@ -58,7 +59,7 @@ func (p *Process) allocate(c *Ioctl, args *abi.AllocMemory) error {
 		if probe := make([]byte, 1); c.Read(args.MmapOffset, probe) != nil || c.Read(args.MmapOffset+size-1, probe) != nil {
 			return unix.EFAULT
 		}
-		a := &allocation{region: memory.Region{Base: args.Address, Size: size, Remote: pages, ReadOnly: flags&abi.AllocWritable == 0}}
+		a := &allocation{region: vm.Region{Base: args.Address, Size: size, Remote: pages, ReadOnly: flags&abi.AllocWritable == 0}}
 		if args.MmapOffset != args.Address {
 			// With the driver's SVM interface, as on any recent Linux, registered pages have one address for CPU and GPU.
 			// softwave does not offer that interface, but HIP 7 counts on its effect for __managed__ variables.
@@ -105,7 +106,7 @@ func (p *Process) Prepare() {
 
 // addBuffer makes a handle that takes over the caller's hold on b.
 func (p *Process) addBuffer(b *Buffer, address uint64) uint64 {
-	region := memory.Region{Base: address, Size: b.size(), Host: b.Bytes, ReadOnly: b.flags&abi.AllocWritable == 0, Shared: b.fineGrained()}
+	region := vm.Region{Base: address, Size: b.size(), Host: b.Bytes, ReadOnly: b.flags&abi.AllocWritable == 0, Shared: b.fineGrained()}
 	return p.add(&allocation{buffer: b, region: region})
 }
 

@@ -5,15 +5,15 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
 	"github.com/softwave-gpu/softwave/internal/gpu"
-	"github.com/softwave-gpu/softwave/internal/gpu/memory"
 	"github.com/softwave-gpu/softwave/internal/host/supervisor"
 )
 
 // Process is what the driver holds for one process. All its GPUs share one address space.
 type Process struct {
 	Image *supervisor.Image
-	Space memory.Space
+	Space vm.Space
 
 	driver     *Driver
 	ctx        context.Context
@@ -78,7 +78,7 @@ func (p *Process) release() {
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.driver.pool.Forget(&p.Space)
+	p.driver.engine.Forget(&p.Space)
 	// Nothing reads the space now, so its regions need not be unmapped one by one.
 	for _, a := range p.allocations {
 		a.buffer.release()

@@ -9,8 +9,8 @@ import (
 
 	"github.com/softwave-gpu/softwave/internal/driver/abi"
 	"github.com/softwave-gpu/softwave/internal/engine"
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
 	"github.com/softwave-gpu/softwave/internal/gpu"
-	"github.com/softwave-gpu/softwave/internal/gpu/memory"
 	"github.com/softwave-gpu/softwave/internal/host/supervisor"
 )
 
@@ -139,7 +139,7 @@ func (p *Process) Failed(q *gpu.Queue, d *engine.Dispatch, err error) {
 		}
 		cause = gpu.ApertureViolation
 	default:
-		if unmapped, ok := errors.AsType[*memory.Unmapped](err); ok {
+		if unmapped, ok := errors.AsType[*vm.Unmapped](err); ok {
 			p.memoryFault(q.Device, unmapped.Address)
 			return
 		}

@@ -13,8 +13,8 @@ import (
 
 // shape is a varying I32 as the sum of a uniform one and a constant for each lane.
 type shape struct {
-	anchor *ir.Value
-	steps  []int32
+	anchor  *ir.Value
+	offsets []int32
 }
 
 // maxSpan bounds the bytes around an address that a pattern covers.
@@ -62,7 +62,7 @@ func (p *patterner) access(v *ir.Value) {
 	}
 
 	s := p.shape(low)
-	first := p.Add(s.anchor, p.Int(uint32(s.steps[lowest])))
+	first := p.Add(s.anchor, p.Int(uint32(s.offsets[lowest])))
 	base, offset := p.base(v, first, slices.Max(pattern)), int32(0)
 	if !high.Uniform {
 		top := p.ReadLane(high, p.Int(0))
@@ -72,7 +72,7 @@ func (p *patterner) access(v *ir.Value) {
 	if a.Limited {
 		p.Require(p.LtS(p.Add(p.Extend(first), p.Long(uint64(r.High-1))), v.Args[ir.ArgLimit]))
 	}
-	// Accesses that differ by a constant share their Reach.
+	// Accesses that differ by a constant share their RangeCheck.
 	if c := base.Args; base.Op == ir.Add && c[1].Op == ir.Const && c[1].Imm+1<<16 < 1<<17 {
 		base, offset = c[0], int32(c[1].Imm)
 	}
@@ -81,19 +81,19 @@ func (p *patterner) access(v *ir.Value) {
 		pattern[lane] += offset
 	}
 	a.Pattern, a.Limited, a.Signed, a.Shift = pattern, false, false, 0
-	v.Args[ir.ArgBase], v.Args[ir.ArgLimit] = p.Reach(base, r), p.Long(0)
+	v.Args[ir.ArgBase], v.Args[ir.ArgLimit] = p.RangeCheck(base, r), p.Long(0)
 	v.Args[ir.ArgLow], v.Args[ir.ArgHigh] = p.Int(0), p.Int(0)
 }
 
 // base is the address of the lane whose index is first, without any high half.
 // It requires that no index, up to so many bytes further on, wraps.
 func (p *patterner) base(v, first *ir.Value, bytes int32) *ir.Value {
-	a, wide := v.Aux.(*ir.Access), p.Extend(first)
+	a, extended := v.Aux.(*ir.Access), p.Extend(first)
 	switch reach := uint32(bytes >> a.Shift); {
-	case a.Space == ir.Shared: // its Reach wraps as the lanes do
+	case a.Space == ir.Shared: // its RangeCheck wraps as the lanes do
 	case a.Signed:
 		p.Require(p.Not(p.LtS(p.Int(math.MaxInt32-reach), first)))
-		wide = p.ExtendSigned(first)
+		extended = p.ExtendSigned(first)
 	default:
 		p.Require(p.LeU(first, p.Int(math.MaxUint32-reach)))
 	}
@@ -101,7 +101,7 @@ func (p *patterner) base(v, first *ir.Value, bytes int32) *ir.Value {
 	if base.Op == ir.Add && base.Args[1].Op == ir.Const {
 		base, constant = base.Args[0], base.Args[1]
 	}
-	return p.Add(p.Add(p.Shl(wide, p.Int(uint32(a.Shift))), base), constant)
+	return p.Add(p.Add(p.Shl(extended, p.Int(uint32(a.Shift))), base), constant)
 }
 
 // pattern is how far each lane of this wave is from the lowest, if they are
@@ -144,9 +144,9 @@ func (p *patterner) shape(v *ir.Value) shape {
 		return s
 	}
 	lanes := p.Preview.Lanes(v)
-	s := shape{steps: make([]int32, len(lanes))}
+	s := shape{offsets: make([]int32, len(lanes))}
 	for lane := range lanes {
-		s.steps[lane] = int32(lanes[lane] - lanes[0])
+		s.offsets[lane] = int32(lanes[lane] - lanes[0])
 	}
 	switch x := v.Args; {
 	case v.Op == ir.Splat:
@@ -161,7 +161,7 @@ func (p *patterner) shape(v *ir.Value) shape {
 		s.anchor = p.Shl(p.shape(x[0]).anchor, x[1])
 	default:
 		s.anchor = p.ReadLane(v, p.Int(0))
-		p.Require(p.Eq(p.Sub(v, p.Table(func(lane int) uint32 { return uint32(s.steps[lane]) })), s.anchor))
+		p.Require(p.Eq(p.Sub(v, p.Table(func(lane int) uint32 { return uint32(s.offsets[lane]) })), s.anchor))
 	}
 	p.shapes[v] = s
 	return s

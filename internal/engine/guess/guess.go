@@ -96,8 +96,8 @@ func (g *Guesser) Steady(pc uint64, kind Kind, outcome uint64) bool {
 	return h.changes < maxChanges
 }
 
-// Pin gives a uniform value as a constant, if that seems safe, and else as it is.
-func (g *Guesser) Pin(pc uint64, kind Kind, v *ir.Value) *ir.Value {
+// Speculate gives a uniform value as a constant, if that seems safe, and else as it is.
+func (g *Guesser) Speculate(pc uint64, kind Kind, v *ir.Value) *ir.Value {
 	if v.Op == ir.Const {
 		return v
 	}
@@ -111,9 +111,9 @@ func (g *Guesser) Pin(pc uint64, kind Kind, v *ir.Value) *ir.Value {
 	return c
 }
 
-// PinRegister is Pin for the active lanes of a vector register, in which
+// SpeculateRegister is Speculate for the active lanes of a vector register, in which
 // compilers keep constants too. It takes none above a limit.
-func (g *Guesser) PinRegister(pc uint64, v, active *ir.Value, limit uint32) *ir.Value {
+func (g *Guesser) SpeculateRegister(pc uint64, v, active *ir.Value, limit uint32) *ir.Value {
 	mask, known := g.Uniform(active)
 	if v.Op != ir.GetVector || !known || mask == 0 {
 		return v
@@ -132,8 +132,8 @@ func (g *Guesser) PinRegister(pc uint64, v, active *ir.Value, limit uint32) *ir.
 	return b.Int(x)
 }
 
-// PinLanes gives a varying I32 as a table, if that seems safe, and else as it is.
-func (g *Guesser) PinLanes(pc uint64, v *ir.Value) *ir.Value {
+// SpeculateLanes gives a varying I32 as a table, if that seems safe, and else as it is.
+func (g *Guesser) SpeculateLanes(pc uint64, v *ir.Value) *ir.Value {
 	if v.Uniform || v.Op == ir.Table {
 		return v
 	}

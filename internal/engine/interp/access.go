@@ -5,6 +5,7 @@ import (
 	"math/bits"
 
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
+	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
 
 // Fault is an access to memory that is not there, or is read-only, or an
@@ -21,7 +22,7 @@ type Fault struct {
 
 func (f *Fault) Error() string { return fmt.Sprintf("bad address %#x at %#x", f.Address, f.PC) }
 
-// addresses is the address operands of a step.
+// addresses is the address operands of an operation.
 type addresses struct {
 	base, limit uint64
 	low, high   view
@@ -40,17 +41,17 @@ func (a *addresses) at(lane int) uint64 {
 	return a.base + (uint64(a.high.at(lane))<<32|uint64(a.low.at(lane)))<<a.shift
 }
 
-func (m *Machine) addresses(s *Step) (mask uint64, a addresses) {
-	mask = m.scalar(&s.In[ir.ArgMask]) & (^uint64(0) >> (64 - m.Lanes))
+func (m *Machine) addresses(s *Operation) (mask uint64, a addresses) {
+	mask = m.uniform(&s.In[ir.ArgMask]) & wave.AllLanes(m.Lanes)
 	acc := s.Value.Aux.(*ir.Access)
 	return mask, addresses{
-		m.scalar(&s.In[ir.ArgBase]), m.scalar(&s.In[ir.ArgLimit]),
+		m.uniform(&s.In[ir.ArgBase]), m.uniform(&s.In[ir.ArgLimit]),
 		m.view(&s.In[ir.ArgLow][0]), m.view(&s.In[ir.ArgHigh][0]), acc.Signed, acc.Shift, acc.Pattern,
 	}
 }
 
-// FirstAddress is the lowest address that the first active lane of a memory step touches.
-func (m *Machine) FirstAddress(s *Step) (address uint64, ok bool) {
+// FirstAddress is the lowest address that the first active lane of an access touches.
+func (m *Machine) FirstAddress(s *Operation) (address uint64, ok bool) {
 	mask, a := m.addresses(s)
 	if mask == 0 {
 		return 0, false
@@ -59,7 +60,7 @@ func (m *Machine) FirstAddress(s *Step) (address uint64, ok bool) {
 	return a.at(bits.TrailingZeros64(mask)) + uint64(low), true
 }
 
-func (m *Machine) access(s *Step) error {
+func (m *Machine) access(s *Operation) error {
 	op, acc := s.Value.Op, s.Value.Aux.(*ir.Access)
 	mask, at := m.addresses(s)
 	in, out := m.gather(s)
@@ -84,7 +85,7 @@ func (m *Machine) access(s *Step) error {
 			break
 		}
 		lane := bits.TrailingZeros64(lanes)
-		if acc.Whole && m.remoteRun(acc, op, 1<<lane, &at, data, out) {
+		if acc.Indivisible && m.remoteRun(acc, op, 1<<lane, &at, data, out) {
 			continue
 		}
 		for i, offset := range offsets {

@@ -1,6 +1,9 @@
 package interp
 
-import "github.com/softwave-gpu/softwave/internal/engine/ir"
+import (
+	"github.com/softwave-gpu/softwave/internal/engine/ir"
+	"github.com/softwave-gpu/softwave/internal/engine/wave"
+)
 
 // FrameWords is the size of Machine.Frame that any block fits in.
 const FrameWords = 1 << 19
@@ -64,7 +67,7 @@ func (s *Slots) Release(p Place) {
 // Register is the place of a register of a wave.
 func Register(vector bool, index uint32, t ir.Type, lanes int) Place {
 	if vector {
-		return Place{{InWave, true, ir.ScalarWords + index*uint32(lanes)}}
+		return Place{{InWave, true, wave.VectorWord(index, lanes)}}
 	}
 	p := Place{{InWave, false, index}}
 	if t == ir.I64 {
@@ -94,11 +97,11 @@ func Outputs(v *ir.Value) []*ir.Value {
 
 // Program is a block, ready to be interpreted.
 type Program struct {
-	guards []ir.Guard
-	steps  []Step
-	exit   Place
-	saves  [][2]Word // to, from: registers that the puts both read and write
-	puts   [][2]Word
+	guards     []ir.Guard
+	operations []Operation
+	exit       Place
+	saves      [][2]Word // to, from: registers that the puts both read and write
+	puts       [][2]Word
 }
 
 // Prepare gives every value of a block its place.
@@ -117,7 +120,7 @@ func Prepare(b *ir.Block) *Program {
 		lastUse[v.ID] = end
 	}
 
-	p := &Program{guards: b.Guards, steps: make([]Step, 0, len(b.Values))}
+	p := &Program{guards: b.Guards, operations: make([]Operation, 0, len(b.Values))}
 	var slots Slots
 	places := make([]Place, len(b.Values))
 	for _, v := range b.Values {
@@ -145,7 +148,7 @@ func Prepare(b *ir.Block) *Program {
 				lastUse[a.ID] = -1
 			}
 		}
-		p.steps = append(p.steps, NewStep(v, in, out))
+		p.operations = append(p.operations, NewOperation(v, in, out))
 	}
 	p.preparePuts(b, places, &slots)
 	if v := b.Exit.Value; v != nil {
@@ -171,11 +174,11 @@ func (p *Program) preparePuts(b *ir.Block, places []Place, slots *Slots) {
 }
 
 // Admits says whether the block's guards hold for a wave.
-func (p *Program) Admits(wave []uint32) bool {
+func (p *Program) Admits(w wave.State) bool {
 	for _, g := range p.guards {
-		x := uint64(wave[g.Word])
+		x := uint64(w[g.Word])
 		if g.Type == ir.I64 {
-			x |= uint64(wave[g.Word+1]) << 32
+			x |= uint64(w[g.Word+1]) << 32
 		}
 		if (x&g.Mask == g.Want) != g.Equal {
 			return false
@@ -186,12 +189,12 @@ func (p *Program) Admits(wave []uint32) bool {
 
 // Run runs a block that admits the wave, and gives its exit's value.
 func (m *Machine) Run(p *Program) (uint64, error) {
-	for i := range p.steps {
-		if err := m.Do(&p.steps[i]); err != nil {
+	for i := range p.operations {
+		if err := m.Do(&p.operations[i]); err != nil {
 			return 0, err
 		}
 	}
-	exit := m.scalar(&p.exit)
+	exit := m.uniform(&p.exit)
 	m.move(p.saves)
 	m.move(p.puts)
 	return exit, nil

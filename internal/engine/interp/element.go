@@ -2,10 +2,9 @@ package interp
 
 import (
 	"cmp"
-	"sync"
 
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
-	"github.com/softwave-gpu/softwave/internal/gpu/memory"
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
 )
 
 // element is the memory that one lane reads or writes at once.
@@ -58,22 +57,22 @@ func (m *Machine) find(e *element, write bool) (p []byte, absent bool) {
 }
 
 // Region is the allocation that holds a global address, or nil.
-func (m *Machine) Region(address uint64) *memory.Region {
+func (m *Machine) Region(address uint64) *vm.Region {
 	if r := m.region; r != nil && address-r.Base < r.Size {
 		return r
 	}
 	if address>>47 != 0 {
 		return nil
 	}
-	if m.region = m.Global.Find(address); m.region != nil && m.Guard != nil {
-		m.region = m.Guard.Narrow(m.region, address)
+	if m.region = m.Global.Find(address); m.region != nil && m.Bounds != nil {
+		m.region = m.Bounds.Narrow(m.region, address)
 	}
 	return m.region
 }
 
 // Writable gives for a region that holds an address one that may be written
 // there, if the space has that, or else the same.
-func (m *Machine) Writable(r *memory.Region, address uint64) *memory.Region {
+func (m *Machine) Writable(r *vm.Region, address uint64) *vm.Region {
 	if !r.ReadOnly {
 		return r
 	}
@@ -91,7 +90,7 @@ func (m *Machine) transfer(e *element, x uint64, store bool) (uint64, bool) {
 	case ir.Shared:
 		return 0, false
 	case ir.Global:
-		err := m.Global.Transfer(e.address, buffer[:e.size], store)
+		err := vm.Transfer(m.Global, e.address, buffer[:e.size], store)
 		return read(buffer[:e.size]), err == nil
 	}
 	for i := range e.size {
@@ -131,10 +130,6 @@ func (m *Machine) store(e *element, x uint64) bool {
 	return ok
 }
 
-// remoteUpdates makes atomics on remote memory atomic among waves. Nothing can
-// make them so against the program's own threads.
-var remoteUpdates sync.Mutex
-
 func (m *Machine) update(e *element, f ir.LaneFunc, a, b uint64) (uint64, bool) {
 	p, absent := m.find(e, true)
 	switch {
@@ -144,13 +139,13 @@ func (m *Machine) update(e *element, f ir.LaneFunc, a, b uint64) (uint64, bool) 
 		return 0, false
 	case p == nil:
 		if r := m.Global.FindWritable(e.address); r != nil && e.space == ir.Global {
-			if u, ok := r.Remote.(memory.Updater); ok {
+			if u, ok := r.Remote.(vm.Updater); ok {
 				old, err := u.Update(int64(e.address-r.Base), e.size, func(old uint64) uint64 { return f(old, a, b) })
 				return old, err == nil
 			}
 		}
-		remoteUpdates.Lock()
-		defer remoteUpdates.Unlock()
+		m.RemoteUpdates.Lock()
+		defer m.RemoteUpdates.Unlock()
 		old, ok := m.transfer(e, 0, false)
 		if ok {
 			_, ok = m.transfer(e, f(old, a, b), true)

@@ -6,9 +6,11 @@ import (
 	"errors"
 	"math/bits"
 	"slices"
+	"sync"
 
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
-	"github.com/softwave-gpu/softwave/internal/gpu/memory"
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
+	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
 
 // Area is where a Word is.
@@ -33,18 +35,18 @@ type Word struct {
 // I32 is the zero Word.
 type Place [2]Word
 
-// Step is an operation with places for its arguments and results. The place of
+// Operation is a value of the IR, with places for its arguments and results. The place of
 // an unused result is the zero Place. No result overlaps an argument.
-type Step struct {
+type Operation struct {
 	Value   *ir.Value
 	In, Out []Place
 	f       ir.LaneFunc
 }
 
-// NewStep prepares an operation for Machine.Do.
-func NewStep(v *ir.Value, in, out []Place) Step {
-	s := Step{Value: v, In: in, Out: out}
-	if v.Op.LaneLocal() && v.Op != ir.Table && v.Op < ir.Ballot {
+// NewOperation prepares an operation for Machine.Do.
+func NewOperation(v *ir.Value, in, out []Place) Operation {
+	s := Operation{Value: v, In: in, Out: out}
+	if v.Op.Elementwise() {
 		s.f = v.Func()
 	}
 	return s
@@ -53,8 +55,8 @@ func NewStep(v *ir.Value, in, out []Place) Step {
 // stubs stand for arguments of each type.
 var stubs = [...]*ir.Value{{}, {Type: ir.I32}, {Type: ir.I64}}
 
-// Detach lets a step outlive its block without keeping the block's other values alive.
-func (s *Step) Detach() {
+// Detach lets an operation outlive its block without keeping the block's other values alive.
+func (s *Operation) Detach() {
 	if v := s.Value; v != nil {
 		s.Value = &ir.Value{Op: v.Op, Type: v.Type, Uniform: v.Uniform, Imm: v.Imm, Aux: v.Aux}
 		for i := 0; s.f != nil && i < len(v.Args); i++ {
@@ -66,14 +68,17 @@ func (s *Step) Detach() {
 // Machine is the state that one host thread runs a wave with.
 type Machine struct {
 	Lanes  int
-	Wave   []uint32 // the scalar file, then the vector registers
+	Wave   wave.State
 	Frame  []uint32 // values that live within a block
 	Shared []byte
 	// StrictShared makes a store past the end of Shared a fault, and a load too if Shared is empty.
 	StrictShared bool
 	Private      []byte // word w of lane l is word w*Lanes + l
-	// Global must be pinned while the machine runs.
-	Global *memory.Space
+	// Global must be held while the machine runs.
+	Global vm.Memory
+	// RemoteUpdates makes atomics on remote memory atomic among the machines that share it.
+	// Nothing can make them so against the program's own threads.
+	RemoteUpdates *sync.Mutex
 	// The high halves of the global addresses that stand for the other spaces.
 	SharedWindow, PrivateWindow uint32
 	// Backing is the private memory of all the group's waves, which can be used
@@ -81,15 +86,13 @@ type Machine struct {
 	Backing       []byte
 	BackingWindow uint32
 	// Serve answers ir.Host.
-	Serve func(service, arg uint64) uint64
-	// These three are a tool's. Tallies must hold every counter that an ir.Tally names.
-	Tool    any
-	Guard   Guard
-	Tallies []uint64
+	Serve  func(service, arg uint64) uint64
+	Tools  [MaxTools]Tool
+	Bounds Bounds // nil for those of Global
 
 	inspected Addresses
-	region    *memory.Region // the last one used; see Forget
-	writable  *memory.Region // likewise
+	region    *vm.Region // the last one used; see Forget
+	writable  *vm.Region // likewise
 	vectors   [][]uint32
 	spare     [64]uint32
 }
@@ -127,20 +130,28 @@ func (m *Machine) output(w *Word) []uint32 {
 	return m.view(w).words
 }
 
-// scalar is a uniform value, or lane 0 of another.
-func (m *Machine) scalar(p *Place) uint64 {
-	return uint64(m.view(&p[0]).at(0)) | uint64(m.view(&p[1]).at(0))<<32
+// uniform is a uniform value, or lane 0 of another.
+func (m *Machine) uniform(p *Place) uint64 { return uint64(m.word(&p[0])) | uint64(m.word(&p[1]))<<32 }
+
+func (m *Machine) word(w *Word) uint32 {
+	switch w.Area {
+	case InFrame:
+		return m.Frame[w.At]
+	case InWave:
+		return m.Wave[w.At]
+	}
+	return w.At
 }
 
-func (m *Machine) setScalar(p *Place, x uint64) {
+func (m *Machine) setUniform(p *Place, x uint64) {
 	m.output(&p[0])[0], m.output(&p[1])[0] = uint32(x), uint32(x>>32)
 }
 
-// ErrAbandoned is the result of a check that does not hold.
-var ErrAbandoned = errors.New("the block does not suit this wave")
+// ErrDeoptimise is the result of a check that does not hold.
+var ErrDeoptimise = errors.New("the block does not suit this wave")
 
-// Do runs one step. Its error is a *Fault, or ErrAbandoned.
-func (m *Machine) Do(s *Step) error {
+// Do runs one operation. Its error is a *Fault, or ErrDeoptimise.
+func (m *Machine) Do(s *Operation) error {
 	v := s.Value
 	switch v.Op {
 	case ir.Table:
@@ -150,9 +161,9 @@ func (m *Machine) Do(s *Step) error {
 		for lane, c := range m.view(&s.In[0][0]).words {
 			mask |= uint64(c>>31) << lane
 		}
-		m.setScalar(&s.Out[0], mask)
+		m.setUniform(&s.Out[0], mask)
 	case ir.Unballot:
-		mask, out := m.scalar(&s.In[0]), m.output(&s.Out[0][0])
+		mask, out := m.uniform(&s.In[0]), m.output(&s.Out[0][0])
 		for lane := range out {
 			out[lane] = -uint32(mask >> lane & 1)
 		}
@@ -169,38 +180,39 @@ func (m *Machine) Do(s *Step) error {
 		in, out := m.gather(s)
 		multiply(v.Aux.(*ir.Product), in, out)
 	case ir.Load, ir.Store, ir.Atomic:
-		if m.Guard == nil {
+		if m.Bounds == nil {
 			return m.access(s)
 		}
-		m.guardedAccess(s)
+		m.boundedAccess(s)
 	case ir.Probe:
-		if m.Uniform(s, 0) != 0 {
-			v.Aux.(Probe)(m, s)
+		if m.uniform(&s.In[0]) != 0 {
+			v.Aux.(Probe)(Call{m, s})
 		}
 	case ir.Consult:
-		if !v.Aux.(Consult)(m, s) {
-			return ErrAbandoned
+		if !v.Aux.(Consult)(Call{m, s}) {
+			return ErrDeoptimise
 		}
 	case ir.Tally:
-		m.Tallies[v.Imm] += m.Uniform(s, 0)
-	case ir.Reach:
-		m.setScalar(&s.Out[0], m.scalar(&s.In[0]))
+		tool, counter := v.Counter()
+		m.Tools[tool].Tallies[counter] += m.uniform(&s.In[0])
+	case ir.RangeCheck:
+		m.setUniform(&s.Out[0], m.uniform(&s.In[0]))
 	case ir.Require:
-		if slices.Contains(m.Argument(s, 0), 0) {
-			return ErrAbandoned
+		if slices.Contains(m.view(&s.In[0][0]).words, 0) {
+			return ErrDeoptimise
 		}
 	case ir.Fence:
 		fence()
 	case ir.Host:
-		m.setScalar(&s.Out[0], m.Serve(v.Imm, m.scalar(&s.In[0])))
+		m.setUniform(&s.Out[0], m.Serve(v.Imm, m.uniform(&s.In[0])))
 	default:
 		m.eachLane(s)
 	}
 	return nil
 }
 
-// gather gives a step's I32 vectors as slices.
-func (m *Machine) gather(s *Step) (in, out [][]uint32) {
+// gather gives an operation's I32 vectors as slices.
+func (m *Machine) gather(s *Operation) (in, out [][]uint32) {
 	all := m.vectors[:0]
 	for i := range s.In {
 		all = append(all, m.view(&s.In[i][0]).words)
@@ -212,20 +224,20 @@ func (m *Machine) gather(s *Step) (in, out [][]uint32) {
 	return all[:len(s.In)], all[len(s.In):]
 }
 
-func (m *Machine) eachLane(s *Step) {
+func (m *Machine) eachLane(s *Operation) {
 	var lo, hi [3]view
 	var zero Word
-	wide := s.Value.Type == ir.I64
+	has64 := s.Value.Type == ir.I64
 	for i := range lo {
 		low, high := &zero, &zero
 		if i < len(s.In) {
 			low, high = &s.In[i][0], &s.In[i][1]
-			wide = wide || s.Value.Args[i].Type == ir.I64
+			has64 = has64 || s.Value.Args[i].Type == ir.I64
 		}
 		lo[i], hi[i] = m.view(low), m.view(high)
 	}
 	out, f := m.output(&s.Out[0][0]), s.f
-	if !wide {
+	if !has64 {
 		a, b, c := lo[0], lo[1], lo[2]
 		for l := range out {
 			out[l] = uint32(f(uint64(a.at(l)), uint64(b.at(l)), uint64(c.at(l))))
@@ -240,10 +252,10 @@ func (m *Machine) eachLane(s *Step) {
 	}
 }
 
-func (m *Machine) patch(s *Step) {
+func (m *Machine) patch(s *Operation) {
 	out := &s.Out[0]
 	m.move([][2]Word{{out[0], s.In[1][0]}, {out[1], s.In[1][1]}})
-	for lane := range lanesOf(m.scalar(&s.In[0])) {
+	for lane := range lanesOf(m.uniform(&s.In[0])) {
 		var args [3]uint64
 		for i := range s.In[2:] {
 			p := &s.In[2+i]

@@ -36,7 +36,7 @@ func (m *Machine) pieceAt(space ir.Space, address uint64, write bool) piece {
 }
 
 // plainLanes does a load or a store, lowest lane first, for as long as each
-// lane lies whole in a piece or past the limit. It gives the lanes that are left.
+// lane lies wholly in a piece or past the limit. It gives the lanes that are left.
 func (m *Machine) plainLanes(acc *ir.Access, at *addresses, lanes uint64, data, out [][]uint32) uint64 {
 	low, high := acc.Span()
 	span, size, store := uint64(high-low), acc.Size, len(data) > 0
@@ -70,8 +70,8 @@ func (m *Machine) plainLanes(acc *ir.Access, at *addresses, lanes uint64, data, 
 			}
 			first, stride = first*uint64(m.Lanes)+uint64(4*lane), m.Lanes
 		}
-		if acc.Whole && !p.private {
-			moveWhole(p.bytes[first:][:span], lane, data, out)
+		if acc.Indivisible && !p.private {
+			moveIndivisible(p.bytes[first:][:span], lane, data, out)
 			continue
 		}
 		for i, offset := range acc.Offsets {
@@ -85,8 +85,8 @@ func (m *Machine) plainLanes(acc *ir.Access, at *addresses, lanes uint64, data, 
 	return lanes
 }
 
-// moveWhole stores a lane's data in p, or if it has none loads its results from there, in one access.
-func moveWhole(p []byte, lane int, data, out [][]uint32) {
+// moveIndivisible stores a lane's data in p, or if it has none loads its results from there, in one access.
+func moveIndivisible(p []byte, lane int, data, out [][]uint32) {
 	var words [4]uint32
 	for i, vector := range data {
 		words[i] = vector[lane]

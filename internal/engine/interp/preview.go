@@ -23,7 +23,7 @@ func (p *Preview) Uniform(v *ir.Value) (uint64, bool) {
 	if at == nil {
 		return 0, false
 	}
-	return p.m.scalar(at), true
+	return p.m.uniform(at), true
 }
 
 // Lanes is a varying I32, or nil if it cannot be known.
@@ -34,7 +34,7 @@ func (p *Preview) Lanes(v *ir.Value) []uint32 {
 	return nil
 }
 
-// Holds says whether an ir.Reach of a range around an address would pass.
+// Holds says whether an ir.RangeCheck of a range around an address would pass.
 func (p *Preview) Holds(address uint64, r ir.Range) bool {
 	first, size := address+uint64(r.Low), uint64(r.High-r.Low)
 	if r.Space == ir.Shared {
@@ -80,12 +80,12 @@ func (p *Preview) compute(v *ir.Value) *Place {
 			out[i] = p.slots.Take(r)
 		}
 	}
-	step := NewStep(v, in, out)
+	op := NewOperation(v, in, out)
 	do := p.m.Do
 	if v.Op == ir.Load {
-		do = p.m.access // unseen by any guard
+		do = p.m.access // unseen by any Bounds
 	}
-	if do(&step) != nil {
+	if do(&op) != nil {
 		return nil
 	}
 	for i, r := range outputs {

@@ -4,7 +4,7 @@ import (
 	"math/bits"
 
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
-	"github.com/softwave-gpu/softwave/internal/gpu/memory"
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
 )
 
 // remoteRun does in one transfer a load or store whose lanes lie end to end in
@@ -37,7 +37,7 @@ func (m *Machine) remoteRun(acc *ir.Access, op ir.Op, mask uint64, at *addresses
 	if op == ir.Store {
 		visit(func(p []byte, i, lane int) { write(p, uint64(data[i][lane])) })
 	}
-	if m.Global.Transfer(start+uint64(low), buffer, op == ir.Store) != nil {
+	if vm.Transfer(m.Global, start+uint64(low), buffer, op == ir.Store) != nil {
 		return false
 	}
 	if op == ir.Load {
@@ -57,7 +57,7 @@ func (m *Machine) remoteUpdate(acc *ir.Access, mask uint64, at *addresses, data,
 	if r == nil || r.Remote == nil || r.ReadOnly || start%size != 0 {
 		return false
 	}
-	if _, own := r.Remote.(memory.Updater); own {
+	if _, own := r.Remote.(vm.Updater); own {
 		return false
 	}
 	last := start
@@ -69,9 +69,9 @@ func (m *Machine) remoteUpdate(acc *ir.Access, mask uint64, at *addresses, data,
 		last = next
 	}
 	buffer := make([]byte, last+size-start)
-	remoteUpdates.Lock()
-	defer remoteUpdates.Unlock()
-	if m.Global.Transfer(start, buffer, false) != nil {
+	m.RemoteUpdates.Lock()
+	defer m.RemoteUpdates.Unlock()
+	if vm.Transfer(m.Global, start, buffer, false) != nil {
 		return false
 	}
 	before := string(buffer)
@@ -83,5 +83,5 @@ func (m *Machine) remoteUpdate(acc *ir.Access, mask uint64, at *addresses, data,
 			out[i][lane] = uint32(old >> (32 * i))
 		}
 	}
-	return string(buffer) == before || m.Global.Transfer(start, buffer, true) == nil
+	return string(buffer) == before || vm.Transfer(m.Global, start, buffer, true) == nil
 }

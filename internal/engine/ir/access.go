@@ -37,9 +37,9 @@ type Access struct {
 	// Limited says that an element is skipped, and loads as zero, unless
 	// Low + Offsets[i] + Size <= Limit.
 	Limited bool
-	// Whole says that a lane's elements are 2 or 4 dwords of global memory, end to end, which move
+	// Indivisible says that a lane's elements are 2 or 4 dwords of global memory, end to end, which move
 	// in one host access. So no thread sees part of another's store.
-	Whole bool
+	Indivisible bool
 	// Update gives an Atomic's new value from the old and the two operands.
 	Update LaneFunc
 	// Like, if not Const, is the operation that Update does to the old value and
@@ -51,13 +51,13 @@ type Access struct {
 	PC                           uint64
 
 	// Pattern, if set, is added to each lane's address. Every lane takes part,
-	// Base is a Reach that covers them all, and Low and High are zero.
+	// Base is a RangeCheck that covers them all, and Low and High are zero.
 	Pattern []int32
 	// Scattered is a hint that neighbouring lanes are seldom near each other.
 	Scattered bool
 }
 
-// Range is the bytes around the address of a Reach. The block is abandoned
+// Range is the bytes around the address of a RangeCheck. The block deoptimises
 // unless they lie in one piece of plain memory.
 type Range struct {
 	Space     Space

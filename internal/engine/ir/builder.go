@@ -1,11 +1,17 @@
 package ir
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/softwave-gpu/softwave/internal/engine/wave"
+)
 
 // Builder makes the values of one block. It folds constants, shares equal
 // values, and rewrites varying 64-bit integer arithmetic as 32-bit.
 type Builder struct {
-	Lanes  int
+	Lanes int
+	// Tool is the number of the tool that the probes and tallies made here are for.
+	Tool   uint32
 	values []*Value
 	known  map[key]*Value
 	linear map[*Value]linear
@@ -39,7 +45,7 @@ func (b *Builder) Undo(length int) {
 }
 
 // AllLanes is the mask with a bit for each lane.
-func (b *Builder) AllLanes() uint64 { return ^uint64(0) >> (64 - b.Lanes) }
+func (b *Builder) AllLanes() uint64 { return wave.AllLanes(b.Lanes) }
 
 func (b *Builder) add(v *Value) *Value {
 	v.ID = int32(len(b.values))
@@ -80,13 +86,16 @@ func (v *Value) inLane(lane int) uint64 {
 	return v.Imm
 }
 
+// folds says that the builder computes an operation whose arguments it knows.
+func folds(op Op) bool { return op.Elementwise() && op != Splat }
+
 // pure finds or makes a value that depends on its arguments alone.
 func (b *Builder) pure(op Op, t Type, imm uint64, args ...*Value) *Value {
-	if c, ok := constants(args); ok && op > Table && op < Call {
+	if c, ok := constants(args); ok && folds(op) {
 		v := Value{Op: op, Type: t, Imm: imm, Args: args}
 		return b.Const(t, v.Func()(c[0], c[1], c[2]))
 	}
-	if t == I32 && op > Hi && op < Call && tabled(args) {
+	if t == I32 && folds(op) && tabled(args) {
 		f := (&Value{Op: op, Type: t, Imm: imm, Args: args}).Func()
 		return b.Table(func(lane int) uint32 {
 			var c [3]uint64
@@ -133,8 +142,8 @@ func (b *Builder) Int(c uint32) *Value { return b.Const(I32, uint64(c)) }
 // Long is a constant I64.
 func (b *Builder) Long(c uint64) *Value { return b.Const(I64, c) }
 
-// Bool is a constant truth value.
-func (b *Builder) Bool(c bool) *Value { return b.Const(I32, truth(c)) }
+// Bool is a constant condition.
+func (b *Builder) Bool(c bool) *Value { return b.Const(I32, maskOf(c)) }
 
 // GetScalar is a word of the scalar file on entry.
 func (b *Builder) GetScalar(word uint32) *Value { return b.pure(GetScalar, I32, uint64(word)) }
@@ -208,7 +217,7 @@ func (b *Builder) Host(service uint64, arg *Value) *Value {
 	return b.add(&Value{Op: Host, Type: I64, Uniform: true, Imm: service, Args: []*Value{arg}})
 }
 
-// Ballot gathers the truth of each lane.
+// Ballot gathers the condition of each lane as a bit.
 func (b *Builder) Ballot(c *Value) *Value {
 	switch {
 	case c.Uniform:
@@ -227,7 +236,7 @@ func (b *Builder) Ballot(c *Value) *Value {
 	return b.pure(Ballot, I64, 0, c)
 }
 
-// Unballot gives each lane the truth of its bit of a uniform mask, of either type.
+// Unballot gives each lane its bit of a uniform mask as a condition. The mask may be of either type.
 func (b *Builder) Unballot(m *Value) *Value {
 	switch {
 	case m.Op == Const:
@@ -236,7 +245,7 @@ func (b *Builder) Unballot(m *Value) *Value {
 		return m.Args[0]
 	case b.Lanes == 32 && (m.Op == Lo || m.Op == Pack):
 		return b.Unballot(m.Args[0])
-	case m.Op >= And && m.Op <= AndNot && fromBallot(m, 4):
+	case m.Op.Bitwise() && fromBallot(m, 4):
 		// Staying in vectors spares the wait for every lane's bit.
 		return b.bitwise(m.Op, b.Unballot(m.Args[0]), b.Unballot(m.Args[1]))
 	case m.Type == I32:
@@ -249,7 +258,7 @@ func fromBallot(m *Value, depth int) bool {
 	if m.Op == Lo && m.Args[0].Op != GetScalar && depth > 0 {
 		return fromBallot(m.Args[0], depth-1)
 	}
-	if m.Op >= And && m.Op <= AndNot && depth > 0 {
+	if m.Op.Bitwise() && depth > 0 {
 		return fromBallot(m.Args[0], depth-1) || fromBallot(m.Args[1], depth-1)
 	}
 	return m.Op == Ballot

@@ -4,14 +4,14 @@ import "slices"
 
 // This file makes the operations with which a block checks what it has guessed.
 
-// Require abandons the block unless c is true in every lane.
+// Require deoptimises unless c is true in every lane.
 func (b *Builder) Require(c *Value) {
 	if !c.IsConst(I32.Ones()) {
 		b.pure(Require, Void, 0, c)
 	}
 }
 
-// RequireMask abandons the block unless two masks of lanes agree. It stays in
+// RequireMask deoptimises unless two masks of lanes agree. It stays in
 // vectors if the first has just been made from them.
 func (b *Builder) RequireMask(mask, want *Value) {
 	if narrow := mask.Op == Pack && b.Lanes == 32; fromBallot(mask, 4) || narrow && fromBallot(mask.Args[0], 4) {
@@ -21,10 +21,10 @@ func (b *Builder) RequireMask(mask, want *Value) {
 	}
 }
 
-// Reach gives the base for accesses that lie in a range around an address.
+// RangeCheck gives the base for accesses that lie in a range around an address.
 // Those around one address share it.
-func (b *Builder) Reach(address *Value, r Range) *Value {
-	v := b.pure(Reach, I64, uint64(r.Space), address)
+func (b *Builder) RangeCheck(address *Value, r Range) *Value {
+	v := b.pure(RangeCheck, I64, uint64(r.Space), address)
 	if old, ok := v.Aux.(*Range); ok {
 		r.Low, r.High, r.Write = min(r.Low, old.Low), max(r.High, old.High), r.Write || old.Write
 	}

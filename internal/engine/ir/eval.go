@@ -7,31 +7,26 @@ import (
 	"github.com/softwave-gpu/softwave/internal/engine/softfloat"
 )
 
-func truth(c bool) uint64 {
+func maskOf(c bool) uint64 {
 	if c {
 		return I32.Ones()
 	}
 	return 0
 }
 
-// Func is the meaning of a lane-local operation other than Table, Ballot and
-// Unballot. Its arguments hold no bits above their types; its result may.
-func (v *Value) Func() LaneFunc {
-	t := v.Args[0].Type
-	switch {
-	case v.Op == Call:
-		return v.Aux.(LaneFunc)
-	case v.Op >= PickBytes:
-		return v.narrowFunc()
-	case v.Op >= FAdd:
-		return v.floatFunc(t)
-	case t == I64 && wideFuncs[v.Op] != nil:
-		return wideFuncs[v.Op]
+// Func is the meaning of an Elementwise operation. Its arguments hold no bits above their types; its result may.
+func (v *Value) Func() LaneFunc { return table[v.Op].meaning(v) }
+
+func calledMeaning(v *Value) LaneFunc { return v.Aux.(LaneFunc) }
+
+func integerMeaning(v *Value) LaneFunc {
+	if v.Args[0].Type == I64 && funcs64[v.Op] != nil {
+		return funcs64[v.Op]
 	}
 	return integerFuncs[v.Op]
 }
 
-var integerFuncs = [FAdd]LaneFunc{
+var integerFuncs = [opCount]LaneFunc{
 	Splat:         func(a, _, _ uint64) uint64 { return a },
 	Pack:          func(a, b, _ uint64) uint64 { return a | b<<32 },
 	Lo:            func(a, _, _ uint64) uint64 { return a },
@@ -52,9 +47,9 @@ var integerFuncs = [FAdd]LaneFunc{
 	MaxU:          func(a, b, _ uint64) uint64 { return max(a, b) },
 	MinS:          func(a, b, _ uint64) uint64 { return uint64(min(int32(a), int32(b))) },
 	MaxS:          func(a, b, _ uint64) uint64 { return uint64(max(int32(a), int32(b))) },
-	Eq:            func(a, b, _ uint64) uint64 { return truth(a == b) },
-	LtS:           func(a, b, _ uint64) uint64 { return truth(int32(a) < int32(b)) },
-	LeU:           func(a, b, _ uint64) uint64 { return truth(a <= b) },
+	Eq:            func(a, b, _ uint64) uint64 { return maskOf(a == b) },
+	LtS:           func(a, b, _ uint64) uint64 { return maskOf(int32(a) < int32(b)) },
+	LeU:           func(a, b, _ uint64) uint64 { return maskOf(a <= b) },
 	LeadingZeros:  func(a, _, _ uint64) uint64 { return uint64(bits.LeadingZeros32(uint32(a))) },
 	TrailingZeros: func(a, _, _ uint64) uint64 { return uint64(bits.TrailingZeros32(uint32(a))) },
 	OnesCount:     func(a, _, _ uint64) uint64 { return uint64(bits.OnesCount64(a)) },
@@ -66,12 +61,12 @@ var integerFuncs = [FAdd]LaneFunc{
 	},
 }
 
-// wideFuncs holds the operations whose meaning differs for an I64.
-var wideFuncs = [FAdd]LaneFunc{
+// funcs64 holds the operations whose meaning differs for an I64.
+var funcs64 = [opCount]LaneFunc{
 	Shl:           func(a, b, _ uint64) uint64 { return a << (b % 64) },
 	Shr:           func(a, b, _ uint64) uint64 { return a >> (b % 64) },
 	Sar:           func(a, b, _ uint64) uint64 { return uint64(int64(a) >> (b % 64)) },
-	LtS:           func(a, b, _ uint64) uint64 { return truth(int64(a) < int64(b)) },
+	LtS:           func(a, b, _ uint64) uint64 { return maskOf(int64(a) < int64(b)) },
 	LeadingZeros:  func(a, _, _ uint64) uint64 { return uint64(bits.LeadingZeros64(a)) },
 	TrailingZeros: func(a, _, _ uint64) uint64 { return uint64(bits.TrailingZeros64(a)) },
 }
@@ -91,7 +86,8 @@ var toInteger = [...]func(float64) float64{
 	Nearest: math.RoundToEven, Down: math.Floor, Up: math.Ceil, TowardZero: math.Trunc,
 }
 
-func (v *Value) floatFunc(t Type) LaneFunc {
+func floatMeaning(v *Value) LaneFunc {
+	t := v.Args[0].Type
 	from, to, imm := t.Format(), v.Type.Format(), v.Imm
 	switch v.Op {
 	case FAdd:
@@ -113,7 +109,7 @@ func (v *Value) floatFunc(t Type) LaneFunc {
 		return arithmetic(from, func(x, y, z float64) float64 { return softfloat.SumToOdd(x*y, z) })
 	case FCmp:
 		return func(a, b, _ uint64) uint64 {
-			return truth(relate(from.Value(a), from.Value(b))&Relation(imm) != 0)
+			return maskOf(relate(from.Value(a), from.Value(b))&Relation(imm) != 0)
 		}
 	case IntToFloat:
 		return func(a, _, _ uint64) uint64 { return to.Round(float64(int32(a)), softfloat.Nearest) }

@@ -22,9 +22,9 @@ func (b *Builder) Hi(v *Value) *Value { return b.half(Hi, v) }
 func (b *Builder) half(op Op, v *Value) *Value {
 	switch v.Op {
 	case Pack:
-		return v.Args[op-Lo]
+		return v.Args[op.Half()]
 	case GetScalar:
-		return b.GetScalar(uint32(v.Imm) + uint32(op-Lo))
+		return b.GetScalar(uint32(v.Imm) + uint32(op.Half()))
 	}
 	return b.pure(op, I32, 0, v)
 }
@@ -48,7 +48,7 @@ func ordered(x, y *Value) (first, second *Value) {
 	return x, y
 }
 
-func varyingWide(x, y *Value) bool { return x.Type == I64 && (!x.Uniform || !y.Uniform) }
+func varying64(x, y *Value) bool { return x.Type == I64 && (!x.Uniform || !y.Uniform) }
 
 // Add is x + y.
 func (b *Builder) Add(x, y *Value) *Value {
@@ -56,7 +56,7 @@ func (b *Builder) Add(x, y *Value) *Value {
 	switch {
 	case y.IsConst(0):
 		return x
-	case varyingWide(x, y):
+	case varying64(x, y):
 		lo := b.Add(b.Lo(x), b.Lo(y))
 		noCarry := b.LeU(b.Lo(y), lo)
 		return b.noteSum(b.Pack(lo, b.Add(b.Add(b.Hi(x), b.Add(b.Hi(y), b.Int(1))), noCarry)), x, y)
@@ -71,7 +71,7 @@ func (b *Builder) Sub(x, y *Value) *Value {
 	switch {
 	case y.Op == Const:
 		return b.Add(x, b.Const(x.Type, -y.Imm))
-	case varyingWide(x, y):
+	case varying64(x, y):
 		return b.Pack(b.Sub(b.Lo(x), b.Lo(y)), b.Add(b.Sub(b.Hi(x), b.Hi(y)), b.LtU(b.Lo(x), b.Lo(y))))
 	}
 	return b.pure(Sub, x.Type, 0, x, y)
@@ -85,7 +85,7 @@ func (b *Builder) Mul(x, y *Value) *Value {
 		return y
 	case y.Op == Const && bits.OnesCount64(y.Imm) == 1:
 		return b.Shl(x, b.Int(uint32(bits.TrailingZeros64(y.Imm))))
-	case varyingWide(x, y):
+	case varying64(x, y):
 		low := b.MulWideU(b.Lo(x), b.Lo(y))
 		cross := b.Add(b.Mul(b.Lo(x), b.Hi(y)), b.Mul(b.Hi(x), b.Lo(y)))
 		return b.Pack(b.Lo(low), b.Add(b.Hi(low), cross))
@@ -134,7 +134,9 @@ func (b *Builder) Not(x *Value) *Value { return b.Xor(x, b.Const(x.Type, ^uint64
 func (v *Value) isNot() bool { return v.Op == Xor && v.Args[1].IsConst(v.Type.Ones()) }
 
 // inHalves says that v is a varying I64 that already exists as two I32.
-func inHalves(v *Value) bool { return !v.Uniform && v.Op >= Pack && v.Op <= MulWideS && v.Type == I64 }
+func inHalves(v *Value) bool {
+	return !v.Uniform && (v.Op == Pack || v.Op == MulWideU || v.Op == MulWideS)
+}
 
 func (b *Builder) bitwise(op Op, x, y *Value) *Value {
 	t := x.Type
@@ -149,7 +151,7 @@ func (b *Builder) bitwise(op Op, x, y *Value) *Value {
 		return b.Pack(b.bitwise(op, b.Lo(x), b.Lo(y)), b.bitwise(op, b.Hi(x), b.Hi(y)))
 	case op == And && y.IsConst(0), op == Or && y.IsConst(t.Ones()):
 		return y
-	case op == And && y.IsConst(t.Ones()), op != And && y.IsConst(0), x == y && op <= Or, op == AndNot && x.IsConst(0):
+	case op == And && y.IsConst(t.Ones()), op != And && y.IsConst(0), x == y && (op == And || op == Or), op == AndNot && x.IsConst(0):
 		return x
 	case x == y:
 		return b.Const(t, 0)
@@ -196,7 +198,7 @@ func (b *Builder) shift(op Op, x, n *Value) *Value {
 	switch {
 	case n.IsConst(0), x.IsConst(0):
 		return x
-	case varyingWide(x, n):
+	case varying64(x, n):
 		return b.shiftHalves(op, x, n)
 	}
 	return b.pure(op, x.Type, 0, x, n)
@@ -227,8 +229,8 @@ func (b *Builder) shiftHalves(op Op, x, n *Value) *Value {
 	return b.Pack(enters, leaves)
 }
 
-// narrow says that v is an I64 whose high half is zero.
-func narrow(v *Value) bool {
+// fits32 says that v is an I64 whose high half is zero.
+func fits32(v *Value) bool {
 	return v.Op == Pack && v.Args[1].IsConst(0) || v.Op == Const && v.Type == I64 && v.Imm>>32 == 0
 }
 
@@ -237,7 +239,7 @@ func (b *Builder) Eq(x, y *Value) *Value {
 	if x == y {
 		return b.Bool(true)
 	}
-	if varyingWide(x, y) || narrow(x) && narrow(y) {
+	if varying64(x, y) || fits32(x) && fits32(y) {
 		return b.And(b.Eq(b.Lo(x), b.Lo(y)), b.Eq(b.Hi(x), b.Hi(y)))
 	}
 	return b.commuting(Eq, I32, x, y)
@@ -251,7 +253,7 @@ func (b *Builder) NonZero(x *Value) *Value { return b.Ne(x, b.Const(x.Type, 0)) 
 
 // LtS is x < y, signed.
 func (b *Builder) LtS(x, y *Value) *Value {
-	if varyingWide(x, y) {
+	if varying64(x, y) {
 		return b.Select(b.Eq(b.Hi(x), b.Hi(y)), b.LtU(b.Lo(x), b.Lo(y)), b.LtS(b.Hi(x), b.Hi(y)))
 	}
 	return b.pure(LtS, I32, 0, x, y)
@@ -262,7 +264,7 @@ func (b *Builder) LeU(x, y *Value) *Value {
 	switch {
 	case x.IsConst(0), x == y:
 		return b.Bool(true)
-	case varyingWide(x, y):
+	case varying64(x, y):
 		return b.Select(b.Eq(b.Hi(x), b.Hi(y)), b.LeU(b.Lo(x), b.Lo(y)), b.LeU(b.Hi(x), b.Hi(y)))
 	}
 	return b.pure(LeU, I32, 0, x, y)

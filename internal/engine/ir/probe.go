@@ -5,19 +5,22 @@ package ir
 // Probe calls a tool, unless the uniform value when is zero; its results are
 // then undefined. The engine says what type call must have. The results are I32.
 func (b *Builder) Probe(call any, when *Value, results int, uniform bool, args ...*Value) []*Value {
-	return b.results(b.add(&Value{Op: Probe, Uniform: uniform, Args: append([]*Value{when}, args...), Aux: call}), results)
+	return b.results(b.add(&Value{Op: Probe, Uniform: uniform, Imm: uint64(b.Tool), Args: append([]*Value{when}, args...), Aux: call}), results)
 }
 
-// Consult calls a tool, which may have the block abandoned. It is made after
+// Consult calls a tool, which may deoptimise the block. It is made after
 // the checks that come before it. The engine says what type call must have.
 func (b *Builder) Consult(call any, args ...*Value) {
-	b.add(&Value{Op: Consult, Uniform: true, Args: args, Aux: call})
+	b.add(&Value{Op: Consult, Uniform: true, Imm: uint64(b.Tool), Args: args, Aux: call})
 }
 
-// Tally adds a uniform I64 to one of the host thread's counters.
+// Tally adds a uniform I64 to one of the counters that the tool has for the host thread.
 func (b *Builder) Tally(counter uint32, amount *Value) {
-	b.add(&Value{Op: Tally, Uniform: true, Imm: uint64(counter), Args: []*Value{amount}})
+	b.add(&Value{Op: Tally, Uniform: true, Imm: uint64(b.Tool)<<32 | uint64(counter), Args: []*Value{amount}})
 }
+
+// Counter says which counter of which tool a Tally adds to.
+func (v *Value) Counter() (tool, counter uint32) { return uint32(v.Imm >> 32), uint32(v.Imm) }
 
 // Reopen gives a builder with which to make a block again, with more in it. Pass
 // each of the block's values to Keep, in order, and then the block to Finish.

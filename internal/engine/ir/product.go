@@ -30,8 +30,8 @@ func MultiplyAdd(integer bool, a, b, c uint32) uint32 {
 	if integer {
 		return uint32(int32(int16(a))*int32(int16(b))+int32(a)>>16*(int32(b)>>16)) + c
 	}
-	wide := func(x uint32) float64 { return float64(math.Float32frombits(x)) }
-	sum := softfloat.SumToOdd(wide(a)*wide(b), wide(c))
+	double := func(x uint32) float64 { return float64(math.Float32frombits(x)) }
+	sum := softfloat.SumToOdd(double(a)*double(b), double(c))
 	if math.IsNaN(sum) {
 		return uint32(softfloat.F32.Propagate(uint64(a), uint64(b), uint64(c)))
 	}

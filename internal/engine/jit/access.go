@@ -3,6 +3,7 @@ package jit
 import (
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
 	"github.com/softwave-gpu/softwave/internal/engine/jit/x86"
+	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
 
 // An access first checks that every active lane lies within one window: shared
@@ -24,7 +25,7 @@ const (
 type site struct {
 	*compiler
 	*ir.Access
-	step      *step
+	callout   *callout
 	op        ir.Op
 	full      bool        // every lane takes part
 	offsets   x86.Operand // of the lanes
@@ -36,9 +37,16 @@ type site struct {
 	first   int // lane of the slice; without a pattern, counting from laneReg
 }
 
-func (c *compiler) access(st *step, done x86.Label) bool {
+// access emits a load, a store or an atomic that has no pattern, if it can. It spills RSI, RDI, R8 and R9,
+// and clobbers those, RAX, RCX, RDX and all vector and mask registers.
+//
+//	again: if no lane is active: jmp done
+//	       if the lanes lie end to end: one range check, vector moves, jmp done
+//	       range check of every lane, or jmp slow;  move each slice as its offsets allow
+//	slow:  interpret;  afterCallout
+func (c *compiler) access(st *callout, done x86.Label) bool {
 	v := st.Value
-	s := &site{compiler: c, Access: v.Aux.(*ir.Access), step: st, op: v.Op, offsets: address(st.In[ir.ArgLow][0])}
+	s := &site{compiler: c, Access: v.Aux.(*ir.Access), callout: st, op: v.Op, offsets: address(st.In[ir.ArgLow][0])}
 	if s.op == ir.Atomic && s.Like == ir.Const {
 		return false
 	}
@@ -57,7 +65,7 @@ func (c *compiler) access(st *step, done x86.Label) bool {
 		back := c.NewLabel()
 		c.interpret(st, back)
 		c.Bind(back)
-		c.afterStep(again, done)
+		c.afterCallout(again, done)
 	})
 	if v.Uniform {
 		s.uniformLoad()
@@ -76,9 +84,9 @@ func (c *compiler) access(st *step, done x86.Label) bool {
 	switch {
 	case s.Scattered || s.Space == ir.Private || s.op == ir.Atomic || !s.mayBeContiguous():
 	case s.full:
-		s.wholeRun(done)
-	case c.unrolls && s.arg(ir.ArgHigh).Uniform && (s.op == ir.Load || s.Size == 4 || s.width() == wideLanes):
-		s.maskedRun(done)
+		s.contiguousWave(done)
+	case c.unrolls && s.arg(ir.ArgHigh).Uniform && (s.op == ir.Load || s.Size == 4 || s.width() == avx512Lanes):
+		s.contiguousMasked(done)
 	}
 	checked := c.NewLabel()
 	if s.block.Hot && s.full {
@@ -112,6 +120,6 @@ func (s *site) scale(direction x86.Shift, r x86.Reg) {
 	}
 }
 
-func (s *site) allLanes() uint64 { return ^uint64(0) >> (64 - s.block.Lanes) }
+func (s *site) allLanes() uint64 { return wave.AllLanes(s.block.Lanes) }
 
-func (s *site) arg(i int) *ir.Value { return s.step.Value.Args[i] }
+func (s *site) arg(i int) *ir.Value { return s.callout.Value.Args[i] }

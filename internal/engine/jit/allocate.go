@@ -61,7 +61,7 @@ func (l *loopCompiler) hold(r *vreg, reg x86.Reg) x86.Reg {
 	return reg
 }
 
-// fetch copies a vreg to a register.
+// fetch copies a vreg to a register, with one load or broadcast. For a table it clobbers RAX.
 func (l *loopCompiler) fetch(to x86.Reg, r *vreg) {
 	switch {
 	case r.inReg:
@@ -119,7 +119,7 @@ func (l *loopCompiler) encode(in *instruction) {
 			l.busy |= 1 << r.reg
 		}
 	}
-	if l.wide() && l.encodeWide(in) {
+	if l.avx512() && l.encodeAVX512(in) {
 		return
 	}
 	switch in.form {
@@ -147,7 +147,7 @@ func (l *loopCompiler) encode(in *instruction) {
 	case store:
 		l.encodeStore(in)
 	case ballot:
-		l.truthBits(in.src[0])
+		l.maskBits(in.src[0])
 		l.retire(in)
 		if l.rolled {
 			l.ShiftBy(x86.Shl, qword, x86.RAX, direct(x86.RAX), laneReg)
@@ -157,33 +157,36 @@ func (l *loopCompiler) encode(in *instruction) {
 		}
 		l.Op(x86.OrTo, qword, x86.RAX, in.address)
 	case unballot:
-		l.vector(x86.Vmovups, l.destination(in), 0, l.truthOf(in.address, in.slice))
+		l.vector(x86.Vmovups, l.destination(in), 0, l.expandMask(in.address, in.slice))
 	case require:
-		l.truthBits(in.src[0])
+		l.maskBits(in.src[0])
 		l.retire(in)
 		l.Imm(x86.Cmp, dword, direct(x86.RAX), 1<<l.width-1)
-		l.JumpIf(x86.NotEqual, l.abandon)
+		l.JumpIf(x86.NotEqual, l.deoptimise)
 	}
 }
 
-// truthOf is the truth of the bits of a mask in memory, for a slice of this round.
-func (l *loopCompiler) truthOf(mask x86.Operand, slice uint8) x86.Operand {
+// expandMask gives the address of a slice of conditions, one for each of this round's bits of a mask in memory. It clobbers RAX and RDX.
+func (l *loopCompiler) expandMask(mask x86.Operand, slice uint8) x86.Operand {
 	if l.rolled {
 		return l.sliceOfMask(mask, slice)
 	}
-	return l.truthOfByte(mask.Plus(int32(slice)))
+	return l.expandByte(mask.Plus(int32(slice)))
 }
 
-// sliceOfMask is the same in a loop on laneReg, for a mask anywhere. It uses RAX and RDX.
+// sliceOfMask is the same in a loop on laneReg, for a mask anywhere. It clobbers RAX and RDX.
 func (c *compiler) sliceOfMask(mask x86.Operand, slice uint8) x86.Operand {
 	c.ShiftBy(x86.Shr, qword, x86.RAX, mask, laneReg)
 	if slice != 0 {
-		c.ShiftImm(x86.Shr, dword, x86.RAX, slice*sliceLanes)
+		c.ShiftImm(x86.Shr, dword, x86.RAX, slice*avx2Lanes)
 	}
-	return c.truthOfByte(direct(x86.RAX))
+	return c.expandByte(direct(x86.RAX))
 }
 
-func (c *compiler) truthOfByte(bits x86.Operand) x86.Operand {
+// expandByte is the same for eight bits, by a table.
+//
+//	movzx eax, bits;  shl eax, 5;  lea rdx, [runtime.masks];  the answer is [rdx + rax]
+func (c *compiler) expandByte(bits x86.Operand) x86.Operand {
 	c.Op(x86.Movzx8, dword, x86.RAX, bits)
 	c.ShiftImm(x86.Shl, dword, x86.RAX, 5)
 	c.Op(x86.Lea, qword, x86.RDX, x86.AtLabel(c.Outside(c.arena.runtime.masks)))

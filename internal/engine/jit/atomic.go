@@ -10,11 +10,11 @@ import (
 )
 
 // atomic updates memory a lane at a time. Only global memory is seen by other
-// threads, and needs a lock.
+// threads, and needs a lock. It clobbers what access does.
 func (s *site) atomic() {
 	if s.full && s.Like == ir.Add {
 		s.eachSlice(true, func() {
-			for lane := range int32(sliceLanes) {
+			for lane := range int32(avx2Lanes) {
 				s.updateLane(s.inSlice(lane), func(o x86.Operand) x86.Operand { return current(o).Plus(4 * lane) })
 			}
 		})
@@ -27,14 +27,17 @@ func (s *site) atomic() {
 	})
 }
 
-// updateLane does one lane, whose part of a vector lane gives. Sums leave laneReg alone;
-// the other operations run in eachBit, and put it back to 0.
+// updateLane does one lane, whose part of a vector lane gives. It clobbers RAX, R9 and, but for a sum, maskReg.
+// Sums leave laneReg alone; the other operations run in eachBit, and put it back to 0.
+//
+//	lock xadd [address], r9                                                      for a sum
+//	mov rax, [address];  again: rcx = combine(rax, r9);  lock cmpxchg [address], rcx;  jne again
 func (s *site) updateLane(memory x86.Operand, lane func(x86.Operand) x86.Operand) {
 	const operand, pointer, next = x86.R9, maskReg, laneReg
 	words := len(s.Offsets)
 	size, old := x86.Size(words == 2), operand
 	fetch := func(to, spare x86.Reg, n int) {
-		data := s.step.In[ir.ArgData+n*words:]
+		data := s.callout.In[ir.ArgData+n*words:]
 		if s.Op(x86.Mov, dword, to, lane(address(data[0][0]))); size == qword {
 			s.Op(x86.Mov, dword, spare, lane(address(data[1][0])))
 			s.ShiftImm(x86.Shl, qword, spare, 32)
@@ -70,13 +73,13 @@ func (s *site) updateLane(memory x86.Operand, lane func(x86.Operand) x86.Operand
 			s.JumpIf(x86.NotEqual, again)
 		}
 		s.Const(laneReg, 0)
-	case slices.ContainsFunc(s.step.Value.Results, func(r *ir.Value) bool { return r != nil }):
+	case slices.ContainsFunc(s.callout.Value.Results, func(r *ir.Value) bool { return r != nil }):
 		locked(x86.Xadd, operand, memory)
 	default:
 		locked(x86.AddTo, operand, memory)
 		return
 	}
-	for i, to := range s.step.Out {
+	for i, to := range s.callout.Out {
 		if i == 1 {
 			s.ShiftImm(x86.Shr, qword, old, 32)
 		}

@@ -6,19 +6,21 @@ import (
 
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
 	"github.com/softwave-gpu/softwave/internal/engine/jit/x86"
+	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
 
-func windowField(s *step, offset uintptr) x86.Operand {
+func windowField(s *callout, offset uintptr) x86.Operand {
 	return field(unsafe.Offsetof(layout.windows) + uintptr(s.window)*unsafe.Sizeof(window{}) + offset)
 }
 
-func (s *site) window(offset uintptr) x86.Operand { return windowField(s.step, offset) }
+func (s *site) window(offset uintptr) x86.Operand { return windowField(s.callout, offset) }
 
 func (s *site) windowBase() x86.Operand { return s.window(unsafe.Offsetof(window{}.base)) }
 func (s *site) windowHost() x86.Operand { return s.window(unsafe.Offsetof(window{}.host)) }
 
-// roomInWindow puts in RDX the last place in the window at which a lane's elements, and
-// some more bytes, can start.
+// roomInWindow puts in RDX the last place in the window at which a lane's elements, and some more bytes, can start.
+//
+//	mov rdx, [window.size];  sub rdx, span + more;  jb otherwise
 func (s *site) roomInWindow(more int32, otherwise x86.Label) {
 	switch s.Space {
 	case ir.Global:
@@ -35,22 +37,25 @@ func (s *site) roomInWindow(more int32, otherwise x86.Label) {
 
 func (s *site) laneBits() uint8 { return uint8(4 + s.block.Lanes/32) }
 
+// spread emits `vmovd to, from; vpbroadcastd to, to`.
 func (s *site) spread(to, from x86.Reg) {
 	s.Vex(x86.Vmovd, to, 0, direct(from))
-	s.widest(x86.Vpbroadcastd, to, 0, direct(to))
+	s.sliceOp(x86.Vpbroadcastd, to, 0, direct(to))
 }
 
-// findWindow sets hostReg, and the vector registers that bound the offsets.
+// findWindow sets hostReg, lowestReg, roomReg and highReg. It clobbers RAX, RCX and RDX.
+//
+//	lowestReg = (window.base - base) >> shift;  roomReg = how far the window goes on from there;  hostReg = base + window.host
 func (s *site) findWindow() {
 	s.roomInWindow(0, s.slow)
 	if s.Space != ir.Global {
 		if s.Space == ir.Shared {
 			s.Op(x86.Mov, qword, hostReg, field(unsafe.Offsetof(layout.shared)))
 		} else {
-			s.Op(x86.Mov, dword, hostReg, x86.At(waveReg, 4*PrivateWord))
+			s.Op(x86.Mov, dword, hostReg, x86.At(waveReg, 4*wave.ScratchOffset))
 			s.Op(x86.Add, qword, hostReg, field(unsafe.Offsetof(layout.private)))
 		}
-		s.widest(x86.Vmovups, lowestReg, 0, s.ramp(uint32(-s.low), 0))
+		s.sliceOp(x86.Vmovups, lowestReg, 0, s.ramp(uint32(-s.low), 0))
 		s.spread(roomReg, x86.RDX)
 		return
 	}
@@ -61,7 +66,7 @@ func (s *site) findWindow() {
 			s.Op(x86.Tzcnt, qword, x86.RAX, direct(maskReg))
 			first = first.Indexed(x86.RAX, 4)
 		}
-		s.widest(x86.Vpbroadcastd, highReg, 0, first)
+		s.sliceOp(x86.Vpbroadcastd, highReg, 0, first)
 		s.Op(x86.Mov, dword, x86.RAX, first)
 		s.ShiftImm(x86.Shl, qword, x86.RAX, 32)
 		s.Op(x86.Add, qword, hostReg, direct(x86.RAX))
@@ -101,8 +106,10 @@ func (s *site) findWindow() {
 	s.Op(x86.Add, qword, hostReg, s.windowHost())
 }
 
-// checkQuickly passes the usual access, whose base is in its window and whose
-// offsets count up from there, and sets hostReg. For any other it does nothing.
+// checkQuickly passes the usual access, whose base is in its window and whose offsets count up from there,
+// and sets hostReg. Any other falls through. It clobbers RAX, RDX and vector registers 0 and 1.
+//
+//	room = what is left of the window after the base;  vpmaxud of room and all the offsets;  je passed if that is room
 func (s *site) checkQuickly(passed x86.Label) {
 	global := s.Space == ir.Global
 	if s.Space == ir.Private || s.Limited || s.low < 0 || !s.arg(ir.ArgHigh).Uniform || global && s.op == ir.Atomic {
@@ -128,7 +135,7 @@ func (s *site) checkQuickly(passed x86.Label) {
 	s.spread(room, x86.RDX)
 	from := x86.Reg(room)
 	for at := int32(0); at < int32(4*s.block.Lanes); at += 4 * s.width() {
-		s.widest(x86.Vpmaxud, greatest, from, s.offsets.Plus(at))
+		s.sliceOp(x86.Vpmaxud, greatest, from, s.offsets.Plus(at))
 		from = greatest
 	}
 	s.equalBits(greatest, direct(room))
@@ -137,8 +144,11 @@ func (s *site) checkQuickly(passed x86.Label) {
 	s.Bind(otherwise)
 }
 
-// checkLanes leaves for the slow path unless every active lane is in the window,
-// and aligned where that is needed. It turns private offsets into host ones.
+// checkLanes leaves for the slow path unless every active lane is in the window, and aligned where that is needed.
+// It turns private offsets into host ones. It clobbers RAX, RCX, RDX and vector registers 0 to 5.
+//
+//	for each slice:  vpsubd t, offsets, lowestReg;  vpand t, active;  vpmaxud farthest, t
+//	jne slow unless farthest is roomReg
 func (s *site) checkLanes() {
 	const farthest, wrong, offsets, scratch, active, misalignment = 0, 1, 2, 3, 4, 5
 	high, alignment := s.arg(ir.ArgHigh), 1
@@ -153,35 +163,35 @@ func (s *site) checkLanes() {
 		s.spread(misalignment, x86.RAX)
 	}
 	swizzled := field(unsafe.Offsetof(layout.scratch))
-	s.widest(x86.Vmovups, farthest, 0, direct(roomReg))
-	s.widest(x86.Vpxor, wrong, wrong, direct(wrong))
+	s.sliceOp(x86.Vmovups, farthest, 0, direct(roomReg))
+	s.sliceOp(x86.Vpxor, wrong, wrong, direct(wrong))
 	check := func(slice func(x86.Operand) x86.Operand) {
 		gather := func(op x86.Vex, into x86.Reg) {
 			if !s.full {
-				s.widest(x86.Vpand, scratch, scratch, direct(active))
+				s.sliceOp(x86.Vpand, scratch, scratch, direct(active))
 			}
-			s.widest(op, into, into, direct(scratch))
+			s.sliceOp(op, into, into, direct(scratch))
 		}
-		s.widest(x86.Vmovups, offsets, 0, slice(s.offsets))
-		s.widest(x86.Vpsubd, scratch, offsets, direct(lowestReg))
+		s.sliceOp(x86.Vmovups, offsets, 0, slice(s.offsets))
+		s.sliceOp(x86.Vpsubd, scratch, offsets, direct(lowestReg))
 		gather(x86.Vpmaxud, farthest)
 		if !high.Uniform {
-			s.widest(x86.Vpxor, scratch, highReg, slice(s.lanesOf(high)))
+			s.sliceOp(x86.Vpxor, scratch, highReg, slice(s.lanesOf(high)))
 			gather(x86.Vpor, wrong)
 		}
 		if alignment > 1 {
-			s.widest(x86.Vpslld, x86.Vpslld.Field, scratch, direct(offsets), s.Shift)
-			s.widest(x86.Vpaddd, scratch, scratch, direct(misalignment))
-			s.widest(x86.Vpand, scratch, scratch, s.ramp(uint32(alignment-1), 0))
+			s.sliceOp(x86.Vpslld, x86.Vpslld.Field, scratch, direct(offsets), s.Shift)
+			s.sliceOp(x86.Vpaddd, scratch, scratch, direct(misalignment))
+			s.sliceOp(x86.Vpand, scratch, scratch, s.ramp(uint32(alignment-1), 0))
 			gather(x86.Vpor, wrong)
 		}
 		if s.Space == ir.Private {
-			s.widest(x86.Vpand, scratch, offsets, s.ramp(3, 0))
-			s.widest(x86.Vpxor, offsets, offsets, direct(scratch))
-			s.widest(x86.Vpslld, x86.Vpslld.Field, offsets, direct(offsets), s.laneBits())
-			s.widest(x86.Vpaddd, offsets, offsets, direct(scratch))
-			s.widest(x86.Vpaddd, offsets, offsets, slice(field(unsafe.Offsetof(layout.laneBytes))))
-			s.widest(x86.VmovupsTo, offsets, 0, slice(swizzled))
+			s.sliceOp(x86.Vpand, scratch, offsets, s.ramp(3, 0))
+			s.sliceOp(x86.Vpxor, offsets, offsets, direct(scratch))
+			s.sliceOp(x86.Vpslld, x86.Vpslld.Field, offsets, direct(offsets), s.laneBits())
+			s.sliceOp(x86.Vpaddd, offsets, offsets, direct(scratch))
+			s.sliceOp(x86.Vpaddd, offsets, offsets, slice(field(unsafe.Offsetof(layout.laneBytes))))
+			s.sliceOp(x86.VmovupsTo, offsets, 0, slice(swizzled))
 		}
 	}
 	switch {
@@ -197,8 +207,8 @@ func (s *site) checkLanes() {
 			check(current)
 		})
 	}
-	s.widest(x86.Vpxor, farthest, farthest, direct(roomReg))
-	s.widest(x86.Vpor, wrong, wrong, direct(farthest))
+	s.sliceOp(x86.Vpxor, farthest, farthest, direct(roomReg))
+	s.sliceOp(x86.Vpor, wrong, wrong, direct(farthest))
 	s.testZero(wrong)
 	s.JumpIf(x86.NotEqual, s.slow)
 	if s.Space == ir.Private {

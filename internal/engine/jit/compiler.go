@@ -11,7 +11,7 @@ import (
 // compiler compiles one block.
 type compiler struct {
 	x86.Asm
-	arena   *arena
+	arena   *Arena
 	unit    *Unit
 	block   *ir.Block
 	linker  Linker
@@ -20,7 +20,7 @@ type compiler struct {
 
 	values    []*ir.Value
 	leaves    condition // of a branch; for another exit, x is its value
-	lastCheck int       // the last stage that may abandon the block
+	lastCheck int       // the last stage that may deoptimise
 	loopLanes int       // the width of a slice in a loop
 	unrolls   bool      // loops are written out slice by slice
 	held      []holding // by ID
@@ -30,10 +30,10 @@ type compiler struct {
 	regs      [16]*ir.Value
 	locked    uint16 // registers that the current instruction needs
 
-	abandon   x86.Label
-	cold      []func() // code for rare cases, which goes after the rest
-	constants map[[wideLanes]uint32]x86.Label
-	tables    []table
+	deoptimise x86.Label
+	cold       []func() // code for rare cases, which goes after the rest
+	constants  map[[avx512Lanes]uint32]x86.Label
+	tables     []table
 }
 
 // table is constant data that follows the code.
@@ -112,12 +112,12 @@ func (c *compiler) table(words []uint32) x86.Operand {
 
 // slice is a constant slice of lanes, in which some words repeat.
 func (c *compiler) slice(words []uint32) x86.Operand {
-	var all [wideLanes]uint32
+	var all [avx512Lanes]uint32
 	for i := range all {
 		all[i] = words[i%len(words)]
 	}
 	if c.constants == nil {
-		c.constants = map[[wideLanes]uint32]x86.Label{}
+		c.constants = map[[avx512Lanes]uint32]x86.Label{}
 	}
 	if c.constants[all] == 0 {
 		c.constants[all] = c.table(all[:c.loopLanes]).Label
@@ -125,11 +125,11 @@ func (c *compiler) slice(words []uint32) x86.Operand {
 	return x86.AtLabel(c.constants[all])
 }
 
-// ramp is the constant slice first, first + step, and so on.
-func (c *compiler) ramp(first, step uint32) x86.Operand {
+// ramp is the constant slice first, first + stride, and so on.
+func (c *compiler) ramp(first, stride uint32) x86.Operand {
 	words := make([]uint32, c.loopLanes)
 	for i := range words {
-		words[i] = first + uint32(i)*step
+		words[i] = first + uint32(i)*stride
 	}
 	return c.slice(words)
 }
@@ -169,8 +169,8 @@ func (c *compiler) release(v *ir.Value) {
 	}
 }
 
-// newStep gives an operation's arguments and results places, for the interpreter's use.
-func (c *compiler) newStep(v *ir.Value) *step {
+// newCallout gives an operation's arguments and results places, for the interpreter's use.
+func (c *compiler) newCallout(v *ir.Value) *callout {
 	outputs := interp.Outputs(v)
 	in, out := make([]interp.Place, len(v.Args)), make([]interp.Place, len(outputs))
 	for i, a := range v.Args {
@@ -181,29 +181,33 @@ func (c *compiler) newStep(v *ir.Value) *step {
 			out[i] = c.placeOf(r)
 		}
 	}
-	s := c.unit.newStep()
-	s.Step, s.tentative = interp.NewStep(v, in, out), c.now < c.lastCheck || v.Op == ir.Consult
+	s := c.unit.newCallout()
+	s.Operation, s.tentative = interp.NewOperation(v, in, out), c.now < c.lastCheck || v.Op == ir.Consult
 	return s
 }
 
-// afterStep goes on from an access that has been interpreted: it tries again
-// if all that was wrong was its window.
-func (c *compiler) afterStep(again, done x86.Label) {
+// afterCallout goes on from an access that has been interpreted: it tries again if all that was wrong was its window.
+//
+//	cmp [ctx.outcome], refilled;  je again;  ja deoptimise;  jmp done
+func (c *compiler) afterCallout(again, done x86.Label) {
 	c.Imm(x86.Cmp, dword, outcomeField, int32(refilled))
 	if c.JumpIf(x86.Equal, again); c.lastCheck > 0 {
-		c.JumpIf(x86.Above, c.abandon)
+		c.JumpIf(x86.Above, c.deoptimise)
 	}
 	c.Jump(done)
 }
 
-// interpret has a step interpreted, and goes on at a label.
-func (c *compiler) interpret(s *step, then x86.Label) {
+// interpret has an operation interpreted, and goes on at a label. It clobbers RAX, RCX, RDX and all vector and mask registers.
+//
+//	mov rax, callout;  lea rdx, [then];  jmp runtime.callout
+func (c *compiler) interpret(s *callout, then x86.Label) {
 	c.Const(x86.RAX, uint64(uintptr(unsafe.Pointer(s))))
 	c.Op(x86.Lea, qword, x86.RDX, x86.AtLabel(then))
-	c.Jump(c.Outside(c.arena.runtime.step))
+	c.Jump(c.Outside(c.arena.runtime.callout))
 }
 
-func (c *compiler) interpretOrAbandon(s *step, done x86.Label) {
+// interpretOrDeoptimise is interpret, and then afterCallout if the operation comes before a check.
+func (c *compiler) interpretOrDeoptimise(s *callout, done x86.Label) {
 	if !s.tentative {
 		c.interpret(s, done)
 		return
@@ -211,40 +215,41 @@ func (c *compiler) interpretOrAbandon(s *step, done x86.Label) {
 	back := c.NewLabel()
 	c.interpret(s, back)
 	c.Bind(back)
-	c.afterStep(done, done)
+	c.afterCallout(done, done)
 }
 
+// single emits a stage that is not a loop. A fence is `lock or [ctx.outcome], 0`.
 func (c *compiler) single(v *ir.Value) {
 	switch {
 	case v.Op == ir.Fence:
 		c.Lock()
 		c.Imm(x86.Or, dword, outcomeField, 0)
 	case v.Op == ir.Require:
-		c.jumpUnless(conditionOf(v.Args[0]), c.abandon)
-	case v.Op == ir.Reach:
-		c.reach(v)
+		c.jumpUnless(conditionOf(v.Args[0]), c.deoptimise)
+	case v.Op == ir.RangeCheck:
+		c.rangeCheck(v)
 	case (v.Op == ir.Load || v.Op == ir.Store) && v.Aux.(*ir.Access).Pattern != nil:
 		c.patterned(v)
-	case v.Op == ir.Load && v.Uniform && c.exactLoad(v):
+	case v.Op == ir.Load && v.Uniform && c.scalarLoad(v):
 	case v.Op == ir.Shuffle:
 		c.shuffle(v)
 	case v.Op == ir.Tally:
 		c.tally(v)
-	case v.Op == ir.ReadLane, v.Op < ir.FAdd && v.Uniform:
+	case v.Uniform && scalarForm(v):
 		c.scalar(v)
-	case v.Op < ir.Call && v.Uniform:
+	case v.Uniform && v.Op.Elementwise() && vectorForm(v):
 		c.once(v)
 	default:
-		s, done := c.newStep(v), c.NewLabel()
-		if !c.wholeWave(s, done) {
-			c.interpretOrAbandon(s, done)
+		s, done := c.newCallout(v), c.NewLabel()
+		if !c.acrossLanes(s, done) {
+			c.interpretOrDeoptimise(s, done)
 		}
 		c.Bind(done)
 	}
 }
 
-// wholeWave compiles an operation on all lanes at once, if it can.
-func (c *compiler) wholeWave(s *step, done x86.Label) bool {
+// acrossLanes compiles an operation that needs all lanes at once, if it can.
+func (c *compiler) acrossLanes(s *callout, done x86.Label) bool {
 	switch s.Value.Op {
 	case ir.Load, ir.Store, ir.Atomic:
 		return c.access(s, done)
@@ -260,7 +265,9 @@ func (c *compiler) wholeWave(s *step, done x86.Label) bool {
 	return true
 }
 
-// activeRange notes the slices from the first active lane to the last.
+// activeRange notes the slices from the first active lane to the last. It clobbers RAX and RDX.
+//
+//	[ctx.first] = tzcnt(mask) rounded down to a slice;  [ctx.end] = the highest set bit of mask
 func (c *compiler) activeRange(mask *ir.Value) {
 	c.move(x86.RDX, mask)
 	c.Op(x86.Tzcnt, qword, x86.RAX, direct(x86.RDX))
@@ -273,9 +280,11 @@ func (c *compiler) activeRange(mask *ir.Value) {
 }
 
 // eachSlice emits a loop over the wave's slices: all, or those that matter to the block.
-func (c *compiler) eachSlice(all bool, body func()) { c.eachRound(sliceLanes, all, body) }
+func (c *compiler) eachSlice(all bool, body func()) { c.eachRound(avx2Lanes, all, body) }
 
-// eachRound is eachSlice for a body that does so many lanes.
+// eachRound is eachSlice for a body that does so many lanes. It clobbers laneReg, which the body must keep.
+//
+//	mov ecx, [ctx.first];  top: body;  add ecx, lanes;  cmp ecx, [ctx.end];  jbe top
 func (c *compiler) eachRound(lanes int32, all bool, body func()) {
 	if all = all || c.block.Active == nil; all {
 		c.Op(x86.Xor, dword, laneReg, direct(laneReg))

@@ -5,7 +5,7 @@ import (
 	"github.com/softwave-gpu/softwave/internal/engine/jit/x86"
 )
 
-// condition is a uniform truth value as the comparison that it came from, so
+// condition is a uniform condition as the comparison that it came from, so
 // that a jump can use the flags.
 type condition struct {
 	holds x86.Cond
@@ -34,6 +34,7 @@ func (k condition) eachInput(visit func(*ir.Value)) {
 	}
 }
 
+// jumpUnless emits `cmp x, y; jncc to`. It may load x into one of valueRegs.
 func (c *compiler) jumpUnless(k condition, to x86.Label) {
 	imm, small := int32(0), true
 	if k.y != nil {

@@ -1,16 +1,17 @@
 // Package jit compiles IR blocks to x86-64 vector code, and runs them.
 //
-// A block becomes a sequence of steps. Uniform values are computed once, in
+// A block becomes a sequence of stages. Uniform values are computed once, in
 // general registers. A stretch of lane-local values becomes one loop over
-// slices of lanes, with the values in vector registers. Memory operations are
-// steps of their own, since every lane's must be done before the next begins.
-// What has no compiled form, and any access that fails its bounds check, is
-// handed to the interpreter, which shares the frame.
+// slices of lanes, with the values in vector registers. Each access is a stage
+// of its own, since every lane's must be done before the next begins.
+// What has no compiled form, and any access that fails its range check, is a
+// callout: it is handed to the interpreter, which shares the frame.
 //
-// Go cannot preempt compiled code, so it burns fuel on each backward jump and
-// returns when that runs out.
+// The listings in comments are in Intel's syntax. In them, ctx is R15 and wave
+// is R13, and [ctx.Fuel] is that field of the Context. Any emitter may clobber
+// the flags; its comment names the registers that it clobbers.
 //
-// Compiled code holds the addresses of Go objects: links, steps, contexts and
+// Compiled code holds the addresses of Go objects: links, callouts, contexts and
 // wave state. Go's heap does not move, and their owners keep them alive for as
 // long as that code may run. All use of unsafe here rests on that.
 package jit
@@ -21,77 +22,7 @@ import (
 
 	"github.com/softwave-gpu/softwave/internal/engine/interp"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
-)
-
-// Link is a place that a wave can be sent to.
-type Link struct {
-	entry atomic.Uintptr // see prime
-	ready atomic.Bool
-	// Owner is for the caller.
-	Owner any
-}
-
-// Compiled says whether the link leads to compiled code.
-func (l *Link) Compiled() bool { return l.ready.Load() }
-
-// Lead makes l lead where another link, which is compiled, does.
-func (l *Link) Lead(to *Link) {
-	l.entry.Store(to.entry.Load())
-	l.ready.Store(true)
-}
-
-// prime makes a link fit for compiled code to jump through.
-func (l *Link) prime() {
-	if l.entry.Load() == 0 {
-		l.entry.CompareAndSwap(0, unlinked.Load())
-	}
-}
-
-// The words at the end of a wave's scalar file that belong to its scheduler.
-const (
-	resumeWord = ir.ScalarWords - 4
-	// StatusWord holds Runnable, Waiting or Ended.
-	StatusWord = ir.ScalarWords - 2
-	// PrivateWord holds where the wave's part of its group's private memory starts.
-	PrivateWord = ir.ScalarWords - 1
-)
-
-// The states of a wave.
-const (
-	Runnable = iota
-	Waiting
-	Ended
-)
-
-// Resume is where a wave that is not running will go on.
-func Resume(wave []uint32) *Link { return *(**Link)(unsafe.Pointer(&wave[resumeWord])) }
-
-// SetResume sets that. The caller keeps the link alive.
-func SetResume(wave []uint32, l *Link) {
-	l.prime()
-	*(*uintptr)(unsafe.Pointer(&wave[resumeWord])) = uintptr(unsafe.Pointer(l))
-}
-
-// Reason says why Run returned.
-type Reason uint32
-
-// The reasons. For all but Finished, the wave concerned is the one at Position.
-const (
-	Finished  Reason = iota // each wave of the queue has ended, or waits
-	Unlinked                // its Resume is not compiled
-	OutOfFuel               // it can go on from its Resume
-	Yielded                 // likewise
-	GaveWay                 // likewise
-	Hot                     // likewise; its Resume is Linker.Plain, which has been run often
-	Misled                  // likewise, but the block that stands in for that one has often been abandoned
-	Lost                    // it jumps to Target, which Remember has not been told of
-	needsStep
-)
-
-// The bits of Context.Polled.
-const (
-	Looked = 1 << iota // a block has polled
-	Slept              // one has ended with a Yield
+	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
 
 type jump struct {
@@ -99,41 +30,27 @@ type jump struct {
 	link *Link
 }
 
-const (
-	jumpCount = 256
-	// MaxWaves is the length of a Context's queue.
-	MaxWaves = 32
-	// PollCost is the fuel that a block burns if it polls; a backward jump burns 1.
-	PollCost = 64
-	// SleepCost is what a Yield burns if no wave has Looked, so that there is nothing to wait for.
-	SleepCost = 16
-)
+const jumpCount = 256
 
 // Context is one host thread's state.
 type Context struct {
 	frame [interp.FrameWords]uint32 // first, and so aligned to a page
-	// scratch is a vector for use within a step, and laneBytes is four times each lane's number.
+	// scratch is a vector for use within a stage, and laneBytes is four times each lane's number.
 	scratch, laneBytes [64]uint32
 
-	// Queue[:Count] are run in turn, from Position on, each until it ends or waits.
-	Queue           [MaxWaves][]uint32
-	Position, Count uint64
-	// Absent counts the live waves of the group that have yet to come to a
-	// Together wait. If it is 0 at the end of the queue, the queue runs again.
-	Absent      uint64
-	Fuel        int32
-	Polled      uint32 // Looked and Slept
+	wave.Queue
+	// Target is the address of the jump that has paused as wave.UnknownTarget.
 	Target      uint64
 	PrivateSize uint64 // bytes a wave
 
 	shared, private uintptr
 	sharedSize      uint64
 	first, end      uint64     // the first slice and the last lane that a sparse block's loops cover
-	saved           [16]uint64 // general registers, across a step
+	saved           [16]uint64 // general registers, across a callout
 	next            uintptr    // where to enter
-	step            *step
-	reason          Reason
-	outcome         outcome // of the last step
+	callout         *callout
+	pause           wave.Pause
+	outcome         outcome // of the last callout
 	vectors         [ir.MaxProductVectors]uintptr
 	productEnd      uintptr
 
@@ -149,28 +66,28 @@ type Context struct {
 	// Machine runs what is not compiled. Set its memories through Bind.
 	Machine interp.Machine
 
-	trails  [trailCount][MaxWaves]uintptr
+	trails  [trailCount][wave.MaxWaves]uintptr
 	heat    [scoreCount]uint32
 	credit  [scoreCount]int64
 	windows [windowCount]window
 }
 
-// step is an operation that compiled code hands to the interpreter.
-type step struct {
-	interp.Step             // with no Value, for an ir.Reach
-	window      int         // the window that its code tries first, or -1
-	exact       *ir.Range   // if set, the window holds the addresses around which this range fits
-	noted       atomic.Bool // in Unit.interpreted
-	tentative   bool        // the block may yet be abandoned
+// callout is an operation that compiled code hands to the interpreter.
+type callout struct {
+	interp.Operation             // with no Value, for an ir.RangeCheck
+	window           int         // the window that its code tries first, or -1
+	exact            *ir.Range   // if set, the window holds the addresses around which this range fits
+	noted            atomic.Bool // in Unit.interpreted
+	tentative        bool        // the block may yet deoptimise
 }
 
-// outcome is what became of a step.
+// outcome is what became of a callout.
 type outcome uint32
 
 const (
 	interpreted outcome = iota
 	refilled            // nothing was done but to fill its window
-	abandoned
+	deoptimised
 )
 
 // NewContext makes a context.
@@ -196,11 +113,11 @@ func (c *Context) Bind(shared, private []byte) {
 func hostAddress(p []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(p))) }
 
 // Select points Machine at the wave at Position.
-func (c *Context) Select() []uint32 {
-	wave := c.Queue[c.Position]
-	c.Machine.Wave = wave
-	c.Machine.Private = c.Machine.Backing[wave[PrivateWord]:][:c.PrivateSize]
-	return wave
+func (c *Context) Select() wave.State {
+	w := c.Current()
+	c.Machine.Wave = w
+	c.Machine.Private = c.Machine.Backing[w.Scalars().ScratchOffset:][:c.PrivateSize]
+	return w
 }
 
 // Remember tells compiled code where an indirect jump to pc leads.
@@ -218,35 +135,38 @@ func (c *Context) ForgetJumps() {
 	c.anyJump = false
 }
 
+// callsOut is the pause with which compiled code asks Run, and not the scheduler, for a callout.
+const callsOut = wave.Pauses
+
 // Run runs the queue from Position, whose Resume must be compiled.
-func (c *Context) Run() (Reason, error) {
-	c.next = Resume(c.Queue[c.Position]).entry.Load()
+func (c *Context) Run() (wave.Pause, error) {
+	c.next = Resume(c.Current()).entry.Load()
 	for {
-		enter(c, unsafe.SliceData(c.Queue[c.Position]))
-		if installs.Load(); c.reason != needsStep {
-			return c.reason, nil
+		enter(c, unsafe.SliceData(c.Current()))
+		if c.unit.arena.installs.Load(); c.pause != callsOut {
+			return c.pause, nil
 		}
 		c.Select()
-		if err := c.do(c.step); err != nil {
+		if err := c.do(c.callout); err != nil {
 			return 0, err
 		}
 	}
 }
 
-func (c *Context) do(s *step) error {
+func (c *Context) do(s *callout) error {
 	switch {
 	case s.window >= 0 && c.refill(s):
 		c.outcome = refilled
-	case s.Value == nil, s.tentative && s.Value.Op == ir.Load && c.Machine.Guard != nil: // the guard must see it only once
-		c.outcome = abandoned
+	case s.Value == nil, s.tentative && s.Value.Op == ir.Load && c.Machine.Bounds != nil: // the bounds must see it only once
+		c.outcome = deoptimised
 	default:
 		c.outcome = interpreted
-		if s.window >= 0 && c.unit != nil && !s.noted.Load() {
+		if s.window >= 0 && !s.noted.Load() {
 			s.noted.Store(true)
 			c.unit.interpreted.Store(s.Value.Aux.(*ir.Access).PC, true)
 		}
-		if err := c.Machine.Do(&s.Step); err != nil {
-			if c.outcome = abandoned; !s.tentative {
+		if err := c.Machine.Do(&s.Operation); err != nil {
+			if c.outcome = deoptimised; !s.tentative {
 				return err
 			}
 		}

@@ -31,7 +31,9 @@ func denseVersion(b *ir.Block, loopLanes int) (dense *ir.Block, mask *ir.Value) 
 	return dense, mask
 }
 
-// leaveIfSparse is the start of a dense version.
+// leaveIfSparse is the start of a dense version. It clobbers RAX and RDX.
+//
+//	if tzcnt(mask) + lzcnt(mask) leaves no more than a quarter of the lanes: jmp sparse
 func (c *compiler) leaveIfSparse() {
 	if c.sparse.mask == nil {
 		return

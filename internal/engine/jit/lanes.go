@@ -7,21 +7,25 @@ import (
 	"github.com/softwave-gpu/softwave/internal/engine/jit/x86"
 )
 
+// shuffle gives each lane another's element. It clobbers RAX, laneReg and vector registers 0 to 5.
+//
+//	for known lanes:  vpermd of each slice that is read, and vpblendd
+//	for others:       for each lane: mov eax, [lane number];  vpbroadcastd [from + 4*rax];  vpblendd
 func (c *compiler) shuffle(v *ir.Value) {
 	from, to, lanes := c.lanesOf(v.Args[0]), c.lanesOf(v), c.block.Lanes
-	if c.loopLanes == wideLanes {
-		c.shuffleWide(from, to, v.Args[1])
+	if c.loopLanes == avx512Lanes {
+		c.shuffleAVX512(from, to, v.Args[1])
 		return
 	}
 	if pattern := v.Args[1]; pattern.Op == ir.Table {
-		for first := 0; first < lanes; first += sliceLanes {
-			c.permute(from, [sliceLanes]uint32(pattern.Aux.(*[64]uint32)[first:]))
+		for first := 0; first < lanes; first += avx2Lanes {
+			c.permute(from, [avx2Lanes]uint32(pattern.Aux.(*[64]uint32)[first:]))
 			c.Vex(x86.VmovupsTo, 0, 0, to.Plus(int32(4*first)))
 		}
 		return
 	}
 	c.eachSlice(false, func() {
-		for lane := range int32(sliceLanes) {
+		for lane := range int32(avx2Lanes) {
 			c.Op(x86.Mov, dword, x86.RAX, current(c.lanesOf(v.Args[1])).Plus(4*lane))
 			c.Imm(x86.And, dword, direct(x86.RAX), int32(lanes-1))
 			if c.Vex(x86.Vpbroadcastd, x86.Reg(min(lane, 1)), 0, from.Indexed(x86.RAX, 4)); lane > 0 {
@@ -33,13 +37,13 @@ func (c *compiler) shuffle(v *ir.Value) {
 }
 
 // permute fills register 0 with the given lanes of a vector, a slice of it at a time.
-func (c *compiler) permute(from x86.Operand, lanes [sliceLanes]uint32) {
-	var takers [64 / sliceLanes]byte
+func (c *compiler) permute(from x86.Operand, lanes [avx2Lanes]uint32) {
+	var takers [64 / avx2Lanes]byte
 	inPlace := true
 	for i, lane := range lanes {
-		inPlace = inPlace && int(lane)%sliceLanes == i
-		takers[int(lane)%c.block.Lanes/sliceLanes] |= 1 << i
-		lanes[i] %= sliceLanes
+		inPlace = inPlace && int(lane)%avx2Lanes == i
+		takers[int(lane)%c.block.Lanes/avx2Lanes] |= 1 << i
+		lanes[i] %= avx2Lanes
 	}
 	fetch, order := x86.Vmovups, x86.Reg(0)
 	if !inPlace {
@@ -51,23 +55,24 @@ func (c *compiler) permute(from x86.Operand, lanes [sliceLanes]uint32) {
 		if mask == 0 {
 			continue
 		}
-		if c.Vex(fetch, to, order, from.Plus(int32(slice*sliceBytes))); to != 0 {
+		if c.Vex(fetch, to, order, from.Plus(int32(slice*avx2Bytes))); to != 0 {
 			c.Vex(x86.Vpblendd, 0, 0, direct(to), mask)
 		}
 		to = 1
 	}
 }
 
-func (c *compiler) shuffleWide(from, to x86.Operand, pattern *ir.Value) {
+// shuffleAVX512 loads the vector into registers 2 to 5, and makes each slice with `vpermd` or `vpermi2d`.
+func (c *compiler) shuffleAVX512(from, to x86.Operand, pattern *ir.Value) {
 	const firstReg = 2
 	var all []x86.Operand
-	for i := range c.block.Lanes / wideLanes {
-		c.Evex(x86.Vmovups, firstReg+x86.Reg(i), 0, from.Plus(int32(4*wideLanes*i)))
+	for i := range c.block.Lanes / avx512Lanes {
+		c.Evex(x86.Vmovups, firstReg+x86.Reg(i), 0, from.Plus(int32(4*avx512Lanes*i)))
 		all = append(all, direct(firstReg+x86.Reg(i)))
 	}
-	for first := 0; first < c.block.Lanes; first += wideLanes {
+	for first := 0; first < c.block.Lanes; first += avx512Lanes {
 		if pattern.Op == ir.Table {
-			c.permuteWide(all, [wideLanes]uint32(pattern.Aux.(*[64]uint32)[first:]))
+			c.permuteAVX512(all, [avx512Lanes]uint32(pattern.Aux.(*[64]uint32)[first:]))
 		} else {
 			c.pickLanes(all, c.lanesOf(pattern).Plus(int32(4*first)))
 		}
@@ -75,15 +80,15 @@ func (c *compiler) shuffleWide(from, to x86.Operand, pattern *ir.Value) {
 	}
 }
 
-// permuteWide fills register 0 with the given lanes of up to four registers. It uses register 1.
-func (c *compiler) permuteWide(from []x86.Operand, lanes [wideLanes]uint32) {
+// permuteAVX512 fills register 0 with the given lanes of up to four registers. It clobbers register 1 and kReg.
+func (c *compiler) permuteAVX512(from []x86.Operand, lanes [avx512Lanes]uint32) {
 	var used []x86.Operand
 	for i, lane := range lanes {
-		source := from[int(lane/wideLanes)%len(from)]
+		source := from[int(lane/avx512Lanes)%len(from)]
 		if !slices.Contains(used, source) {
 			used = append(used, source)
 		}
-		lanes[i] = uint32(wideLanes*slices.Index(used, source)) + lane%wideLanes
+		lanes[i] = uint32(avx512Lanes*slices.Index(used, source)) + lane%avx512Lanes
 	}
 	c.pickLanes(used, c.slice(lanes[:]))
 }
@@ -101,14 +106,17 @@ func (c *compiler) pickLanes(from []x86.Operand, lanes x86.Operand) {
 		pick(0, from)
 		return
 	}
-	c.Evex(x86.Vptestmd, kReg, 0, c.ramp(2*wideLanes, 0))
+	c.Evex(x86.Vptestmd, kReg, 0, c.ramp(2*avx512Lanes, 0))
 	c.Evex(x86.Vmovups, 1, 0, direct(0))
 	pick(0, from[:2])
 	pick(1, from[2:])
 	c.Masked(x86.Vmovups, kReg, 0, 0, direct(1))
 }
 
-func (c *compiler) patch(s *step, done x86.Label) {
+// patch copies a value, unless some lane must be computed by the interpreter. It clobbers what a loop does.
+//
+//	mov rax, mask;  test rax, rax;  jne interpret;  copy each slice
+func (c *compiler) patch(s *callout, done x86.Label) {
 	c.move(x86.RAX, s.Value.Args[0])
 	c.Op(x86.Test, qword, x86.RAX, direct(x86.RAX))
 	c.JumpIf(x86.NotEqual, c.rarely(func() { c.interpret(s, done) }))

@@ -22,7 +22,7 @@ type vreg struct {
 	// uses is how many instructions have yet to read it, and next the first of those.
 	uses, next int32
 	inReg      bool
-	reg, mask  x86.Reg // mask is the mask register that has its truth, or 0
+	reg, mask  x86.Reg // mask is the mask register that holds it as a condition, or 0
 	marked     bool    // during a pass over the code
 	number     int32   // from 1, among the vregs of one slice's code
 }
@@ -67,8 +67,8 @@ type instruction struct {
 }
 
 // parts is a value as vregs: its low and high halves and, for an I64, the same
-// as whole numbers, lanes 0, 1, 4, 5 and so on, and the others. Either may be missing.
-type parts struct{ halves, whole [2]*vreg }
+// as 64-bit elements, lanes 0, 1, 4, 5 and so on, and the others. Either may be missing.
+type parts struct{ halves, quads [2]*vreg }
 
 type loopCompiler struct {
 	*compiler
@@ -89,6 +89,10 @@ func (c *compiler) newLoop(width int) *loopCompiler {
 	return &loopCompiler{compiler: c, code: c.scratch.code[0][:0], width: width, vregs: make([]*vreg, 2*width), lowered: map[*ir.Value]*parts{}, memory: map[x86.Operand]*vreg{}}
 }
 
+// loop emits a stage of lane-local values. It clobbers RAX, RCX, RDX and all vector and mask registers.
+//
+//	for each slice:  load the inputs;  compute;  store what later stages or the wave's registers need
+//	                 or [ballot], the slice's bits;  jump to deoptimise unless what is required holds
 func (c *compiler) loop(s *stage) {
 	l := c.newLoop(c.loopLanes)
 	storeTo := func(w interp.Word, from *vreg) {
@@ -151,13 +155,15 @@ func (l *loopCompiler) both(x, y *vreg) *vreg {
 	return l.op(commutes, x86.Vpand, x, y)
 }
 
-// once computes a uniform value that only vector instructions can.
+// once computes a uniform value that only vector instructions can. It clobbers the vector registers.
+//
+//	vpbroadcastd each argument;  compute;  vmovd [frame], the result
 func (c *compiler) once(v *ir.Value) {
-	l := c.newLoop(sliceLanes)
+	l := c.newLoop(avx2Lanes)
 	l.lowered[v] = l.lower(v)
 	to := address(c.placeOf(v)[0])
 	if v.Type == ir.I64 {
-		l.code = append(l.code, instruction{form: store, op: x86.VmovlpsTo, src: []*vreg{l.whole(v)[0]}, address: to})
+		l.code = append(l.code, instruction{form: store, op: x86.VmovlpsTo, src: []*vreg{l.quads(v)[0]}, address: to})
 	} else {
 		l.code = append(l.code, instruction{form: store, op: x86.VmovdTo, src: []*vreg{l.halves(v)[0]}, address: to})
 	}
@@ -198,7 +204,7 @@ func (l *loopCompiler) partsOf(v *ir.Value) *parts {
 	}
 	if lo, hi := uint32(v.Imm), uint32(v.Imm>>32); v.Op == ir.Const && v.Type == ir.I64 {
 		both := l.inMemory(loaded, l.slice([]uint32{lo, hi}))
-		p.whole = [2]*vreg{both, both}
+		p.quads = [2]*vreg{both, both}
 	}
 	return p
 }
@@ -206,26 +212,26 @@ func (l *loopCompiler) partsOf(v *ir.Value) *parts {
 func (l *loopCompiler) halves(v *ir.Value) [2]*vreg {
 	p := l.partsOf(v)
 	if p.halves[0] == nil {
-		p.halves = [2]*vreg{l.lowWords(p.whole), l.op(binary, x86.Vshufps, p.whole[0], p.whole[1]).with(l, 0xdd)}
+		p.halves = [2]*vreg{l.lowWords(p.quads), l.op(binary, x86.Vshufps, p.quads[0], p.quads[1]).with(l, 0xdd)}
 	}
 	return p.halves
 }
 
-func (l *loopCompiler) lowWords(whole [2]*vreg) *vreg {
-	return l.op(binary, x86.Vshufps, whole[0], whole[1]).with(l, 0x88)
+func (l *loopCompiler) lowWords(quads [2]*vreg) *vreg {
+	return l.op(binary, x86.Vshufps, quads[0], quads[1]).with(l, 0x88)
 }
 
-// whole is an I64 as whole numbers. For an I32 it has each lane twice.
-func (l *loopCompiler) whole(v *ir.Value) [2]*vreg {
+// quads is an I64 as 64-bit elements. For an I32 it has each lane twice.
+func (l *loopCompiler) quads(v *ir.Value) [2]*vreg {
 	p := l.partsOf(v)
-	if p.whole[0] == nil {
+	if p.quads[0] == nil {
 		lo, hi := p.halves[0], p.halves[v.Type-1]
-		p.whole[0] = l.op(binary, x86.Vunpcklps, lo, hi)
-		if p.whole[1] = p.whole[0]; !v.Uniform {
-			p.whole[1] = l.op(binary, x86.Vunpckhps, lo, hi)
+		p.quads[0] = l.op(binary, x86.Vunpcklps, lo, hi)
+		if p.quads[1] = p.quads[0]; !v.Uniform {
+			p.quads[1] = l.op(binary, x86.Vunpckhps, lo, hi)
 		}
 	}
-	return p.whole
+	return p.quads
 }
 
 // op appends an instruction.

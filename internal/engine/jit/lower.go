@@ -5,9 +5,16 @@ import (
 	"github.com/softwave-gpu/softwave/internal/engine/jit/x86"
 )
 
-// vectorForm says whether lower can compile a lane-local operation.
+// vectorForm says whether lower can compile a lane-local operation. The interpreter does the others.
 func vectorForm(v *ir.Value) bool {
-	return v.Op != ir.Call && (v.Op < ir.LeadingZeros || v.Op > ir.OnesCount)
+	switch v.Op {
+	case ir.Table, ir.Splat, ir.Pack, ir.Lo, ir.Hi, ir.Ballot, ir.Unballot, ir.MulWideU, ir.MulWideS,
+		ir.IntToFloat, ir.FloatToInt, ir.Widen, ir.Narrow, ir.FromHalf, ir.ToHalf,
+		ir.AndNot, ir.LtS, ir.LeU, ir.Select, ir.SarHalves, ir.PickBytes:
+		return true
+	}
+	_, listed := hostOps[v.Op]
+	return listed || v.Op.Shifts()
 }
 
 type hostOp struct {
@@ -34,7 +41,7 @@ var shifts = map[ir.Op][2]x86.Vex{
 // predicates is vcmpps's code for each set of relations.
 var predicates = [16]byte{0x0b, 0x11, 0x00, 0x12, 0x1e, 0x0c, 0x1d, 0x07, 0x03, 0x19, 0x08, 0x1a, 0x16, 0x04, 0x15, 0x0f}
 
-// middleSwapped is vpermq's control for going between the order of lanes and that of parts.whole.
+// middleSwapped is vpermq's control for going between the order of lanes and that of parts.quads.
 const middleSwapped = 0xd8
 
 func one(r *vreg) *parts { return &parts{halves: [2]*vreg{r}} }
@@ -48,7 +55,7 @@ func (l *loopCompiler) lower(v *ir.Value) *parts {
 	case ir.Splat:
 		return l.partsOf(v.Args[0])
 	case ir.Lo, ir.Hi:
-		return one(l.halves(v.Args[0])[v.Op-ir.Lo])
+		return one(l.halves(v.Args[0])[v.Op.Half()])
 	case ir.Unballot:
 		return one(l.unballot(v.Args[0]))
 	case ir.MulWideU:
@@ -66,25 +73,25 @@ func (l *loopCompiler) lower(v *ir.Value) *parts {
 		return one(l.apply(v, false, src[0]))
 	}
 	for _, a := range v.Args {
-		w := l.whole(a)
+		w := l.quads(a)
 		src[0], src[1] = append(src[0], w[0]), append(src[1], w[1])
 	}
 	both := [2]*vreg{l.apply(v, true, src[0]), l.apply(v, true, src[1])}
 	if v.Type == ir.I32 {
 		return one(l.lowWords(both))
 	}
-	return &parts{whole: both}
+	return &parts{quads: both}
 }
 
 // apply is an operation whose arguments and result are all of one width.
-func (l *loopCompiler) apply(v *ir.Value, wide bool, src []*vreg) *vreg {
+func (l *loopCompiler) apply(v *ir.Value, double bool, src []*vreg) *vreg {
 	switch v.Op {
 	case ir.AndNot:
 		return l.op(binary, x86.Vpandn, src[1], src[0])
 	case ir.LtS:
 		return l.op(binary, x86.Vpcmpgtd, src[1], src[0])
 	case ir.LeU:
-		if l.wide() {
+		if l.avx512() {
 			const notAbove = 2
 			return l.op(binary, x86.Vpcmpud, src[0], src[1]).with(l, notAbove)
 		}
@@ -102,7 +109,7 @@ func (l *loopCompiler) apply(v *ir.Value, wide bool, src []*vreg) *vreg {
 		return l.op(binary, shifts[v.Op][1], src[0], l.op(commutes, x86.Vpand, src[1], l.constant(31)))
 	}
 	host := hostOps[v.Op]
-	if wide && v.Op >= ir.FAdd {
+	if double && v.Op.Float() {
 		host.op = host.op.Double()
 	}
 	r := l.op(host.form, host.op, src...)
@@ -136,6 +143,9 @@ func (l *loopCompiler) unballot(mask *ir.Value) *vreg {
 	return r
 }
 
+// multiplyWide gives both halves of 32-bit products. The host multiplies only even lanes, so the odd ones are shifted down.
+//
+//	vpmuludq evens, x, y;  vpsrlq x, 32;  vpsrlq y, 32;  vpmuludq odds, x, y;  then blend the low words, and the high
 func (l *loopCompiler) multiplyWide(op x86.Vex, v *ir.Value) *parts {
 	down, up := x86.Vpsrld.Double(), x86.Vpslld.Double()
 	var even, odd [2]*vreg
@@ -146,8 +156,8 @@ func (l *loopCompiler) multiplyWide(op x86.Vex, v *ir.Value) *parts {
 		}
 	}
 	evens, odds := l.op(commutes, op, even[:]...), l.op(commutes, op, odd[:]...)
-	if l.wide() {
-		return l.wideHalves(evens, odds)
+	if l.avx512() {
+		return l.productHalvesAVX512(evens, odds)
 	}
 	const oddLanes = 0xaa
 	return &parts{halves: [2]*vreg{
@@ -183,10 +193,10 @@ func (l *loopCompiler) convert(v *ir.Value) *parts {
 		return one(l.op(unary, x86.Vpmovzxwd, l.op(outward, x86.Vcvtps2phTo, l.halves(from)[0]).with(l, byte(v.Imm))))
 	case !resizes:
 		return one(l.op(unary, op, l.halves(from)[0]))
-	case l.wide():
-		return l.convertWide(v, op)
+	case l.avx512():
+		return l.convertAVX512(v, op)
 	case from.Type == ir.I64:
-		w := l.whole(from)
+		w := l.quads(from)
 		joined := l.op(binary, x86.Vinsertf128, l.op(unary, op, w[0]), l.op(unary, op, w[1])).with(l, 1)
 		return one(l.op(unary, x86.Vpermq, joined).with(l, middleSwapped))
 	case v.Op == ir.FromHalf:
@@ -194,6 +204,6 @@ func (l *loopCompiler) convert(v *ir.Value) *parts {
 		return one(l.op(unary, op, l.op(unary, x86.Vpermq, l.op(binary, x86.Vpackusdw, x, x)).with(l, middleSwapped)))
 	default:
 		ordered := l.op(unary, x86.Vpermq, l.halves(from)[0]).with(l, middleSwapped)
-		return &parts{whole: [2]*vreg{l.op(unary, op, ordered), l.op(unary, op, l.op(outward, x86.VextractTo, ordered).with(l, 1))}}
+		return &parts{quads: [2]*vreg{l.op(unary, op, ordered), l.op(unary, op, l.op(outward, x86.VextractTo, ordered).with(l, 1))}}
 	}
 }

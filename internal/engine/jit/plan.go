@@ -8,7 +8,7 @@ import (
 	"github.com/softwave-gpu/softwave/internal/engine/jit/x86"
 )
 
-// stage is one step of a block's code: a loop over lane-local values, or one
+// stage is one part of a block's code: a loop over lane-local values, or one
 // operation of another sort.
 type stage struct {
 	loop     []*ir.Value

@@ -2,7 +2,6 @@ package jit
 
 import (
 	"slices"
-	"sync/atomic"
 	"unsafe"
 
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
@@ -19,9 +18,10 @@ const (
 	trailCount = 128
 )
 
-var nextTrail atomic.Uint32
-
 // prefetch asks for the lines that an access with a pattern will need, if it moves on as it last did for this wave.
+// It clobbers RAX and RDX.
+//
+//	rax = pointer - [this wave's trail];  [trail] = pointer;  prefetcht0 [pointer + line + 2*rax] for each line
 func (c *compiler) prefetch(v *ir.Value) {
 	const most = 32
 	var lines []int32
@@ -31,7 +31,7 @@ func (c *compiler) prefetch(v *ir.Value) {
 	slices.Sort(lines)
 	lines = slices.Compact(lines)
 	pointer, near := c.register(pointerOf(v)), c.NewLabel()
-	last := field(unsafe.Offsetof(layout.trails)+uintptr(nextTrail.Add(1)%trailCount)*unsafe.Sizeof(layout.trails[0])).Indexed(x86.RDX, 8)
+	last := field(unsafe.Offsetof(layout.trails)+uintptr(c.arena.nextTrail.Add(1)%trailCount)*unsafe.Sizeof(layout.trails[0])).Indexed(x86.RDX, 8)
 	c.Op(x86.Mov, qword, x86.RDX, positionField)
 	c.Op(x86.Mov, qword, x86.RAX, direct(pointer))
 	c.Op(x86.Sub, qword, x86.RAX, last)

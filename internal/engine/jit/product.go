@@ -17,7 +17,11 @@ func vectorField(i int) x86.Operand { return field(unsafe.Offsetof(layout.vector
 
 var productEndField = field(unsafe.Offsetof(layout.productEnd))
 
-func (c *compiler) product(s *step) bool {
+// product calls the routine for a matrix product, if its shape has one. It clobbers RAX, RCX, RDX, RSI and all vector registers.
+//
+//	for each vector: lea rax, [vector];  mov [ctx.vectors + 8*i], rax
+//	call routine
+func (c *compiler) product(s *callout) bool {
 	routine, places := c.arena.productRoutine(productKey{s.Value.Aux.(*ir.Product), c.loopLanes}, c.block.Lanes), slices.Concat(s.Out, s.In)
 	if routine == 0 || len(places) > ir.MaxProductVectors {
 		return false
@@ -43,20 +47,20 @@ type productKey struct {
 }
 
 // productRoutine is the address of a shape's routine, or 0 if it has none.
-func (a *arena) productRoutine(p productKey, lanes int) uintptr {
+func (a *Arena) productRoutine(p productKey, lanes int) uintptr {
 	a.sharedMu.Lock()
 	defer a.sharedMu.Unlock()
 	routine, known := a.products[p]
 	if !known {
 		if code := emitProduct(p, lanes); code != nil {
-			routine, _ = a.shared.install(a, code, "gpu_matrix") // on failure, the interpreter does it
+			routine, _ = a.shared.install(code, "gpu_matrix") // on failure, the interpreter does it
 		}
 		a.products[p] = routine
 	}
 	return routine
 }
 
-// tile is one slice of the result. At each step it multiplies one element of
+// tile is one slice of the result. For each k it multiplies one element of
 // the left factor by a slice of the right.
 type tile struct {
 	sum         ir.Element
@@ -129,6 +133,12 @@ func takeBlock(rest []tile) (rows [][]tile, left []tile) {
 	return rows, rest
 }
 
+// emitProduct makes a shape's routine.
+//
+//	for each block of up to maxSums slices of the result:
+//	    load the sums
+//	    for each term and k:  vmovups the right factors;  for each row: vpbroadcastd the left factor;  vfmadd231ps
+//	    store the sums
 func emitProduct(p productKey, lanes int) *x86.Asm {
 	rest := tiles(p, lanes)
 	if rest == nil {

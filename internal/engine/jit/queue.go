@@ -4,6 +4,7 @@ import (
 	"unsafe"
 
 	"github.com/softwave-gpu/softwave/internal/engine/jit/x86"
+	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
 
 // This file is the code that goes from one wave to the next, and from one group to the next.
@@ -29,9 +30,11 @@ const (
 	TailWord = 112
 )
 
-var queueField = field(unsafe.Offsetof(layout.Queue))
+var queueField = field(unsafe.Offsetof(layout.Waves))
 
-// nextWave goes on with the next wave of the queue, if there is one.
+// nextWave goes on with the next wave of the queue, if there is one. It clobbers RAX, and changes the wave.
+//
+//	mov rax, [ctx.Position];  add rax, 1;  cmp rax, [ctx.Count];  jae atEnd;  enterWave
 func nextWave(a *x86.Asm, atEnd x86.Label) {
 	a.Op(x86.Mov, qword, x86.RAX, positionField)
 	a.Imm(x86.Add, qword, direct(x86.RAX), 1)
@@ -41,6 +44,8 @@ func nextWave(a *x86.Asm, atEnd x86.Label) {
 }
 
 // enterWave goes on with the wave at the position in RAX.
+//
+//	mov [ctx.Position], rax;  mov wave, [ctx.Waves + 24*rax];  mov rax, [wave.Resume];  jmp [rax]
 func enterWave(a *x86.Asm) {
 	a.Op(x86.Store, qword, x86.RAX, positionField)
 	a.Op(x86.Lea, qword, x86.RAX, x86.At(x86.RAX, 0).Indexed(x86.RAX, 2)) // a slice is three words
@@ -49,7 +54,11 @@ func enterWave(a *x86.Asm) {
 	a.JumpThrough(x86.At(x86.RAX, 0))
 }
 
-// queueEnd runs the queue again if all its waves are at a barrier, or can be the next group's.
+// queueEnd follows the last wave of the queue. It may clobber any register.
+//
+//	if [ctx.Absent] == 0:                       all wait at the barrier, so start again with the first
+//	if [ctx.Repeat.Left] > 0 and all have ended: copy the images over the waves, set the group's ID, and start again
+//	else:                                       jmp finished
 func queueEnd(a *x86.Asm, finished x86.Label) {
 	repeat := func(offset uintptr) x86.Operand { return field(unsafe.Offsetof(layout.Repeat) + offset) }
 	left, id := repeat(unsafe.Offsetof(Repeat{}.Left)), repeat(unsafe.Offsetof(Repeat{}.ID))
@@ -59,7 +68,7 @@ func queueEnd(a *x86.Asm, finished x86.Label) {
 		top := a.Here()
 		a.Op(x86.Mov, qword, waveReg, x86.At(x86.RBX, 0))
 		body()
-		a.Imm(x86.Add, qword, direct(x86.RBX), int32(unsafe.Sizeof(layout.Queue[0])))
+		a.Imm(x86.Add, qword, direct(x86.RBX), int32(unsafe.Sizeof(layout.Waves[0])))
 		a.Imm(x86.Sub, qword, direct(x86.R8), 1)
 		a.JumpIf(x86.NotEqual, top)
 	}
@@ -67,7 +76,7 @@ func queueEnd(a *x86.Asm, finished x86.Label) {
 	copyImage := func(size x86.Operand, unit, word int32) {
 		a.Const(x86.RCX, 0)
 		top := a.Here()
-		for at := int32(0); at < 4*unit; at += sliceBytes {
+		for at := int32(0); at < 4*unit; at += avx2Bytes {
 			a.Vex(x86.Vmovups, 0, 0, x86.At(x86.RSI, at).Indexed(x86.RCX, 1))
 			a.Vex(x86.VmovupsTo, 0, 0, x86.At(waveReg, 4*word+at).Indexed(x86.RCX, 1))
 		}
@@ -90,7 +99,7 @@ func queueEnd(a *x86.Asm, finished x86.Label) {
 	a.Imm(x86.Cmp, dword, left, 0)
 	a.JumpIf(x86.Equal, finished)
 	eachWave(func() {
-		a.Imm(x86.Cmp, dword, statusField, Ended)
+		a.Imm(x86.Cmp, dword, statusField, int32(wave.Ended))
 		a.JumpIf(x86.NotEqual, finished)
 	})
 	a.Imm(x86.Sub, dword, left, 1)

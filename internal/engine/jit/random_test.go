@@ -74,9 +74,9 @@ func (g *generator) keep(values ...*ir.Value) {
 }
 
 func (g *generator) arithmetic() {
-	r, word, wide := g.r, pick(g.r, g.word, g.word, g.uniform), g.r.IntN(3) == 0
+	r, word, long := g.r, pick(g.r, g.word, g.word, g.uniform), g.r.IntN(3) == 0
 	arg := func() *ir.Value {
-		if wide {
+		if long {
 			return g.Pack(word(), word())
 		}
 		return word()
@@ -155,7 +155,7 @@ func (g *generator) access() {
 	} else if a.Size == 4 {
 		count = 1 + r.IntN(4)
 	}
-	a.Whole = a.Space == ir.Global && !atomic && count%2 == 0 && r.IntN(2) == 0
+	a.Indivisible = a.Space == ir.Global && !atomic && count%2 == 0 && r.IntN(2) == 0
 	var data []*ir.Value
 	for i := range count {
 		a.Offsets, data = append(a.Offsets, first+int32(i*a.Size)), append(data, g.word())

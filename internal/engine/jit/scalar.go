@@ -113,6 +113,7 @@ func (c *compiler) putLater(v *ir.Value) bool {
 	return false
 }
 
+// putScalar emits `mov [wave+word], value`. It clobbers RAX.
 func (c *compiler) putScalar(p ir.Put) {
 	c.locked = 0
 	v, to := p.Value, interp.Register(false, p.Index, p.Value.Type, 0)
@@ -154,6 +155,22 @@ var (
 	}
 )
 
+// scalarForm says whether scalar can compile a uniform operation.
+func scalarForm(v *ir.Value) bool {
+	switch v.Op {
+	case ir.Splat, ir.Lo, ir.Hi, ir.Pack, ir.MulWideU, ir.MulWideS, ir.AndNot, ir.Select, ir.ReadLane:
+		return true
+	}
+	_, plain := scalarOps[v.Op]
+	_, compares := conditions[v.Op]
+	return plain || compares || v.Op.Shifts()
+}
+
+// scalar computes a uniform value in one of valueRegs, which it may first spill to the frame. It clobbers RAX.
+//
+//	add r, y                               and likewise for most
+//	xor r, r;  cmp x, y;  setcc r;  neg r  for a comparison
+//	cmp r, y;  cmovcc r, y                 for a minimum or a maximum
 func (c *compiler) scalar(v *ir.Value) {
 	x, y, size := v.Args[0], v.Args[len(v.Args)-1], sizeOf(v)
 	switch v.Op {

@@ -1,10 +1,10 @@
 package jit
 
 import (
-	"sync/atomic"
 	"unsafe"
 
 	"github.com/softwave-gpu/softwave/internal/engine/jit/x86"
+	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
 
 // Each thread keeps its own score of how often a plain block runs, and of how
@@ -13,16 +13,19 @@ import (
 
 const (
 	scoreCount = 1 << 12
-	// A run earns a block one credit, and being abandoned costs it this many.
+	// A run earns a block one credit, and deoptimising costs it this many.
 	penalty = 8
 	// patience times Linker.Heat is the most credit, and the most debt, that a block can have.
 	patience = 4
 )
 
-var nextScore atomic.Uint32
-
+// keepScore counts a run of the block, and for a trace emits the code at c.deoptimise, which clobbers RAX.
+//
+//	plain:       add [ctx.heat+n], 2^32/Heat;  jc pause(Hot)
+//	trace:       add [ctx.credit+n], 1
+//	deoptimise:  take the penalty from the credit;  jump to the plain block, or pause(Deoptimised) if too much is owed
 func (c *compiler) keepScore() {
-	plain, n := c.linker.Plain, uintptr(nextScore.Add(1)%scoreCount)
+	plain, n := c.linker.Plain, uintptr(c.arena.nextScore.Add(1)%scoreCount)
 	if plain == nil {
 		return
 	}
@@ -30,7 +33,7 @@ func (c *compiler) keepScore() {
 		c.Imm(x86.Add, dword, field(unsafe.Offsetof(layout.heat)+4*n), int32(1<<32/uint64(max(c.linker.Heat, 2))))
 		c.JumpIf(x86.Below, c.rarely(func() {
 			c.loadLink(plain)
-			c.Jump(c.Outside(c.arena.runtime.hot))
+			c.Jump(c.pause(wave.Hot))
 		}))
 		return
 	}
@@ -39,7 +42,7 @@ func (c *compiler) keepScore() {
 	}
 	credit, most := field(unsafe.Offsetof(layout.credit)+8*n), patience*int32(c.linker.Heat)
 	c.Imm(x86.Add, qword, credit, 1)
-	c.abandon = c.rarely(func() {
+	c.deoptimise = c.rarely(func() {
 		bankrupt := c.NewLabel()
 		c.Const(x86.RAX, uint64(most))
 		c.Op(x86.Cmp, qword, x86.RAX, credit)
@@ -52,6 +55,6 @@ func (c *compiler) keepScore() {
 		c.Bind(bankrupt)
 		c.Imm(x86.Mov, qword, credit, 0)
 		c.loadLink(plain)
-		c.Jump(c.Outside(c.arena.runtime.misled))
+		c.Jump(c.pause(wave.Deoptimised))
 	})
 }

@@ -16,7 +16,7 @@ import (
 type element struct {
 	offset int32       // in host memory
 	lanes  x86.Operand // where its data is, or goes
-	joint  x86.Reg     // if not 0, where the halves of a wide slice meet
+	joint  x86.Reg     // if not 0, where the halves of an AVX-512 slice meet
 }
 
 var (
@@ -34,10 +34,10 @@ func (s *site) elements() []element {
 			offset *= int32(s.block.Lanes)
 		}
 		if s.op != ir.Load {
-			all = append(all, element{offset: offset, lanes: address(s.step.In[ir.ArgData+i][0])})
-		} else if to := s.step.Out[i][0]; to.Area != interp.Constant {
+			all = append(all, element{offset: offset, lanes: address(s.callout.In[ir.ArgData+i][0])})
+		} else if to := s.callout.Out[i][0]; to.Area != interp.Constant {
 			all = append(all, element{offset: offset, lanes: address(to)})
-		} else if s.Whole {
+		} else if s.Indivisible {
 			all = append(all, element{offset: offset, lanes: field(unsafe.Offsetof(layout.scratch))})
 		}
 	}
@@ -59,7 +59,7 @@ func (s *site) laneAt(offset x86.Operand) x86.Operand {
 // inSlice is the host address of a lane of the current slice.
 func (s *site) inSlice(lane int32) x86.Operand {
 	if s.Pattern != nil {
-		return x86.At(s.pointer, fromPointer(s.step.Value, s.first+int(lane)))
+		return x86.At(s.pointer, fromPointer(s.callout.Value, s.first+int(lane)))
 	}
 	return s.laneAt(s.here(s.offsets).Plus(4 * lane))
 }
@@ -90,6 +90,7 @@ func (s *site) here(lanes x86.Operand) x86.Operand {
 	return lanes.Plus(int32(4 * s.first))
 }
 
+// transfer moves the data of an access that has passed its range check, in a loop over slices. It clobbers what access does.
 func (s *site) transfer() {
 	if s.op == ir.Atomic {
 		s.atomic()
@@ -100,29 +101,32 @@ func (s *site) transfer() {
 		s.eachRound(s.width(), true, func() { s.byHalves(elements, s.apart) })
 		return
 	}
-	wide, done := s.width() == wideLanes, s.NewLabel()
-	if !s.full && (!wide || s.Scattered) {
+	avx512, done := s.width() == avx512Lanes, s.NewLabel()
+	if !s.full && (!avx512 || s.Scattered) {
 		s.Const(laneReg, 0)
 		s.ifRagged(elements, done)
 	}
 	s.eachRound(s.width(), false, func() {
-		if wide {
-			s.anySixteen(elements, done)
+		if avx512 {
+			s.moveAVX512(elements, done)
 		} else {
-			s.eight(elements)
+			s.moveAVX2(elements)
 		}
 	})
 	s.Bind(done)
 }
 
 func (s *site) mayBeContiguous() bool {
-	return s.stride() != 0 && !s.Whole && (s.op == ir.Load || len(s.Offsets) == 1 || s.Space == ir.Private)
+	return s.stride() != 0 && !s.Indivisible && (s.op == ir.Load || len(s.Offsets) == 1 || s.Space == ir.Private)
 }
 
-func (s *site) mayBroadcast() bool { return s.op == ir.Load && s.Size == 4 && !s.Whole }
+func (s *site) mayBroadcast() bool { return s.op == ir.Load && s.Size == 4 && !s.Indivisible }
 
-// eight moves the slice of eight lanes at laneReg.
-func (s *site) eight(elements []element) {
+// moveAVX2 moves the slice of eight lanes at laneReg. It clobbers RAX, RDX, RDI, R9 and vector registers 0 to 8.
+//
+//	if no lane is active: skip;  if only some are: laneByLane
+//	if the offsets are the first plus a ramp: contiguous;  else scattered
+func (s *site) moveAVX2(elements []element) {
 	next := s.NewLabel()
 	// The rare paths are emitted later, when nothing of the compiler's state may be used.
 	orElse := func(way func([]element)) x86.Label {
@@ -133,9 +137,9 @@ func (s *site) eight(elements []element) {
 	}
 	if !s.full {
 		s.ShiftBy(x86.Shr, qword, x86.RDI, direct(maskReg), laneReg)
-		s.Imm(x86.And, dword, direct(x86.RDI), 1<<sliceLanes-1)
+		s.Imm(x86.And, dword, direct(x86.RDI), 1<<avx2Lanes-1)
 		s.JumpIf(x86.Equal, next)
-		s.Imm(x86.Cmp, dword, direct(x86.RDI), 1<<sliceLanes-1)
+		s.Imm(x86.Cmp, dword, direct(x86.RDI), 1<<avx2Lanes-1)
 		s.JumpIf(x86.NotEqual, orElse(s.laneByLane))
 	}
 	s.Vex(x86.Vpbroadcastd, 0, 0, current(s.offsets))
@@ -170,7 +174,9 @@ func (s *site) ifRagged(elements []element, done x86.Label) {
 	}))
 }
 
-// contiguous moves a slice whose lanes lie end to end from an address.
+// contiguous moves a slice whose lanes lie end to end from an address. It clobbers vector registers 0 and 1.
+//
+//	vmovups, or vpmovzx, to load;  vmovups, after vpshufb has packed bytes or halves, to store
 func (s *site) contiguous(elements []element, first x86.Operand, slice func(x86.Operand) x86.Operand) {
 	for _, e := range elements {
 		at := first.Plus(e.offset)
@@ -185,9 +191,9 @@ func (s *site) contiguous(elements []element, first x86.Operand, slice func(x86.
 			continue
 		}
 		// Gather the low bytes within each half, then join the halves.
-		picks, join, store := [sliceLanes]uint32{0: 0x0c080400, 4: 0x0c080400}, x86.Vunpcklps, x86.VmovlpsTo
+		picks, join, store := [avx2Lanes]uint32{0: 0x0c080400, 4: 0x0c080400}, x86.Vunpcklps, x86.VmovlpsTo
 		if s.Size == 2 {
-			picks = [sliceLanes]uint32{0: 0x05040100, 1: 0x0d0c0908, 4: 0x05040100, 5: 0x0d0c0908}
+			picks = [avx2Lanes]uint32{0: 0x05040100, 1: 0x0d0c0908, 4: 0x05040100, 5: 0x0d0c0908}
 			join, store = join.Double(), x86.VmovupsTo.Short()
 		}
 		s.Vex(x86.Vpshufb, 0, 0, s.slice(picks[:]))
@@ -209,7 +215,7 @@ func (s *site) run(elements []element) int {
 	return n
 }
 
-// scattered moves a whole slice. Register 0 holds how far each lane is from the first.
+// scattered moves a full slice. Register 0 holds how far each lane is from the first.
 func (s *site) scattered(elements []element) {
 	if len(elements) == 0 {
 		return
@@ -219,7 +225,7 @@ func (s *site) scattered(elements []element) {
 		apart := s.NewLabel()
 		s.Vex(x86.Vptest, 0, 0, direct(0))
 		s.JumpIf(x86.NotEqual, apart)
-		s.broadcast(elements, sliceLanes)
+		s.broadcast(elements, avx2Lanes)
 		s.Jump(done)
 		s.Bind(apart)
 	}
@@ -227,11 +233,11 @@ func (s *site) scattered(elements []element) {
 	s.Bind(done)
 }
 
-// broadcast loads a slice whose lanes are all in one place.
+// broadcast loads a slice whose lanes are all in one place, with `vpbroadcastd`. It clobbers RAX and vector register 0.
 func (s *site) broadcast(elements []element, width int) {
 	first := s.inSlice(0)
 	for _, e := range elements {
-		if vector(&s.Asm, width, x86.Vpbroadcastd, 0, 0, first.Plus(e.offset)); width == wideLanes {
+		if vector(&s.Asm, width, x86.Vpbroadcastd, 0, 0, first.Plus(e.offset)); width == avx512Lanes {
 			s.Evex(x86.VmovupsTo, 0, 0, s.here(e.lanes))
 		} else {
 			s.deliver(0, e, s.here(e.lanes))
@@ -239,7 +245,7 @@ func (s *site) broadcast(elements []element, width int) {
 	}
 }
 
-// apart moves a whole slice, wherever its lanes are.
+// apart moves a full slice, wherever its lanes are. It clobbers RAX, RDX and vector registers 0 to 8.
 func (s *site) apart(elements []element) {
 	switch n := s.run(elements); {
 	case s.op == ir.Load && s.Size == 4:
@@ -247,7 +253,7 @@ func (s *site) apart(elements []element) {
 	case n == len(elements) && n > 1:
 		s.storeRun(elements)
 	default:
-		for lane := range int32(sliceLanes) {
+		for lane := range int32(avx2Lanes) {
 			at := s.inSlice(lane)
 			for _, e := range elements {
 				s.moveElement(x86.RDX, at.Plus(e.offset), s.here(e.lanes).Plus(4*lane))
@@ -272,23 +278,23 @@ func (s *site) loadApart(elements []element) {
 	}
 }
 
-// loadSingles loads up to four dwords for each lane, and joins them in registers.
+// loadSingles loads up to four dwords for each lane: `vpbroadcastd` from its address, then `vpblendd`.
 // The two halves of the slice are joined last, so that neither waits for the other.
 func (s *site) loadSingles(elements []element) {
 	const upper, incoming = 4, 8
 	var filled, inUpper byte
-	for lane := range int32(sliceLanes) {
+	for lane := range int32(avx2Lanes) {
 		if filled>>lane&1 != 0 {
 			continue
 		}
 		at, takers := s.inOrder(lane), byte(1<<lane)
-		for other := lane + 1; other < sliceLanes && s.Pattern != nil; other++ {
+		for other := lane + 1; other < avx2Lanes && s.Pattern != nil; other++ {
 			if s.inSlice(other) == at {
 				takers |= 1 << other
 			}
 		}
 		half, starts := x86.Reg(0), lane == 0
-		if lane >= sliceLanes/2 {
+		if lane >= avx2Lanes/2 {
 			half, starts = upper, inUpper == 0
 			inUpper |= takers
 		}
@@ -310,7 +316,7 @@ func (s *site) loadSingles(elements []element) {
 	}
 }
 
-// transpose turns the four dwords of each half of registers 0 to 3 from rows to columns.
+// transpose turns the four dwords of each half of registers 0 to 3 from rows to columns, with `vunpck`. It clobbers 4 to 7.
 func (s *site) transpose() {
 	for _, pass := range []struct {
 		low, high x86.Vex
@@ -327,6 +333,7 @@ func (s *site) transpose() {
 	}
 }
 
+// loadRun loads each lane's two or four dwords with one instruction, and transposes them. It clobbers vector registers 0 to 7.
 func (s *site) loadRun(run []element) {
 	at := func(lane int) x86.Operand { return s.inSlice(int32(lane)).Plus(run[0].offset) }
 	if len(run) == 4 {
@@ -350,6 +357,7 @@ func (s *site) loadRun(run []element) {
 	}
 }
 
+// storeRun is the reverse of loadRun.
 func (s *site) storeRun(run []element) {
 	at := func(lane int) x86.Operand { return s.inSlice(int32(lane)).Plus(run[0].offset) }
 	for i, e := range run {
@@ -385,7 +393,9 @@ func (s *site) moveElement(through x86.Reg, memory, data x86.Operand) {
 	}
 }
 
-// eachBit emits a loop over the bits of RDI, which count from laneReg. The body has the lane in RDX.
+// eachBit emits a loop over the bits of RDI, which count from laneReg. It clobbers RAX, RDX and RDI.
+//
+//	top: tzcnt rdx, rdi;  add edx, ecx;  mov eax, [offsets + 4*rdx];  body;  blsr rdi, rdi;  jne top
 func (s *site) eachBit(body func(memory x86.Operand)) {
 	top := s.Here()
 	s.Op(x86.Tzcnt, qword, x86.RDX, direct(x86.RDI))
@@ -401,9 +411,10 @@ func (s *site) laneByLane(elements []element) {
 	})
 }
 
-// oneLane moves the elements of the lane whose address is memory.
+// oneLane moves the elements of the lane whose address is memory: each through a general register or,
+// if they are indivisible, all at once through vector register 0.
 func (s *site) oneLane(elements []element, through x86.Reg, memory x86.Operand, lane func(x86.Operand) x86.Operand) {
-	if !s.Whole {
+	if !s.Indivisible {
 		for _, e := range elements {
 			s.moveElement(through, memory.Plus(e.offset), lane(e.lanes))
 		}

@@ -17,7 +17,7 @@ const windowCount = 1 << 16
 // addressPlace is where a site with an exact window leaves an address that is outside it.
 var addressPlace = interp.Place{{Area: interp.InFrame, At: interp.FrameWords - 2}, {Area: interp.InFrame, At: interp.FrameWords - 1}}
 
-func (u *Unit) giveWindow(s *step) bool {
+func (u *Unit) giveWindow(s *callout) bool {
 	if s.window = u.windows; u.windows == windowCount {
 		s.window = -1
 		return false
@@ -45,7 +45,7 @@ func (c *Context) ForgetMemory() {
 
 // refill points a site's window at the memory that it is trying to reach, and
 // says whether that changed it.
-func (c *Context) refill(s *step) bool {
+func (c *Context) refill(s *callout) bool {
 	var w window
 	if r := s.exact; r != nil {
 		w = c.windowAt((uint64(c.frame[addressPlace[0].At])|uint64(c.frame[addressPlace[1].At])<<32)+uint64(r.Low), r.Write)
@@ -54,7 +54,7 @@ func (c *Context) refill(s *step) bool {
 			return false
 		}
 		w.base, w.size = w.base-uint64(r.Low), w.size-span+1
-	} else if address, ok := c.Machine.FirstAddress(&s.Step); ok {
+	} else if address, ok := c.Machine.FirstAddress(&s.Operation); ok {
 		w = c.windowAt(address, s.Value.Op != ir.Load)
 		w.host -= uintptr(w.base)
 	}

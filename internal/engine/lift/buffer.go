@@ -3,6 +3,7 @@ package lift
 import (
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
+	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
 
 func init() {
@@ -117,7 +118,7 @@ func (l *lifter) bufferLocation(int) location {
 	d := l.descriptor()
 	if d.addsLane && l.descriptorWord(1, 0xffff) == ScratchBase>>32 {
 		// The base and the scalar offset count bytes of the whole group's scratch.
-		ofWave := l.Shr(l.Sub(l.Add(l.Lo(d.base), scalarOffset), l.scalar(ScratchOffset)), l.Int(uint32(4+l.Lanes/32)))
+		ofWave := l.Shr(l.Sub(l.Add(l.Lo(d.base), scalarOffset), l.scalar(wave.ScratchOffset)), l.Int(uint32(4+l.Lanes/32)))
 		return l.privateLocation(l.Add(offset, l.Add(ofWave, l.Int(uint32(in.Offset)))))
 	}
 	if d.addsLane {

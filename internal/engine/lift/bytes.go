@@ -15,7 +15,7 @@ func (l *lifter) byteOf(v value, i uint32) value { return l.field(v, 8*i, 8, fal
 // the sign of one of its halves, 0 or 0xff.
 func permuteBytes(l *lifter, hi, lo, selector value) value {
 	each := func(b uint32) value { return l.Int(b * 0x01010101) }
-	selector = l.pinned(guess.Operand, selector)
+	selector = l.speculated(guess.Operand, selector)
 	// A set of bytes has the top bit of each.
 	atLeast := func(n uint32) value {
 		if mayBeSet(selector, 4)&0xf8f8f8f8 == 0 {

@@ -5,6 +5,7 @@ import (
 	"github.com/softwave-gpu/softwave/internal/engine/guess"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
 	"github.com/softwave-gpu/softwave/internal/engine/softfloat"
+	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
 
 func init() { family(comparisons) }
@@ -58,9 +59,9 @@ func comparisons(t table) {
 			names, relation := named(names, "_"+k.name), ir.Relation(r)
 			test := func(l *lifter) value { return l.compare(k, relation, l.src(0, k), l.src(1, k)) }
 			t.vectorCompare(names, test)
-			t.def(prefixed("s_cmp_", names), func(l *lifter) { l.setScalar(SCC, test(l)) })
+			t.def(prefixed("s_cmp_", names), func(l *lifter) { l.setScalar(wave.SCC, test(l)) })
 			t.def(prefixed("s_cmpk_", names), func(l *lifter) {
-				l.setScalar(SCC, l.compare(k, relation, l.accumulator(k), l.immediate(k.signed)))
+				l.setScalar(wave.SCC, l.compare(k, relation, l.accumulator(k), l.immediate(k.signed)))
 			})
 		}
 	}
@@ -73,7 +74,7 @@ func (l *lifter) inClass(k kind, x, set value) value {
 	if x.Type == ir.I64 {
 		x, drop = l.Or(l.Hi(x), l.MinU(l.Lo(x), l.Int(1))), 32
 	}
-	if set = l.pinned(guess.Operand, set); set.Op == ir.Const {
+	if set = l.speculated(guess.Operand, set); set.Op == ir.Const {
 		return l.inKnownClasses(f, drop, x, uint32(set.Imm))
 	}
 	at := func(c uint64) value { return l.Int(uint32(c >> drop)) }

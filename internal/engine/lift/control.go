@@ -6,6 +6,7 @@ import (
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine/guess"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
+	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
 
 // The services that lifted code asks of its host, through ir.Host.
@@ -31,7 +32,7 @@ func (l *lifter) branchTarget() uint64 { return l.next() + uint64(int16(l.in.Imm
 func (l *lifter) branch(c value) {
 	target := l.branchTarget()
 	if target > l.pc {
-		c = l.pinned(guess.Direction, c)
+		c = l.speculated(guess.Direction, c)
 	}
 	switch {
 	case c.Op != ir.Const || l.typical: // a summary must hold for every wave, so it keeps both ways
@@ -61,10 +62,10 @@ func (l *lifter) anyLane(word uint32) value {
 
 func branches(t table) {
 	t.def("s_branch", func(l *lifter) { l.jump(l.Long(l.branchTarget())) })
-	t.def("s_cbranch_scc1", func(l *lifter) { l.branch(l.scalar(SCC)) })
-	t.def("s_cbranch_scc0", func(l *lifter) { l.branch(l.Not(l.scalar(SCC))) })
-	t.def("s_cbranch_vccnz", func(l *lifter) { l.branch(l.anyLane(VCC)) })
-	t.def("s_cbranch_vccz", func(l *lifter) { l.branch(l.Not(l.anyLane(VCC))) })
+	t.def("s_cbranch_scc1", func(l *lifter) { l.branch(l.scalar(wave.SCC)) })
+	t.def("s_cbranch_scc0", func(l *lifter) { l.branch(l.Not(l.scalar(wave.SCC))) })
+	t.def("s_cbranch_vccnz", func(l *lifter) { l.branch(l.anyLane(wave.VCC)) })
+	t.def("s_cbranch_vccz", func(l *lifter) { l.branch(l.Not(l.anyLane(wave.VCC))) })
 	t.def("s_cbranch_execnz", func(l *lifter) { l.branchOnExec(true) })
 	t.def("s_cbranch_execz", func(l *lifter) { l.branchOnExec(false) })
 	// No debugger is attached.
@@ -123,14 +124,14 @@ func (l *lifter) groupBarrier(id uint32) {
 }
 
 func (l *lifter) arrive() value {
-	count := l.Add(l.scalar(Arrivals), l.Int(1))
-	l.setScalar(Arrivals, count)
+	count := l.Add(l.scalar(wave.Arrivals), l.Int(1))
+	l.setScalar(wave.Arrivals, count)
 	return count
 }
 
 func (l *lifter) signalBarrier() value {
 	if o := &l.in.Src[0]; o.Kind == isa.M0 {
-		l.groupBarrier(l.assume(M0, 0xffff))
+		l.groupBarrier(l.assume(wave.M0, 0xffff))
 	} else {
 		l.groupBarrier(uint32(o.Value))
 	}
@@ -144,16 +145,16 @@ func barriers(t table) {
 	})
 	t.def("s_barrier_signal", func(l *lifter) { l.signalBarrier() })
 	t.def("s_barrier_signal_isfirst", func(l *lifter) {
-		l.setScalar(SCC, l.NonZero(l.Host(FirstArrival, l.signalBarrier())))
+		l.setScalar(wave.SCC, l.NonZero(l.Host(FirstArrival, l.signalBarrier())))
 	})
 	t.def("s_barrier_wait", func(l *lifter) {
 		l.groupBarrier(uint32(l.in.Imm))
-		l.exit(ir.Exit{Kind: ir.Wait, Next: l.next(), Together: l.changed[Arrivals]})
+		l.exit(ir.Exit{Kind: ir.Wait, Next: l.next(), Together: l.changed[wave.Arrivals]})
 	})
 }
 
 func (l *lifter) setMode(bits, offset, width uint32) {
-	l.setScalar(Mode, l.insert(l.Int(l.mode()), l.Int(bits), offset, width))
+	l.setScalar(wave.Mode, l.insert(l.Int(l.mode()), l.Int(bits), offset, width))
 }
 
 func (l *lifter) sendMessage() {
@@ -164,7 +165,7 @@ func (l *lifter) sendMessage() {
 	}
 	switch {
 	case id == interrupt:
-		l.Host(Interrupt, l.scalar(M0))
+		l.Host(Interrupt, l.scalar(wave.M0))
 	case id == releaseRegisters && l.arch.Generation() >= 11, l.typical:
 	default:
 		l.refuse("softwave does not implement message %d", id)
@@ -197,11 +198,11 @@ func hardwareState(t table) {
 	t.def("s_set_gpr_idx_on", func(l *lifter) {
 		l.opaque = true
 		l.setMode(1, 27, 1)
-		l.setScalar(M0, l.insert(l.insert(l.scalar(M0), l.src(0, b32), 0, 8), l.Int(uint32(l.in.Src[1].Value)), 12, 4))
+		l.setScalar(wave.M0, l.insert(l.insert(l.scalar(wave.M0), l.src(0, b32), 0, 8), l.Int(uint32(l.in.Src[1].Value)), 12, 4))
 	})
 	t.def("s_set_gpr_idx_off", func(l *lifter) { l.setMode(0, 27, 1) })
-	t.def("s_set_gpr_idx_idx", func(l *lifter) { l.setScalar(M0, l.insert(l.scalar(M0), l.src(0, b32), 0, 8)) })
-	t.def("s_set_gpr_idx_mode", func(l *lifter) { l.setScalar(M0, l.insert(l.scalar(M0), l.immediate(false), 12, 4)) })
+	t.def("s_set_gpr_idx_idx", func(l *lifter) { l.setScalar(wave.M0, l.insert(l.scalar(wave.M0), l.src(0, b32), 0, 8)) })
+	t.def("s_set_gpr_idx_mode", func(l *lifter) { l.setScalar(wave.M0, l.insert(l.scalar(wave.M0), l.immediate(false), 12, 4)) })
 	t.def("s_sendmsg", (*lifter).sendMessage)
 	t.def("s_sendmsg_rtn_b32", func(l *lifter) { l.result(b32, l.Lo(l.askMessage())) })
 	t.def("s_sendmsg_rtn_b64", func(l *lifter) { l.result(b64, l.askMessage()) })

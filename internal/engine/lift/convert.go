@@ -36,7 +36,7 @@ func (l *lifter) saturatingNaN(from, n value) value {
 func (l *lifter) fromInteger(to, from kind, n value) value {
 	t := to.irType()
 	if n.Uniform { // most often a size, on its way to being a divisor
-		n = l.pinned(guess.Operand, n)
+		n = l.speculated(guess.Operand, n)
 	}
 	if from.bits == 32 && to == f32 && l.rounding(to) != ir.Nearest {
 		return l.fromDouble(l.fromInteger(f64, from, n))

@@ -180,7 +180,7 @@ func (l *lifter) signalling(v value) value {
 	switch {
 	case v.Op == ir.FromHalf && v.Args[0].Op != ir.ToHalf:
 		encoded, f = v.Args[0], softfloat.F16
-	case v.Op >= ir.FAdd && v.Op <= ir.FromHalf, l.quiet[v]:
+	case v.Op.Quiets(), l.quiet[v]:
 		return l.Bool(false)
 	}
 	return l.And(l.IsNaN(v), l.Eq(l.And(encoded, l.Const(v.Type, f.Quiet())), l.Const(v.Type, 0)))

@@ -4,6 +4,7 @@ import (
 	"regexp"
 
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
+	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
 
 // This file holds the hardware registers of s_getreg and s_setreg.
@@ -27,14 +28,14 @@ const (
 
 func (l *lifter) fact(f Fact) value { return l.Lo(l.Host(ReadFact, l.Int(uint32(f)))) }
 
-// The fields of the word settings.
+// The fields of wave.Settings.
 const (
 	priorityBits  = 2
 	scheduleShift = 8 // SCHED_MODE
 	scheduleBits  = 8
 )
 
-// The word exceptions holds the sticky flags of arithmetic exceptions. softwave does not compute them: a float
+// wave.Exceptions holds the sticky flags of arithmetic exceptions. softwave does not compute them: a float
 // instruction marks them all unknown, a write makes its bits known again, and reading an unknown one is refused.
 const (
 	exceptionBits = 7
@@ -46,11 +47,11 @@ var floatMnemonic = regexp.MustCompile(`^[vs]_.*_b?f(16|32|64)(_|$)`)
 
 // noteExceptions is called after each instruction. Tools are not shown the write, which is no operand's.
 func (l *lifter) noteExceptions(in *isa.Inst) {
-	if v := l.scalars[exceptions]; v != nil && v.IsConst(allUnknown) {
+	if v := l.scalars[wave.Exceptions]; v != nil && v.IsConst(allUnknown) {
 		return
 	}
 	if floatMnemonic.MatchString(in.Name) || in.Pair != nil && floatMnemonic.MatchString(in.Pair.Name) {
-		l.scalars[exceptions], l.changed[exceptions] = l.Int(allUnknown), true
+		l.scalars[wave.Exceptions], l.changed[wave.Exceptions] = l.Int(allUnknown), true
 	}
 }
 
@@ -93,7 +94,7 @@ func readOnly(r hardwareRegister) hardwareRegister {
 func registerTable() []hardwareRegister {
 	const oldest, newest = isa.GFX900, isa.GFX1250
 	return []hardwareRegister{
-		{1, oldest, newest, func(l *lifter, _ hardwareField) value { return l.scalar(Mode) }, (*lifter).writeMode},
+		{1, oldest, newest, func(l *lifter, _ hardwareField) value { return l.scalar(wave.Mode) }, (*lifter).writeMode},
 		{2, oldest, newest, (*lifter).readStatus, nil},
 		{3, oldest, isa.GFX1150, (*lifter).readExceptions, (*lifter).writeExceptions}, // TRAPSTS
 		// gfx12 has no TRAPSTS, but LLVM saves and restores it there too.
@@ -110,11 +111,11 @@ func registerTable() []hardwareRegister {
 		{18, isa.GFX1200, newest, (*lifter).readExceptions, (*lifter).writeExceptions},
 		{19, isa.GFX1200, newest, zeroRegister, nil}, // TRAP_CTRL: no exception is enabled
 		{20, isa.GFX942, isa.GFX950, factRegister(Die), nil},
-		wordRegister(20, isa.GFX1010, isa.GFX1030, FlatScratch),
-		wordRegister(21, isa.GFX1010, isa.GFX1030, FlatScratch+1),
-		readOnly(wordRegister(20, isa.GFX1100, newest, FlatScratch)),
-		readOnly(wordRegister(21, isa.GFX1100, newest, FlatScratch+1)),
-		wordRegister(22, isa.GFX1010, isa.GFX1010, xnackMask),
+		wordRegister(20, isa.GFX1010, isa.GFX1030, wave.FlatScratch),
+		wordRegister(21, isa.GFX1010, isa.GFX1030, wave.FlatScratch+1),
+		readOnly(wordRegister(20, isa.GFX1100, newest, wave.FlatScratch)),
+		readOnly(wordRegister(21, isa.GFX1100, newest, wave.FlatScratch+1)),
+		wordRegister(22, isa.GFX1010, isa.GFX1010, wave.XnackMask),
 		{23, isa.GFX1010, newest, factRegister(SeatRDNA), nil},
 		{24, isa.GFX1010, newest, func(l *lifter, _ hardwareField) value { return l.Int(1 << 8) }, nil}, // HW_ID2: a compute queue
 		{25, isa.GFX1010, isa.GFX1030, zeroRegister, nil},                                               // POPS_PACKER
@@ -147,8 +148,8 @@ func (l *lifter) statusBits(f hardwareField, parts map[uint32]func() value) valu
 	return v
 }
 
-func (l *lifter) sccBit() value     { return l.And(l.scalar(SCC), l.Int(1)) }
-func (l *lifter) priority() value   { return l.field(l.scalar(settings), 0, priorityBits, false) }
+func (l *lifter) sccBit() value     { return l.And(l.scalar(wave.SCC), l.Int(1)) }
+func (l *lifter) priority() value   { return l.field(l.scalar(wave.Settings), 0, priorityBits, false) }
 func (l *lifter) hasScratch() value { return l.fact(HasScratch) }
 
 func (l *lifter) readStatus(f hardwareField) value {
@@ -157,7 +158,7 @@ func (l *lifter) readStatus(f hardwareField) value {
 		return func() value { return l.And(l.Not(l.anyLane(word)), l.Int(1)) }
 	}
 	// The trap handler is present, and the wave valid.
-	parts := map[uint32]func() value{6: one, 9: empty(Exec), 10: empty(VCC), 11: func() value { return l.fact(HasSiblings) }, 16: one}
+	parts := map[uint32]func() value{6: one, 9: empty(wave.Exec), 10: empty(wave.VCC), 11: func() value { return l.fact(HasSiblings) }, 16: one}
 	switch l.arch {
 	case isa.GFX1200, isa.GFX1250:
 		parts[29] = func() value { return l.Int(l.wave64()) }
@@ -177,23 +178,23 @@ func (l *lifter) readState(f hardwareField) value {
 }
 
 func (l *lifter) readExceptions(f hardwareField) value {
-	if l.assume(exceptions, f.mask()<<unknownShift&allUnknown) != 0 {
+	if l.assume(wave.Exceptions, f.mask()<<unknownShift&allUnknown) != 0 {
 		l.refuse("it reads the flags of arithmetic exceptions after a float instruction, and softwave does not compute them")
 	}
-	return l.field(l.scalar(exceptions), 0, exceptionBits, false)
+	return l.field(l.scalar(wave.Exceptions), 0, exceptionBits, false)
 }
 
 func (l *lifter) writeExceptions(f hardwareField, v value) {
 	mask := f.mask() & (1<<exceptionBits - 1)
-	l.setScalar(exceptions, l.Or(l.AndNot(l.scalar(exceptions), l.Int(mask|mask<<unknownShift)), l.And(l.Shl(v, l.Int(f.offset)), l.Int(mask))))
+	l.setScalar(wave.Exceptions, l.Or(l.AndNot(l.scalar(wave.Exceptions), l.Int(mask|mask<<unknownShift)), l.And(l.Shl(v, l.Int(f.offset)), l.Int(mask))))
 }
 
 func (l *lifter) readSchedule(hardwareField) value {
-	return l.field(l.scalar(settings), scheduleShift, scheduleBits, false)
+	return l.field(l.scalar(wave.Settings), scheduleShift, scheduleBits, false)
 }
 
 func (l *lifter) writeSchedule(f hardwareField, v value) {
-	l.setScalar(settings, l.insert(l.scalar(settings), l.insert(l.readSchedule(f), v, f.offset, f.width), scheduleShift, scheduleBits))
+	l.setScalar(wave.Settings, l.insert(l.scalar(wave.Settings), l.insert(l.readSchedule(f), v, f.offset, f.width), scheduleShift, scheduleBits))
 }
 
 func (l *lifter) writeMode(f hardwareField, v value) {
@@ -203,13 +204,13 @@ func (l *lifter) writeMode(f hardwareField, v value) {
 		// This form takes the register banks from its constant, whatever the field.
 		next = l.insert(next, l.Shr(v, l.Int(modeBanksShift)), modeBanksShift, 8)
 	}
-	l.setScalar(Mode, next)
+	l.setScalar(wave.Mode, next)
 }
 
 // mode is the MODE register, which a block assumes. It refuses the bits that softwave cannot honour.
 func (l *lifter) mode() uint32 {
 	const singleStep, exceptionsEnabled, skipsVectors = 1 << 11, 0x1ff << 12, 1 << 28
-	mode := l.assume(Mode, ^uint32(0))
+	mode := l.assume(wave.Mode, ^uint32(0))
 	switch {
 	case l.arch.Generation() < 12 && mode&(singleStep|exceptionsEnabled) != 0:
 		l.refuse("MODE is %#x, which enables exceptions, and softwave raises none", mode)
@@ -252,6 +253,6 @@ func hardwareRegisters(t table) {
 	t.def("s_setreg_b32", func(l *lifter) { set(l, l.accumulator(b32)) })
 	t.def("s_setreg_imm32_b32", func(l *lifter) { set(l, l.src(0, b32)) })
 	t.def("s_setprio", func(l *lifter) {
-		l.setScalar(settings, l.insert(l.scalar(settings), l.immediate(false), 0, priorityBits))
+		l.setScalar(wave.Settings, l.insert(l.scalar(wave.Settings), l.immediate(false), 0, priorityBits))
 	})
 }

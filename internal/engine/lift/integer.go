@@ -1,8 +1,6 @@
 package lift
 
-import (
-	"math"
-)
+import "math"
 
 func init() {
 	family(integerArithmetic)

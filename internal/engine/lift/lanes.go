@@ -111,7 +111,7 @@ func (l *lifter) whole(o *isa.Operand, s slot, i uint32) value {
 	if !isVector(o) {
 		return l.dword(o, s, i)
 	}
-	return l.wholeVector(l.vectorIndex(o, s) + i)
+	return l.unmaskedVector(l.vectorIndex(o, s) + i)
 }
 
 func (l *lifter) wholeSource(i uint32) value { return l.whole(&l.in.Src[0], 0, i) }
@@ -133,7 +133,7 @@ func laneAccess(t table) {
 	t.def("v_writelane_b32", func(l *lifter) {
 		register := l.vectorIndex(&l.in.Dst, dstSlot)
 		chosen := l.Eq(l.Lane(), l.And(l.uniformSrc(1), l.Int(uint32(l.Lanes-1))))
-		l.setWholeVector(register, l.Select(chosen, l.uniformSrc(0), l.wholeVector(register)))
+		l.setUnmaskedVector(register, l.Select(chosen, l.uniformSrc(0), l.unmaskedVector(register)))
 	})
 	for half, name := range []string{"v_mbcnt_lo_u32_b32", "v_mbcnt_hi_u32_b32"} {
 		below := func(lane int) uint32 { return uint32(uint64(1<<lane-1) >> (32 * half)) }
@@ -154,7 +154,7 @@ func (l *lifter) laneXor(n int) value {
 // of the neighbouring one. OpSel holds the FI and BOUND_CTRL bits.
 func (l *lifter) permuteRows(across int, within value) {
 	from := l.Or(l.And(l.laneXor(across), l.Int(^uint32(15))), l.And(within, l.Int(15)))
-	from = l.pinnedLanes(from)
+	from = l.speculatedLanes(from)
 	v := l.Shuffle(l.wholeSource(0), from)
 	if l.in.OpSel&1 == 0 {
 		valid := l.Shuffle(l.Unballot(l.exec()), from)
@@ -247,7 +247,7 @@ func sharedPermutes(t table) {
 	// Inactive lanes read as zero.
 	pull := func(l *lifter, v, from value) {
 		l.everyLane = true
-		l.write(&l.in.Dst, l.Shuffle(l.And(v, l.Unballot(l.exec())), l.pinnedLanes(from)))
+		l.write(&l.in.Dst, l.Shuffle(l.And(v, l.Unballot(l.exec())), l.speculatedLanes(from)))
 	}
 	t.def("ds_swizzle_b32", func(l *lifter) {
 		pattern := uint32(l.in.Offset) & 0xffff

@@ -5,6 +5,7 @@ import (
 
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
+	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
 
 // Often one thread fetches a value and leaves it in LDS, for the group to read
@@ -20,7 +21,7 @@ func (l *lifter) fetched(at *location, atomic bool) {
 	if l.typical || at.space != ir.Global || at.scalar || l.exec().Op == ir.Const || !atomic && !l.storesSharedSoon() {
 		return
 	}
-	if l.holds(Exec, l.maskType(), l.AllLanes(), 1) && !l.holds(Arrivals, ir.I32, ir.I32.Ones(), 0) {
+	if l.holds(wave.Exec, l.maskType(), l.AllLanes(), 1) && !l.holds(wave.Arrivals, ir.I32, ir.I32.Ones(), 0) {
 		l.exit(ir.Exit{Kind: ir.GiveWay, Next: l.next()})
 	}
 }

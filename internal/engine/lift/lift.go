@@ -16,6 +16,7 @@ import (
 
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
+	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
 
 // Source is the machine code of a kernel, and the registers that it was given.
@@ -31,6 +32,8 @@ type Source struct {
 	HostReorders bool
 	// Interpreted says whether compiled code has left an instruction's access to the interpreter. Traces need it.
 	Interpreted func(pc uint64) bool
+	// AfterPass, if set, is shown each block once it has been lifted, and after each pass over it.
+	AfterPass func(pass string, b *ir.Block)
 
 	summaries map[uint64]*summary
 }
@@ -88,7 +91,7 @@ type (
 
 func (l *lifter) refuse(format string, args ...any) { panic(refusal(fmt.Sprintf(format, args...))) }
 
-func (s *Source) newLifter(pc uint64, scalars []uint32) *lifter {
+func (s *Source) newLifter(pc uint64, scalars wave.State) *lifter {
 	return &lifter{
 		Builder: ir.NewBuilder(s.Target.Lanes), source: s, arch: s.Target.Arch, pc: pc,
 		laneSums: map[value]carried{},
@@ -98,7 +101,7 @@ func (s *Source) newLifter(pc uint64, scalars []uint32) *lifter {
 
 // Block lifts the code at pc for a wave whose scalar file is as given. The
 // block admits that wave.
-func (s *Source) Block(pc uint64, scalars []uint32) *ir.Block {
+func (s *Source) Block(pc uint64, scalars wave.State) *ir.Block {
 	l := s.newLifter(pc, scalars)
 	l.translate()
 	return l.block
@@ -109,10 +112,17 @@ func (l *lifter) translate() {
 	l.putAll()
 	if l.listing == nil {
 		l.Finish(l.block)
-		return
+	} else {
+		l.listing.Full = l.active != nil && l.active.IsConst(l.AllLanes())
+		l.FinishApart(l.block)
 	}
-	l.listing.Full = l.active != nil && l.active.IsConst(l.AllLanes())
-	l.FinishApart(l.block)
+	l.source.passed("lift", l.block)
+}
+
+func (s *Source) passed(pass string, b *ir.Block) {
+	if s.AfterPass != nil {
+		s.AfterPass(pass, b)
+	}
 }
 
 func (l *lifter) run() {
@@ -147,6 +157,7 @@ func (l *lifter) instruction(in *isa.Inst) {
 	defer func() {
 		switch why := recover().(type) {
 		case nil:
+			l.block.Origins = append(l.block.Origins, l.pc)
 			l.listing.add(l.pc, in, l.pending)
 			l.commit()
 			l.noteExceptions(in)

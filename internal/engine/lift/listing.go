@@ -3,6 +3,7 @@ package lift
 import (
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
+	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
 
 // Register is a scalar word or a vector register of a wave.
@@ -32,7 +33,7 @@ type Listing struct {
 }
 
 // List is Block for tools. If most is not zero, the block has no more instructions than that.
-func (s *Source) List(pc uint64, scalars []uint32, most int) *Listing {
+func (s *Source) List(pc uint64, scalars wave.State, most int) *Listing {
 	l := s.newLifter(pc, scalars)
 	l.listing = &Listing{Block: l.block, most: most}
 	l.translate()

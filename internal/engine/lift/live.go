@@ -4,12 +4,13 @@ import (
 	"slices"
 
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
+	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
 
 // registerSet has a bit for each scalar word and each vector register.
 type registerSet [scalarPart + 1024/64]uint64
 
-const scalarPart = (ir.ScalarWords + 63) / 64
+const scalarPart = (wave.ScalarWords + 63) / 64
 
 func bitOf(vector bool, index uint32) (word, bit uint64) {
 	if vector {
@@ -37,15 +38,7 @@ type summary struct {
 }
 
 func successors(e *ir.Exit) (next []uint64, known bool) {
-	switch e.Kind {
-	case ir.Branch:
-		return []uint64{e.Taken, e.Next}, true
-	case ir.End:
-		return nil, true
-	case ir.Indirect, ir.Fail:
-		return nil, false
-	}
-	return []uint64{e.Next}, true
+	return e.Targets(), e.Kind != ir.Indirect && e.Kind != ir.Fail
 }
 
 func (s *Source) summary(pc uint64) *summary {
@@ -54,7 +47,7 @@ func (s *Source) summary(pc uint64) *summary {
 	}
 	// With EXEC taken as partial, no read is folded away and any write to it shows.
 	scalars := typicalScalars()
-	scalars[Exec] = 1
+	scalars[wave.Exec] = 1
 	l := s.newLifter(pc, scalars)
 	l.typical = true
 	l.run()
@@ -65,7 +58,7 @@ func (s *Source) summary(pc uint64) *summary {
 			sum.written.add(false, uint32(word))
 		}
 	}
-	sum.setsExec = l.changed[Exec] || l.changed[Exec+1]
+	sum.setsExec = l.changed[wave.Exec] || l.changed[wave.Exec+1]
 	for register := range l.vectors {
 		sum.written.add(true, register)
 	}
@@ -99,7 +92,7 @@ func (s *Source) DropDeadWrites(b *ir.Block) {
 		for i := range uint32(p.Value.Type) {
 			first.pending.add(p.Vector, p.Index+i)
 		}
-		first.execChanged = first.execChanged || !p.Vector && p.Index&^1 == Exec
+		first.execChanged = first.execChanged || !p.Vector && p.Index&^1 == wave.Exec
 	}
 
 	var work []visit
@@ -139,8 +132,9 @@ func (s *Source) DropDeadWrites(b *ir.Block) {
 		push(v, sum.next)
 	}
 	b.Puts = slices.DeleteFunc(b.Puts, func(p ir.Put) bool {
-		special := !p.Vector && p.Index >= Exec && p.Index != SCC
+		special := !p.Vector && p.Index >= wave.Exec && p.Index != wave.SCC
 		return !special && !live.has(p.Vector, p.Index) && (p.Value.Type == ir.I32 || !live.has(false, p.Index+1))
 	})
 	b.Prune()
+	s.passed("dead writes", b)
 }

@@ -255,7 +255,7 @@ func (l *lifter) writeSums(k kind, sums []value) {
 		}
 	}
 	for i, v := range dwords {
-		l.setWholeVector(l.vectorIndex(d, dstSlot)+uint32(i), v)
+		l.setUnmaskedVector(l.vectorIndex(d, dstSlot)+uint32(i), v)
 	}
 }
 

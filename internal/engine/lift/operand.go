@@ -7,6 +7,7 @@ import (
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
 	"github.com/softwave-gpu/softwave/internal/engine/softfloat"
+	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
 
 // kind is how an instruction takes an operand. In the IR, 16-bit integers are
@@ -69,7 +70,7 @@ func (l *lifter) vectorIndex(o *isa.Operand, s slot) uint32 {
 	case l.arch == isa.GFX1250:
 		return index + l.mode()>>(modeBanksShift+(s+1)%4*2)&3<<8
 	case l.arch.Generation() == 9 && l.mode()&modeIndexing != 0 && l.vectorALU():
-		if m0 := l.assume(M0, 0xf0ff); m0>>(12+s)&1 != 0 {
+		if m0 := l.assume(wave.M0, 0xf0ff); m0>>(12+s)&1 != 0 {
 			return l.relative(index, m0&0xff, s)
 		}
 	}
@@ -86,8 +87,8 @@ func (l *lifter) relative(register, index uint32, s slot) uint32 {
 }
 
 var scalarBases = map[isa.Kind]uint32{
-	isa.SGPR: 0, isa.TTMP: TTMP, isa.VCC: VCC, isa.EXEC: Exec, isa.M0: M0,
-	isa.FlatScratch: FlatScratch, isa.XnackMask: xnackMask,
+	isa.SGPR: 0, isa.TTMP: wave.TTMP, isa.VCC: wave.VCC, isa.EXEC: wave.Exec, isa.M0: wave.M0,
+	isa.FlatScratch: wave.FlatScratch, isa.XnackMask: wave.XnackMask,
 }
 
 var apertures = map[isa.Kind]uint64{
@@ -119,11 +120,11 @@ func (l *lifter) dword(o *isa.Operand, s slot, i uint32) value {
 	case isa.None, isa.Null:
 		return l.Int(0)
 	case isa.SCC:
-		flag = l.scalar(SCC)
+		flag = l.scalar(wave.SCC)
 	case isa.VCCZ:
-		flag = l.Eq(l.laneMask(VCC), l.Long(0))
+		flag = l.Eq(l.laneMask(wave.VCC), l.Long(0))
 	case isa.EXECZ:
-		flag = l.Eq(l.laneMask(Exec), l.Long(0))
+		flag = l.Eq(l.laneMask(wave.Exec), l.Long(0))
 	case isa.InlineInt, isa.InlineFloat, isa.Literal, isa.Literal64:
 		return l.constant(o, b32)
 	default:
@@ -167,7 +168,7 @@ func (l *lifter) bitsOf(o *isa.Operand, s slot, k kind) value {
 	case k.bits == 64:
 		low, high := l.dword(o, s, 0), l.dword(o, s, 1)
 		if k.format == nil && l.in.DPP.Kind == isa.NoDPP { // an index often keeps its zero half from long before
-			high = l.pinnedRegister(high, 0)
+			high = l.speculatedRegister(high, 0)
 		}
 		return l.Pack(low, high)
 	}

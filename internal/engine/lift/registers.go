@@ -7,30 +7,7 @@ import (
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine/guess"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
-)
-
-// The words of a wave's scalar file. The SGPRs come first.
-const (
-	VCC         = 106
-	TTMP        = 108
-	M0          = 124
-	Exec        = 126
-	SCC         = 128
-	Mode        = 129
-	FlatScratch = 130
-	xnackMask   = 132
-	// Arrivals counts the wave's signals at the barrier. A wave that waits is
-	// released when no other of its group has a lower count.
-	Arrivals = 134
-	// settings holds the wave's priority and SCHED_MODE, which change nothing but can be read back.
-	settings = 135
-	// GridTicket is the host's: it is set while the wave waits at the grid's barrier.
-	GridTicket = 136
-	// ScratchOffset is where the wave's part of its group's scratch starts.
-	ScratchOffset = 137
-	exceptions    = 138
-	// Words is how many words are in use.
-	Words = 139
+	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
 
 // The flat apertures, each of 4 GiB.
@@ -41,11 +18,11 @@ const (
 
 // registers is the state of a wave, as it stands within a block.
 type registers struct {
-	seen    []uint32 // the scalar file of the wave that the block is lifted for
-	typical bool     // there is no such wave: do not refuse for what seen holds
+	seen    wave.State // the scalar file of the wave that the block is lifted for
+	typical bool       // there is no such wave: do not refuse for what seen holds
 
-	scalars [Words]value
-	changed [Words]bool
+	scalars [wave.LiftedWords]value
+	changed [wave.LiftedWords]bool
 	vectors map[uint32]value // those written; right only in the active lanes
 	pending []ir.Put         // the current instruction's writes
 	// active is EXEC for the block's vector instructions; nil before the first.
@@ -59,9 +36,9 @@ type registers struct {
 
 func (l *lifter) checkScalar(word uint32) {
 	switch {
-	case word >= Words:
+	case word >= wave.LiftedWords:
 		l.refuse("it names a register past the last")
-	case word >= l.source.Scalars && word < VCC:
+	case word >= l.source.Scalars && word < wave.VCC:
 		l.refuse("it uses a scalar register past the %d that the kernel's descriptor asks for", l.source.Scalars)
 	}
 }
@@ -102,7 +79,7 @@ func (l *lifter) assume(word, mask uint32) uint32 {
 		return uint32(v.Imm) & mask
 	}
 	if l.changed[word] {
-		if v := l.pinned(guess.Operand, l.And(l.scalar(word), l.Int(mask))); v.Op == ir.Const {
+		if v := l.speculated(guess.Operand, l.And(l.scalar(word), l.Int(mask))); v.Op == ir.Const {
 			return uint32(v.Imm)
 		}
 		panic(split{})
@@ -131,16 +108,16 @@ func (l *lifter) holds(word uint32, t ir.Type, mask, want uint64) bool {
 // exec is the mask of active lanes, as an I64.
 func (l *lifter) exec() value {
 	switch {
-	case (l.changed[Exec] || l.changed[Exec+1]) && !l.settleExec():
+	case (l.changed[wave.Exec] || l.changed[wave.Exec+1]) && !l.settleExec():
 		panic(split{})
 	case l.active != nil:
 		return l.active
 	}
-	full := l.holds(Exec, l.maskType(), l.AllLanes(), l.AllLanes())
+	full := l.holds(wave.Exec, l.maskType(), l.AllLanes(), l.AllLanes())
 	for i := 0; full && i < l.Lanes/32; i++ {
-		l.scalars[Exec+i] = l.Bool(true)
+		l.scalars[wave.Exec+i] = l.Bool(true)
 	}
-	l.active = l.laneMask(Exec)
+	l.active = l.laneMask(wave.Exec)
 	return l.active
 }
 
@@ -168,8 +145,8 @@ func (l *lifter) entryVector(register uint32) value {
 	return l.GetVector(register)
 }
 
-// wholeVector is a register's contents in every lane.
-func (l *lifter) wholeVector(register uint32) value {
+// unmaskedVector is a register's contents in every lane.
+func (l *lifter) unmaskedVector(register uint32) value {
 	l.everyLane = true
 	return l.Select(l.Unballot(l.exec()), l.vector(register), l.entryVector(register))
 }
@@ -180,8 +157,8 @@ func (l *lifter) setVector(register uint32, v value) {
 	l.pending = append(l.pending, ir.Put{Vector: true, Index: register, Value: v})
 }
 
-// setWholeVector writes every lane of a register, whatever EXEC is.
-func (l *lifter) setWholeVector(register uint32, v value) {
+// setUnmaskedVector writes every lane of a register, whatever EXEC is.
+func (l *lifter) setUnmaskedVector(register uint32, v value) {
 	l.setVector(register, v)
 	if !l.exec().IsConst(l.AllLanes()) {
 		// The block ends here, so that its other registers can still be merged.
@@ -205,17 +182,17 @@ func (l *lifter) commit() {
 }
 
 // renamed says that MODE may make an instruction use other registers than it names.
-func (l *lifter) renamed() bool { return l.arch == isa.GFX1250 || l.seen[Mode]&modeIndexing != 0 }
+func (l *lifter) renamed() bool { return l.arch == isa.GFX1250 || l.seen[wave.Mode]&modeIndexing != 0 }
 
 // putAll lists the block's writes to the state.
 func (l *lifter) putAll() {
 	b := l.block
-	for word := uint32(0); word < Words; word++ {
+	for word := uint32(0); word < wave.LiftedWords; word++ {
 		if !l.changed[word] {
 			continue
 		}
 		put := ir.Put{Index: word, Value: l.scalars[word]}
-		if word%2 == 0 && word+1 < Words && l.changed[word+1] {
+		if word%2 == 0 && word+1 < wave.LiftedWords && l.changed[word+1] {
 			if pair := l.Pack(put.Value, l.scalars[word+1]); pair.Op != ir.Pack {
 				put.Value = pair
 				word++
@@ -232,7 +209,7 @@ func (l *lifter) putAll() {
 			b.Puts = append(b.Puts, ir.Put{Vector: true, Index: register, Value: v})
 		}
 	}
-	b.AllPutsLive = l.opaque || len(l.unmasked) > 0 || l.changed[Mode] || l.renamed()
+	b.AllPutsLive = l.opaque || len(l.unmasked) > 0 || l.changed[wave.Mode] || l.renamed()
 	if l.active != nil && !l.everyLane && !l.active.IsConst(l.AllLanes()) {
 		b.Active = l.active
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
+	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
 
 func init() {
@@ -18,7 +19,7 @@ func flagged(f binaryFunc) binaryFunc {
 }
 
 func (l *lifter) flag(v value) value {
-	l.setScalar(SCC, l.NonZero(v))
+	l.setScalar(wave.SCC, l.NonZero(v))
 	return v
 }
 
@@ -59,17 +60,17 @@ func (l *lifter) absolute(v value) value { return l.MaxS(v, l.Sub(l.Int(0), v)) 
 
 func addFlaggingOverflow(l *lifter, a, b value) value {
 	sum := l.Add(a, b)
-	l.setScalar(SCC, l.addOverflows(a, b, sum))
+	l.setScalar(wave.SCC, l.addOverflows(a, b, sum))
 	return sum
 }
 
 // addHighHalf is s_addc_u32. After an s_add_u32 it makes the two one 64-bit sum.
 func addHighHalf(l *lifter, a, b value) value {
-	sum, carry := l.addCarrying(a, b, l.scalar(SCC))
-	l.setScalar(SCC, carry)
-	if low := l.lastSum; low.carry == l.scalar(SCC) {
+	sum, carry := l.addCarrying(a, b, l.scalar(wave.SCC))
+	l.setScalar(wave.SCC, carry)
+	if low := l.lastSum; low.carry == l.scalar(wave.SCC) {
 		wide := l.Add(l.Pack(low.a, a), l.Pack(low.b, b))
-		for word, v := range l.scalars[:TTMP] {
+		for word, v := range l.scalars[:wave.TTMP] {
 			if v == low.sum && l.changed[word] {
 				l.scalars[word] = l.Lo(wide)
 			}
@@ -83,24 +84,24 @@ func scalarArithmetic(t table) {
 	t.binary("s_add_u32 s_add_co_u32", u32, u32, u32, func(l *lifter, a, b value) value {
 		sum := l.Add(a, b)
 		carry := l.LtU(sum, b)
-		if l.setScalar(SCC, carry); carry.Op != ir.Const {
+		if l.setScalar(wave.SCC, carry); carry.Op != ir.Const {
 			l.lastSum = carried{a, b, sum, carry}
 		}
 		return sum
 	})
 	t.binary("s_addc_u32 s_add_co_ci_u32", u32, u32, u32, addHighHalf)
 	t.binary("s_sub_u32 s_sub_co_u32", u32, u32, u32, func(l *lifter, a, b value) value {
-		l.setScalar(SCC, l.LtU(a, b))
+		l.setScalar(wave.SCC, l.LtU(a, b))
 		return l.Sub(a, b)
 	})
 	t.binary("s_subb_u32 s_sub_co_ci_u32", u32, u32, u32, func(l *lifter, a, b value) value {
-		difference, borrow := l.subBorrowing(a, b, l.scalar(SCC))
-		l.setScalar(SCC, borrow)
+		difference, borrow := l.subBorrowing(a, b, l.scalar(wave.SCC))
+		l.setScalar(wave.SCC, borrow)
 		return difference
 	})
 	t.binary("s_add_i32 s_add_co_i32", i32, i32, i32, addFlaggingOverflow)
 	t.binary("s_sub_i32 s_sub_co_i32", i32, i32, i32, func(l *lifter, a, b value) value {
-		l.setScalar(SCC, l.subOverflows(a, b, l.Sub(a, b)))
+		l.setScalar(wave.SCC, l.subOverflows(a, b, l.Sub(a, b)))
 		return l.Sub(a, b)
 	})
 	t.def("s_addk_i32 s_addk_co_i32", func(l *lifter) {
@@ -112,20 +113,20 @@ func scalarArithmetic(t table) {
 	for n := uint32(1); n <= 4; n++ {
 		t.binary(fmt.Sprintf("s_lshl%d_add_u32", n), u32, u32, u32, func(l *lifter, a, b value) value {
 			sum := l.Add(l.Shl(l.Extend(a), l.Int(n)), l.Extend(b))
-			l.setScalar(SCC, l.NonZero(l.Hi(sum)))
+			l.setScalar(wave.SCC, l.NonZero(l.Hi(sum)))
 			return l.Add(l.Shl(a, l.Int(n)), b)
 		})
 	}
 	for _, k := range []kind{i32, u32} {
 		t.binary("s_min_"+k.name, k, k, k, func(l *lifter, a, b value) value {
-			l.setScalar(SCC, l.less(k, a, b))
+			l.setScalar(wave.SCC, l.less(k, a, b))
 			return l.minimum(k, a, b)
 		})
 		t.binary("s_max_"+k.name, k, k, k, func(l *lifter, a, b value) value {
 			if l.arch.Generation() >= 11 || l.arch.Generation() == 9 && l.arch >= isa.GFX942 {
-				l.setScalar(SCC, l.Not(l.less(k, a, b)))
+				l.setScalar(wave.SCC, l.Not(l.less(k, a, b)))
 			} else {
-				l.setScalar(SCC, l.less(k, b, a))
+				l.setScalar(wave.SCC, l.less(k, b, a))
 			}
 			return l.maximum(k, a, b)
 		})
@@ -151,11 +152,11 @@ var logic = map[string]binaryFunc{
 func scalarMoves(t table) {
 	for _, k := range []kind{b32, b64} {
 		t.unary("s_mov_"+k.name, k, k, same)
-		t.unary("s_cmov_"+k.name, k, k, func(l *lifter, a value) value { return l.Select(l.scalar(SCC), a, l.accumulator(k)) })
-		t.binary("s_cselect_"+k.name, k, k, k, func(l *lifter, a, b value) value { return l.Select(l.scalar(SCC), a, b) })
+		t.unary("s_cmov_"+k.name, k, k, func(l *lifter, a value) value { return l.Select(l.scalar(wave.SCC), a, l.accumulator(k)) })
+		t.binary("s_cselect_"+k.name, k, k, k, func(l *lifter, a, b value) value { return l.Select(l.scalar(wave.SCC), a, b) })
 	}
 	t.def("s_movk_i32", func(l *lifter) { l.result(i32, l.immediate(true)) })
-	t.def("s_cmovk_i32", func(l *lifter) { l.result(i32, l.Select(l.scalar(SCC), l.immediate(true), l.accumulator(i32))) })
+	t.def("s_cmovk_i32", func(l *lifter) { l.result(i32, l.Select(l.scalar(wave.SCC), l.immediate(true), l.accumulator(i32))) })
 
 	// Each takes M0 to how far its source and its destination are moved.
 	for names, offsets := range map[string]func(m0 uint32) (from, to uint32){
@@ -166,13 +167,13 @@ func scalarMoves(t table) {
 	} {
 		for _, k := range []kind{b32, b64} {
 			t.def("s_"+names+"_"+k.name+" v_"+names+"_"+k.name, func(l *lifter) {
-				l.displace(offsets(l.assume(M0, 0x03ff03ff)))
+				l.displace(offsets(l.assume(wave.M0, 0x03ff03ff)))
 				l.result(k, l.src(0, k))
 			})
 		}
 	}
 	t.def("v_swaprel_b32", func(l *lifter) {
-		m0 := l.assume(M0, 0x03ff03ff)
+		m0 := l.assume(wave.M0, 0x03ff03ff)
 		l.displace(m0, m0>>16)
 		l.swap(b32)
 	})
@@ -186,7 +187,7 @@ func (l *lifter) displace(from, to uint32) {
 		if by == 0 {
 			continue
 		}
-		limit := uint32(VCC)
+		limit := uint32(wave.VCC)
 		if isVector(o) {
 			limit = l.source.Registers
 		}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
+	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
 
 func init() { family(scalarBits) }
@@ -52,7 +53,7 @@ func scalarBits(t table) {
 				t.unary(prefixed("s_", named(names, form+size)), k, k, func(l *lifter, a value) value {
 					old := l.bitsOf(&isa.Operand{Kind: isa.EXEC}, 0, k)
 					next := l.flag(f(l, a, old))
-					if l.setScalar(Exec, next); saves {
+					if l.setScalar(wave.Exec, next); saves {
 						return old
 					}
 					return next
@@ -89,7 +90,7 @@ func scalarBits(t table) {
 		for want, name := range []string{"s_bitcmp0", "s_bitcmp1"} {
 			t.def(name+size, func(l *lifter) {
 				bit := l.And(l.Shr(l.src(0, k), l.src(1, u32)), one(l))
-				l.setScalar(SCC, l.Eq(bit, l.Const(k.irType(), uint64(want))))
+				l.setScalar(wave.SCC, l.Eq(bit, l.Const(k.irType(), uint64(want))))
 			})
 		}
 		t.unary("s_wqm"+size, k, k, func(l *lifter, a value) value {

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
+	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
 
 func init() {
@@ -51,7 +52,7 @@ func sharedTransfers(t table) {
 		first, second := l.dwords(&l.in.Data, 1, dwords), l.dwords(&l.in.Data1, 2, dwords)
 		l.write(&l.in.Dst, append(l.update(at[0], swap, first), l.update(at[1], swap, second)...)...)
 	})
-	afterM0 := func(l *lifter) location { return l.laneAfter(ir.Shared, l.And(l.scalar(M0), l.Int(0xfffff))) }
+	afterM0 := func(l *lifter) location { return l.laneAfter(ir.Shared, l.And(l.scalar(wave.M0), l.Int(0xfffff))) }
 	dword := shape{size: 4, count: 1}
 	t.def("ds_read_addtid_b32 ds_load_addtid_b32", func(l *lifter) { l.loadRegisters(afterM0(l), dword) })
 	t.def("ds_write_addtid_b32 ds_store_addtid_b32", func(l *lifter) { l.storeRegisters(afterM0(l), dword) })
@@ -93,7 +94,7 @@ func sharedAtomics(t table) {
 		t.def(name, func(l *lifter) {
 			base := l.Int(0)
 			if l.arch.Generation() < 12 {
-				base = l.And(l.scalar(M0), l.Int(0xffff))
+				base = l.And(l.scalar(wave.M0), l.Int(0xffff))
 			}
 			at := l.sharedAt(base, l.in.Offset)
 			at.scalar = true

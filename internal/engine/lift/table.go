@@ -7,6 +7,7 @@ import (
 
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
+	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
 
 type value = *ir.Value
@@ -89,7 +90,7 @@ func Status(t isa.Target, name string) Support {
 		return Support{"unsupported", "the target has no such instruction"}
 	}
 	support := Support{Status: "exact"}
-	source := &Source{Target: t, Registers: 1024, Accumulators: 256, Scalars: VCC}
+	source := &Source{Target: t, Registers: 1024, Accumulators: 256, Scalars: wave.VCC}
 	for i := range examples {
 		l := source.newLifter(0, typicalScalars())
 		l.typical = true
@@ -104,9 +105,9 @@ func Status(t isa.Target, name string) Support {
 	return support
 }
 
-func typicalScalars() []uint32 {
-	scalars := make([]uint32, ir.ScalarWords)
-	scalars[Exec], scalars[Exec+1], scalars[Mode] = ^uint32(0), ^uint32(0), 0x3f0
+func typicalScalars() wave.State {
+	scalars := make(wave.State, wave.ScalarWords)
+	scalars[wave.Exec], scalars[wave.Exec+1], scalars[wave.Mode] = ^uint32(0), ^uint32(0), 0x3f0
 	return scalars
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
+	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
 
 // This file holds the transfers that move tiles: transposing loads, blocks of
@@ -77,7 +78,7 @@ func registerBlocks(t table) {
 			for i := range all {
 				all[i] = locate(l, 4)
 				all[i].offset += int32(4 * i)
-				all[i].inRange = l.Splat(l.field(l.scalar(M0), uint32(i), 1, true))
+				all[i].inRange = l.Splat(l.field(l.scalar(wave.M0), uint32(i), 1, true))
 			}
 			return all
 		}

@@ -6,6 +6,7 @@ import (
 	"github.com/softwave-gpu/softwave/internal/engine/guess"
 	"github.com/softwave-gpu/softwave/internal/engine/interp"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
+	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
 
 // A trace is a block that goes on past branches and writes to EXEC, the way
@@ -16,7 +17,7 @@ type tracer struct {
 	lifted map[uint64]bool // the instructions so far
 	to     uint64          // where the current one leads, if not to the next
 
-	registers map[value]value    // what pinnedRegister has given
+	registers map[value]value    // what speculatedRegister has given
 	terms     map[value]term     // the results of v_div_scale
 	quotients map[value]fraction // those of v_div_fmas that end the usual sequence
 }
@@ -36,9 +37,12 @@ func (s *Source) Trace(pc uint64, m *interp.Machine, record *guess.Record, pass 
 		return nil
 	}
 	s.DropDeadWrites(l.block)
-	if l.tracer.Finish(l.block); pass != nil && !pass(l.listing) || !l.block.Hoist() {
+	l.tracer.Finish(l.block)
+	s.passed("patterns", l.block)
+	if pass != nil && !pass(l.listing) || !l.block.Hoist() {
 		return nil
 	}
+	s.passed("hoist", l.block)
 	return l.block
 }
 
@@ -69,36 +73,36 @@ func (l *lifter) goTo(pc uint64) {
 	}
 }
 
-// pinned gives a value as a constant, in a trace in which it seems to be one.
-func (l *lifter) pinned(kind guess.Kind, v value) value {
+// speculated gives a value as a constant, in a trace in which it seems to be one.
+func (l *lifter) speculated(kind guess.Kind, v value) value {
 	if !l.guessing() {
 		return v
 	}
 	if !v.Uniform {
-		return l.pinnedRegister(v, math.MaxUint32)
+		return l.speculatedRegister(v, math.MaxUint32)
 	}
-	c := l.tracer.Pin(l.pc, kind, v)
+	c := l.tracer.Speculate(l.pc, kind, v)
 	l.replace(v, c)
 	return c
 }
 
-// pinnedRegister is pinned for what a vector register held on entry, if that is no more than a limit.
-func (l *lifter) pinnedRegister(v value, limit uint32) value {
+// speculatedRegister is speculated for what a vector register held on entry, if that is no more than a limit.
+func (l *lifter) speculatedRegister(v value, limit uint32) value {
 	if !l.guessing() || v.Op != ir.GetVector {
 		return v
 	}
 	if l.tracer.registers[v] == nil {
-		l.tracer.registers[v] = l.tracer.PinRegister(l.pc, v, l.exec(), limit)
+		l.tracer.registers[v] = l.tracer.SpeculateRegister(l.pc, v, l.exec(), limit)
 	}
 	return l.tracer.registers[v]
 }
 
-// pinnedLanes is pinned for a value that differs from lane to lane, but not from wave to wave.
-func (l *lifter) pinnedLanes(v value) value {
+// speculatedLanes is speculated for a value that differs from lane to lane, but not from wave to wave.
+func (l *lifter) speculatedLanes(v value) value {
 	if !l.guessing() || l.exec().Op != ir.Const {
 		return v
 	}
-	return l.tracer.PinLanes(l.pc, v)
+	return l.tracer.SpeculateLanes(l.pc, v)
 }
 
 // replace notes that one uniform value has been found to equal another.
@@ -129,7 +133,7 @@ func (l *lifter) settleExec() bool {
 
 // guessExec says whether the block may take EXEC to be as wanted.
 func (l *lifter) guessExec(want value) bool {
-	mask := l.laneMask(Exec)
+	mask := l.laneMask(wave.Exec)
 	if mask == want || !l.guessing() {
 		return mask == want
 	}
@@ -148,24 +152,24 @@ func (l *lifter) guessExec(want value) bool {
 		l.Require(l.Eq(mask, want))
 	}
 	for i, half := range []value{l.Lo(want), l.Hi(want)}[:l.Lanes/32] {
-		l.replace(l.scalars[Exec+i], half)
+		l.replace(l.scalars[wave.Exec+i], half)
 	}
 	return true
 }
 
 // branchOnExec is a branch that is taken if any lane is active, or if none is.
 func (l *lifter) branchOnExec(ifAny bool) {
-	taken := func() value { return l.Xor(l.anyLane(Exec), l.Bool(!ifAny)) }
+	taken := func() value { return l.Xor(l.anyLane(wave.Exec), l.Bool(!ifAny)) }
 	if !l.guessing() {
 		l.branch(taken())
 		return
 	}
 	// A loop's last branch is left as it is, and so is one after which EXEC would split the block.
-	mask, known := l.tracer.Uniform(l.laneMask(Exec))
+	mask, known := l.tracer.Uniform(l.laneMask(wave.Exec))
 	switch backward := l.branchTarget() <= l.pc; {
 	case !known, backward && (ifAny || mask == 0):
-	case !l.changed[Exec] && !l.changed[Exec+1], mask == 0 && l.guessExec(l.Long(0)), mask != 0 && l.settleExec():
-		l.branch(l.pinned(guess.Direction, taken()))
+	case !l.changed[wave.Exec] && !l.changed[wave.Exec+1], mask == 0 && l.guessExec(l.Long(0)), mask != 0 && l.settleExec():
+		l.branch(l.speculated(guess.Direction, taken()))
 		return
 	}
 	l.exit(ir.Exit{Kind: ir.Branch, Value: taken(), Taken: l.branchTarget(), Next: l.next()})

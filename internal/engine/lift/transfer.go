@@ -5,6 +5,7 @@ import (
 
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
+	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
 
 // This file is what loads and stores share, however they find their address.
@@ -113,7 +114,7 @@ func (l *lifter) load(at location, size, count int) []value {
 	}
 	l.block.Polls = l.block.Polls || at.space == ir.Global && l.coherent()
 	a, mask := l.access(&at, size, count)
-	a.Whole = mayBeAtomic(&a) && l.coherent()
+	a.Indivisible = mayBeAtomic(&a) && l.coherent()
 	l.fetched(&at, false)
 	return l.zeroOutOfRange(&at, l.Load(a, mask, at.Address))
 }
@@ -133,7 +134,7 @@ func (l *lifter) store(at location, size int, data []value) {
 	}
 	l.everyLane = l.everyLane || at.scalar
 	a, mask := l.access(&at, size, len(data))
-	a.Whole = mayBeAtomic(&a)
+	a.Indivisible = mayBeAtomic(&a)
 	l.Store(a, mask, at.Address, data)
 }
 
@@ -195,7 +196,7 @@ func (l *lifter) loadToShared(at location, s shape) {
 	if s.count > 1 {
 		stride = 16
 	}
-	base := l.And(l.scalar(M0), l.Int(0x3ffff))
+	base := l.And(l.scalar(wave.M0), l.Int(0x3ffff))
 	to := location{space: ir.Shared, offset: l.in.Offset}
 	to.Low = l.Add(l.Table(func(lane int) uint32 { return uint32(lane) * stride }), base)
 	l.store(to, 4, l.loadShape(at, s))

@@ -1,3 +1,4 @@
+// Package memory is the cards' memory: one sparse file that softwave and the programs all map.
 package memory
 
 import (

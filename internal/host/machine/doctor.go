@@ -52,17 +52,17 @@ func examineKernel(release string) Finding {
 }
 
 func examineEngine(options engine.Options) Finding {
-	pool, err := engine.New(options)
+	eng, err := engine.New(options)
 	if err != nil {
 		return Finding{"engine", err.Error(), Fatal}
 	}
-	defer pool.Close()
-	rate, err := flops(pool)
+	defer eng.Close()
+	rate, err := flops(eng)
 	if err != nil {
 		return Finding{"engine", err.Error(), Fatal}
 	}
-	detail := fmt.Sprintf("%s, %d threads, %.1f GFLOP/s in a loop of f32 multiply-adds", pool.Backend(), options.Threads, rate/1e9)
-	if pool.Backend() == "interp" {
+	detail := fmt.Sprintf("%s, %d threads, %.1f GFLOP/s in a loop of f32 multiply-adds", eng.Backend(), options.Threads, rate/1e9)
+	if eng.Backend() == "interp" {
 		return Finding{"engine", detail + "; it is many times slower than the JIT, which needs an x86-64 CPU with AVX2", Limited}
 	}
 	return Finding{"engine", detail, Fine}
@@ -93,7 +93,7 @@ func examineMemory() Finding {
 func examineDriver(options engine.Options) Finding {
 	m, _ := model.Named(model.Default)
 	script := "trap : USR1; : 2>/dev/null </dev/kfd && read name </sys/class/kfd/kfd/topology/nodes/1/name && test $name = " + m.Target
-	outcome, err := Run(Config{Model: m, GPUs: 1, Pool: options, Log: io.Discard}, []string{"/bin/sh", "-c", script})
+	outcome, err := Run(Config{Model: m, GPUs: 1, Engine: options, Log: io.Discard}, []string{"/bin/sh", "-c", script})
 	switch {
 	case err != nil:
 		return Finding{"driver", err.Error(), Fatal}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime"
 	"strings"
 	"time"
 
@@ -20,14 +19,11 @@ import (
 	"github.com/softwave-gpu/softwave/internal/host/supervisor"
 )
 
-// spareProcs lets the supervisor and the queues run while kernels fill every thread of the pool.
-const spareProcs = 3
-
 // Config describes the machine.
 type Config struct {
 	Model   *model.Model
 	GPUs    int
-	Pool    engine.Options
+	Engine  engine.Options
 	Timeout time.Duration // zero for none
 	Log     io.Writer     // for reports
 	Tool    Tool          // nil for none
@@ -47,18 +43,17 @@ type Outcome struct {
 // Run runs a program to its end. It can be called once in a process.
 func Run(c Config, args []string) (Outcome, error) {
 	if c.Tool != nil {
-		c.Pool.Observer = c.Tool
+		c.Engine.Observers = append(c.Engine.Observers, c.Tool)
 	}
-	pool, err := engine.New(c.Pool)
+	eng, err := engine.New(c.Engine)
 	if err != nil {
 		return Outcome{}, err
 	}
-	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), c.Pool.Threads+spareProcs))
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
 	poller := gpu.NewPoller(ctx)
 	r := &reporter{config: c}
-	k, err := kfd.New(ctx, c.devices(pool, poller), pool, poller, r)
+	k, err := kfd.New(ctx, c.devices(eng, poller), eng, poller, r)
 	if err != nil {
 		return Outcome{}, err
 	}
@@ -81,7 +76,7 @@ func Run(c Config, args []string) (Outcome, error) {
 	}
 
 	supervisor.PreferShortTurns()
-	go r.showProgress(ctx, pool, k)
+	go r.showProgress(ctx, eng, k)
 	defer r.status("")
 
 	var expired <-chan time.Time

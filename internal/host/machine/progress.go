@@ -19,7 +19,7 @@ const (
 )
 
 // showProgress keeps a line about the longest-running kernel on the log, if that is a terminal, until ctx ends.
-func (r *reporter) showProgress(ctx context.Context, pool *engine.Engine, k *kfd.Driver) {
+func (r *reporter) showProgress(ctx context.Context, eng *engine.Engine, k *kfd.Driver) {
 	log, isFile := r.config.Log.(*os.File)
 	if !isFile || os.Getenv("TERM") == "dumb" {
 		return
@@ -31,7 +31,7 @@ func (r *reporter) showProgress(ctx context.Context, pool *engine.Engine, k *kfd
 		if err != nil {
 			return
 		}
-		p, running := pool.Oldest()
+		p, running := eng.Oldest()
 		if !running || p.Elapsed < longKernel {
 			r.status("")
 			continue
@@ -48,7 +48,7 @@ func (r *reporter) showProgress(ctx context.Context, pool *engine.Engine, k *kfd
 
 func kernelName(k *kfd.Driver, running engine.Progress) string {
 	for _, p := range k.Processes() {
-		if &p.Space == running.Space {
+		if &p.Space == running.Dispatch.Space {
 			return report.OneLine(report.KernelName(running.Dispatch, report.InProcess(p.Image.PID)))
 		}
 	}

@@ -10,8 +10,8 @@ import (
 
 	"github.com/softwave-gpu/softwave/internal/driver/kfd"
 	"github.com/softwave-gpu/softwave/internal/engine"
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
 	"github.com/softwave-gpu/softwave/internal/gpu"
-	"github.com/softwave-gpu/softwave/internal/gpu/memory"
 	"github.com/softwave-gpu/softwave/internal/tools/report"
 )
 
@@ -64,7 +64,7 @@ func (r *reporter) Failed(p *kfd.Process, q *gpu.Queue, d *engine.Dispatch, err 
 	}
 	var message string
 	_, blocked := err.(*gpu.Blocked)
-	if unmapped, ok := errors.AsType[*memory.Unmapped](err); ok && d == nil {
+	if unmapped, ok := errors.AsType[*vm.Unmapped](err); ok && d == nil {
 		message = fmt.Sprintf("%s used address %#x, %s", subject, unmapped.Address, report.Address(&p.Space, unmapped.Address))
 	} else if blocked {
 		message = fmt.Sprintf("%s was %v", subject, err)

@@ -56,7 +56,7 @@ sums:
 `
 
 // flops runs the speed kernel on ever larger grids, until one takes long enough to time.
-func flops(pool *engine.Engine) (float64, error) {
+func flops(eng *engine.Engine) (float64, error) {
 	const target, threads, rounds, perRound = "gfx90a", 256, 1000, 8
 	le := binary.LittleEndian
 	code, err := asm.Assemble(target, "sums", []byte(speedKernel))
@@ -68,7 +68,7 @@ func flops(pool *engine.Engine) (float64, error) {
 		return 0, err
 	}
 	m, _ := model.Named(target)
-	program, err := launch.Load(pool, m, object)
+	program, err := launch.Load(eng, m, object)
 	if err != nil {
 		return 0, err
 	}

@@ -22,8 +22,8 @@ type Tool interface {
 	Failed(p *kfd.Process, message string)
 }
 
-func (c *Config) devices(pool *engine.Engine, poller *gpu.Poller) []*gpu.Device {
-	devices := gpu.NewDevices(c.Model, c.GPUs, pool, poller)
+func (c *Config) devices(eng *engine.Engine, poller *gpu.Poller) []*gpu.Device {
+	devices := gpu.NewDevices(c.Model, c.GPUs, eng, poller)
 	for _, d := range devices {
 		d.Transfers = c.Tool
 	}

@@ -3,7 +3,7 @@ package check
 import (
 	"math/bits"
 
-	"github.com/softwave-gpu/softwave/internal/engine/interp"
+	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
 	"github.com/softwave-gpu/softwave/internal/tools/check/race"
 	"github.com/softwave-gpu/softwave/internal/tools/check/span"
@@ -46,9 +46,9 @@ func (w *watcher) reportRaces(site *race.Site, b *buffer, conflicts []race.Confl
 	}
 }
 
-func (w *watcher) load(a *access, s *interp.Step) {
-	parts := w.locate(a, s)
-	w.loadShadows(a, s, parts)
+func (w *watcher) load(a *access, call engine.Call) {
+	parts := w.locate(a, call)
+	w.loadShadows(a, call, parts)
 	for i := range parts {
 		p := &parts[i]
 		w.checkPending(a, p)
@@ -59,14 +59,14 @@ func (w *watcher) load(a *access, s *interp.Step) {
 }
 
 // loadShadows gives a probe its results.
-func (w *watcher) loadShadows(a *access, s *interp.Step, parts []part) {
-	if len(s.Out) == 0 {
+func (w *watcher) loadShadows(a *access, call engine.Call, parts []part) {
+	if call.Results() == 0 {
 		return
 	}
 	shadow := &w.shadow
 	shadow.Size, shadow.Elements = w.addresses.Size, shadow.Elements[:0]
-	for i := range s.Out {
-		clear(w.m.Result(s, i))
+	for i := range call.Results() {
+		clear(call.Result(i))
 	}
 	for i := range parts {
 		p := &parts[i]
@@ -75,15 +75,15 @@ func (w *watcher) loadShadows(a *access, s *interp.Step, parts []part) {
 		}
 		for i := range p.runs {
 			if run := &p.runs[i]; !p.defined.Defined(run) {
-				for i := len(shadow.Elements); i < len(s.Out); i++ {
-					shadow.Elements = append(shadow.Elements, w.m.Result(s, i))
+				for i := len(shadow.Elements); i < call.Results(); i++ {
+					shadow.Elements = append(shadow.Elements, call.Result(i))
 				}
 				w.loadUndefined(a, p.buffer, run)
 			}
 		}
 	}
 	if len(shadow.Elements) > 0 {
-		w.excuseNeighbours(a.site, s)
+		w.excuseNeighbours(a.site, call)
 	}
 }
 
@@ -113,22 +113,22 @@ func (w *watcher) findOvertaken(a *access, p *part) {
 }
 
 // vectors gives n of a probe's arguments.
-func (w *watcher) vectors(v *span.Vectors, s *interp.Step, first, n int) *span.Vectors {
+func (w *watcher) vectors(v *span.Vectors, call engine.Call, first, n int) *span.Vectors {
 	v.Size, v.Elements = w.addresses.Size, v.Elements[:0]
 	for i := range n {
-		v.Elements = append(v.Elements, w.m.Argument(s, first+i))
+		v.Elements = append(v.Elements, call.Argument(first+i))
 	}
 	return v
 }
 
 // polling says whether an atomic adds or ors nothing, and so only reads.
-func (w *watcher) polling(a *access, s *interp.Step) bool {
+func (w *watcher) polling(a *access, call engine.Call) bool {
 	at := &w.addresses
 	if !a.returns || at.Like != ir.Add && at.Like != ir.Or {
 		return false
 	}
 	for i := range at.Offsets {
-		data := w.m.Argument(s, argData+i)
+		data := call.Argument(argData + i)
 		for mask := at.Mask; mask != 0; mask &= mask - 1 {
 			if data[bits.TrailingZeros64(mask)] != 0 {
 				return false
@@ -139,9 +139,9 @@ func (w *watcher) polling(a *access, s *interp.Step) bool {
 }
 
 // store comes before a store or an atomic.
-func (w *watcher) store(a *access, s *interp.Step) {
-	parts, wave := w.locate(a, s), w.raceWave(s, argDrains)
-	w.loadShadows(a, s, parts)
+func (w *watcher) store(a *access, call engine.Call) {
+	parts, wave := w.locate(a, call), w.raceWave(call, argDrains)
+	w.loadShadows(a, call, parts)
 	if a.route != waits.NoRoute && w.kernel.waits != nil {
 		var runs []span.Run
 		if len(parts) > 0 {
@@ -149,21 +149,21 @@ func (w *watcher) store(a *access, s *interp.Step) {
 		}
 		w.group.waits.Waves[w.wave].Wrote(a.site.PC, a.route, runs, a.continues)
 	}
-	if w.polling(a, s) {
+	if w.polling(a, call) {
 		return
 	}
 	if mayBeWidened(&w.addresses) {
-		w.narrow(s, parts)
+		w.narrow(call, parts)
 	}
 	for i := range parts {
 		p := &parts[i]
 		w.checkPending(a, p)
 		if w.kernel.undefined {
-			w.storeShadows(a, s, p)
+			w.storeShadows(a, call, p)
 		}
 		if access := w.raced(a.site, p); access != nil {
 			if a.site.Kind == race.Store {
-				access.Data, access.Memory = w.vectors(&w.data, s, argData, len(w.addresses.Offsets)), p.bytes
+				access.Data, access.Memory = w.vectors(&w.data, call, argData, len(w.addresses.Offsets)), p.bytes
 			}
 			w.reportRaces(a.site, p.buffer, wave.Write(access))
 		}
@@ -171,9 +171,9 @@ func (w *watcher) store(a *access, s *interp.Step) {
 }
 
 // updated comes after an atomic that gives the old value.
-func (w *watcher) updated(a *access, s *interp.Step) {
-	parts, site := w.locate(a, s), a.site
-	if w.polling(a, s) {
+func (w *watcher) updated(a *access, call engine.Call) {
+	parts, site := w.locate(a, call), a.site
+	if w.polling(a, call) {
 		site = &pollingSite
 	}
 	for i := range parts {
@@ -197,13 +197,13 @@ func (w *watcher) result(a *access, lanes uint64) *result {
 	return &result{w.kernel, a.site.PC, w.lane(lanes), w.group.waves[w.wave].source}
 }
 
-func (w *watcher) storeShadows(a *access, s *interp.Step, p *part) {
-	bad := w.m.Uniform(s, argUndefined)
+func (w *watcher) storeShadows(a *access, call engine.Call, p *part) {
+	bad := call.Uniform(argUndefined)
 	switch {
 	case a.site.Kind == race.Update && w.addresses.Like != ir.Splat:
 		w.updateShadows(a, p, bad)
 	case bad != 0:
-		w.storeUndefined(a, s, p, bad)
+		w.storeUndefined(a, call, p, bad)
 	case p.defined != nil && !p.defined.Filled(p.size):
 		for i := range p.runs {
 			p.defined.Define(&p.runs[i])
@@ -227,10 +227,10 @@ func (w *watcher) updateShadows(a *access, p *part, bad uint64) {
 	}
 }
 
-func (w *watcher) storeUndefined(a *access, s *interp.Step, p *part, bad uint64) {
-	shadow := w.vectors(&w.shadow, s, argData+len(a.value.Args)-ir.ArgData, len(w.addresses.Offsets))
+func (w *watcher) storeUndefined(a *access, call engine.Call, p *part, bad uint64) {
+	shadow := w.vectors(&w.shadow, call, argData+len(a.value.Args)-ir.ArgData, len(w.addresses.Offsets))
 	wave := &w.group.waves[w.wave]
-	results, origin, where := w.m.Uniform(s, argComputed), (*result)(nil), source{buffer: p.buffer}
+	results, origin, where := call.Uniform(argComputed), (*result)(nil), source{buffer: p.buffer}
 	switch {
 	case p.space != global: // a result counts only once it is in global memory
 	case w.builtin():
@@ -246,7 +246,7 @@ func (w *watcher) storeUndefined(a *access, s *interp.Step, p *part, bad uint64)
 		run := &p.runs[i]
 		if lanes := run.Lanes & results; lanes != 0 && origin != nil && (p.ofHost || w.builtin() && p.defined == nil) {
 			if !w.builtin() {
-				where.address = p.base + run.At + uint64(bits.TrailingZeros64(lanes)-run.First())*uint64(run.Step)
+				where.address = p.base + run.At + uint64(bits.TrailingZeros64(lanes)-run.First())*uint64(run.Stride)
 			}
 			w.reachesHost(origin, where.buffer, where.address, bits.OnesCount64(lanes))
 		}

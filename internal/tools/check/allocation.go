@@ -3,7 +3,7 @@ package check
 import (
 	"fmt"
 
-	"github.com/softwave-gpu/softwave/internal/gpu/memory"
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
 	"github.com/softwave-gpu/softwave/internal/host/interpose"
 	"github.com/softwave-gpu/softwave/internal/tools/check/finding"
 	"github.com/softwave-gpu/softwave/internal/tools/check/order"
@@ -104,7 +104,7 @@ func (p *process) newBuffer(c *interpose.Call, base, size uint64) *buffer {
 		return nil
 	}
 	b := &buffer{base: base, size: size, space: global, allocated: callOf(c), device: p.device(c), mapping: r}
-	b.exact = &memory.Region{Base: base, Size: size, ReadOnly: r.ReadOnly}
+	b.exact = &vm.Region{Base: base, Size: size, ReadOnly: r.ReadOnly}
 	if r.Host != nil {
 		b.bytes = r.Host[base-r.Base:][:size]
 		b.exact.Host = b.bytes

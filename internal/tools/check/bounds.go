@@ -4,22 +4,21 @@ import (
 	"fmt"
 	"math/bits"
 
-	"github.com/softwave-gpu/softwave/internal/engine/interp"
+	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
-	"github.com/softwave-gpu/softwave/internal/gpu/memory"
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
 	"github.com/softwave-gpu/softwave/internal/tools/check/finding"
 	"github.com/softwave-gpu/softwave/internal/tools/report"
 )
 
-// guard is a watcher that also checks bounds. The engine checks every access anyway,
+// This file makes a watcher an engine.Bounds. The engine checks every access anyway,
 // so all it takes is to give the engine the buffers' exact sizes.
-type guard struct{ *watcher }
 
-// Narrow implements interp.Guard.
-func (g guard) Narrow(r *memory.Region, address uint64) *memory.Region {
-	switch b := g.heap.owner(r, address); {
+// Narrow implements engine.Bounds.
+func (w *watcher) Narrow(r *vm.Region, address uint64) *vm.Region {
+	switch b := w.heap.owner(r, address); {
 	case b == nil:
-		g.noteUse(r)
+		w.noteUse(r)
 		return r
 	case b.holds(address) && b.freed.Load() == nil:
 		return b.exact
@@ -77,7 +76,7 @@ func (r *run) examine(address, size uint64, write bool) (s stray, bad bool) {
 
 // clears says whether a load is the way in which Tensile's kernels set registers to zero:
 // every lane reads one round address that is far past the end of any LDS.
-func clears(at *interp.Addresses) bool {
+func clears(at *engine.Addresses) bool {
 	const round = 1 << 20
 	if at.Space != ir.Shared || at.Op != ir.Load || at.Mask == 0 {
 		return false
@@ -91,8 +90,8 @@ func clears(at *interp.Addresses) bool {
 	return int32(address) > 0 && address%round == 0
 }
 
-// Inspect implements interp.Guard.
-func (g guard) Inspect(at *interp.Addresses) {
+// Inspect implements engine.Bounds.
+func (w *watcher) Inspect(at *engine.Addresses) {
 	if clears(at) {
 		return
 	}
@@ -104,7 +103,7 @@ func (g guard) Inspect(at *interp.Addresses) {
 		if at.Limited {
 			size = uint64(at.Length(lane))
 		}
-		if s, bad := g.examineLane(at, lane, flatten(at.Space, at.At(lane)+uint64(low)), size); bad && !g.widened(at, lane, &s) {
+		if s, bad := w.examineLane(at, lane, flatten(at.Space, at.At(lane)+uint64(low)), size); bad && !w.widened(at, lane, &s) {
 			if lanes == 0 {
 				first = s
 			}
@@ -120,14 +119,12 @@ func (g guard) Inspect(at *interp.Addresses) {
 	if lanes == 0 {
 		return
 	}
-	for g.wave = 0; g.wave < len(g.group.Waves)-1 && &g.group.Waves[g.wave][0] != &g.m.Wave[0]; {
-		g.wave++
-	}
-	g.reportStray(first, at.PC, g.lane(lanes), bits.OnesCount64(lanes))
+	w.wave = at.Call.Wave()
+	w.reportStray(first, at.PC, w.lane(lanes), bits.OnesCount64(lanes))
 }
 
-func (g guard) examineLane(at *interp.Addresses, lane int, address, size uint64) (stray, bool) {
-	s := stray{kind: finding.OutOfBounds, address: address, size: size, write: at.Op != ir.Load, buffer: g.local(address)}
+func (w *watcher) examineLane(at *engine.Addresses, lane int, address, size uint64) (stray, bool) {
+	s := stray{kind: finding.OutOfBounds, address: address, size: size, write: at.Op != ir.Load, buffer: w.local(address)}
 	switch b := s.buffer; {
 	case size == 0:
 		return s, false
@@ -140,19 +137,19 @@ func (g guard) examineLane(at *interp.Addresses, lane int, address, size uint64)
 			}
 		}
 		return s, false
-	case uint32(address>>32) == g.m.BackingWindow && uint64(uint32(address))+size <= uint64(len(g.m.Backing)):
+	case at.InScratch(address, size):
 		return s, false
 	case at.Op == ir.Atomic && address%size != 0:
 		s.why, s.faults = "which an atomic instruction needs to be aligned", true
 		return s, true
 	}
-	if r := g.m.Region(address); r != nil && address-r.Base+size <= r.Size && (!s.write || !r.ReadOnly) {
+	if at.InBounds(address, size) {
 		return s, false
 	}
 	if at.Op == ir.Load && at.Mask == 1 && len(at.Low) == 1 && size == 4 {
 		size = 1 // a scalar load fetches a whole word for the sake of any byte of it
 	}
-	return g.examine(address, size, s.write)
+	return w.examine(address, size, s.write)
 }
 
 func (r *run) reportStray(s stray, pc uint64, who *thread, count int) {

@@ -5,7 +5,6 @@ import (
 
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine"
-	"github.com/softwave-gpu/softwave/internal/engine/interp"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
 )
 
@@ -47,11 +46,11 @@ func (r *rewriter) followCalls() {
 	k, last := r.kernel, &r.Instructions[len(r.Instructions)-1]
 	switch {
 	case last.Name == "s_trap":
-		r.call(r.Int(1), 0, true, nil, func(w *watcher, _ *interp.Step) { w.trapped.CompareAndSwap(nil, w.lane(1)) })
+		r.call(r.Int(1), 0, true, nil, func(w *watcher, _ engine.Call) { w.trapped.CompareAndSwap(nil, w.lane(1)) })
 	case r.Exit.Kind == ir.Fail:
 	case calls(&last.Inst):
 		pc, back := last.PC, last.PC+uint64(last.Size)
-		r.call(r.Int(1), 0, true, nil, func(w *watcher, _ *interp.Step) {
+		r.call(r.Int(1), 0, true, nil, func(w *watcher, _ engine.Call) {
 			wave := &w.group.waves[w.wave]
 			if wave.depth++; wave.depth <= maxCallers {
 				call := caller{pc, back, wave.callers, wave.depth}
@@ -63,9 +62,9 @@ func (r *rewriter) followCalls() {
 			}
 		})
 	case r.Exit.Kind == ir.Indirect:
-		r.call(r.Int(1), 0, true, []*ir.Value{r.Exit.Value}, func(w *watcher, s *interp.Step) {
+		r.call(r.Int(1), 0, true, []*ir.Value{r.Exit.Value}, func(w *watcher, call engine.Call) {
 			wave := &w.group.waves[w.wave]
-			if c := wave.callers; c != nil && c.back == w.m.Uniform(s, 1) && wave.depth == c.depth {
+			if c := wave.callers; c != nil && c.back == call.Uniform(1) && wave.depth == c.depth {
 				wave.callers, wave.depth = c.outer, c.depth-1
 			} else if wave.depth > maxCallers {
 				wave.depth--

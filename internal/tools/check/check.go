@@ -15,7 +15,7 @@ import (
 
 	"github.com/softwave-gpu/softwave/internal/driver/kfd"
 	"github.com/softwave-gpu/softwave/internal/engine"
-	"github.com/softwave-gpu/softwave/internal/gpu/memory"
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
 	"github.com/softwave-gpu/softwave/internal/tools/check/finding"
 	"github.com/softwave-gpu/softwave/internal/tools/report"
 )
@@ -77,7 +77,7 @@ type Checker struct {
 	mu      sync.Mutex
 	all     []*process
 	byPID   map[int]*process
-	bySpace map[*memory.Space]*process
+	bySpace map[*vm.Space]*process
 }
 
 // New makes a checker.
@@ -88,7 +88,7 @@ func New(o Options) *Checker {
 	t := o.Tools
 	return &Checker{
 		Options: o, bounds: t[finding.OutOfBounds] || t[finding.UseAfterFree], races: t[finding.Race], undefined: t[finding.Uninitialized],
-		waits: t[finding.MissingWait], barriers: t[finding.Barrier], byPID: map[int]*process{}, bySpace: map[*memory.Space]*process{},
+		waits: t[finding.MissingWait], barriers: t[finding.Barrier], byPID: map[int]*process{}, bySpace: map[*vm.Space]*process{},
 	}
 }
 
@@ -117,13 +117,13 @@ func (c *Checker) Attached(gpu *kfd.Process) {
 	}()
 }
 
-func (c *Checker) adopt(p *process, space *memory.Space, locate report.Locator) {
+func (c *Checker) adopt(p *process, space *vm.Space, locate report.Locator) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	p.space, p.catalog.Locate, c.bySpace[space] = space, locate, p
 }
 
-func (c *Checker) processOf(space *memory.Space) *process {
+func (c *Checker) processOf(space *vm.Space) *process {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.bySpace[space] == nil {

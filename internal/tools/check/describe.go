@@ -8,6 +8,7 @@ import (
 
 	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/engine/lift"
+	"github.com/softwave-gpu/softwave/internal/engine/wave"
 	"github.com/softwave-gpu/softwave/internal/host/interpose"
 	"github.com/softwave-gpu/softwave/internal/tools/check/finding"
 	"github.com/softwave-gpu/softwave/internal/tools/check/race"
@@ -225,7 +226,7 @@ func (k *kernel) registerName(r lift.Register) string {
 		return fmt.Sprint("a", r.Index-first)
 	case r.Vector:
 		return fmt.Sprint("v", r.Index)
-	case r.Index&^1 == lift.VCC:
+	case r.Index&^1 == wave.VCC:
 		return "vcc"
 	}
 	return fmt.Sprint("s", r.Index)

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/softwave-gpu/softwave/internal/gpu/memory"
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
 	"github.com/softwave-gpu/softwave/internal/tools/check/finding"
 	"github.com/softwave-gpu/softwave/internal/tools/check/race"
 	"github.com/softwave-gpu/softwave/internal/tools/check/undefined"
@@ -34,8 +34,8 @@ type buffer struct {
 	allocated *hostCall // nil unless a followed call has given it to the program
 	device    uint64
 	freed     atomic.Pointer[hostCall]
-	mapping   *memory.Region // that holds it
-	exact     *memory.Region
+	mapping   *vm.Region // that holds it
+	exact     *vm.Region
 }
 
 const page = 4096
@@ -82,7 +82,7 @@ func (b *buffer) dropShadows() {
 type heap struct {
 	mu      sync.RWMutex
 	buffers []*buffer // by address
-	others  map[*memory.Region]*buffer
+	others  map[*vm.Region]*buffer
 	// foreign holds the sizes, by address, of what the program has mapped and not allocated.
 	foreign map[uint64]uint64
 }
@@ -118,7 +118,7 @@ func (h *heap) around(address uint64) (below, above *buffer) {
 
 // owner is the buffer whose mapping an address is in, or nil if that is no buffer's.
 // The address may be past its end, and it may have been freed.
-func (h *heap) owner(r *memory.Region, address uint64) *buffer {
+func (h *heap) owner(r *vm.Region, address uint64) *buffer {
 	switch b, _ := h.around(address); {
 	case b == nil:
 	case b.registered && b.holds(address): // the mappings of two that share a page overlap
@@ -130,13 +130,13 @@ func (h *heap) owner(r *memory.Region, address uint64) *buffer {
 }
 
 // other stands for a mapping that is no buffer's. Only those with raced set are checked for races.
-func (h *heap) other(space *memory.Space, r *memory.Region, raced bool) *buffer {
+func (h *heap) other(space *vm.Space, r *vm.Region, raced bool) *buffer {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if b := h.others[r]; b != nil && (b.races != nil || !raced) {
 		return b
 	}
-	maps.DeleteFunc(h.others, func(old *memory.Region, _ *buffer) bool { return space.Find(old.Base) != old })
+	maps.DeleteFunc(h.others, func(old *vm.Region, _ *buffer) bool { return space.Find(old.Base) != old })
 	b := &buffer{base: r.Base, size: r.Size, space: global, bytes: r.Host, ofHost: r.Remote != nil}
 	if raced {
 		b.races = race.NewShadow(r.Size)

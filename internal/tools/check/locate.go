@@ -4,9 +4,8 @@ import (
 	"math/bits"
 
 	"github.com/softwave-gpu/softwave/internal/engine"
-	"github.com/softwave-gpu/softwave/internal/engine/interp"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
-	"github.com/softwave-gpu/softwave/internal/gpu/memory"
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
 	"github.com/softwave-gpu/softwave/internal/tools/check/span"
 )
 
@@ -55,9 +54,9 @@ func (w *watcher) holder(a *access, address uint64) *buffer {
 }
 
 // locate divides an access into runs. It leaves out what is in no buffer.
-func (w *watcher) locate(a *access, s *interp.Step) []part {
+func (w *watcher) locate(a *access, call engine.Call) []part {
 	at := &w.addresses
-	w.m.Locate(at, s, a.value)
+	call.Locate(at, a.value)
 	first, last := bits.TrailingZeros64(at.Mask), 63-bits.LeadingZeros64(at.Mask)
 	if at.Mask == 0 {
 		return nil
@@ -69,12 +68,12 @@ func (w *watcher) locate(a *access, s *interp.Step) []part {
 			return w.parts
 		}
 	}
-	if dense := at.Mask >> first; first == last || dense&(dense+1) == 0 && w.m.Uniform(s, argIrregular) == 0 {
+	if dense := at.Mask >> first; first == last || dense&(dense+1) == 0 && call.Uniform(argIrregular) == 0 {
 		address, size := flatten(at.Space, at.At(first)+a.low), uint32(last-first+1)*a.size
 		b := w.holder(a, address)
 		if b != nil && b != &w.group.scratch && b.holds(address+uint64(size)-1) && at.At(last)-at.At(first) == uint64(size-a.size) &&
 			!at.Skips(last, at.Offsets[len(at.Offsets)-1]) {
-			w.runs[0] = span.Run{At: address - b.base, Lanes: at.Mask, Size: size, Step: a.size}
+			w.runs[0] = span.Run{At: address - b.base, Lanes: at.Mask, Size: size, Stride: a.size}
 			w.parts = append(w.parts[:0], part{b, w.runs[:1]})
 			return w.parts
 		}
@@ -90,7 +89,7 @@ func (w *watcher) locate(a *access, s *interp.Step) []part {
 		*slot = new(pattern)
 	}
 	p := *slot
-	if p.access == a && p.mask == at.Mask && memory.Same(p.low[:len(at.Low)], at.Low) {
+	if p.access == a && p.mask == at.Mask && vm.Same(p.low[:len(at.Low)], at.Low) {
 		w.parts = append(w.parts[:0], part{&w.group.lds, p.runs})
 		return w.parts
 	}
@@ -120,12 +119,12 @@ func (w *watcher) locateInOne(a *access) bool {
 			if offset == previous {
 				return false // lanes that share bytes make one run
 			}
-			w.runs[count] = span.Run{At: start, Lanes: 1<<lane - 1<<first, Size: uint32(lane-first) * a.size, Step: a.size}
+			w.runs[count] = span.Run{At: start, Lanes: 1<<lane - 1<<first, Size: uint32(lane-first) * a.size, Stride: a.size}
 			count, first, start = count+1, lane, offset
 		}
 		previous = offset
 	}
-	w.runs[count] = span.Run{At: start, Lanes: at.Mask >> first << first, Size: uint32(len(at.Low)-first) * a.size, Step: a.size}
+	w.runs[count] = span.Run{At: start, Lanes: at.Mask >> first << first, Size: uint32(len(at.Low)-first) * a.size, Stride: a.size}
 	w.parts = append(w.parts[:0], part{b, w.runs[:count+1]})
 	return true
 }

@@ -22,11 +22,11 @@ func checkKernel(t *testing.T, m *model.Model, o *codeobject.Object, k *codeobje
 	t.Helper()
 	tools, _ := check.ParseTools([]string{"all"})
 	checker := check.New(check.Options{Tools: tools})
-	pool, err := engine.New(engine.Options{Threads: 1, Backend: "interp", Observer: checker})
+	eng, err := engine.New(engine.Options{Threads: 1, Backend: "interp", Observers: []engine.Observer{checker}})
 	if err != nil {
 		t.Fatal(err)
 	}
-	program, err := launch.Load(pool, m, o)
+	program, err := launch.Load(eng, m, o)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -7,8 +7,7 @@ import (
 
 	"github.com/softwave-gpu/softwave/internal/driver/kfd"
 	"github.com/softwave-gpu/softwave/internal/engine"
-	"github.com/softwave-gpu/softwave/internal/engine/interp"
-	"github.com/softwave-gpu/softwave/internal/gpu/memory"
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
 	"github.com/softwave-gpu/softwave/internal/host/interpose"
 	"github.com/softwave-gpu/softwave/internal/tools/check/finding"
 	"github.com/softwave-gpu/softwave/internal/tools/check/order"
@@ -19,7 +18,7 @@ import (
 // process is what is known of one process.
 type process struct {
 	*Checker
-	space      *memory.Space
+	space      *vm.Space
 	catalog    report.Catalog
 	heap       heap
 	detector   race.Detector
@@ -50,7 +49,7 @@ type process struct {
 // newProcess needs c.mu.
 func (c *Checker) newProcess() *process {
 	p := &process{Checker: c, program: c.Program, streams: order.NewModel(), code: map[*report.Kernel]*kernel{}}
-	p.heap.others, p.graphs, p.configured = map[*memory.Region]*buffer{}, map[uint64]graph{}, map[int][]uint64{}
+	p.heap.others, p.graphs, p.configured = map[*vm.Region]*buffer{}, map[uint64]graph{}, map[int][]uint64{}
 	p.registered, p.heap.foreign = map[uint64][]*buffer{}, map[uint64]uint64{}
 	p.unmapped = map[uint64]*interpose.Call{}
 	p.ledger = ledger{map[uint64][]*claim{}, map[*work]map[uint64]uint64{}}
@@ -68,7 +67,7 @@ type run struct {
 	races    *race.Run              // nil unless it is checked for them
 	lanes    atomic.Int32           // of its waves
 	gaps     atomic.Uint32          // those that it has met
-	given    []*memory.Region       // see noteArguments
+	given    []*vm.Region           // see noteArguments
 	trapped  atomic.Pointer[thread] // the first wave to reach a trap
 }
 
@@ -109,13 +108,8 @@ func (p *process) observe(d *engine.Dispatch) *engine.Observation {
 	if k.instrumented() {
 		o.Pass, o.Words, o.Shadows = k, toolWords, k.undefined
 	}
-	if guarded := p.bounds && !k.muted; guarded || o.Pass != nil {
-		o.Watch = func(m *interp.Machine) engine.Watcher {
-			if guarded {
-				return guard{newWatcher(r, m)}
-			}
-			return newWatcher(r, m)
-		}
+	if o.Narrows = p.bounds && !k.muted; o.Narrows || o.Pass != nil {
+		o.Watch = func(lanes int) engine.Watcher { return newWatcher(r, lanes) }
 	}
 	return o
 }

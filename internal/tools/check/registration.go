@@ -1,7 +1,7 @@
 package check
 
 import (
-	"github.com/softwave-gpu/softwave/internal/gpu/memory"
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
 	"github.com/softwave-gpu/softwave/internal/host/interpose"
 	"github.com/softwave-gpu/softwave/internal/tools/check/order"
 )
@@ -45,7 +45,7 @@ func (t functionTable) registrations() {
 
 // shifted is the part of some remote memory from an offset on.
 type shifted struct {
-	memory.Remote
+	vm.Remote
 	by int64
 }
 

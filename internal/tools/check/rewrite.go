@@ -6,9 +6,9 @@ import (
 
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine"
-	"github.com/softwave-gpu/softwave/internal/engine/interp"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
 	"github.com/softwave-gpu/softwave/internal/engine/lift"
+	"github.com/softwave-gpu/softwave/internal/engine/wave"
 	"github.com/softwave-gpu/softwave/internal/tools/check/race"
 	"github.com/softwave-gpu/softwave/internal/tools/check/undefined"
 	"github.com/softwave-gpu/softwave/internal/tools/check/waits"
@@ -17,12 +17,11 @@ import (
 // The words that each wave has for the checker.
 const (
 	kernargWord  = 0 // and the next
-	numberWord   = 2 // of the wave in its group
-	drainsWord   = 3 // how often it has waited for all its stores
-	pendingWord  = 4 // its state in the kernel's waits.Automaton
-	branchesWord = 5 // how often it has come to a branch on EXEC
+	drainsWord   = 2 // how often it has waited for all its stores
+	pendingWord  = 3 // its state in the kernel's waits.Automaton
+	branchesWord = 4 // how often it has come to a branch on EXEC
 	shadowWords  = 6 // the shadow of its scalar file
-	toolWords    = 160
+	toolWords    = shadowWords + wave.ScalarWords
 )
 
 // kernargBytes is how far from their start a load is taken to be of the kernel's arguments.
@@ -45,7 +44,7 @@ type rewriter struct {
 func (k *kernel) Rewrite(block *engine.Block) { k.rewrite(block, nil) }
 
 func (k *kernel) rewrite(block *engine.Block, t *trace) {
-	r := &rewriter{Builder: ir.Reopen(block.Block), Block: block, kernel: k, trace: t}
+	r := &rewriter{Builder: block.Reopen(), Block: block, kernel: k, trace: t}
 	k.accumulators.Store(block.Source.Accumulators)
 	if k.undefined {
 		r.shadows = undefined.NewPropagator(r.Builder, block.Source.Registers, block.FirstWord+shadowWords)
@@ -59,7 +58,7 @@ func (k *kernel) rewrite(block *engine.Block, t *trace) {
 	}
 	for _, v := range block.Values {
 		switch {
-		case v.Op >= ir.Load && v.Op <= ir.Atomic:
+		case v.Op.Accesses():
 			r.access(v)
 		case v.Op.Checks():
 			if r.Keep(v); r.shadows != nil {
@@ -100,22 +99,21 @@ func (r *rewriter) setWord(i uint32, v *ir.Value) {
 	r.puts = append(r.puts, ir.Put{Index: r.FirstWord + i, Value: v})
 }
 
-// watcherOf gives a machine's watcher, ready for the wave that is running, whose number is in some word.
-func watcherOf(m *interp.Machine, number uint32) *watcher {
-	w := m.Tool.(*watcher)
-	w.wave = int(m.Wave[number])
+// watcherOf gives the thread's watcher, ready for the wave that makes a call.
+func watcherOf(call engine.Call) *watcher {
+	w := call.Watcher().(*watcher)
+	w.wave = call.Wave()
 	return w
 }
 
 // call adds a probe.
-func (r *rewriter) call(when *ir.Value, results int, uniform bool, args []*ir.Value, f func(w *watcher, s *interp.Step)) []*ir.Value {
-	number := r.FirstWord + numberWord
-	return r.Probe(interp.Probe(func(m *interp.Machine, s *interp.Step) { f(watcherOf(m, number), s) }), when, results, uniform, args...)
+func (r *rewriter) call(when *ir.Value, results int, uniform bool, args []*ir.Value, f func(w *watcher, call engine.Call)) []*ir.Value {
+	return r.Probe(engine.Probe(func(call engine.Call) { f(watcherOf(call), call) }), when, results, uniform, args...)
 }
 
 // event adds a call that is always made. The wave is nil unless races are looked for.
 func (r *rewriter) event(f func(w *watcher, wave *race.Wave)) {
-	r.call(r.Int(1), 0, true, []*ir.Value{r.drains}, func(w *watcher, s *interp.Step) { f(w, w.raceWave(s, 1)) })
+	r.call(r.Int(1), 0, true, []*ir.Value{r.drains}, func(w *watcher, call engine.Call) { f(w, w.raceWave(call, 1)) })
 }
 
 // eventsBefore adds the barriers and fences of the instructions before the one at an address.
@@ -126,8 +124,8 @@ func (r *rewriter) eventsBefore(pc uint64) {
 		writesBack, invalidates := race.Fence(k.arch, &in.Inst)
 		switch at := in.PC; {
 		case waits.IsBarrier(&in.Inst):
-			r.call(r.Int(1), 0, true, []*ir.Value{r.drains, r.branches}, func(w *watcher, s *interp.Step) {
-				w.barrier(at, uint32(w.m.Uniform(s, 2)), w.raceWave(s, 1))
+			r.call(r.Int(1), 0, true, []*ir.Value{r.drains, r.branches}, func(w *watcher, call engine.Call) {
+				w.barrier(at, uint32(call.Uniform(2)), w.raceWave(call, 1))
 			})
 		case k.barriers && strings.HasPrefix(in.Name, "s_cbranch_exec"):
 			r.branches = r.Add(r.branches, r.Int(1))
@@ -159,9 +157,9 @@ func (r *rewriter) followWaits() {
 		r.setWord(pendingWord, next)
 		return
 	}
-	found := r.call(unforeseen, 1, true, []*ir.Value{state}, func(w *watcher, s *interp.Step) {
-		t := block.From(uint32(w.m.Uniform(s, 1)))
-		w.m.Result(s, 0)[0] = t.To
+	found := r.call(unforeseen, 1, true, []*ir.Value{state}, func(w *watcher, call engine.Call) {
+		t := block.From(uint32(call.Uniform(1)))
+		call.Result(0)[0] = t.To
 		w.enter(t)
 	})
 	r.setWord(pendingWord, r.Select(unforeseen, found[0], next))
@@ -185,6 +183,8 @@ const (
 	argData      // one for each element, and then their shadows
 )
 
+var accessKinds = map[ir.Op]race.Kind{ir.Load: race.Load, ir.Store: race.Store, ir.Atomic: race.Update}
+
 // access keeps a load, a store or an atomic, with probes. A load's comes after it and a
 // store's before, so that a thread that sees data also sees what was noted of it.
 func (r *rewriter) access(v *ir.Value) {
@@ -192,7 +192,7 @@ func (r *rewriter) access(v *ir.Value) {
 	r.eventsBefore(acc.PC)
 	in := &r.Instructions[r.next].Inst
 	a := &access{value: v, number: k.accesses.Add(1), route: waits.NoRoute}
-	a.site = k.site(acc.PC, in, race.Kind(v.Op-ir.Load), r.decode)
+	a.site = k.site(acc.PC, in, accessKinds[v.Op], r.decode)
 	low, high := acc.Span()
 	a.low, a.size = uint64(low), uint32(high-low)
 	if v.Op != ir.Load && acc.Space == ir.Shared {
@@ -231,7 +231,7 @@ func (r *rewriter) access(v *ir.Value) {
 			kernarg := r.Pack(r.word(kernargWord), r.word(kernargWord+1))
 			mask = r.Select(r.LtU(r.Sub(v.Args[ir.ArgBase], kernarg), r.Long(kernargBytes)), r.Long(0), mask)
 		}
-		shadows = r.call(mask, results, v.Uniform, args, func(w *watcher, s *interp.Step) { w.load(a, s) })
+		shadows = r.call(mask, results, v.Uniform, args, func(w *watcher, call engine.Call) { w.load(a, call) })
 	} else {
 		stored := slices.Concat(args, []*ir.Value{r.drains}, r.storedShadows(v), data)
 		for _, d := range data {
@@ -239,10 +239,10 @@ func (r *rewriter) access(v *ir.Value) {
 				stored = append(stored, r.shadows.Of(d))
 			}
 		}
-		shadows = r.call(mask, results, false, stored, func(w *watcher, s *interp.Step) { w.store(a, s) })
+		shadows = r.call(mask, results, false, stored, func(w *watcher, call engine.Call) { w.store(a, call) })
 		if r.Keep(v); v.Op == ir.Atomic && in.Dst.Kind != isa.None && k.races {
 			a.returns = true
-			r.call(mask, 0, false, stored, func(w *watcher, s *interp.Step) { w.updated(a, s) })
+			r.call(mask, 0, false, stored, func(w *watcher, call engine.Call) { w.updated(a, call) })
 		}
 	}
 	for i, s := range shadows {
@@ -273,14 +273,14 @@ func (r *rewriter) storedShadows(v *ir.Value) []*ir.Value {
 // use reports a use of undefined values in some lanes, if there are any.
 func (r *rewriter) use(lanes *ir.Value, pc uint64, what string) {
 	if k := r.kernel; !k.builtin && !k.muted && !lanes.IsConst(0) {
-		r.call(lanes, 0, true, nil, func(w *watcher, s *interp.Step) { w.reportUse(pc, w.m.Uniform(s, 0), what) })
+		r.call(lanes, 0, true, nil, func(w *watcher, call engine.Call) { w.reportUse(pc, call.Uniform(0), what) })
 	}
 }
 
 // checkControl writes the registers' shadows, and reports an undefined EXEC or branch.
 func (r *rewriter) checkControl() {
 	const what = "branched on an uninitialized value"
-	exec, puts := r.FirstWord+shadowWords+lift.Exec, r.shadows.Puts(r.Puts)
+	exec, puts := r.FirstWord+shadowWords+wave.Exec, r.shadows.Puts(r.Puts)
 	halves, pc := [2]*ir.Value{r.Int(0), r.Int(0)}, r.PC
 	for _, p := range puts {
 		if !p.Vector && p.Index-exec < uint32(r.Source.Target.Lanes/32) {
@@ -288,7 +288,7 @@ func (r *rewriter) checkControl() {
 		}
 	}
 	for _, in := range r.Instructions {
-		if slices.Contains(in.Writes, lift.Register{Index: lift.Exec}) {
+		if slices.Contains(in.Writes, lift.Register{Index: wave.Exec}) {
 			pc = in.PC
 		}
 	}
@@ -296,7 +296,7 @@ func (r *rewriter) checkControl() {
 	r.use(lanes, pc, what)
 	reported := r.NonZero(lanes)
 	if v := r.Exit.Value; v != nil {
-		active := r.And(r.Pack(r.GetScalar(lift.Exec), r.GetScalar(lift.Exec+1)), r.Long(r.AllLanes()))
+		active := r.And(r.Pack(r.GetScalar(wave.Exec), r.GetScalar(wave.Exec+1)), r.Long(r.AllLanes()))
 		r.use(r.Select(r.AndNot(r.shadows.Any(v), reported), active, r.Long(0)), r.Instructions[len(r.Instructions)-1].PC, what)
 	}
 	// The masks saved beside EXEC would only be reported again where the paths join.

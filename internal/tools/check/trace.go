@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/softwave-gpu/softwave/internal/engine"
-	"github.com/softwave-gpu/softwave/internal/engine/interp"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
 	"github.com/softwave-gpu/softwave/internal/engine/lift"
 	"github.com/softwave-gpu/softwave/internal/tools/check/race"
@@ -84,11 +83,11 @@ func (r *rewriter) guessQuiet(a *access, args []*ir.Value) {
 		if x := anchor.Args; anchor.Op == ir.Add && x[1].Op == ir.Const && x[1].Imm < 1<<12 {
 			anchor, offset = x[0], int64(x[1].Imm)
 		}
-		r.trace.join(a, anchor, offset, []span.Run{{Lanes: 1, Size: a.size, Step: a.size}})
+		r.trace.join(a, anchor, offset, []span.Run{{Lanes: 1, Size: a.size, Stride: a.size}})
 	default:
 		args = append([]*ir.Value{v.Args[ir.ArgMask]}, args...)
 		r.trace.alone = append(r.trace.alone, func() {
-			r.consult(args, func(w *watcher, s *interp.Step) bool { return w.quietLoad(a, s) })
+			r.consult(args, func(w *watcher, call engine.Call) bool { return w.quietLoad(a, call) })
 		})
 	}
 }
@@ -128,8 +127,8 @@ func (b *batch) finish() {
 	}
 }
 
-// checkGuesses comes after all the trace's other checks. So if the trace is
-// abandoned, the plain blocks go on to make the reads that have been recorded.
+// checkGuesses comes after all the trace's other checks. So if the trace
+// deoptimises, the plain blocks go on to make the reads that have been recorded.
 func (r *rewriter) checkGuesses() {
 	if r.shadows != nil {
 		r.shadows.CheckGuesses()
@@ -141,9 +140,9 @@ func (r *rewriter) checkGuesses() {
 		anchors = append(anchors, b.anchor)
 	}
 	if len(batches) > 0 {
-		r.consult(anchors, func(w *watcher, s *interp.Step) bool {
+		r.consult(anchors, func(w *watcher, call engine.Call) bool {
 			for i, b := range batches {
-				if !w.quietBatch(b, w.m.Uniform(s, i)) {
+				if !w.quietBatch(b, call.Uniform(i)) {
 					return false
 				}
 			}
@@ -156,9 +155,8 @@ func (r *rewriter) checkGuesses() {
 }
 
 // consult is call, for a check.
-func (r *rewriter) consult(args []*ir.Value, f func(w *watcher, s *interp.Step) bool) {
-	number := r.FirstWord + numberWord
-	r.Consult(interp.Consult(func(m *interp.Machine, s *interp.Step) bool { return f(watcherOf(m, number), s) }), args...)
+func (r *rewriter) consult(args []*ir.Value, f func(w *watcher, call engine.Call) bool) {
+	r.Consult(engine.Consult(func(call engine.Call) bool { return f(watcherOf(call), call) }), args...)
 }
 
 // quietRuns says that runs, which count from some place in a buffer, are defined and not being written.
@@ -174,8 +172,8 @@ func (w *watcher) quietRuns(b *buffer, at uint64, runs []span.Run) bool {
 }
 
 // quietLoad is load, for one that is yet to be made. It says whether there is nothing to report.
-func (w *watcher) quietLoad(a *access, s *interp.Step) bool {
-	parts := w.locate(a, s)
+func (w *watcher) quietLoad(a *access, call engine.Call) bool {
+	parts := w.locate(a, call)
 	for i := range parts {
 		p := &parts[i]
 		if !w.quietRuns(p.buffer, 0, p.runs) {

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/softwave-gpu/softwave/internal/engine"
-	"github.com/softwave-gpu/softwave/internal/gpu/memory"
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
 	"github.com/softwave-gpu/softwave/internal/host/interpose"
 	"github.com/softwave-gpu/softwave/internal/tools/check/finding"
 	"github.com/softwave-gpu/softwave/internal/tools/check/order"
@@ -139,7 +139,7 @@ func (r *run) noteArguments() {
 }
 
 // noteUse is for an access to a mapping that is no buffer's. It says whether that is the program's all the same.
-func (r *run) noteUse(region *memory.Region) bool {
+func (r *run) noteUse(region *vm.Region) bool {
 	own := slices.Contains(r.given, region) || r.heap.isForeign(region.Base)
 	if own && !r.builtin() && r.first(unknownMemory) {
 		r.uncheckedRun("used memory whose buffers are not known, such as that of hipMemMap, of another process, of a graph or of malloc in a kernel",

@@ -5,9 +5,7 @@ import (
 	"slices"
 
 	"github.com/softwave-gpu/softwave/internal/engine"
-	"github.com/softwave-gpu/softwave/internal/engine/interp"
-	"github.com/softwave-gpu/softwave/internal/engine/ir"
-	"github.com/softwave-gpu/softwave/internal/engine/lift"
+	"github.com/softwave-gpu/softwave/internal/engine/wave"
 	"github.com/softwave-gpu/softwave/internal/tools/check/race"
 	"github.com/softwave-gpu/softwave/internal/tools/check/span"
 	"github.com/softwave-gpu/softwave/internal/tools/check/undefined"
@@ -17,7 +15,6 @@ import (
 // watcher is one host thread's part in checking a dispatch.
 type watcher struct {
 	*run
-	m      *interp.Machine
 	thread *race.Thread      // nil unless races are looked for
 	racing [scratch + 1]bool // in which spaces
 	group  *group
@@ -28,7 +25,7 @@ type watcher struct {
 
 	// The rest is for the access under way.
 	recent       [64]*buffer // by site
-	addresses    interp.Addresses
+	addresses    engine.Addresses
 	patterns     [2048]*pattern
 	parts        []part
 	runs         [64]span.Run
@@ -43,11 +40,12 @@ type group struct {
 	lds, scratch buffer
 	races        *race.Group
 	waits        waits.Group
-	waves        []wave
+	waves        []history
 	barriers     uint32 // that its first wave has come to
 }
 
-type wave struct {
+// history is what a wave has done so far.
+type history struct {
 	pace
 	callers *caller
 	depth   int // of its calls
@@ -64,15 +62,15 @@ type source struct {
 	address uint64
 }
 
-func newWatcher(r *run, m *interp.Machine) *watcher {
-	w := &watcher{run: r, m: m}
-	r.lanes.Store(int32(m.Lanes))
+func newWatcher(r *run, lanes int) *watcher {
+	w := &watcher{run: r}
+	r.lanes.Store(int32(lanes))
 	if r.races != nil {
 		w.thread, w.access.Fleeting = r.races.Join(), r.fleeting()
 		w.racing[lds], w.racing[global] = true, !r.races.Blind && (!r.fleeting() || !r.races.Alone())
 	}
 	w.start[kernargWord], w.start[kernargWord+1] = uint32(r.dispatch.Kernarg), uint32(r.dispatch.Kernarg>>32)
-	for i := r.kernel.scalars; i < lift.TTMP; i++ {
+	for i := r.kernel.scalars; i < wave.TTMP; i++ {
 		w.start[shadowWords+i] = ^uint32(0)
 	}
 	return w
@@ -80,7 +78,6 @@ func newWatcher(r *run, m *interp.Machine) *watcher {
 
 // Turn implements engine.Watcher.
 func (w *watcher) Turn(shown *engine.Group) {
-	w.m.Tool = w
 	if shown.Fresh {
 		if len(w.spare) == 0 {
 			w.spare = append(w.spare, new(group))
@@ -108,12 +105,10 @@ func (w *watcher) begin(g *group) {
 		g.races = w.thread.Start(g.Index, waves, g.lds.size)
 		g.lds.races = g.races.LDS
 	}
-	for i, words := range g.Waves {
-		w.start[numberWord] = uint32(i)
-		tool := len(words) - toolWords
-		copy(words[tool:], w.start[:])
+	for i := range g.Waves {
+		copy(g.Words(i), w.start[:])
 		if k.undefined {
-			shadows := words[(tool+ir.ScalarWords)/2 : tool]
+			shadows := g.Shadows(i)
 			inputs := min(k.vectors*g.Lanes, len(shadows))
 			clear(shadows[:inputs])
 			for rest := shadows[inputs:]; len(rest) > 0; {
@@ -153,13 +148,13 @@ func (w *watcher) Leave() {
 }
 
 // raceWave is the running wave, told of the drains in a probe's argument. It is nil unless races are looked for.
-func (w *watcher) raceWave(s *interp.Step, drains int) *race.Wave {
+func (w *watcher) raceWave(call engine.Call, drains int) *race.Wave {
 	if w.thread == nil {
 		return nil
 	}
-	wave := &w.group.races.Waves[w.wave]
-	wave.Drained(uint32(w.m.Uniform(s, drains)))
-	return wave
+	racer := &w.group.races.Waves[w.wave]
+	racer.Drained(uint32(call.Uniform(drains)))
+	return racer
 }
 
 // lane is the thread of the running wave's lowest lane in a mask.

@@ -4,7 +4,7 @@ import (
 	"math/bits"
 
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
-	"github.com/softwave-gpu/softwave/internal/engine/interp"
+	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
 	"github.com/softwave-gpu/softwave/internal/tools/check/finding"
 	"github.com/softwave-gpu/softwave/internal/tools/check/race"
@@ -17,10 +17,10 @@ import (
 // value yet, or be another thread's. So such an atomic counts as an access to the bytes that it
 // changes, and the load before it is excused for the others.
 
-// changes gives the bits of a word that a lane of an atomic may change. Its operands are a step's arguments from first on.
-func changes(m *interp.Machine, s *interp.Step, first int, like ir.Op, lane int) uint32 {
+// changes gives the bits of a word that a lane of an atomic may change. Its operands are a call's arguments from first on.
+func changes(call engine.Call, first int, like ir.Op, lane int) uint32 {
 	operand := func(i int) uint32 {
-		lanes := m.Argument(s, first+i)
+		lanes := call.Argument(first + i)
 		return lanes[min(lane, len(lanes)-1)]
 	}
 	switch like {
@@ -35,31 +35,31 @@ func changes(m *interp.Machine, s *interp.Step, first int, like ir.Op, lane int)
 }
 
 // mayBeWidened says whether an access is an atomic of a kind and a size that a narrower one becomes.
-func mayBeWidened(at *interp.Addresses) bool {
+func mayBeWidened(at *engine.Addresses) bool {
 	return at.Op == ir.Atomic && len(at.Offsets) == 1 && (at.Like == ir.Select || at.Like == ir.And || at.Like == ir.Or || at.Like == ir.Xor)
 }
 
 // widened says whether a lane's access crosses the end of its buffer only because it has been widened.
-func (g guard) widened(at *interp.Addresses, lane int, s *stray) bool {
+func (w *watcher) widened(at *engine.Addresses, lane int, s *stray) bool {
 	b := s.buffer
 	if s.kind != finding.OutOfBounds || b == nil || !b.holds(s.address) || s.size != 4 || s.address%4 != 0 {
 		return false
 	}
 	if at.Op == ir.Load {
-		return race.Opens(at.PC, g.decode)
+		return race.Opens(at.PC, w.decode)
 	}
-	return mayBeWidened(at) && changes(g.m, at.Step, ir.ArgData, at.Like, lane)>>(8*(b.base+b.size-s.address)) == 0
+	return mayBeWidened(at) && changes(at.Call, ir.ArgData, at.Like, lane)>>(8*(b.base+b.size-s.address)) == 0
 }
 
-func (g guard) decode(pc uint64) (isa.Inst, bool) {
+func (w *watcher) decode(pc uint64) (isa.Inst, bool) {
 	var code [isa.MaxSize]byte
-	_ = g.space.Read(pc, code[:]) // there is padding after a kernel; if not, nothing is excused
-	in, err := isa.Decode(isa.Target{Arch: g.kernel.arch, Lanes: g.group.Lanes}, code[:])
+	_ = w.space.Read(pc, code[:]) // there is padding after a kernel; if not, nothing is excused
+	in, err := isa.Decode(isa.Target{Arch: w.kernel.arch, Lanes: w.group.Lanes}, code[:])
 	return in, err == nil
 }
 
 // narrow cuts each lane of an atomic that may be widened down to the byte or the half that it changes, if it is only one.
-func (w *watcher) narrow(s *interp.Step, parts []part) {
+func (w *watcher) narrow(call engine.Call, parts []part) {
 	all := w.narrowed[:0]
 	for i := range parts {
 		p, runs := &parts[i], all[len(all):]
@@ -69,8 +69,8 @@ func (w *watcher) narrow(s *interp.Step, parts []part) {
 		for _, run := range p.runs {
 			for lanes := run.Lanes; lanes != 0; lanes &= lanes - 1 {
 				lane := bits.TrailingZeros64(lanes)
-				offset, size := changedPart(changes(w.m, s, argData, w.addresses.Like, lane))
-				if at := run.At + uint64(lane-run.First())*uint64(run.Step) + offset; at < p.size {
+				offset, size := changedPart(changes(call, argData, w.addresses.Like, lane))
+				if at := run.At + uint64(lane-run.First())*uint64(run.Stride) + offset; at < p.size {
 					runs = span.Extend(runs, lane, at, uint32(min(size, p.size-at)))
 				}
 			}
@@ -89,9 +89,9 @@ func changedPart(changed uint32) (offset, size uint64) {
 
 // excuseNeighbours takes a word that a loop of compare-and-swap reads for defined, if any of it is.
 // Whether the part that the loop changes is defined shows when it does so.
-func (w *watcher) excuseNeighbours(site *race.Site, s *interp.Step) {
-	if (site.Opens || site.Compares) && len(s.Out) == 1 {
-		shadows := w.m.Result(s, 0)
+func (w *watcher) excuseNeighbours(site *race.Site, call engine.Call) {
+	if (site.Opens || site.Compares) && call.Results() == 1 {
+		shadows := call.Result(0)
 		for lane, shadow := range shadows {
 			if shadow != ^uint32(0) {
 				shadows[lane] = 0

@@ -21,7 +21,7 @@ func (s *Session) check(index int) error {
 }
 
 // findingAt is a stop if the wave is at the instruction of a finding, and holds its thread.
-func (s *Session) findingAt(w *wave) *stop {
+func (s *Session) findingAt(w *wavefront) *stop {
 	if !s.Check {
 		return nil
 	}

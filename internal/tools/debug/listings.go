@@ -9,9 +9,8 @@ import (
 	"strings"
 
 	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
-	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
-	"github.com/softwave-gpu/softwave/internal/engine/lift"
+	"github.com/softwave-gpu/softwave/internal/engine/wave"
 	"github.com/softwave-gpu/softwave/internal/tools/report"
 )
 
@@ -101,8 +100,8 @@ func mark(chosen bool) string {
 }
 
 // registerNames lists the wave's, without their $.
-func (w *wave) registerNames() []string {
-	names, scalars := []string{"pc", "exec", "vcc", "scc", "m0"}, lift.VCC
+func (w *wavefront) registerNames() []string {
+	names, scalars := []string{"pc", "exec", "vcc", "scc", "m0"}, wave.VCC
 	if k := w.run.code.Metadata; k != nil {
 		scalars = min(scalars, k.SGPRs)
 	}
@@ -147,7 +146,7 @@ func (c *console) info(what string) error {
 		for i, w := range c.waves() {
 			_, state := w.group.Resume(w.number)
 			if w == c.run.wave {
-				state = engine.Ready
+				state = wave.Runnable
 			}
 			c.say("%s%d  %v, %v: %s", mark(w == c.wave), i+1, w, state, c.describe(w.frames()[max(w.here().own, 0)]))
 		}

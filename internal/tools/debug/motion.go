@@ -18,7 +18,7 @@ type stop struct {
 }
 
 // goal says whether a motion is to stop at the instruction that a wave has come to. nil never does.
-type goal func(w *wave) bool
+type goal func(w *wavefront) bool
 
 // look is the reason to stop at the run's present moment, if there is one.
 func (s *Session) look(want goal, lane int) *stop {
@@ -100,7 +100,7 @@ func (s *Session) forward(want goal) (*stop, error) {
 			return s.stopAtEnd(r, err)
 		}
 		if want != nil {
-			want, lane = func(*wave) bool { return true }, -1
+			want, lane = func(*wavefront) bool { return true }, -1
 		}
 	}
 }
@@ -176,10 +176,10 @@ func (s *Session) backward(want goal) (*stop, error) {
 
 // motions gives the goal of each way to move, for the wave in focus.
 var motions = map[string]func(depth int) goal{
-	"stepi":  func(int) goal { return func(*wave) bool { return true } },
-	"step":   func(int) goal { return (*wave).entersLine },
-	"next":   func(depth int) goal { return func(w *wave) bool { return w.depth() <= depth && w.entersLine() } },
-	"finish": func(depth int) goal { return func(w *wave) bool { return w.depth() < depth } },
+	"stepi":  func(int) goal { return func(*wavefront) bool { return true } },
+	"step":   func(int) goal { return (*wavefront).entersLine },
+	"next":   func(depth int) goal { return func(w *wavefront) bool { return w.depth() <= depth && w.entersLine() } },
+	"finish": func(depth int) goal { return func(w *wavefront) bool { return w.depth() < depth } },
 }
 
 // move makes one of the motions, or "continue".
@@ -204,7 +204,7 @@ func (s *Session) following(how string, back bool) goal {
 		depth = s.wave.depth()
 	}
 	reached := motions[how](depth)
-	return func(w *wave) bool {
+	return func(w *wavefront) bool {
 		if w.id != id {
 			return ended && !back
 		}
@@ -212,7 +212,7 @@ func (s *Session) following(how string, back bool) goal {
 	}
 }
 
-func (w *wave) ends() bool { return w.in != nil && strings.HasPrefix(w.in.Name, "s_endpgm") }
+func (w *wavefront) ends() bool { return w.in != nil && strings.HasPrefix(w.in.Name, "s_endpgm") }
 
 // start goes to the first instruction of the dispatch with a number, or for zero of the first that the program launched.
 func (s *Session) start(number int) (*stop, error) {

@@ -12,7 +12,7 @@ import (
 	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
-	"github.com/softwave-gpu/softwave/internal/engine/lift"
+	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
 
 // This file finds what a name stands for: a variable, a register, or one of the debugger's own.
@@ -140,12 +140,12 @@ func (sc *scope) register(name string) (value, error) {
 	case name == "exec":
 		return number(maskType, w.exec()), nil
 	case name == "vcc":
-		return number(maskType, (uint64(words[lift.VCC])|uint64(words[lift.VCC+1])<<32)&(^uint64(0)>>(64-w.group.Lanes))), nil
+		return number(maskType, words.Scalars().VCC&wave.AllLanes(w.group.Lanes)), nil
 	case name == "scc":
-		return number(unsignedType, uint64(words[lift.SCC]&1)), nil
+		return number(unsignedType, uint64(words[wave.SCC]&1)), nil
 	case name == "m0":
-		return number(unsignedType, uint64(words[lift.M0])), nil
-	case err == nil && name[0] == 's' && n >= 0 && n < lift.VCC:
+		return number(unsignedType, uint64(words[wave.M0])), nil
+	case err == nil && name[0] == 's' && n >= 0 && n < wave.VCC:
 		return number(intType, uint64(words[n])), nil
 	case err == nil && name[0] == 'v':
 		if word, ok := w.vector(n, sc.lane); ok {

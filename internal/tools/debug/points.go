@@ -108,7 +108,7 @@ func (s *Session) remove(gone func(*point) bool) int {
 }
 
 // pointAt is a stop if a wave has hit a breakpoint, a watchpoint or a finding.
-func (s *Session) pointAt(w *wave) *stop {
+func (s *Session) pointAt(w *wavefront) *stop {
 	for _, p := range s.points {
 		var found *stop
 		switch c, writes := w.run.code, w.run.store != nil; {
@@ -128,7 +128,7 @@ func (s *Session) pointAt(w *wave) *stop {
 }
 
 // admits says whether a lane meets the condition. One that cannot be evaluated stops the run, and says why.
-func (p *point) admits(w *wave, lane int) (ok bool, complaint string) {
+func (p *point) admits(w *wavefront, lane int) (ok bool, complaint string) {
 	if p.condition == nil {
 		return true, ""
 	}
@@ -139,7 +139,7 @@ func (p *point) admits(w *wave, lane int) (ok bool, complaint string) {
 	return truth, ""
 }
 
-func (p *point) reached(w *wave) *stop {
+func (p *point) reached(w *wavefront) *stop {
 	for lane := range w.group.Lanes {
 		if w.exec()>>lane&1 == 0 {
 			continue
@@ -152,7 +152,7 @@ func (p *point) reached(w *wave) *stop {
 }
 
 // written is a stop if the store that a wave is about to make covers any watched byte.
-func (p *point) written(w *wave) *stop {
+func (p *point) written(w *wavefront) *stop {
 	st, watched, size := w.run.store, p.watched.at, uint64(p.watched.size())
 	if watched.space == ir.Shared && (w.run.index != p.dispatch || w.id.group != p.group) {
 		return nil

@@ -11,7 +11,6 @@ import (
 
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine"
-	"github.com/softwave-gpu/softwave/internal/engine/interp"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
 	"github.com/softwave-gpu/softwave/internal/tools/record"
 	"github.com/softwave-gpu/softwave/internal/tools/report"
@@ -27,7 +26,7 @@ type run struct {
 	groups   []*engine.Group // those that have started and not ended
 
 	time uint64 // counts instructions; the one that the wave is at has not run
-	wave *wave
+	wave *wavefront
 	// store is set while the wave is looked at again, for a write that its instruction is about to make.
 	store      *store
 	visit      func() bool // says whether to pause
@@ -42,7 +41,7 @@ type run struct {
 
 // store is the places that an instruction writes.
 type store struct {
-	interp.Addresses
+	engine.Addresses
 	data [][]uint32 // nil for an atomic
 }
 
@@ -83,7 +82,7 @@ func (r *run) offer() {
 // Observe implements engine.Observer.
 func (r *run) Observe(d *engine.Dispatch) *engine.Observation {
 	r.dispatch, r.code = d, newCode(r.catalog.Kernel(d), d)
-	return &engine.Observation{Pass: r, Stepwise: true, Watch: func(*interp.Machine) engine.Watcher { return r }, End: r.end}
+	return &engine.Observation{Pass: r, Stepwise: true, Watch: func(int) engine.Watcher { return r }, End: r.end}
 }
 
 func (r *run) end(err error) {
@@ -96,9 +95,9 @@ func (r *run) end(err error) {
 // Turn implements engine.Watcher.
 func (r *run) Turn(g *engine.Group) {
 	if g.Fresh {
-		waves := make([]*wave, len(g.Waves))
+		waves := make([]*wavefront, len(g.Waves))
 		for i := range waves {
-			waves[i] = &wave{run: r, group: g, number: i, id: waveID{g.Index, i}}
+			waves[i] = &wavefront{run: r, group: g, number: i, id: waveID{g.Index, i}}
 		}
 		g.State, r.groups = waves, append(r.groups, g)
 	}
@@ -115,35 +114,34 @@ func (r *run) Leave() {}
 
 // Rewrite implements engine.Pass: each instruction is visited before it runs, and again before each of its writes.
 func (r *run) Rewrite(block *engine.Block) {
-	b, pc := ir.Reopen(block.Block), block.PC
+	b, pc := block.Reopen(), block.PC
 	r.code.target = block.Source.Target
 	var in *isa.Inst
 	if len(block.Instructions) > 0 {
 		in = &block.Instructions[0].Inst
 	}
-	b.Probe(interp.Probe(func(m *interp.Machine, _ *interp.Step) { r.arrive(m, pc, in) }), b.Int(1), 0, true)
+	b.Probe(engine.Probe(func(call engine.Call) { r.arrive(call.Wave(), pc, in) }), b.Int(1), 0, true)
 	for _, v := range block.Values {
 		if v.Op == ir.Store || v.Op == ir.Atomic {
-			b.Probe(interp.Probe(func(m *interp.Machine, s *interp.Step) { r.write(m, s, v) }), v.Args[0], 0, true, v.Args[1:]...)
+			b.Probe(engine.Probe(func(call engine.Call) { r.write(call, v) }), v.Args[0], 0, true, v.Args[1:]...)
 		}
 		b.Keep(v)
 	}
 	b.FinishApart(block.Block)
 }
 
-func (r *run) arrive(m *interp.Machine, pc uint64, in *isa.Inst) {
-	waves := wavesOf(r.wave.group)
-	r.wave = waves[slices.IndexFunc(waves, func(w *wave) bool { return &w.words()[0] == &m.Wave[0] })]
+func (r *run) arrive(number int, pc uint64, in *isa.Inst) {
+	r.wave = wavesOf(r.wave.group)[number]
 	r.time++
 	r.wave.arrive(pc, in)
 	r.offer()
 }
 
-func (r *run) write(m *interp.Machine, s *interp.Step, v *ir.Value) {
+func (r *run) write(call engine.Call, v *ir.Value) {
 	r.store = new(store)
-	m.Locate(&r.store.Addresses, s, v)
+	call.Locate(&r.store.Addresses, v)
 	for i := ir.ArgData; i < len(v.Args) && v.Op == ir.Store; i++ {
-		r.store.data = append(r.store.data, m.Argument(s, i))
+		r.store.data = append(r.store.data, call.Argument(i))
 	}
 	r.offer()
 	r.store = nil

@@ -24,7 +24,7 @@ type Session struct {
 	interrupted atomic.Bool
 
 	// The focus: a wave of the run, one of its lanes, and one of its frames.
-	wave        *wave
+	wave        *wavefront
 	lane, frame int
 	// last says that the run is at the last instruction of its dispatch.
 	last bool
@@ -68,7 +68,7 @@ func (s *Session) begin(index int) error {
 }
 
 // waves lists those of the groups that have started and not ended.
-func (s *Session) waves() (all []*wave) {
+func (s *Session) waves() (all []*wavefront) {
 	if s.run != nil {
 		for _, g := range s.run.groups {
 			all = append(all, wavesOf(g)...)

@@ -108,7 +108,7 @@ func (v value) part(t dwarf.Type, offset int64) value {
 
 // scope is a thread, and the frame whose variables are meant.
 type scope struct {
-	wave        *wave
+	wave        *wavefront
 	lane, frame int
 }
 

@@ -9,8 +9,7 @@ import (
 	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine"
-	"github.com/softwave-gpu/softwave/internal/engine/ir"
-	"github.com/softwave-gpu/softwave/internal/engine/lift"
+	"github.com/softwave-gpu/softwave/internal/engine/wave"
 	"github.com/softwave-gpu/softwave/internal/tools/report"
 )
 
@@ -25,8 +24,8 @@ type waveID struct {
 	number int
 }
 
-// wave is one of a run's, and what the debugger has seen it do.
-type wave struct {
+// wavefront is one of a run's, and what the debugger has seen it do.
+type wavefront struct {
 	run    *run
 	group  *engine.Group
 	number int
@@ -46,27 +45,24 @@ type call struct {
 	frame      uint32
 }
 
-func wavesOf(g *engine.Group) []*wave { return g.State.([]*wave) }
+func wavesOf(g *engine.Group) []*wavefront { return g.State.([]*wavefront) }
 
-func (w *wave) words() []uint32 { return w.group.Waves[w.number] }
+func (w *wavefront) words() wave.State { return w.group.Waves[w.number] }
 
-func (w *wave) exec() uint64 {
-	s := w.words()
-	return (uint64(s[lift.Exec]) | uint64(s[lift.Exec+1])<<32) & (^uint64(0) >> (64 - w.group.Lanes))
-}
+func (w *wavefront) exec() uint64 { return w.words().Active(w.group.Lanes) }
 
-func (w *wave) firstLane() int { return bits.TrailingZeros64(w.exec()) % w.group.Lanes }
+func (w *wavefront) firstLane() int { return bits.TrailingZeros64(w.exec()) % w.group.Lanes }
 
-func (w *wave) vectorRegisters() int { return (len(w.words()) - ir.ScalarWords) / w.group.Lanes }
+func (w *wavefront) vectorRegisters() int { return w.group.Registers }
 
-func (w *wave) vector(register, lane int) (uint32, bool) {
+func (w *wavefront) vector(register, lane int) (uint32, bool) {
 	if register >= 0 && register < w.vectorRegisters() {
-		return w.words()[ir.ScalarWords+register*w.group.Lanes+lane], true
+		return w.words().Vector(register, w.group.Lanes)[lane], true
 	}
 	return 0, false
 }
 
-func (w *wave) arrive(pc uint64, in *isa.Inst) {
+func (w *wavefront) arrive(pc uint64, in *isa.Inst) {
 	if w.before = w.site; w.site != nil && w.site.own >= 0 {
 		w.line = w.site
 	}
@@ -82,7 +78,7 @@ func (w *wave) arrive(pc uint64, in *isa.Inst) {
 
 // entersLine says that the wave has just come to another line of the user's
 // source. Without debug information, each instruction is a line.
-func (w *wave) entersLine() bool {
+func (w *wavefront) entersLine() bool {
 	s := w.site
 	if s.own < 0 || !s.inBody {
 		return s.frames[0].File == ""
@@ -95,7 +91,7 @@ func (w *wave) entersLine() bool {
 }
 
 // depth is how many calls the wave is in, inlined or not, less those within the toolchain's headers.
-func (w *wave) depth() int {
+func (w *wavefront) depth() int {
 	n := len(w.site.frames) - max(w.site.own, 0)
 	for _, c := range w.calls {
 		n += len(c.site.frames)
@@ -104,8 +100,8 @@ func (w *wave) depth() int {
 }
 
 // here is the instruction that the wave runs next.
-func (w *wave) here() *site {
-	if pc, state := w.group.Resume(w.number); w != w.run.wave && state != engine.Ended {
+func (w *wavefront) here() *site {
+	if pc, state := w.group.Resume(w.number); w != w.run.wave && state != wave.Ended {
 		return w.run.code.site(pc)
 	}
 	return w.site
@@ -122,7 +118,7 @@ type frame struct {
 }
 
 // frames is the backtrace, innermost first.
-func (w *wave) frames() (all []frame) {
+func (w *wavefront) frames() (all []frame) {
 	add := func(s *site, base uint32) {
 		current := len(all) == 0
 		for i, f := range s.frames {
@@ -137,10 +133,10 @@ func (w *wave) frames() (all []frame) {
 	return all
 }
 
-func (w *wave) place(lane int) engine.Place { return w.group.Place(w.number, lane, 0) }
+func (w *wavefront) place(lane int) engine.Place { return w.group.Place(w.number, lane, 0) }
 
 // laneOf is the lane that holds a thread of the group, or -1.
-func (w *wave) laneOf(thread [3]uint32) int {
+func (w *wavefront) laneOf(thread [3]uint32) int {
 	for lane := range w.threads() {
 		if w.place(lane).Thread == thread {
 			return lane
@@ -150,11 +146,11 @@ func (w *wave) laneOf(thread [3]uint32) int {
 }
 
 // threads is how many of the wave's lanes are threads.
-func (w *wave) threads() int {
+func (w *wavefront) threads() int {
 	size := w.group.Size
 	return min(int(size[0]*size[1]*size[2])-w.number*w.group.Lanes, w.group.Lanes)
 }
 
-func (w *wave) String() string {
+func (w *wavefront) String() string {
 	return fmt.Sprintf("group %s, wave %d", report.Triple(w.group.ID), w.number)
 }

@@ -27,7 +27,7 @@ const (
 )
 
 // Run draws the Mandelbrot set on a virtual GPU, and returns the picture with a line about it.
-func Run(ctx context.Context, pool *engine.Engine) (string, error) {
+func Run(ctx context.Context, eng *engine.Engine) (string, error) {
 	m, _ := model.Named(target)
 	code, err := asm.Assemble(target, "mandelbrot.asm", []byte(Source))
 	if err != nil {
@@ -37,7 +37,7 @@ func Run(ctx context.Context, pool *engine.Engine) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	program, err := launch.Load(pool, m, object)
+	program, err := launch.Load(eng, m, object)
 	if err != nil {
 		return "", err
 	}
@@ -64,7 +64,7 @@ func Run(ctx context.Context, pool *engine.Engine) (string, error) {
 		picture.WriteString(strings.TrimRight(string(row), " ") + "\n")
 	}
 	fmt.Fprintf(&picture, "%d threads ran on a virtual %s (%s) with the %s engine, and all agree with the host.\n",
-		width*height, m.Name, target, pool.Backend())
+		width*height, m.Name, target, eng.Backend())
 	return picture.String(), nil
 }
 

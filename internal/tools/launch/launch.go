@@ -13,7 +13,7 @@ import (
 
 	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
 	"github.com/softwave-gpu/softwave/internal/engine"
-	"github.com/softwave-gpu/softwave/internal/gpu/memory"
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
 	"github.com/softwave-gpu/softwave/internal/gpu/model"
 	"github.com/softwave-gpu/softwave/internal/tools/report"
 )
@@ -31,16 +31,16 @@ var le = binary.LittleEndian
 type Program struct {
 	Object *codeobject.Object
 
-	pool   *engine.Engine
+	engine *engine.Engine
 	free   func() // the image
 	device engine.Device
-	space  memory.Space
-	lent   []*memory.Region
+	space  vm.Space
+	lent   []*vm.Region
 	next   uint64 // where the next buffer goes
 }
 
 // Load loads a code object on a GPU, with ECC as the code expects it.
-func Load(pool *engine.Engine, m *model.Model, o *codeobject.Object) (*Program, error) {
+func Load(eng *engine.Engine, m *model.Model, o *codeobject.Object) (*Program, error) {
 	if !m.Runs(o.Target) {
 		return nil, fmt.Errorf("the code is for %s, which a %s cannot run", o.Target, m.Target)
 	}
@@ -49,7 +49,7 @@ func Load(pool *engine.Engine, m *model.Model, o *codeobject.Object) (*Program, 
 		return nil, err
 	}
 	start := time.Now()
-	p := &Program{Object: o, free: free, pool: pool, next: codeBase, device: engine.Device{
+	p := &Program{Object: o, free: free, engine: eng, next: codeBase, device: engine.Device{
 		Arch: m.Arch, Chip: m.SuitedTo(o.Target + o.Features).Chip(), LDSSize: uint32(m.LDSPerGroup),
 		Clock: func() uint64 { return uint64(time.Since(start) / 10) }, // 100 MHz
 	}}
@@ -57,9 +57,9 @@ func Load(pool *engine.Engine, m *model.Model, o *codeobject.Object) (*Program, 
 	return p, nil
 }
 
-// Close releases the program, and what the pool holds for it.
+// Close releases the program, and what the engine holds for it.
 func (p *Program) Close() {
-	p.pool.Forget(&p.space)
+	p.engine.Forget(&p.space)
 	p.free()
 }
 
@@ -68,10 +68,10 @@ func (p *Program) Map(data []byte) uint64 {
 	return p.place(data).Base
 }
 
-func (p *Program) place(data []byte) *memory.Region {
+func (p *Program) place(data []byte) *vm.Region {
 	base := p.next
 	p.next = (base + uint64(len(data)) + 2*gap) &^ (gap - 1)
-	r := &memory.Region{Base: base, Size: uint64(len(data)), Host: data}
+	r := &vm.Region{Base: base, Size: uint64(len(data)), Host: data}
 	_ = p.space.Map(r) // it fails only if data is empty, and then there is nothing to reach
 	return r
 }
@@ -105,7 +105,7 @@ func Line(groups, block uint32) Geometry {
 // DefaultStack is enough for recursion some hundreds of calls deep.
 const DefaultStack = 16 << 10
 
-// Error is a dispatch that failed. Cause is the error of engine.Pool.Run.
+// Error is a dispatch that failed. Cause is the error of Engine.Run.
 type Error struct {
 	Report string
 	Cause  error
@@ -140,7 +140,7 @@ func (p *Program) Run(ctx context.Context, k *codeobject.Kernel, g Geometry, arg
 	}
 	d.Kernarg, d.LacksLDS = p.lend(kernarg), d.GroupSize == k.GroupSize && mayUseDynamicLDS(k)
 	d.Packet = p.lend(packet(d, g.dimensions()))
-	if err = p.pool.Run(ctx, d); err == nil {
+	if err = p.engine.Run(ctx, d); err == nil {
 		return nil
 	}
 	text := report.Dispatch(d, err, func(uint64) (*codeobject.Object, uint64) { return p.Object, codeBase })

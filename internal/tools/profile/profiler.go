@@ -12,8 +12,8 @@ import (
 	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
 	"github.com/softwave-gpu/softwave/internal/driver/kfd"
 	"github.com/softwave-gpu/softwave/internal/engine"
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
 	"github.com/softwave-gpu/softwave/internal/gpu"
-	"github.com/softwave-gpu/softwave/internal/gpu/memory"
 	"github.com/softwave-gpu/softwave/internal/gpu/model"
 	"github.com/softwave-gpu/softwave/internal/host/interpose"
 	"github.com/softwave-gpu/softwave/internal/tools/inspect"
@@ -30,7 +30,7 @@ type Profiler struct {
 
 	mu        sync.Mutex
 	profile   Profile
-	spaces    map[*memory.Space]*space
+	spaces    map[*vm.Space]*space
 	loaded    map[*report.Kernel]*loaded
 	kernels   map[string]*Kernel
 	calls     map[interpose.Caller]*copyCalls
@@ -57,7 +57,7 @@ type copyCalls struct{ calls, bytes uint64 }
 // New makes a profiler. If sample is above one, only one group in so many is counted.
 func New(m *model.Model, sample uint64) *Profiler {
 	return &Profiler{
-		start: time.Now(), profile: Profile{Model: m, Sample: max(sample, 1)}, spaces: map[*memory.Space]*space{},
+		start: time.Now(), profile: Profile{Model: m, Sample: max(sample, 1)}, spaces: map[*vm.Space]*space{},
 		loaded: map[*report.Kernel]*loaded{}, kernels: map[string]*Kernel{}, calls: map[interpose.Caller]*copyCalls{},
 		uncounted: map[string]bool{},
 	}
@@ -94,7 +94,7 @@ func (p *Profiler) Attached(process *kfd.Process) {
 	}
 }
 
-func (p *Profiler) space(s *memory.Space) *space {
+func (p *Profiler) space(s *vm.Space) *space {
 	if p.spaces[s] == nil {
 		p.spaces[s] = &space{catalog: report.Catalog{Locate: p.Locate}, queues: map[uint64]int{}}
 	}
@@ -102,7 +102,7 @@ func (p *Profiler) space(s *memory.Space) *space {
 }
 
 // begin starts an interval. The caller holds p.mu.
-func (p *Profiler) begin(s *memory.Space, queue uint64, kind string) Interval {
+func (p *Profiler) begin(s *vm.Space, queue uint64, kind string) Interval {
 	queues := p.space(s).queues
 	if _, seen := queues[queue]; !seen {
 		queues[queue] = len(p.profile.Queues)
@@ -111,7 +111,7 @@ func (p *Profiler) begin(s *memory.Space, queue uint64, kind string) Interval {
 	return Interval{Queue: queues[queue], Start: time.Since(p.start)}
 }
 
-func (p *Profiler) copying(s *memory.Space, queue uint64, kind string, c Copy) (done func()) {
+func (p *Profiler) copying(s *vm.Space, queue uint64, kind string, c Copy) (done func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	c.Interval = p.begin(s, queue, kind)

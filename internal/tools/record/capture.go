@@ -8,7 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/softwave-gpu/softwave/internal/gpu/memory"
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
 )
 
 const (
@@ -21,19 +21,19 @@ const (
 // generations are unique, so that no window of one dispatch survives into the next.
 var generations atomic.Uint64
 
-// capture is the memory.View through which a dispatch is recorded. It saves each
+// capture is the vm.Memory through which a dispatch is recorded. It saves each
 // part of memory just before the dispatch can first use it, and notes what may be written.
 type capture struct {
-	space   *memory.Space
+	space   *vm.Space
 	file    *writer
 	whole   bool     // save all of each allocation that is used
 	journal *journal // nil unless the dispatch is ordered
 	kernarg uint64
-	// pinning is called before each pin of an ordered dispatch, when no wave is running.
-	pinning func()
+	// holding is called before each hold of an ordered dispatch, when no wave is running.
+	holding func()
 
 	mu         sync.Mutex
-	used       map[*memory.Region]*usage
+	used       map[*vm.Region]*usage
 	seen       uint64 // the generation of space
 	generation uint64
 	mirrorAll  bool
@@ -42,7 +42,7 @@ type capture struct {
 
 // usage is what a dispatch has done with one allocation.
 type usage struct {
-	*memory.Region
+	*vm.Region
 	first   int      // the first page saved
 	before  []uint64 // the numbers of the pages from there on
 	written []bool   // by page of the allocation; nil if none is
@@ -60,11 +60,11 @@ func (u *usage) bytes(from, to int) []byte {
 	return u.Host[from*pageSize : to*pageSize]
 }
 
-func (c *capture) Pin() uint64 {
-	if c.pinning != nil {
-		c.pinning()
+func (c *capture) Hold() uint64 {
+	if c.holding != nil {
+		c.holding()
 	}
-	now := c.space.Pin()
+	now := c.space.Hold()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if now != c.seen || c.generation == 0 {
@@ -76,9 +76,14 @@ func (c *capture) Pin() uint64 {
 	return c.generation
 }
 
-func (c *capture) Unpin() { c.space.Unpin() }
+func (c *capture) Release() { c.space.Release() }
 
-func (c *capture) Find(address uint64, write bool) *memory.Region {
+func (c *capture) Find(address uint64) *vm.Region { return c.find(address, false) }
+
+func (c *capture) FindWritable(address uint64) *vm.Region { return c.find(address, true) }
+
+// find gives a region that is ReadOnly unless it is for a write, so that the capture hears of each first write.
+func (c *capture) find(address uint64, write bool) *vm.Region {
 	r := c.space.Find(address)
 	if r == nil || write && r.ReadOnly {
 		return nil
@@ -103,7 +108,7 @@ func (c *capture) Find(address uint64, write bool) *memory.Region {
 	page := int((address - r.Base) / pageSize)
 	c.save(u, page)
 	from, to := u.first, u.first+len(u.before)
-	part := &memory.Region{ReadOnly: !write}
+	part := &vm.Region{ReadOnly: !write}
 	switch {
 	case u.mirror != nil:
 		part.Remote = mirrorAt{u.mirror, from * pageSize}
@@ -173,7 +178,7 @@ func (u *usage) allowWrites(page int) (from, to int) {
 	return low, high
 }
 
-// startMirror has a dispatch use an allocation through a copy from now on. The space is pinned.
+// startMirror has a dispatch use an allocation through a copy from now on. The space is held.
 func (c *capture) startMirror(u *usage) {
 	m, err := newMirror(c, u)
 	if err != nil {
@@ -186,9 +191,9 @@ func (c *capture) startMirror(u *usage) {
 
 // share readies an ordered dispatch for other kernels and copies to run beside it.
 func (c *capture) share() {
-	c.pinning = nil
-	c.Pin()
-	defer c.Unpin()
+	c.holding = nil
+	c.Hold()
+	defer c.Release()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.mirrorAll, c.generation = true, generations.Add(1)
@@ -201,9 +206,9 @@ func (c *capture) share() {
 
 // finish saves the pages that have changed, and lists all that the dispatch used.
 func (c *capture) finish() ([]allocation, error) {
-	c.pinning = nil
-	c.Pin()
-	defer c.Unpin()
+	c.holding = nil
+	c.Hold()
+	defer c.Release()
 	var all []allocation
 	var end uint64
 	for _, u := range slices.SortedFunc(maps.Values(c.used), func(a, b *usage) int { return cmp.Compare(a.Base, b.Base) }) {

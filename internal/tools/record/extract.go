@@ -1,8 +1,6 @@
 package record
 
-import (
-	"errors"
-)
+import "errors"
 
 // Extract copies some dispatches, and only the pages that they need, to a new recording.
 func (r *Reader) Extract(s Selection, path string, force bool) error {

@@ -4,9 +4,10 @@ import (
 	"encoding/binary"
 
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
+	"github.com/softwave-gpu/softwave/internal/engine"
 )
 
-// stepper is the part of a engine.Order that recording and replay share.
+// stepper is the part of an engine.Scheduler that recording and replay share. Its gates are the steps of the file format.
 type stepper struct {
 	arch isa.Arch
 	// moment counts the steps that have begun.
@@ -16,7 +17,7 @@ type stepper struct {
 	clock  uint64 // the last reading
 }
 
-func (s *stepper) IsStep(in *isa.Inst) bool { return roleOf(in, s.arch) != unseen }
+func (s *stepper) IsGate(in *isa.Inst) bool { return roleOf(in, s.arch) != unseen }
 
 // change is bytes that something outside the dispatch wrote.
 type change struct {
@@ -26,7 +27,7 @@ type change struct {
 	data    []byte
 }
 
-// journal is the engine.Order of a dispatch that is being recorded. It lets the waves go as they will.
+// journal is the engine.Scheduler of a dispatch that is being recorded. It lets the waves go as they will.
 type journal struct {
 	stepper
 	steps, clocks, changes []byte
@@ -35,9 +36,9 @@ type journal struct {
 	farthest               uint64 // the highest group that has stepped
 }
 
-func (j *journal) Next() (uint64, bool) { return 0, false }
+func (j *journal) Next(engine.Thread) (engine.Resident, error) { return nil, nil }
 
-func (j *journal) Begin(group uint64, wave int) bool {
+func (j *journal) Pass(group uint64, wave int) bool {
 	if s := &j.streak; s.group != group || s.wave != uint64(wave) {
 		j.endStreak()
 		s.group, s.wave = group, uint64(wave)

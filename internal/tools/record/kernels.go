@@ -9,7 +9,7 @@ import (
 	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine"
-	"github.com/softwave-gpu/softwave/internal/gpu/memory"
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
 	"github.com/softwave-gpu/softwave/internal/tools/report"
 )
 
@@ -38,7 +38,7 @@ func newKernels(pid int) *kernels {
 	return &kernels{pid: pid, locate: report.InProcess(pid), known: map[uint64]*kernel{}, stored: map[*codeobject.Object]content{}}
 }
 
-func (k *kernel) loadedIn(space *memory.Space) bool {
+func (k *kernel) loadedIn(space *vm.Space) bool {
 	for address, want := range k.images {
 		got := make([]byte, len(want))
 		if space.Read(address, got) != nil || !bytes.Equal(got, want) {

@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/softwave-gpu/softwave/internal/gpu/memory"
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
 )
 
 // maxRereads bounds the wait for a page that is being written to hold still.
@@ -102,13 +102,13 @@ func (m *mirror) put(offset int, p []byte) {
 	}
 }
 
-// mirrorAt is the memory.Remote of a region that begins at an offset in a mirror.
+// mirrorAt is the vm.Remote of a region that begins at an offset in a mirror.
 type mirrorAt struct {
 	*mirror
 	start int
 }
 
-var _ memory.Updater = mirrorAt{}
+var _ vm.Updater = mirrorAt{}
 
 // with calls f, under the lock, for the offset of some bytes that are up to date.
 func (m mirrorAt) with(off int64, size int, f func(offset int) error) error {

@@ -38,15 +38,15 @@ func readAll(data []byte) (ends []int, complete bool, err error) {
 
 func replayAll(ctx context.Context, t testing.TB, data []byte) (p *Replay, said string, err error) {
 	t.Helper()
-	pool, err := engine.New(engine.Options{Threads: 1})
+	eng, err := engine.New(engine.Options{Threads: 1})
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer pool.Close()
+	defer eng.Close()
 	p = &Replay{Say: func(message string) { said += message + "\n" }}
 	r, err := NewReader(bytes.NewReader(data))
 	if err == nil {
-		err = p.Run(ctx, r, pool)
+		err = p.Run(ctx, r, eng)
 	}
 	return p, said, err
 }

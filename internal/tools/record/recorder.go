@@ -9,8 +9,8 @@ import (
 	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
 	"github.com/softwave-gpu/softwave/internal/driver/kfd"
 	"github.com/softwave-gpu/softwave/internal/engine"
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
 	"github.com/softwave-gpu/softwave/internal/gpu"
-	"github.com/softwave-gpu/softwave/internal/gpu/memory"
 	"github.com/softwave-gpu/softwave/internal/host/interpose"
 )
 
@@ -39,17 +39,16 @@ type Recorder struct {
 	// afterSave, if set, is called before the program learns that a dispatch has ended.
 	afterSave func()
 
-	mu        sync.Mutex
-	processes map[*memory.Space]*kernels
-	// spare is address spaces for dispatches to run in. They are used again because translations belong to them.
-	spare       []*memory.Space
+	mu          sync.Mutex
+	processes   map[*vm.Space]*kernels
+	spare       []*lease
 	saved, lost int
 }
 
 // NewRecorder creates the file.
 func NewRecorder(o Options) (*Recorder, error) {
 	file, err := create(o.Path, o.Force, o.Start)
-	return &Recorder{options: o, file: file, turns: turns{token: make(chan struct{}, 1)}, processes: map[*memory.Space]*kernels{}}, err
+	return &Recorder{options: o, file: file, turns: turns{token: make(chan struct{}, 1)}, processes: map[*vm.Space]*kernels{}}, err
 }
 
 // Starting leaves the program as it is.
@@ -74,7 +73,7 @@ func (r *Recorder) Attached(p *kfd.Process) {
 // Transfer makes a copy wait for its turn.
 func (r *Recorder) Transfer(gpu.Transfer) (done func()) { return r.takeTurn().end }
 
-// Observe has a dispatch run in a space that captures its memory.
+// Observe has a dispatch run in a memory that captures what it uses.
 func (r *Recorder) Observe(d *engine.Dispatch) *engine.Observation {
 	r.mu.Lock()
 	process := r.processes[d.Space]
@@ -93,26 +92,28 @@ func (r *Recorder) Observe(d *engine.Dispatch) *engine.Observation {
 		}
 		return &engine.Observation{End: func(error) { turn.end() }}
 	}
-	c := &capture{space: d.Space, file: r.file, whole: r.options.Whole, kernarg: d.Kernarg, used: map[*memory.Region]*usage{}}
+	c := &capture{space: d.Space, file: r.file, whole: r.options.Whole, kernarg: d.Kernarg, used: map[*vm.Region]*usage{}}
 	c.mirrorAll = r.outOfTurn.Load() > 0
+	memory := r.lend(c)
+	o := &engine.Observation{Memory: memory, Zeroed: true}
 	if k.ordered || r.options.Ordered {
 		c.journal = &journal{stepper: stepper{arch: d.Device.Arch}}
-		d.Order = c.journal
+		o.Scheduler, o.Clock = c.journal, c.journal.Clock
 	}
 	if c.whole {
 		c.followArguments(d)
 	}
 	if k.polls {
-		c.pinning = r.watchForStall(c, turn)
+		c.holding = r.watchForStall(c, turn)
 	}
-	d.Space, d.Clean = r.lend(c), true
-	return &engine.Observation{End: func(err error) {
+	o.End = func(err error) {
 		defer r.running.Done()
 		defer turn.end()
-		if r.save(d, k, c, err); r.afterSave != nil {
+		if r.save(d, k, memory, err); r.afterSave != nil {
 			r.afterSave()
 		}
-	}}
+	}
+	return o
 }
 
 // matches applies a pattern, which may be nil, to both forms of a kernel's name.
@@ -120,15 +121,18 @@ func matches(pattern *regexp.Regexp, name string) bool {
 	return pattern == nil || pattern.MatchString(codeobject.Demangle(name)) || pattern.MatchString(name)
 }
 
-func (r *Recorder) lend(c *capture) *memory.Space {
+// lease is the memory of one recorded dispatch after another. It is used again because translations belong to it.
+type lease struct{ *capture }
+
+func (r *Recorder) lend(c *capture) *lease {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	space := new(memory.Space)
+	l := new(lease)
 	if n := len(r.spare); n > 0 {
-		space, r.spare = r.spare[n-1], r.spare[:n-1]
+		l, r.spare = r.spare[n-1], r.spare[:n-1]
 	}
-	space.View = c
-	return space
+	l.capture = c
+	return l
 }
 
 // followArguments saves the allocations that any word of the arguments points into.
@@ -137,10 +141,10 @@ func (c *capture) followArguments(d *engine.Dispatch) {
 	size, _ := c.space.Load32(d.Descriptor + kernargSize)
 	arguments := make([]byte, min(size, most))
 	_ = c.space.Read(d.Kernarg, arguments) // what cannot be read points nowhere
-	c.Pin()
-	defer c.Unpin()
+	c.Hold()
+	defer c.Release()
 	for ; len(arguments) >= 8; arguments = arguments[8:] {
-		c.Find(le.Uint64(arguments), false)
+		c.Find(le.Uint64(arguments))
 	}
 }
 
@@ -157,7 +161,8 @@ func (r *Recorder) watchForStall(c *capture, t *turn) func() {
 	}
 }
 
-func (r *Recorder) save(d *engine.Dispatch, k *kernel, c *capture, result error) {
+func (r *Recorder) save(d *engine.Dispatch, k *kernel, memory *lease, result error) {
+	c := memory.capture
 	saved := &Dispatch{
 		Kernel: k.name, Object: k.file, ObjectBase: k.base, Outcome: outcomeOf(result),
 		Descriptor: d.Descriptor, Kernarg: d.Kernarg, Packet: d.Packet, Queue: d.Queue, ID: d.ID,
@@ -172,7 +177,7 @@ func (r *Recorder) save(d *engine.Dispatch, k *kernel, c *capture, result error)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.spare, d.Space = append(r.spare, d.Space), c.space
+	r.spare = append(r.spare, memory)
 	if r.saved++; err != nil {
 		r.lost++
 		r.options.Warn(fmt.Sprintf("a dispatch of %s is left out of the recording: %v", saved.name(), err))

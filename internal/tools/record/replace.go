@@ -7,7 +7,7 @@ import (
 
 	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
 	"github.com/softwave-gpu/softwave/internal/engine"
-	"github.com/softwave-gpu/softwave/internal/gpu/memory"
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
 )
 
 // Replacement is a kernel to run in place of the recorded one with the same name.
@@ -21,7 +21,7 @@ type Replacement struct {
 // substitute is a replacement, loaded for one dispatch.
 type substitute struct {
 	*Replacement
-	region memory.Region
+	region vm.Region
 	free   func()
 	// variables pairs the bytes of each of the object's variables with those of the recorded one.
 	variables [][2][]byte
@@ -54,7 +54,7 @@ func (r *Replacement) load(saved *Dispatch, original *codeobject.Object, buffers
 	if err != nil {
 		return nil, err
 	}
-	s := &substitute{Replacement: r, free: free, region: memory.Region{Base: base, Size: uint64(len(image)), Host: image}}
+	s := &substitute{Replacement: r, free: free, region: vm.Region{Base: base, Size: uint64(len(image)), Host: image}}
 	s.pairVariables(original, saved.ObjectBase, buffers)
 	for _, pair := range s.variables {
 		copy(pair[0], pair[1])

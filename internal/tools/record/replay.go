@@ -11,7 +11,7 @@ import (
 
 	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
 	"github.com/softwave-gpu/softwave/internal/engine"
-	"github.com/softwave-gpu/softwave/internal/gpu/memory"
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
 	"github.com/softwave-gpu/softwave/internal/tools/report"
 )
 
@@ -64,7 +64,7 @@ type Replay struct {
 	reader *Reader
 	whole  bool // Run has read all that there is
 	device engine.Device
-	space  memory.Space
+	space  vm.Space
 	shelf  shelf
 
 	// The code of the present dispatch.
@@ -89,20 +89,20 @@ func (p *Replay) begin(r *Reader) {
 }
 
 // Run replays a recording to its end, or until ctx does. From then on, no source file is opened.
-func (p *Replay) Run(ctx context.Context, r *Reader, pool *engine.Engine) error {
+func (p *Replay) Run(ctx context.Context, r *Reader, eng *engine.Engine) error {
 	report.ConfineSources(nil)
 	p.begin(r)
 	if p.Tolerance.format == nil {
 		p.Tolerance, _ = NewTolerance(0, "f32")
 	}
-	defer pool.Forget(&p.space)
+	defer eng.Forget(&p.space)
 	err := r.each(p.Selection, func(d *Dispatch) error {
 		if d.Outcome == stopped && !p.RunStopped {
 			p.Skipped++
 			p.Say(fmt.Sprintf("dispatch %d, of %s, had not ended when the program did; give --timeout to run it", d.Number, d.name()))
 			return nil
 		}
-		return p.dispatch(ctx, d, pool)
+		return p.dispatch(ctx, d, eng)
 	})
 	p.whole = err == nil
 	for _, unused := range p.Replace {
@@ -156,7 +156,7 @@ func (p *Replay) prepare(saved *Dispatch) (d *engine.Dispatch, buffers []*buffer
 		return nil, nil, err
 	}
 	d = &engine.Dispatch{
-		Device: &p.device, Space: &p.space, Clean: true, Interrupt: func(uint32) {},
+		Device: &p.device, Space: &p.space, Interrupt: func(uint32) {},
 		Descriptor: saved.Descriptor, Kernarg: saved.Kernarg, Packet: saved.Packet, Queue: saved.Queue, ID: saved.ID,
 		Grid: saved.Grid, Block: saved.Block, GroupSize: saved.LDS, PrivateSize: saved.Scratch,
 	}
@@ -170,10 +170,11 @@ func (p *Replay) prepare(saved *Dispatch) (d *engine.Dispatch, buffers []*buffer
 }
 
 // execute runs a dispatch that has been prepared, and says how it ended.
-func (p *Replay) execute(ctx context.Context, saved *Dispatch, d *engine.Dispatch, buffers []*buffer, pool *engine.Engine) (result error, words string, err error) {
+func (p *Replay) execute(ctx context.Context, saved *Dispatch, d *engine.Dispatch, buffers []*buffer, eng *engine.Engine) (result error, words string, err error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	var regions []*memory.Region
+	as := &engine.Observation{Zeroed: true}
+	var regions []*vm.Region
 	if s := p.substitute; s != nil {
 		defer s.finish()
 		regions = append(regions, &s.region)
@@ -184,11 +185,11 @@ func (p *Replay) execute(ctx context.Context, saved *Dispatch, d *engine.Dispatc
 		}
 		s.overrun = func() {
 			if saved.Outcome == finished {
-				stop(engine.ErrOutOfOrder)
+				stop(errOutOfOrder)
 			}
 		}
 		s.start(buffers)
-		d.Order = s
+		as.Scheduler, as.Clock = s, s.Clock
 	}
 	for _, b := range buffers {
 		regions = append(regions, &b.region)
@@ -199,10 +200,10 @@ func (p *Replay) execute(ctx context.Context, saved *Dispatch, d *engine.Dispatc
 		}
 		defer p.space.Unmap(r)
 	}
-	result = pool.Run(ctx, d)
+	result = eng.Run(ctx, d, as)
 	switch {
-	case errors.Is(result, engine.ErrOutOfOrder), errors.Is(context.Cause(ctx), engine.ErrOutOfOrder):
-		return engine.ErrOutOfOrder, "its waves took other paths", nil
+	case errors.Is(result, errOutOfOrder), errors.Is(context.Cause(ctx), errOutOfOrder):
+		return errOutOfOrder, "its waves took other paths", nil
 	case result != nil:
 		return result, report.Printable(report.Dispatch(d, result, p.Locate)) + saved.unsaved(result), nil
 	}
@@ -217,12 +218,12 @@ func (d *Dispatch) unsaved(result error) string {
 	return ""
 }
 
-func (p *Replay) dispatch(ctx context.Context, saved *Dispatch, pool *engine.Engine) error {
+func (p *Replay) dispatch(ctx context.Context, saved *Dispatch, eng *engine.Engine) error {
 	d, buffers, err := p.prepare(saved)
 	if err != nil {
 		return err
 	}
-	result, words, err := p.execute(ctx, saved, d, buffers, pool)
+	result, words, err := p.execute(ctx, saved, d, buffers, eng)
 	if err != nil {
 		return err
 	}
@@ -241,7 +242,7 @@ func (p *Replay) dispatch(ctx context.Context, saved *Dispatch, pool *engine.Eng
 	case outcomeOf(result) == stopped:
 		p.Say(fmt.Sprintf("dispatch %d: %s", saved.Number, words))
 		return ctx.Err()
-	case outcomeOf(result) != saved.Outcome || errors.Is(result, engine.ErrOutOfOrder):
+	case outcomeOf(result) != saved.Outcome || errors.Is(result, errOutOfOrder):
 		p.differs(fmt.Sprintf("%s is recorded as %.20q, but now %s", heading, saved.Outcome, words))
 	case diff.count > 0:
 		message := fmt.Sprintf("%s differs in %d of its %d-byte words\n  the first is at %#x%s\n  recorded %s\n  replayed %s", heading, diff.count, p.Tolerance.size,

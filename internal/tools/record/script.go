@@ -2,9 +2,11 @@ package record
 
 import (
 	"encoding/binary"
+	"errors"
 	"io"
 
-	"github.com/softwave-gpu/softwave/internal/gpu/memory"
+	"github.com/softwave-gpu/softwave/internal/engine"
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
 )
 
 // numbers is variable-length integers yet to be read. After a bad one, there are no more.
@@ -32,7 +34,7 @@ func (n *numbers) change() change {
 	return c
 }
 
-// script is the engine.Order of a dispatch that is being replayed. It holds the
+// script is the engine.Scheduler of a dispatch that is being replayed. It holds the
 // waves to what a journal says, and plays the part of the world outside.
 type script struct {
 	stepper
@@ -41,10 +43,20 @@ type script struct {
 	buffers                []*buffer
 	// overrun is called when a wave steps after the last recorded step.
 	overrun func()
+
+	started   map[uint64]engine.Resident
+	last      engine.Resident // that had a turn
+	idleTurns int             // since a wave took a step or was seen at work
 }
 
+// errOutOfOrder is the result of a dispatch whose waves cannot step as its script says.
+var errOutOfOrder = errors.New("the waves cannot take their steps in the order given")
+
+// maxIdleTurns is more turns than a group needs to pass barriers on its way to a step.
+const maxIdleTurns = 64
+
 func (r *Reader) script(o *order) (s *script, err error) {
-	s = &script{stepper: stepper{arch: r.arch}}
+	s = &script{stepper: stepper{arch: r.arch}, started: map[uint64]engine.Resident{}}
 	for part, c := range map[*numbers]content{&s.steps: o.Steps, &s.clocks: o.Clocks, &s.changes: o.Changes} {
 		if *part, err = r.content(c); err != nil {
 			return nil, err
@@ -80,7 +92,8 @@ func (s *script) apply(at *contended) {
 	}
 }
 
-func (s *script) Next() (uint64, bool) {
+// due names the group that must take the next step, unless any may.
+func (s *script) due() (uint64, bool) {
 	for k := &s.streak; k.count == 0 && len(s.steps) > 0; {
 		k.group += s.steps.signed()
 		k.wave, k.count = s.steps.unsigned(), s.steps.unsigned()
@@ -88,8 +101,32 @@ func (s *script) Next() (uint64, bool) {
 	return s.streak.group, s.streak.count > 0
 }
 
-func (s *script) Begin(group uint64, wave int) bool {
-	switch next, dictated := s.Next(); {
+// Next gives the group whose step is due. If that has yet to start, the next group of the grid does, and runs up to its first step.
+func (s *script) Next(t engine.Thread) (engine.Resident, error) {
+	if s.last != nil && s.last.Ended() {
+		delete(s.started, s.last.Index())
+	}
+	index, dictated := s.due()
+	if s.last = s.started[index]; !dictated {
+		s.last = nil
+		return nil, nil
+	}
+	if s.idleTurns++; t.Looped() {
+		s.idleTurns = 0
+	}
+	if s.last == nil {
+		if s.last, s.idleTurns = t.Start(), 0; s.last != nil {
+			s.started[s.last.Index()] = s.last
+		}
+	}
+	if s.last == nil || s.idleTurns > maxIdleTurns {
+		return nil, errOutOfOrder
+	}
+	return s.last, nil
+}
+
+func (s *script) Pass(group uint64, wave int) bool {
+	switch next, dictated := s.due(); {
 	case !dictated:
 		s.overrun()
 	case group != next || uint64(wave) != s.streak.wave:
@@ -97,7 +134,7 @@ func (s *script) Begin(group uint64, wave int) bool {
 	default:
 		s.streak.count--
 	}
-	s.moment++
+	s.moment, s.idleTurns = s.moment+1, 0
 	s.apply(nil)
 	return true
 }
@@ -117,7 +154,7 @@ type contended struct {
 	moment, updates uint64
 }
 
-var _ memory.Updater = (*contended)(nil)
+var _ vm.Updater = (*contended)(nil)
 
 func (c *contended) ReadAt(p []byte, off int64) (int, error) {
 	return copy(p, c.buffer.data[off:]), nil

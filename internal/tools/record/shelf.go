@@ -8,7 +8,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
-	"github.com/softwave-gpu/softwave/internal/gpu/memory"
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
 )
 
 const (
@@ -23,7 +23,7 @@ type buffer struct {
 	data    []byte
 	pages   []uint64       // which page of the file each of its own was when last looked at
 	sums    []xxh3.Uint128 // of those
-	region  memory.Region
+	region  vm.Region
 }
 
 // bufferAt finds the one that holds an address, among buffers in order.
@@ -97,7 +97,7 @@ func (s *shelf) load(r *Reader, d *Dispatch) ([]*buffer, error) {
 			copy(b.page(i), page)
 			b.holds(i, number)
 		}
-		b.region = memory.Region{Base: b.address, Size: uint64(len(b.data)), Host: b.data, ReadOnly: a.ReadOnly}
+		b.region = vm.Region{Base: b.address, Size: uint64(len(b.data)), Host: b.data, ReadOnly: a.ReadOnly}
 		all, used[key], bytes = append(all, b), b, bytes+len(b.data)
 	}
 	if s.bytes-bytes > keptBytes {

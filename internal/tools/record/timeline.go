@@ -53,20 +53,20 @@ func (t *Timeline) Locator() report.Locator { return t.replay.Locate }
 // Run runs the ith dispatch from its start, on one thread, in the same order of waves every
 // time. If it fails, and was not stopped by ctx, failure says how.
 func (t *Timeline) Run(ctx context.Context, i int, tool engine.Observer) (failure string, err error) {
-	options := engine.Options{Threads: 1, Observer: tool}
+	options := engine.Options{Threads: 1, Observers: []engine.Observer{tool}}
 	if seed := t.replay.reader.Start.Seed; seed != nil {
 		options.Seed, options.Seeded = *seed, true
 	}
-	pool, err := engine.New(options)
+	eng, err := engine.New(options)
 	if err != nil {
 		return "", err
 	}
-	defer pool.Close()
+	defer eng.Close()
 	d, buffers, err := t.replay.prepare(t.Dispatches[i])
 	if err != nil {
 		return "", err
 	}
-	result, words, err := t.replay.execute(ctx, t.Dispatches[i], d, buffers, pool)
+	result, words, err := t.replay.execute(ctx, t.Dispatches[i], d, buffers, eng)
 	for _, b := range buffers {
 		b.forget()
 	}

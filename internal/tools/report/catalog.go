@@ -7,7 +7,7 @@ import (
 
 	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
 	"github.com/softwave-gpu/softwave/internal/engine"
-	"github.com/softwave-gpu/softwave/internal/gpu/memory"
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
 )
 
 // Kernel is what is known of a dispatch's code.
@@ -29,7 +29,7 @@ type Catalog struct {
 	Process *Process
 
 	mu    sync.Mutex
-	loads map[*memory.Region]map[uint64]*Kernel
+	loads map[*vm.Region]map[uint64]*Kernel
 }
 
 // Kernel gives the same answer for a kernel for as long as its memory stays mapped.
@@ -38,7 +38,7 @@ func (c *Catalog) Kernel(d *engine.Dispatch) *Kernel {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.loads == nil {
-		c.loads = map[*memory.Region]map[uint64]*Kernel{}
+		c.loads = map[*vm.Region]map[uint64]*Kernel{}
 	}
 	if c.loads[region] == nil {
 		for old := range c.loads {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
 	"github.com/softwave-gpu/softwave/internal/engine"
-	"github.com/softwave-gpu/softwave/internal/gpu/memory"
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
 )
 
 const (
@@ -111,7 +111,7 @@ func (r *report) fault(d *engine.Dispatch, f *engine.Fault) {
 }
 
 // Address says what is wrong with an address that could not be used.
-func Address(space *memory.Space, address uint64) string {
+func Address(space *vm.Space, address uint64) string {
 	region, before := space.Find(address), space.Before(address)
 	switch {
 	case region != nil && region.ReadOnly:

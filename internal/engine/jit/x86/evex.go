@@ -47,9 +47,9 @@ func (a *Asm) Masked(v Vex, mask, reg, second Reg, rm Operand, imm ...byte) {
 	if v.w || v.quads {
 		w = 0x80
 	}
-	const whole = 0x40
+	const bits512 = 0x40
 	a.Bytes(0x62, ^extensions(reg&15, rm)<<5|byte(^reg&16)|v.space, w|byte(^second&15)<<3|4|v.prefix,
-		whole|byte(^second&16)>>1|byte(mask), v.code)
+		bits512|byte(^second&16)>>1|byte(mask), v.code)
 	// A displacement of one byte counts whole operands.
 	unit := int32(v.reads)
 	if unit == 0 {

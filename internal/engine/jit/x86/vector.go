@@ -70,7 +70,7 @@ func (v Vex) Like(other Vex) Vex {
 	return v
 }
 
-// Compares says whether v gives the truth of a comparison.
+// Compares says whether v is a comparison.
 func (v Vex) Compares() bool {
 	return v == Vpcmpeqd || v == Vpcmpgtd || v == Vpcmpud || v == Vcmpps || v == Vcmpps.Double()
 }

@@ -13,7 +13,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/softwave-gpu/softwave/internal/gpu/memory"
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
 	"github.com/softwave-gpu/softwave/internal/tools/check/span"
 )
 
@@ -113,7 +113,7 @@ func (p *plane) fill(first, end uint64, c cell) {
 }
 
 // uniform says whether some cells are all the same, as those of one access are.
-func uniform(cells []cell) bool { return memory.Same(cells[1:], cells[:len(cells)-1]) }
+func uniform(cells []cell) bool { return vm.Same(cells[1:], cells[:len(cells)-1]) }
 
 // merged is the cell for an access to part of a word. It keeps the bytes of others just like it.
 func merged(old, c cell) cell {

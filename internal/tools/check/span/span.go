@@ -6,24 +6,24 @@ import "math/bits"
 // Run is bytes that some lanes touch. The lanes lie end to end, Step bytes each,
 // or, if Step is zero, all touch all the bytes.
 type Run struct {
-	At         uint64 // from the start of the buffer, LDS or scratch
-	Lanes      uint64
-	Size, Step uint32
+	At           uint64 // from the start of the buffer, LDS or scratch
+	Lanes        uint64
+	Size, Stride uint32
 }
 
 // Extend adds a lane, which is above theirs, to some runs.
 func Extend(runs []Run, lane int, at uint64, size uint32) []Run {
 	if len(runs) > 0 {
 		switch last := &runs[len(runs)-1]; {
-		case last.At == at && last.Size == size && (last.Step == 0 || last.Step == size):
-			last.Lanes, last.Step = last.Lanes|1<<lane, 0
+		case last.At == at && last.Size == size && (last.Stride == 0 || last.Stride == size):
+			last.Lanes, last.Stride = last.Lanes|1<<lane, 0
 			return runs
-		case last.At+uint64(last.Size) == at && last.Step == size && last.Lanes>>(lane-1) != 0:
+		case last.At+uint64(last.Size) == at && last.Stride == size && last.Lanes>>(lane-1) != 0:
 			last.Lanes, last.Size = last.Lanes|1<<lane, last.Size+size
 			return runs
 		}
 	}
-	return append(runs, Run{At: at, Lanes: 1 << lane, Size: size, Step: size})
+	return append(runs, Run{At: at, Lanes: 1 << lane, Size: size, Stride: size})
 }
 
 // Moved appends some runs, moved on by a distance.
@@ -52,11 +52,11 @@ func (r *Run) Bytes(word uint64) uint8 {
 
 // LanesAt is the lanes that touch some bytes of a word.
 func (r *Run) LanesAt(word uint64, bytes uint8) (lanes uint64) {
-	if r.Step == 0 {
+	if r.Stride == 0 {
 		return r.Lanes
 	}
 	for ; bytes != 0; bytes &= bytes - 1 {
-		lanes |= 1 << (r.First() + int((4*word+uint64(bits.TrailingZeros8(bytes))-r.At)/uint64(r.Step)))
+		lanes |= 1 << (r.First() + int((4*word+uint64(bits.TrailingZeros8(bytes))-r.At)/uint64(r.Stride)))
 	}
 	return lanes
 }
@@ -71,8 +71,8 @@ type Vectors struct {
 // Locate says where in v a byte of a run is. If the run's lanes share it, the last is meant.
 func (v *Vectors) Locate(r *Run, at uint64) (element []uint32, lane int, shift uint32) {
 	offset, lane := uint32(at-r.At), 63-bits.LeadingZeros64(r.Lanes)
-	if r.Step != 0 {
-		offset, lane = offset%r.Step, r.First()+int(offset/r.Step)
+	if r.Stride != 0 {
+		offset, lane = offset%r.Stride, r.First()+int(offset/r.Stride)
 	}
 	element = v.Elements[offset/uint32(v.Size)]
 	return element, min(lane, len(element)-1), offset % uint32(v.Size) * 8

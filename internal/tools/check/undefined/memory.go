@@ -152,7 +152,7 @@ func (m *Memory) Load(r *span.Run, shadow *span.Vectors) (first uint64, any bool
 			}
 			element, lane, shift := shadow.Locate(r, at)
 			element[lane] |= 0xff << shift
-			for lanes := r.Lanes; r.Step == 0 && lanes != 0; lanes &= lanes - 1 {
+			for lanes := r.Lanes; r.Stride == 0 && lanes != 0; lanes &= lanes - 1 {
 				element[min(bits.TrailingZeros64(lanes), len(element)-1)] |= 0xff << shift
 			}
 		}

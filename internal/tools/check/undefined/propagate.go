@@ -3,8 +3,9 @@ package undefined
 import (
 	"slices"
 
-	"github.com/softwave-gpu/softwave/internal/engine/interp"
+	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
+	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
 
 // shadow has a bit set for each undefined bit of a value: its low half, and its high.
@@ -12,31 +13,31 @@ type shadow [2]*ir.Value
 
 // Propagator adds to a block the code that computes each value's shadow. Where
 // compilers leave garbage on purpose (masks, shifts, selects, carries that run
-// only upwards) it is exact. Elsewhere one undefined bit spoils a whole result.
+// only upwards) it is exact. Elsewhere one undefined bit spoils a full result.
 type Propagator struct {
 	*ir.Builder
 	// Registers and Words are what to add to a vector register's or a scalar word's index to get its shadow's.
 	Registers, Words uint32
 
 	shadows map[*ir.Value]shadow
-	truths  map[*ir.Value]bool // shadows that are all ones or all zeros
+	masks   map[*ir.Value]bool // shadows that are all ones or all zeros
 
-	wave    []uint32           // see Guess
+	seen    wave.State         // see Guess
 	guessed map[*ir.Value]bool // shadows of registers
 	doubts  [2]*ir.Value       // their sums: of the scalar ones, and of the vector ones
 }
 
 // NewPropagator starts a block.
 func NewPropagator(b *ir.Builder, registers, words uint32) *Propagator {
-	return &Propagator{Builder: b, Registers: registers, Words: words, shadows: map[*ir.Value]shadow{}, truths: map[*ir.Value]bool{}}
+	return &Propagator{Builder: b, Registers: registers, Words: words, shadows: map[*ir.Value]shadow{}, masks: map[*ir.Value]bool{}}
 }
 
 // Guess takes the registers that are defined in one wave to be so in all, so that most shadows fold away.
-func (p *Propagator) Guess(wave []uint32) {
-	p.wave, p.guessed, p.doubts = wave, map[*ir.Value]bool{}, [2]*ir.Value{p.Int(0), p.Int(0)}
+func (p *Propagator) Guess(seen wave.State) {
+	p.seen, p.guessed, p.doubts = seen, map[*ir.Value]bool{}, [2]*ir.Value{p.Int(0), p.Int(0)}
 }
 
-// CheckGuesses abandons the block for a wave in which they are not.
+// CheckGuesses deoptimises for a wave in which they are not.
 func (p *Propagator) CheckGuesses() {
 	for _, sum := range p.doubts {
 		p.Require(p.Eq(sum, p.Int(0)))
@@ -47,9 +48,9 @@ func (p *Propagator) CheckGuesses() {
 func (p *Propagator) onEntry(s *ir.Value) *ir.Value {
 	kind, first, words := 0, int(s.Imm), 1
 	if s.Op == ir.GetVector {
-		kind, first, words = 1, ir.ScalarWords+first*p.Lanes, p.Lanes
+		kind, first, words = 1, int(wave.VectorWord(uint32(first), p.Lanes)), p.Lanes
 	}
-	if p.wave == nil || slices.Max(p.wave[first:][:words]) != 0 {
+	if p.seen == nil || slices.Max(p.seen[first:][:words]) != 0 {
 		return s
 	}
 	p.guessed[s], p.doubts[kind] = true, p.Or(p.doubts[kind], s)
@@ -77,27 +78,27 @@ func (p *Propagator) Set(v, s *ir.Value) {
 }
 
 func (p *Propagator) spread(s *ir.Value) *ir.Value {
-	if !p.truths[s] {
+	if !p.masks[s] {
 		s = p.NonZero(s)
-		p.truths[s] = true
+		p.masks[s] = true
 	}
 	return s
 }
 
 // Any says whether any bit of some values is undefined.
 func (p *Propagator) Any(values ...*ir.Value) *ir.Value {
-	whole, partial := p.Int(0), p.Int(0)
+	full, partial := p.Int(0), p.Int(0)
 	for _, v := range values {
 		for _, s := range p.of(v) {
-			if p.truths[s] {
-				whole = p.Or(whole, s)
+			if p.masks[s] {
+				full = p.Or(full, s)
 			} else {
 				partial = p.Or(partial, s)
 			}
 		}
 	}
-	sum := p.Or(whole, p.spread(partial))
-	p.truths[sum] = true
+	sum := p.Or(full, p.spread(partial))
+	p.masks[sum] = true
 	return sum
 }
 
@@ -115,8 +116,8 @@ func (p *Propagator) half(v *ir.Value, i int) *ir.Value {
 
 func (p *Propagator) split(v *ir.Value) shadow { return shadow{p.half(v, 0), p.half(v, 1)} }
 
-// Whole is a value's shadow, in the value's type.
-func (p *Propagator) Whole(v *ir.Value) *ir.Value {
+// Joined is a value's shadow, in the value's type.
+func (p *Propagator) Joined(v *ir.Value) *ir.Value {
 	if s := p.of(v); v.Type == ir.I64 {
 		return p.Pack(s[0], s[1])
 	}
@@ -126,7 +127,7 @@ func (p *Propagator) Whole(v *ir.Value) *ir.Value {
 // upwards makes every bit above an undefined one undefined.
 func (p *Propagator) upwards(x, y *ir.Value) shadow {
 	smear := func(s *ir.Value) *ir.Value {
-		if p.truths[s] {
+		if p.masks[s] {
 			return s
 		}
 		return p.Or(s, p.Sub(p.Int(0), s))
@@ -165,7 +166,7 @@ func (p *Propagator) Follow(v *ir.Value) {
 	case ir.Pack:
 		s = shadow{p.Of(x), p.Of(y)}
 	case ir.Lo, ir.Hi:
-		s[0] = p.of(x)[v.Op-ir.Lo]
+		s[0] = p.of(x)[v.Op.Half()]
 	case ir.Add, ir.Sub:
 		s = p.upwards(x, y)
 	case ir.Mul, ir.MulWideU, ir.MulWideS:
@@ -180,7 +181,7 @@ func (p *Propagator) Follow(v *ir.Value) {
 			s[i] = p.bitwise(v.Op, p.half(x, i), p.half(y, i), p.of(x)[i], p.of(y)[i])
 		}
 	case ir.Shl, ir.Shr, ir.Sar:
-		s = p.split(p.shift(v.Op, p.Whole(x), y))
+		s = p.split(p.shift(v.Op, p.Joined(x), y))
 		for i := range int(v.Type) {
 			s[i] = p.Or(s[i], p.spread(p.And(p.Of(y), p.Int(uint32(x.Type.Bits()-1)))))
 		}
@@ -190,7 +191,7 @@ func (p *Propagator) Follow(v *ir.Value) {
 			differs = p.Or(differs, p.AndNot(p.Xor(p.half(x, i), p.half(y, i)), p.Or(p.of(x)[i], p.of(y)[i])))
 		}
 		s[0] = p.And(p.Any(x, y), p.Eq(differs, p.Int(0)))
-		p.truths[s[0]] = true
+		p.masks[s[0]] = true
 	case ir.Select:
 		for i := range int(v.Type) {
 			a, b := p.of(v.Args[1])[i], p.of(y)[i]
@@ -199,13 +200,13 @@ func (p *Propagator) Follow(v *ir.Value) {
 		}
 	case ir.TrailingZeros:
 		if s[0] = p.Any(x); x.Uniform {
-			s[0] = p.LtU(p.Count(v.Op, p.Whole(x)), p.Count(v.Op, p.AndNot(x, p.Whole(x))))
+			s[0] = p.LtU(p.Count(v.Op, p.Joined(x)), p.Count(v.Op, p.AndNot(x, p.Joined(x))))
 		}
 	case ir.Ballot:
 		s = p.split(p.Ballot(p.Any(x)))
 	case ir.Unballot:
-		s[0] = p.Unballot(p.Whole(x))
-		p.truths[s[0]] = true
+		s[0] = p.Unballot(p.Joined(x))
+		p.masks[s[0]] = true
 	case ir.ReadLane, ir.Shuffle:
 		s[0] = p.Or(p.Shuffle(p.Of(x), y), p.spread(p.And(p.Of(y), p.Int(uint32(p.Lanes-1)))))
 	case ir.PickBytes:
@@ -259,13 +260,13 @@ func (p *Propagator) Computed(v *ir.Value) *ir.Value { return p.computed(v, 8) }
 
 func (p *Propagator) computed(v *ir.Value, depth int) *ir.Value {
 	switch {
-	case depth == 0, v.Op <= ir.Table, v.Op == ir.Result && v.Args[0].Op != ir.MatMul, v.Op == ir.ReadLane, v.Op == ir.Shuffle:
+	case depth == 0, v.Op.Homed(), v.Op == ir.Splat, v.Op == ir.Table, v.Op == ir.Result && v.Args[0].Op != ir.MatMul, v.Op == ir.ReadLane, v.Op == ir.Shuffle:
 		return p.Int(0)
-	case v.Op >= ir.Shl && v.Op <= ir.Sar:
+	case v.Op.Shifts():
 		return p.shift(v.Op, p.computed(v.Args[0], depth-1), v.Args[1])
 	case v.Op == ir.PickBytes:
 		return p.PickBytes(p.computed(v.Args[0], depth-1), v.Args[1])
-	case v.Op == ir.Select, v.Op >= ir.And && v.Op <= ir.AndNot:
+	case v.Op == ir.Select, v.Op.Bitwise():
 		sum := p.Int(0)
 		for _, a := range v.Args {
 			sum = p.Or(sum, p.computed(a, depth-1))
@@ -301,22 +302,22 @@ func (p *Propagator) product(v *ir.Value) {
 	for i, a := range v.Args {
 		args[i] = p.Splat(p.Of(a))
 	}
-	call := interp.Probe(func(m *interp.Machine, s *interp.Step) {
+	follow := engine.Probe(func(call engine.Call) {
 		addend, left, right := 1, 1+shape.Sums, 1+shape.Sums+shape.Left
 		for vector := range shape.Sums {
-			out := m.Result(s, vector)
+			out := call.Result(vector)
 			for lane := range out {
-				bad := m.Argument(s, addend+vector)[lane]
+				bad := call.Argument(addend + vector)[lane]
 				for k := 0; k < shape.Depth && bad == 0; k++ {
 					a, b := shape.Factors(ir.Element{Vector: vector, Lane: lane}, k)
-					bad = m.Argument(s, left+a.Vector)[a.Lane] | m.Argument(s, right+b.Vector)[b.Lane]
+					bad = call.Argument(left + a.Vector)[a.Lane] | call.Argument(right + b.Vector)[b.Lane]
 				}
 				out[lane] = -min(bad, 1)
 			}
 		}
 	})
 	when := p.Ballot(p.Any(v.Args...))
-	for i, s := range p.Probe(call, when, shape.Sums, false, args...) {
+	for i, s := range p.Probe(follow, when, shape.Sums, false, args...) {
 		p.Set(v.Results[i], p.And(s, p.NonZero(when)))
 	}
 }

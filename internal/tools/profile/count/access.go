@@ -6,9 +6,8 @@ import (
 	"sync/atomic"
 
 	"github.com/softwave-gpu/softwave/internal/engine"
-	"github.com/softwave-gpu/softwave/internal/engine/interp"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
-	"github.com/softwave-gpu/softwave/internal/gpu/memory"
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
 )
 
 // This file counts what depends on the addresses of an access.
@@ -47,11 +46,11 @@ type sharedAccess struct {
 	cycles, conflicts uint64
 }
 
-func (w *watcher) countShared(a *access, s *interp.Step, wave uint32) {
+func (w *watcher) countShared(a *access, call engine.Call, wave uint32) {
 	at := &w.at
-	w.m.Locate(at, s, a.value)
+	call.Locate(at, a.value)
 	last := &w.recent[(uint32(a.index)*8+wave+wave/8*131)%uint32(len(w.recent))]
-	if last.access != a || last.mask != at.Mask || !memory.Same(last.low[:len(at.Low)], at.Low) {
+	if last.access != a || last.mask != at.Mask || !vm.Same(last.low[:len(at.Low)], at.Low) {
 		last.access, last.mask = a, at.Mask
 		copy(last.low[:], at.Low)
 		last.cycles, last.conflicts = w.banks.cost(at, a, at.Mask)
@@ -100,12 +99,12 @@ func (w *watcher) countLines(a *access, origin uint64, lines []uint64, bytes uin
 
 const lowestAperture = 1 << 47
 
-func (w *watcher) countGlobal(a *access, s *interp.Step) {
+func (w *watcher) countGlobal(a *access, call engine.Call) {
 	at, shift, c := &w.at, w.cache.shift&63, w.countsOf(a)
-	w.m.Locate(at, s, a.value)
+	call.Locate(at, a.value)
 	first, last := bits.TrailingZeros64(at.Mask), 63-bits.LeadingZeros64(at.Mask)
 	start, dense := at.At(first)+a.low, at.Mask>>first
-	bytes, regular := uint64(last-first+1)*a.size, w.m.Uniform(s, ir.ArgData) == 0
+	bytes, regular := uint64(last-first+1)*a.size, call.Uniform(ir.ArgData) == 0
 	w.lines = w.lines[:0]
 	switch whole := dense&(dense+1) == 0 && start < lowestAperture; {
 	case whole && regular && !at.Skips(last, at.Offsets[len(at.Offsets)-1]):

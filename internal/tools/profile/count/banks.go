@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
-	"github.com/softwave-gpu/softwave/internal/engine/interp"
+	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
 )
 
@@ -29,7 +29,7 @@ func (b *banks) follow(arch isa.Arch) {
 }
 
 // cost is the cycles that some lanes take, and how many of those are due to conflicts.
-func (b *banks) cost(at *interp.Addresses, a *access, lanes uint64) (cycles, conflicts uint64) {
+func (b *banks) cost(at *engine.Addresses, a *access, lanes uint64) (cycles, conflicts uint64) {
 	width := b.count >> bits.Len64((a.size-1)/4) // lanes a phase
 	for phase := range 64 / width {
 		mask := ^uint64(0) >> (64 - width) << (phase * width)

@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	"github.com/softwave-gpu/softwave/internal/engine"
-	"github.com/softwave-gpu/softwave/internal/engine/interp"
 	"github.com/softwave-gpu/softwave/internal/gpu/model"
 )
 
@@ -71,8 +70,8 @@ type dispatch struct {
 func (k *Kernel) Observe(d *engine.Dispatch, every uint64, done func(*Result)) *engine.Observation {
 	run := &dispatch{Kernel: k, space: d, traffic: footprint{}}
 	return &engine.Observation{
-		Pass: k, Every: every, Words: 1,
-		Watch: func(m *interp.Machine) engine.Watcher { return run.watch(m) },
+		Pass: k, Every: every,
+		Watch: run.watch,
 		End:   func(err error) { done(run.end(every > 1, err)) },
 	}
 }

@@ -5,9 +5,9 @@ import (
 
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine"
-	"github.com/softwave-gpu/softwave/internal/engine/interp"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
 	"github.com/softwave-gpu/softwave/internal/engine/lift"
+	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
 
 // rewriter adds counting to one block.
@@ -33,12 +33,12 @@ func (k *Kernel) Rewrite(code *engine.Block) {
 		k.overflow = true
 		return
 	}
-	r := &rewriter{Builder: ir.Reopen(code.Block), Kernel: k, code: code}
+	r := &rewriter{Builder: code.Reopen(), Kernel: k, code: code}
 	k.lanes = r.Lanes
 	r.instructions()
 	first := r.tally(0)
 	for _, v := range code.Values {
-		if v.Op >= ir.Load && v.Op <= ir.Atomic {
+		if v.Op.Accesses() {
 			r.access(v)
 		}
 		r.Keep(v)
@@ -78,7 +78,7 @@ func (r *rewriter) instructions() {
 	all := r.Int(uint32(r.Lanes))
 	active := all
 	if !r.code.Full {
-		active = r.lanesIn(r.Pack(r.GetScalar(lift.Exec), r.GetScalar(lift.Exec+1)))
+		active = r.lanesIn(r.Pack(r.GetScalar(wave.Exec), r.GetScalar(wave.Exec+1)))
 	}
 	times := [...]*ir.Value{perRun: r.Int(1), perLane: active, perPartial: r.oneIf(r.Ne(active, all))}
 	for i := range r.code.Instructions {
@@ -133,7 +133,7 @@ func (r *rewriter) global(a *access) {
 		r.charge(a.pc, Counters{BytesRead: read, BytesWritten: written}, r.Int(uint32(r.Lanes)))
 		return
 	}
-	r.Probe(interp.Probe(func(m *interp.Machine, s *interp.Step) { m.Tool.(*watcher).countGlobal(a, s) }),
+	r.Probe(engine.Probe(func(call engine.Call) { call.Watcher().(*watcher).countGlobal(a, call) }),
 		v.Args[ir.ArgMask], 0, true, append(slices.Clone(v.Args[1:ir.ArgData]), r.Scattered(v))...)
 }
 
@@ -147,10 +147,10 @@ func (r *rewriter) touchPatterns() {
 	if len(anchors) == 0 {
 		return
 	}
-	r.Probe(interp.Probe(func(m *interp.Machine, s *interp.Step) {
-		w := m.Tool.(*watcher)
+	r.Probe(engine.Probe(func(call engine.Call) {
+		w := call.Watcher().(*watcher)
 		for i, p := range patterns {
-			w.countPattern(p, m.Uniform(s, 1+i))
+			w.countPattern(p, call.Uniform(1+i))
 		}
 	}), r.Int(1), 0, true, anchors...)
 }
@@ -161,7 +161,7 @@ func (r *rewriter) shared(a *access) {
 	mask, low := v.Args[ir.ArgMask], v.Args[ir.ArgLow]
 	if acc.Pattern != nil {
 		r.Require(r.Eq(r.And(r.Lo(ir.Anchor(v)), r.Int(3)), r.Int(0)))
-		at := interp.Addresses{Access: acc, Op: v.Op}
+		at := engine.Addresses{Access: acc, Op: v.Op}
 		for _, offset := range acc.Pattern {
 			at.Low = append(at.Low, uint32(offset))
 		}
@@ -181,7 +181,6 @@ func (r *rewriter) shared(a *access) {
 		r.charge(a.pc, Counters{LDSCycles: 1}, r.AndNot(phases, irregular))
 		mask = r.Select(irregular, mask, r.Long(0))
 	}
-	number := r.code.FirstWord
-	r.Probe(interp.Probe(func(m *interp.Machine, s *interp.Step) { m.Tool.(*watcher).countShared(a, s, m.Wave[number]) }),
+	r.Probe(engine.Probe(func(call engine.Call) { call.Watcher().(*watcher).countShared(a, call, uint32(call.Wave())) }),
 		mask, 0, true, v.Args[1:ir.ArgData]...)
 }

@@ -4,14 +4,12 @@ import (
 	"sync"
 
 	"github.com/softwave-gpu/softwave/internal/engine"
-	"github.com/softwave-gpu/softwave/internal/engine/interp"
 )
 
 // watcher is one thread's counts.
 type watcher struct {
 	run     *dispatch
-	m       *interp.Machine
-	at      interp.Addresses
+	at      engine.Addresses
 	counts  []accessCounts
 	cache   cache
 	banks   banks
@@ -24,24 +22,22 @@ type watcher struct {
 
 var watchers = sync.Pool{New: func() any { return &watcher{tallies: new([maxTallies]uint64)} }}
 
-func (d *dispatch) watch(m *interp.Machine) engine.Watcher {
+func (d *dispatch) watch(int) engine.Watcher {
 	w := watchers.Get().(*watcher)
-	w.run, w.m, w.groups, w.counts = d, m, 0, w.counts[:0]
+	w.run, w.groups, w.counts = d, 0, w.counts[:0]
 	w.banks.follow(d.model.Arch)
 	w.cache.start(d.model.CacheLine)
-	m.Tallies = w.tallies[:]
 	return w
 }
 
+// Tallies implements engine.Tallier.
+func (w *watcher) Tallies() []uint64 { return w.tallies[:] }
+
 // Turn implements engine.Watcher.
 func (w *watcher) Turn(g *engine.Group) {
-	const toolWords = 16
 	if g.Fresh || g.Index != w.group {
 		w.group = g.Index
 		w.cache.nextGroup()
-	}
-	for i := 0; g.Fresh && i < len(g.Waves); i++ {
-		g.Waves[i][len(g.Waves[i])-toolWords] = uint32(i)
 	}
 }
 

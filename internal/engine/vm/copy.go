@@ -1,14 +1,14 @@
-package memory
+package vm
 
 import "sync"
 
-// copyStep bounds how long a copy holds a pin.
-const copyStep = 8 << 20
+// copyChunk bounds how long a copy holds the space.
+const copyChunk = 8 << 20
 
 // Copy moves n bytes within the space.
 func (s *Space) Copy(dst, src, n uint64) error {
 	for n > 0 {
-		done, err := s.copyPart(dst, src, min(n, copyStep))
+		done, err := s.copyPart(dst, src, min(n, copyChunk))
 		if err != nil {
 			return err
 		}
@@ -23,8 +23,8 @@ const page, bufferSize = 4 << 10, 256 << 10
 var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
 
 func (s *Space) copyPart(dst, src, n uint64) (uint64, error) {
-	s.Pin()
-	defer s.Unpin()
+	s.Hold()
+	defer s.Release()
 	to, from := s.Find(dst), s.Find(src)
 	switch {
 	case from == nil:
@@ -49,13 +49,4 @@ func (s *Space) copyPart(dst, src, n uint64) (uint64, error) {
 		return 0, err
 	}
 	return uint64(len(between)), s.Transfer(dst, between, true)
-}
-
-// Before gives the nearest region that ends at or below addr, or nil.
-func (s *Space) Before(addr uint64) *Region {
-	all := s.all()
-	if i := firstEndingAfter(all, addr); i > 0 {
-		return all[i-1]
-	}
-	return nil
 }

@@ -2,7 +2,7 @@ package jit
 
 import "github.com/softwave-gpu/softwave/internal/engine/jit/x86"
 
-// With AVX-512, a loop keeps truth in mask registers, and makes a vector of it
+// With AVX-512, a loop keeps conditions in mask registers, and makes a vector of one
 // only for an instruction that needs one.
 
 var maskOps = map[x86.Vex]x86.Vex{x86.Vpand: x86.Kandw, x86.Vpandn: x86.Kandnw, x86.Vpor: x86.Korw, x86.Vpxor: x86.Kxorw}
@@ -28,7 +28,7 @@ func (l *loopCompiler) giveMask(r *vreg) x86.Reg {
 	return best
 }
 
-// maskDestination is destination, for a result that is truth. Its sources must have been fetched.
+// maskDestination is destination, for a result that is a condition. Its sources must have been fetched.
 func (l *loopCompiler) maskDestination(in *instruction) x86.Reg {
 	// Sources stay where they are until the mask has been found, which may take a vector register.
 	k := l.giveMask(in.dst)
@@ -37,7 +37,7 @@ func (l *loopCompiler) maskDestination(in *instruction) x86.Reg {
 	return k
 }
 
-// inMask gives the mask register that has a vreg's truth.
+// inMask gives the mask register that holds a vreg's condition, with `vpmovd2m` if need be.
 func (l *loopCompiler) inMask(r *vreg) x86.Reg {
 	if r.mask == 0 {
 		from := l.inRegister(r)
@@ -46,8 +46,8 @@ func (l *loopCompiler) inMask(r *vreg) x86.Reg {
 	return r.mask
 }
 
-// encodeWide encodes the instructions that use a mask register, and says whether this is one.
-func (l *loopCompiler) encodeWide(in *instruction) bool {
+// encodeAVX512 encodes the instructions that use a mask register, and says whether this is one.
+func (l *loopCompiler) encodeAVX512(in *instruction) bool {
 	switch {
 	case in.op == x86.Vcmpps.Double():
 		first, second := l.inRegister(in.src[0]), l.anywhere(in.src[1])
@@ -60,7 +60,7 @@ func (l *loopCompiler) encodeWide(in *instruction) bool {
 		condition, ifFalse, ifTrue := l.inMask(in.src[2]), l.inRegister(in.src[0]), l.anywhere(in.src[1])
 		l.Masked(x86.Vpblendmd, condition, l.destination(in), ifFalse, ifTrue)
 	case in.form == unballot:
-		mask, k := in.address.Plus(int32(in.slice)*wideLanes/8), l.maskDestination(in)
+		mask, k := in.address.Plus(int32(in.slice)*avx512Lanes/8), l.maskDestination(in)
 		if l.rolled {
 			l.Op(x86.Mov, dword, x86.RAX, direct(laneReg))
 			l.ShiftImm(x86.Shr, dword, x86.RAX, 3)
@@ -73,7 +73,7 @@ func (l *loopCompiler) encodeWide(in *instruction) bool {
 	return true
 }
 
-// encodeLogic encodes logic on truth that is in mask registers.
+// encodeLogic encodes logic on conditions that are in mask registers.
 func (l *loopCompiler) encodeLogic(in *instruction) bool {
 	op, logic := maskOps[in.op]
 	if !logic {
@@ -96,9 +96,9 @@ func (l *loopCompiler) encodeLogic(in *instruction) bool {
 	return true
 }
 
-// truthBits puts in RAX a bit for the truth of each lane of a vreg.
-func (l *loopCompiler) truthBits(r *vreg) {
-	if l.wide() {
+// maskBits puts in RAX a bit for each lane of a condition, with `vmovmskps` or `kmovw`.
+func (l *loopCompiler) maskBits(r *vreg) {
+	if l.avx512() {
 		l.Vex(x86.KmovwFrom, x86.RAX, 0, direct(l.inMask(r)))
 	} else {
 		l.Vex(x86.Vmovmskps, x86.RAX, 0, direct(l.inRegister(r)))

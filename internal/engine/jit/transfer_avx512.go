@@ -14,17 +14,18 @@ import (
 // narrows store a slice of elements end to end.
 var narrows = [...]x86.Vex{1: x86.VpmovdbTo, 2: x86.VpmovdwTo, 4: x86.VmovupsTo}
 
-// widestContiguous is contiguous, for a slice as wide as those of loops.
-func (s *site) widestContiguous(elements []element, first x86.Operand, slice func(x86.Operand) x86.Operand) {
-	if s.width() == wideLanes {
-		s.sixteen(elements, first, 0, slice)
+// contiguousSlice is contiguous, for a slice as wide as those of loops.
+func (s *site) contiguousSlice(elements []element, first x86.Operand, slice func(x86.Operand) x86.Operand) {
+	if s.width() == avx512Lanes {
+		s.contiguousAVX512(elements, first, 0, slice)
 	} else {
 		s.contiguous(elements, first, slice)
 	}
 }
 
-// sixteen moves lanes that lie end to end: all, or only those of a mask register.
-func (s *site) sixteen(elements []element, first x86.Operand, mask x86.Reg, slice func(x86.Operand) x86.Operand) {
+// contiguousAVX512 moves lanes that lie end to end: all, or only those of a mask register.
+// It emits `vmovups`, `vpmovzx` or `vpmovd`, and clobbers vector register 0.
+func (s *site) contiguousAVX512(elements []element, first x86.Operand, mask x86.Reg, slice func(x86.Operand) x86.Operand) {
 	for _, e := range elements {
 		at := first.Plus(e.offset)
 		switch {
@@ -41,9 +42,9 @@ func (s *site) sixteen(elements []element, first x86.Operand, mask x86.Reg, slic
 	}
 }
 
-// anySixteen moves the slice at laneReg, in the cheapest way that its offsets and mask allow.
-// It may move the rest of the wave too, and then jumps to finished.
-func (s *site) anySixteen(elements []element, finished x86.Label) {
+// moveAVX512 moves the slice at laneReg, in the cheapest way that its offsets and mask allow.
+// It may move the rest of the wave too, and then jumps to finished. It clobbers what moveAVX2 does, k1, k2 and registers 16 up.
+func (s *site) moveAVX512(elements []element, finished x86.Label) {
 	const active, astray, differs = x86.RDI, kReg + 1, 4
 	done, mask := s.NewLabel(), x86.Reg(0)
 	// compare jumps to a label unless the active lanes have the offsets in register 0.
@@ -54,7 +55,7 @@ func (s *site) anySixteen(elements []element, finished x86.Label) {
 	}
 	if !s.full {
 		s.ShiftBy(x86.Shr, qword, active, direct(maskReg), laneReg)
-		s.Imm(x86.And, dword, direct(active), 1<<wideLanes-1)
+		s.Imm(x86.And, dword, direct(active), 1<<avx512Lanes-1)
 		s.JumpIf(x86.Equal, done)
 		mask = kReg
 		s.Vex(x86.KmovwTo, mask, 0, direct(active))
@@ -69,12 +70,12 @@ func (s *site) anySixteen(elements []element, finished x86.Label) {
 		if s.Space == ir.Global {
 			s.Prefetch(first.Plus(prefetchDistance))
 		}
-		s.sixteen(elements, first, mask, current)
+		s.contiguousAVX512(elements, first, mask, current)
 		s.Jump(done)
 		s.Bind(otherwise)
 	}
 	if !s.full {
-		s.Imm(x86.Cmp, dword, direct(active), 1<<wideLanes-1)
+		s.Imm(x86.Cmp, dword, direct(active), 1<<avx512Lanes-1)
 		s.JumpIf(x86.NotEqual, s.rarely(func() {
 			s.ifRagged(elements, finished)
 			s.laneByLane(elements)
@@ -85,7 +86,7 @@ func (s *site) anySixteen(elements []element, finished x86.Label) {
 		apart := s.NewLabel()
 		s.Evex(x86.Vpbroadcastd, 0, 0, current(s.offsets))
 		compare(apart)
-		s.broadcast(elements, wideLanes)
+		s.broadcast(elements, avx512Lanes)
 		s.Jump(done)
 		s.Bind(apart)
 	}
@@ -109,7 +110,7 @@ func (s *site) startOfSlice(active x86.Reg) {
 
 // byHalves moves a slice as wide as those of loops, with code that moves eight lanes.
 func (s *site) byHalves(elements []element, eight func([]element)) {
-	if s.width() != wideLanes {
+	if s.width() != avx512Lanes {
 		eight(elements)
 		return
 	}
@@ -118,9 +119,9 @@ func (s *site) byHalves(elements []element, eight func([]element)) {
 		elements[i].joint = x86.Reg(16 + i) // the code for eight lanes uses none of these
 	}
 	eight(elements)
-	s.first += sliceLanes
+	s.first += avx2Lanes
 	eight(elements)
-	s.first -= sliceLanes
+	s.first -= avx2Lanes
 }
 
 // deliver takes eight lanes of an element that have been loaded. Both halves of a slice must come this way, or neither.
@@ -128,31 +129,31 @@ func (s *site) deliver(r x86.Reg, e element, to x86.Operand) {
 	switch {
 	case e.joint == 0:
 		s.Vex(x86.VmovupsTo, r, 0, to)
-	case s.first%wideLanes == 0:
+	case s.first%avx512Lanes == 0:
 		s.Evex(x86.Vmovups, e.joint, 0, direct(r))
 	default:
 		s.Evex(x86.Vinsert256, e.joint, e.joint, direct(r), 1)
-		s.Evex(x86.VmovupsTo, e.joint, 0, to.Plus(-sliceBytes))
+		s.Evex(x86.VmovupsTo, e.joint, 0, to.Plus(-avx2Bytes))
 	}
 }
 
-// patternedSixteen moves the slice at s.first of an access with a pattern.
-func (s *site) patternedSixteen(elements []element) {
-	switch slice := s.Pattern[s.first:][:wideLanes]; {
+// patternedAVX512 moves the slice at s.first of an access with a pattern.
+func (s *site) patternedAVX512(elements []element) {
+	switch slice := s.Pattern[s.first:][:avx512Lanes]; {
 	case spaced(slice, int32(s.Size)) && (s.op == ir.Load || len(elements) == 1):
-		s.sixteen(elements, s.inSlice(0), 0, s.here)
+		s.contiguousAVX512(elements, s.inSlice(0), 0, s.here)
 	case s.op == ir.Load && s.Size == 4 && spaced(slice, 0):
-		s.broadcast(elements, wideLanes)
+		s.broadcast(elements, avx512Lanes)
 	case s.op == ir.Load && s.Size == 4 && s.pickWords(elements, slice):
 	default:
-		s.byHalves(elements, s.patternedEight)
+		s.byHalves(elements, s.patternedAVX2)
 	}
 }
 
 // pickWords loads a slice with permutations of a few stretches of its range, if it can.
 func (s *site) pickWords(elements []element, slice []int32) bool {
-	const mostStretches, stretch, firstReg = 4, 4 * wideLanes, 2
-	r := pointerOf(s.step.Value).Aux.(*ir.Range)
+	const mostStretches, stretch, firstReg = 4, 4 * avx512Lanes, 2
+	r := pointerOf(s.callout.Value).Aux.(*ir.Range)
 	var wanted, starts []int32
 	for _, e := range elements {
 		for _, offset := range slice {
@@ -176,12 +177,12 @@ func (s *site) pickWords(elements []element, slice []int32) bool {
 		from = append(from, direct(firstReg+x86.Reg(i)))
 	}
 	for i, e := range elements {
-		var picks [wideLanes]uint32
-		for lane, at := range wanted[i*wideLanes:][:wideLanes] {
+		var picks [avx512Lanes]uint32
+		for lane, at := range wanted[i*avx512Lanes:][:avx512Lanes] {
 			n := slices.IndexFunc(starts, func(start int32) bool { return at < start+stretch })
-			picks[lane] = uint32(n*wideLanes) + uint32(at-starts[n])/4
+			picks[lane] = uint32(n*avx512Lanes) + uint32(at-starts[n])/4
 		}
-		s.permuteWide(from, picks)
+		s.permuteAVX512(from, picks)
 		s.Evex(x86.VmovupsTo, 0, 0, s.here(e.lanes))
 	}
 	return true

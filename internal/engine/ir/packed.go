@@ -28,7 +28,7 @@ func (b *Builder) SarHalves(x *Value, count uint32) *Value {
 // DotHalves is the sum of the products of signed halves.
 func (b *Builder) DotHalves(x, y *Value) *Value { return b.pure(DotHalves, I32, 0, x, y) }
 
-func (v *Value) narrowFunc() LaneFunc {
+func packedMeaning(v *Value) LaneFunc {
 	switch count := v.Imm; v.Op {
 	case SarHalves:
 		return func(x, _, _ uint64) uint64 { return uint64(uint16(int16(x)>>count)) | uint64(int16(x>>16)>>count)<<16 }

@@ -7,19 +7,25 @@ import (
 
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
 	"github.com/softwave-gpu/softwave/internal/engine/jit/x86"
+	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
 
 // This file is the accesses that touch one run of memory, and so need one check.
 
-// uniformLoad is a load that is made once for the wave.
+// uniformLoad is a load that is made once for the wave. It clobbers RAX, RCX and RDX.
+//
+//	mov rax, offset;  locate;  copyOnce
 func (s *site) uniformLoad() {
 	s.move(x86.RAX, s.arg(ir.ArgLow))
 	s.locate(0, s.slow)
 	s.copyOnce(0)
 }
 
-// exactLoad is the commonest such load: from global memory, with no limit.
-func (c *compiler) exactLoad(v *ir.Value) bool {
+// scalarLoad is the commonest uniform load, an s_load: from a global address, with no offset and no limit.
+// It says whether v is one. It clobbers RAX and RDX.
+//
+//	mov rax, address;  throughWindow;  copyOnce
+func (c *compiler) scalarLoad(v *ir.Value) bool {
 	a := v.Aux.(*ir.Access)
 	if a.Space != ir.Global || a.Limited || !v.Args[ir.ArgLow].IsConst(0) {
 		return false
@@ -28,26 +34,28 @@ func (c *compiler) exactLoad(v *ir.Value) bool {
 	base, stand := v.Args[ir.ArgBase], *v
 	stand.Args = slices.Clone(v.Args)
 	stand.Args[ir.ArgBase] = v.Args[ir.ArgLimit]
-	s := &site{compiler: c, Access: a, step: c.newStep(&stand), op: v.Op}
-	if !c.unit.giveWindow(s.step) {
+	s := &site{compiler: c, Access: a, callout: c.newCallout(&stand), op: v.Op}
+	if !c.unit.giveWindow(s.callout) {
 		return false
 	}
 	low, high := a.Span()
-	s.step.exact, s.step.In[ir.ArgBase] = &ir.Range{Low: low, High: high}, addressPlace
+	s.callout.exact, s.callout.In[ir.ArgBase] = &ir.Range{Low: low, High: high}, addressPlace
 	done := c.NewLabel()
 	c.move(x86.RAX, base)
-	c.throughWindow(s.step, x86.RAX, done)
+	c.throughWindow(s.callout, x86.RAX, done)
 	s.copyOnce(-low)
 	c.Bind(done)
 	return true
 }
 
-// copyOnce loads the elements that are at some distance from RAX.
+// copyOnce loads the elements that are at some distance from RAX: `mov edx, [rax+offset]; mov [result], edx` for each.
 func (s *site) copyOnce(distance int32) {
 	s.oneLane(s.elements(), x86.RDX, x86.At(x86.RAX, distance), func(o x86.Operand) x86.Operand { return o })
 }
 
-// locate turns the offset in RAX into a host address, if it and some more bytes are in the window.
+// locate turns the offset in RAX into a host address, if it and some more bytes are in the window. It clobbers RCX and RDX.
+//
+//	add rax, base;  lea rcx, [rax+low];  sub rcx, [window.base];  cmp rcx, room;  ja otherwise;  add rax, [window.host]
 func (s *site) locate(more int32, otherwise x86.Label) {
 	if s.Limited {
 		s.move(x86.RDX, s.arg(ir.ArgLimit))
@@ -79,9 +87,11 @@ func (s *site) locate(more int32, otherwise x86.Label) {
 	s.Op(x86.Add, qword, x86.RAX, host)
 }
 
-// wholeRun does the commonest case, in which all the lanes lie end to end, and
-// jumps to done. In any other case it does nothing.
-func (s *site) wholeRun(done x86.Label) {
+// contiguousWave does the commonest case, in which all the lanes lie end to end, and jumps to done.
+// Any other falls through. It clobbers RAX, RCX, RDX and vector registers 0 to 5.
+//
+//	compare the offsets with the first plus a ramp;  locate;  a vector move for each slice, and a prefetch for each line
+func (s *site) contiguousWave(done x86.Label) {
 	const first, firstHigh, wrong, scratch = 2, 3, 4, 5
 	lanes, size, otherwise := int32(s.block.Lanes), int32(s.Size), s.NewLabel()
 	more := (lanes - 1) * size
@@ -93,18 +103,18 @@ func (s *site) wholeRun(done x86.Label) {
 	s.JumpIf(x86.NotEqual, otherwise)
 
 	high := s.arg(ir.ArgHigh)
-	s.widest(x86.Vpbroadcastd, first, 0, s.offsets)
+	s.sliceOp(x86.Vpbroadcastd, first, 0, s.offsets)
 	if !high.Uniform {
-		s.widest(x86.Vpbroadcastd, firstHigh, 0, s.lanesOf(high))
+		s.sliceOp(x86.Vpbroadcastd, firstHigh, 0, s.lanesOf(high))
 	}
-	s.widest(x86.Vpxor, wrong, wrong, direct(wrong))
+	s.sliceOp(x86.Vpxor, wrong, wrong, direct(wrong))
 	for lane := int32(0); lane < lanes; lane += s.width() {
-		s.widest(x86.Vpaddd, scratch, first, s.ramp(uint32(lane)*s.stride(), s.stride()))
-		s.widest(x86.Vpxor, scratch, scratch, s.offsets.Plus(4*lane))
-		s.widest(x86.Vpor, wrong, wrong, direct(scratch))
+		s.sliceOp(x86.Vpaddd, scratch, first, s.ramp(uint32(lane)*s.stride(), s.stride()))
+		s.sliceOp(x86.Vpxor, scratch, scratch, s.offsets.Plus(4*lane))
+		s.sliceOp(x86.Vpor, wrong, wrong, direct(scratch))
 		if !high.Uniform {
-			s.widest(x86.Vpxor, scratch, firstHigh, s.lanesOf(high).Plus(4*lane))
-			s.widest(x86.Vpor, wrong, wrong, direct(scratch))
+			s.sliceOp(x86.Vpxor, scratch, firstHigh, s.lanesOf(high).Plus(4*lane))
+			s.sliceOp(x86.Vpor, wrong, wrong, direct(scratch))
 		}
 	}
 	s.testZero(wrong)
@@ -117,14 +127,15 @@ func (s *site) wholeRun(done x86.Label) {
 		if s.Space == ir.Global && lane*size%64 == 0 {
 			s.Prefetch(at.Plus(prefetchDistance))
 		}
-		s.widestContiguous(elements, at, func(o x86.Operand) x86.Operand { return o.Plus(4 * lane) })
+		s.contiguousSlice(elements, at, func(o x86.Operand) x86.Operand { return o.Plus(4 * lane) })
 	}
 	s.Jump(done)
 	s.Bind(otherwise)
 }
 
-// maskedRun is wholeRun for some of the lanes. The places of the others must be in the window too.
-func (s *site) maskedRun(done x86.Label) {
+// contiguousMasked is contiguousWave for some of the lanes. The places of the others must be in the window too.
+// Stores use `vmaskmovps`, a blend in LDS, or a mask register. It also clobbers RDI, R9 and, if it does the access, maskReg.
+func (s *site) contiguousMasked(done x86.Label) {
 	const first, scratch, data, start, inPlace = 2, 3, 4, x86.RDI, x86.R9
 	lanes, size, otherwise := int32(s.block.Lanes), int32(s.Size), s.NewLabel()
 	// Where lane 0 would be is worked out from both ends, in 64 bits, so that a run which wraps is not taken for one.
@@ -144,7 +155,7 @@ func (s *site) maskedRun(done x86.Label) {
 	s.spread(first, start)
 	s.Const(inPlace, 0)
 	for lane := int32(0); lane < lanes; lane += s.width() {
-		s.widest(x86.Vpaddd, scratch, first, s.ramp(uint32(lane)*s.stride(), s.stride()))
+		s.sliceOp(x86.Vpaddd, scratch, first, s.ramp(uint32(lane)*s.stride(), s.stride()))
 		s.equalBits(scratch, s.offsets.Plus(4*lane))
 		s.ShiftImm(x86.Shl, qword, x86.RAX, uint8(lane))
 		s.Op(x86.Or, qword, inPlace, direct(x86.RAX))
@@ -162,18 +173,18 @@ func (s *site) maskedRun(done x86.Label) {
 			s.Prefetch(at.Plus(prefetchDistance))
 		}
 		if s.op == ir.Load {
-			s.widestContiguous(elements, at, func(o x86.Operand) x86.Operand { return o.Plus(4 * lane) })
+			s.contiguousSlice(elements, at, func(o x86.Operand) x86.Operand { return o.Plus(4 * lane) })
 			continue
 		}
-		if s.width() == wideLanes {
+		if s.width() == avx512Lanes {
 			s.Vex(x86.KmovwTo, kReg, 0, direct(maskReg))
-			s.ShiftImm(x86.Shr, qword, maskReg, wideLanes)
-			s.sixteen(elements, at, kReg, func(o x86.Operand) x86.Operand { return o.Plus(4 * lane) })
+			s.ShiftImm(x86.Shr, qword, maskReg, avx512Lanes)
+			s.contiguousAVX512(elements, at, kReg, func(o x86.Operand) x86.Operand { return o.Plus(4 * lane) })
 			continue
 		}
 		at = at.Plus(elements[0].offset)
-		s.Vex(x86.Vmovups, scratch, 0, s.truthOfByte(direct(maskReg)))
-		s.ShiftImm(x86.Shr, qword, maskReg, sliceLanes)
+		s.Vex(x86.Vmovups, scratch, 0, s.expandByte(direct(maskReg)))
+		s.ShiftImm(x86.Shr, qword, maskReg, avx2Lanes)
 		if from := elements[0].lanes.Plus(4 * lane); s.Space == ir.Shared { // which no other thread has
 			s.Vex(x86.Vmovups, data, 0, at)
 			s.Vex(x86.Vblendvps, data, data, from, scratch<<4)
@@ -187,8 +198,10 @@ func (s *site) maskedRun(done x86.Label) {
 	s.Bind(otherwise)
 }
 
-// privateRows moves private dwords that are at one offset in every lane, as
-// spilled registers are. Each is a whole vector in memory.
+// privateRows moves private dwords that are at one offset in every lane, as spilled registers are.
+// Each is then a vector in memory. It clobbers RAX, RCX, RDX, hostReg, maskReg and vector registers 0 and 1.
+//
+//	check the offset;  hostReg = the wave's scratch + offset*lanes;  a vector move for each slice, blended if it is masked
 func (s *site) privateRows() {
 	s.move(hostReg, s.arg(ir.ArgLow))
 	s.roomInWindow(0, s.slow)
@@ -198,7 +211,7 @@ func (s *site) privateRows() {
 	s.Imm(x86.And, dword, direct(x86.RAX), 3)
 	s.JumpIf(x86.NotEqual, s.slow)
 	s.ShiftImm(x86.Shl, qword, hostReg, s.laneBits())
-	s.Op(x86.Mov, dword, x86.RAX, x86.At(waveReg, 4*PrivateWord))
+	s.Op(x86.Mov, dword, x86.RAX, x86.At(waveReg, 4*wave.ScratchOffset))
 	s.Op(x86.Add, qword, hostReg, direct(x86.RAX))
 	s.Op(x86.Add, qword, hostReg, field(unsafe.Offsetof(layout.private)))
 	mask := s.arg(ir.ArgMask)
@@ -218,15 +231,15 @@ func (s *site) privateRows() {
 			}
 			switch {
 			case !merges:
-				s.widest(x86.Vmovups, data, 0, from)
-			case s.width() == wideLanes:
+				s.sliceOp(x86.Vmovups, data, 0, from)
+			case s.width() == avx512Lanes:
 				s.Evex(x86.Vmovups, data, 0, to)
 				s.Masked(x86.Vmovups, kReg, data, 0, from)
 			default:
 				s.Vex(x86.Vmovups, data, 0, to)
 				s.Vex(x86.Vblendvps, data, data, from, active<<4)
 			}
-			s.widest(x86.VmovupsTo, data, 0, to)
+			s.sliceOp(x86.VmovupsTo, data, 0, to)
 		}
 	})
 }

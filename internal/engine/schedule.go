@@ -1,0 +1,124 @@
+package engine
+
+import "slices"
+
+// This file chooses the group that has a thread's next turn.
+//
+// A thread runs a group to its end before it starts the next, which keeps one group's
+// registers in cache. A group that seems to wait for another is set aside, and more are
+// started, until as many are resident as on the largest device. Those then take turns.
+
+const maxResident = 16384
+
+// rotation is the engine's own order of a thread's resident groups.
+type rotation struct {
+	at      int // the group whose turn is next
+	round   int // how many get a turn before the first does again
+	waiting int // turns in a row in which a group seemed to wait, and none could be started
+	pauses  uint
+}
+
+// choose picks a group, or gives nil if the thread has no more to do. It says whether the rotation has picked it.
+func (w *worker) choose() (g *group, rotates bool, err error) {
+	if s := w.job.scheduler; s != nil {
+		picked, err := s.Next(w)
+		if g, _ = picked.(*group); g != nil || err != nil {
+			return g, false, err
+		}
+	}
+	if w.rotation.at >= len(w.resident) && !w.admit() {
+		return nil, false, nil
+	}
+	return w.resident[w.rotation.at], true, nil
+}
+
+// rotate moves on after a group's turn. It says whether all the groups have only waited for a while.
+func (w *worker) rotate(g *group) (idle bool) {
+	r := &w.rotation
+	switch {
+	case g.ended: // the next has taken its place
+		r.waiting = 0
+	case w.waits(g):
+		if r.waiting++; w.Start() != nil {
+			r.waiting = 0
+		}
+		// Those just admitted run in the next round, so that rounds end.
+		r.at++
+	default:
+		r.at, r.waiting = r.at+1, 0
+	}
+	if r.at >= len(w.resident) || r.at >= r.round {
+		r.at, r.round = 0, len(w.resident)
+	}
+	if idle = r.waiting > 2*len(w.resident)+64; idle { // which holds again after another round
+		r.waiting -= len(w.resident)
+	}
+	return idle
+}
+
+// waits guesses, after a turn, whether a group is waiting for another.
+func (w *worker) waits(g *group) bool {
+	w.rotation.pauses++
+	return w.last.waited || (w.last.slept || w.context.Polled != 0) && (g.stuck() || w.rotation.pauses%64 == 0)
+}
+
+// Start implements Thread.
+func (w *worker) Start() Resident {
+	if !w.job.roomForMore(len(w.resident)) || !w.admit() {
+		return nil
+	}
+	return w.resident[len(w.resident)-1]
+}
+
+// Looped implements Thread.
+func (w *worker) Looped() bool { return w.last.looped }
+
+// roomForMore says whether a thread may start another group beside so many. Zeroed
+// groups take all their memory at once, and may come from files that are not trusted.
+func (j *job) roomForMore(resident int) bool {
+	const zeroedBytes = 4 << 30
+	waves := (int(j.Block[0])*int(j.Block[1])*int(j.Block[2]) + j.lanes - 1) / j.lanes
+	return resident < maxResident && (!j.zeroed || resident*(waves*(4*j.waveWords+j.privateBytes)+j.sharedBytes) < zeroedBytes)
+}
+
+// admit starts one more group, if any is left.
+func (w *worker) admit() bool {
+	if w.next == w.end && len(w.order) == 0 {
+		w.next, w.end = w.job.claim(w.engine.options.Threads)
+	}
+	for ; w.random != nil && len(w.order) < 64 && w.next < w.end; w.next++ {
+		w.order = append(w.order, w.next)
+		if w.next+1 == w.end {
+			first, end := w.job.claim(1)
+			w.next, w.end = first-1, end
+		}
+	}
+	n := w.next
+	switch {
+	case len(w.order) > 0:
+		i := w.random.IntN(len(w.order))
+		n = w.order[i]
+		w.order = slices.Delete(w.order, i, i+1)
+	case n == w.end:
+		return false
+	default:
+		w.next++
+	}
+	if len(w.spare) == 0 {
+		w.spare = append(w.spare, new(group))
+	}
+	g := w.spare[len(w.spare)-1]
+	w.spare = w.spare[:len(w.spare)-1]
+	w.starter.start(g, w.job, w.job.sample.index(n))
+	w.resident = append(w.resident, g)
+	return true
+}
+
+// retire counts a group that has ended, and keeps its memory for another. It is looked for from the rotation's place on.
+func (w *worker) retire(g *group) {
+	for _, watcher := range w.watchers {
+		watcher.Finished(&g.shown[watcher.tool])
+	}
+	at := w.rotation.at + slices.Index(w.resident[w.rotation.at:], g)
+	w.done, w.resident, w.spare = w.done+1, slices.Delete(w.resident, at, at+1), append(w.spare, g)
+}

@@ -1,0 +1,197 @@
+package engine
+
+import (
+	"cmp"
+	"errors"
+	"math/bits"
+
+	"github.com/softwave-gpu/softwave/internal/engine/interp"
+	"github.com/softwave-gpu/softwave/internal/engine/ir"
+	"github.com/softwave-gpu/softwave/internal/engine/jit"
+	"github.com/softwave-gpu/softwave/internal/engine/lift"
+	"github.com/softwave-gpu/softwave/internal/engine/wave"
+)
+
+const (
+	// fuel is how many backward jumps a thread makes before its group's turn ends.
+	fuel = 4096
+	// sleepCost is the fuel that s_sleep burns if no wave has polled, so that there is nothing to wait for.
+	sleepCost = 16
+	// maxRepeat bounds the groups that compiled code starts by itself.
+	maxRepeat = 31
+)
+
+// turn is what has happened since a group was last chosen.
+type turn struct {
+	over   bool // no wave is to be queued again
+	looped bool // a wave has run out of fuel
+	slept  bool // one has run s_sleep
+	waited bool // one has slept after a poll, or stands at a gate or the grid's barrier
+}
+
+// turn runs a group until it ends, or one of its waves runs out of fuel or waits for another group.
+func (w *worker) turn(g *group) error {
+	c := w.context
+	w.current, w.last, c.Polled = g, turn{}, 0
+	if len(w.watchers) > 0 {
+		w.showTurn(g)
+	}
+	c.Bind(g.shared, g.private)
+	for {
+		c.Repeat = jit.Repeat{}
+		// The longer the job has gone on, the longer until the next safepoint.
+		if g.fresh && w.repeats(g) {
+			c.Repeat = w.starter.following(g, min(w.end-w.next, w.done, maxRepeat, w.job.sample.adjacent(w.next-1)))
+		}
+		if g.ended = !g.enqueue(&c.Queue); g.ended || w.last.over {
+			return nil
+		}
+		if w.random != nil {
+			w.random.Shuffle(int(c.Count), func(a, b int) { c.Waves[a], c.Waves[b] = c.Waves[b], c.Waves[a] })
+			c.Absent++ // so that each barrier is followed by a new order
+		}
+		if err := w.runQueue(); err != nil {
+			return w.locate(err)
+		}
+	}
+}
+
+// repeats says whether compiled code may start the groups that follow g, unseen and in its memory.
+func (w *worker) repeats(g *group) bool {
+	j := w.job
+	return len(w.resident) == 1 && len(w.watchers) == 0 && w.random == nil && j.scheduler == nil && (!j.zeroed || len(g.shared)+len(g.private) == 0)
+}
+
+// runQueue runs each wave of the queue, compiled or interpreted, until it ends, waits or must let others run.
+func (w *worker) runQueue() (err error) {
+	c := w.context
+	for c.Position = 0; c.Position < c.Count && err == nil; {
+		var pause wave.Pause
+		if link := jit.Resume(c.Current()); link.Compiled() {
+			pause, err = c.Run()
+			w.catchUp()
+		} else {
+			pause, err = w.interpret(nodeOf(link))
+		}
+		if err == nil {
+			err = w.paused(pause)
+		}
+	}
+	return err
+}
+
+// paused is the scheduler's answer to each pause of the current wave.
+func (w *worker) paused(why wave.Pause) error {
+	c, spent := w.context, false
+	switch why {
+	case wave.Hot, wave.Deoptimised:
+		return w.job.program.trace(resumeOf(c.Select()), &c.Machine, why == wave.Deoptimised)
+	case wave.GivesWay:
+		c.Position++
+	case wave.UnknownTarget:
+		link := &w.job.program.find(c.Target).link
+		c.Remember(c.Target, link)
+		jit.SetResume(c.Current(), link)
+		c.Fuel--
+		spent = c.Fuel <= 0
+	case wave.Sleeps:
+		if w.last.slept = true; c.Polled != 0 {
+			w.last.waited = true
+			w.setAside()
+			break
+		}
+		c.Fuel -= sleepCost
+		spent = c.Fuel < 0
+	case wave.Gated:
+		w.last.waited = true
+		w.setAside()
+	case wave.OutOfFuel:
+		spent = true
+	default:
+	}
+	if spent {
+		w.last.looped = true
+		w.setAside()
+	}
+	return nil
+}
+
+// setAside goes on with the next wave, and makes this pass through the queue the last of the turn.
+func (w *worker) setAside() {
+	w.last.over, w.context.Fuel = true, fuel
+	w.context.Position++
+}
+
+// catchUp counts the groups that compiled code has started by itself.
+func (w *worker) catchUp() {
+	r := &w.context.Repeat
+	if started := r.ID - w.current.id[0]; r.Images != nil && started != 0 {
+		w.current.index += uint64(started)
+		w.current.id[0], w.next, w.done = r.ID, w.next+uint64(started), w.done+uint64(started)
+	}
+}
+
+// interpret runs one block of the wave at the queue's position, or compiles it
+// once it has been run often enough to be worth that.
+func (w *worker) interpret(n *node) (wave.Pause, error) {
+	c, p := w.context, w.job.program
+	state := c.Select()
+	l, err := p.lift(n, state)
+	switch {
+	case err != nil:
+		return 0, err
+	case l.gate:
+		return w.pass(l, state), nil
+	case l.exit != ir.Fail && w.engine.compiles(w.job, n.runs.Add(1)):
+		return wave.Continues, p.compile(n)
+	}
+	program := p.prepare(l)
+	if program == nil { // another thread has just compiled it
+		return wave.Continues, nil
+	}
+	if !program.Admits(state) {
+		jit.SetResume(state, &l.otherwise.link)
+		return wave.Continues, nil
+	}
+	value, err := c.Machine.Run(program)
+	if err = cmp.Or(err, l.err); err != nil {
+		return 0, err
+	}
+	next := l.next
+	switch {
+	case l.exit == ir.Indirect:
+		c.Leave(l.handover, 0, 1) // as if forward: the jump burns its fuel once its target is known
+		c.Target = value
+		return wave.UnknownTarget, nil
+	case l.exit == ir.Branch && value != 0:
+		next = l.taken
+	case next == nil:
+		next = n
+	}
+	jit.SetResume(state, &next.link)
+	return c.Leave(l.handover, n.pc, next.pc), nil
+}
+
+// locate says which thread an error of the current wave belongs to.
+func (w *worker) locate(err error) error {
+	state, lanes := w.context.Current(), w.job.lanes
+	at := func(pc uint64) Place {
+		return w.current.place(state, lanes, bits.TrailingZeros64(state.Active(lanes))%lanes, pc)
+	}
+	if f, ok := errors.AsType[*interp.Fault](err); ok {
+		place := w.current.place(state, lanes, f.Lane, f.PC)
+		return &Fault{place, segments[f.Space], f.Address, uint32(f.Size), f.Write, f.Others}
+	}
+	if r, ok := errors.AsType[*lift.Refusal](err); ok {
+		return &Unsupported{at(r.PC), r.Instruction, r.Reason}
+	}
+	if t, ok := errors.AsType[*lift.Trap](err); ok {
+		return &Trap{at(t.PC), t.ID}
+	}
+	if n, ok := errors.AsType[*lift.NoCode](err); ok {
+		return &Fault{Place: at(n.PC), Segment: Code, Address: n.PC, Size: 4}
+	}
+	return &Unsupported{at(resumeOf(state).pc), "this code", err.Error()}
+}
+
+var segments = [...]Segment{ir.Global: Global, ir.Shared: Shared, ir.Private: Private}

@@ -1,0 +1,119 @@
+package vm
+
+import (
+	"fmt"
+	"slices"
+	"sort"
+	"sync"
+	"sync/atomic"
+)
+
+// Space is a set of regions. The zero value is empty and ready.
+type Space struct {
+	edit       sync.Mutex                // serialises changes to the two lists; readers take no lock
+	regions    atomic.Pointer[[]*Region] // sorted by Base; replaced whole
+	behind     atomic.Pointer[[]*Region] // see MapBehind; replaced whole
+	generation atomic.Uint64             // counts calls of Unmap
+	holds      sync.RWMutex              // read-locked by Hold; Unmap locks it to wait for the holders
+}
+
+func (s *Space) all() []*Region { return load(&s.regions) }
+
+func load(list *atomic.Pointer[[]*Region]) []*Region {
+	if p := list.Load(); p != nil {
+		return *p
+	}
+	return nil
+}
+
+// firstEndingAfter is the index of the first region whose end is above addr.
+func firstEndingAfter(all []*Region, addr uint64) int {
+	return sort.Search(len(all), func(i int) bool { return all[i].Base+all[i].Size > addr })
+}
+
+// Find returns the region that holds addr, or nil.
+func (s *Space) Find(addr uint64) *Region {
+	all := s.all()
+	if i := firstEndingAfter(all, addr); i < len(all) && all[i].Base <= addr {
+		return all[i]
+	}
+	for _, r := range load(&s.behind) {
+		if addr-r.Base < r.Size {
+			return r
+		}
+	}
+	return nil
+}
+
+// FindWritable is Find for a write.
+func (s *Space) FindWritable(addr uint64) *Region {
+	if r := s.Find(addr); r != nil && !r.ReadOnly {
+		return r
+	}
+	return nil
+}
+
+// Map adds a region, unless it overlaps another.
+func (s *Space) Map(r *Region) error {
+	s.edit.Lock()
+	defer s.edit.Unlock()
+	all := s.all()
+	i := firstEndingAfter(all, r.Base)
+	if r.Base+r.Size <= r.Base || i < len(all) && all[i].Base < r.Base+r.Size {
+		return fmt.Errorf("cannot map %d bytes at %#x: the range is empty or in use", r.Size, r.Base)
+	}
+	next := slices.Insert(slices.Clone(all), i, r)
+	s.regions.Store(&next)
+	return nil
+}
+
+// MapBehind adds a region that may overlap others. It is found only at addresses that no region from Map holds.
+func (s *Space) MapBehind(r *Region) {
+	s.edit.Lock()
+	defer s.edit.Unlock()
+	s.behind.Store(new(append(slices.Clone(load(&s.behind)), r)))
+}
+
+// Unmap removes regions. When it returns nothing uses their Host any longer.
+func (s *Space) Unmap(regions ...*Region) {
+	s.edit.Lock()
+	for _, list := range []*atomic.Pointer[[]*Region]{&s.regions, &s.behind} {
+		list.Store(new(slices.DeleteFunc(slices.Clone(load(list)), func(r *Region) bool { return slices.Contains(regions, r) })))
+	}
+	s.edit.Unlock()
+
+	s.holds.Lock()
+	s.generation.Add(1)
+	s.holds.Unlock()
+}
+
+// Hold implements Memory.
+func (s *Space) Hold() (generation uint64) {
+	s.holds.RLock()
+	return s.generation.Load()
+}
+
+// Release implements Memory.
+func (s *Space) Release() { s.holds.RUnlock() }
+
+// Read fills p from addr, across regions if need be.
+func (s *Space) Read(addr uint64, p []byte) error { return Read(s, addr, p) }
+
+// Write stores p at addr, across regions if need be.
+func (s *Space) Write(addr uint64, p []byte) error {
+	s.Hold()
+	defer s.Release()
+	return s.Transfer(addr, p, true)
+}
+
+// Transfer is Read or Write for a caller that holds the space.
+func (s *Space) Transfer(addr uint64, p []byte, write bool) error { return Transfer(s, addr, p, write) }
+
+// Before gives the nearest region that ends at or below addr, or nil.
+func (s *Space) Before(addr uint64) *Region {
+	all := s.all()
+	if i := firstEndingAfter(all, addr); i > 0 {
+		return all[i-1]
+	}
+	return nil
+}
