@@ -60,9 +60,9 @@ func checkCommand() *cobra.Command {
 		if err := c.probeOutput(); err != nil {
 			return err
 		}
-		options.GPUs = config.GPUs
+		options.GPUs, options.Sources = config.GPUs, report.AllSources()
 		checker := check.New(options)
-		config.Tool = checker
+		config.Tools = append(config.Tools, checker)
 		outcome, err := machine.Run(config, args)
 		if err != nil {
 			return exitOf(outcome, err)

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
+	"github.com/softwave-gpu/softwave/internal/host/guardian"
 	"github.com/softwave-gpu/softwave/internal/host/machine"
 	"github.com/softwave-gpu/softwave/internal/tools/debug"
 	"github.com/softwave-gpu/softwave/internal/tools/record"
@@ -47,22 +48,22 @@ func debugCommand() *cobra.Command {
 		case len(args) != 1:
 			return errors.New("name a recording or a program, as in: softwave debug bug.swr, or softwave debug -- ./app")
 		}
-		if err := confineSources(d.source); err != nil {
+		sources, err := sourcesUnder(d.source)
+		if err != nil {
 			return fmt.Errorf("--source must name a folder: %w", err)
 		}
-		return d.debugFile(cmd, args[0])
+		return d.debugFile(cmd, args[0], sources)
 	}
 	return cmd
 }
 
-func confineSources(folder string) error {
+func sourcesUnder(folder string) (report.Sources, error) {
 	folder, err := filepath.Abs(folder)
 	if err != nil {
-		return err
+		return report.Sources{}, err
 	}
-	root, err := os.OpenRoot(folder)
-	report.ConfineSources(root)
-	return err
+	root, err := os.OpenRoot(folder) // open until the process ends
+	return report.SourcesUnder(root), err
 }
 
 // debugProgram debugs a program as it is recorded. The program gets neither the commands nor, under an editor, the answers.
@@ -84,13 +85,15 @@ func (d *debugFlags) debugProgram(cmd *cobra.Command, args []string) error {
 	if err := errors.Join(inErr, outErr); err != nil {
 		return err
 	}
-	live, err := record.NewLive(o, d.timeout == 0) // time at the prompt must not count
+	config.Mark = guardian.NewMark()
+	hold := d.timeout == 0 // time at the prompt must not count
+	live, err := record.NewLive(o, hold, config.Mark, report.AllSources())
 	if err != nil {
 		return err
 	}
 	killed := make(chan struct{})
 	kill := sync.OnceFunc(func() { close(killed) })
-	config.Tool, config.Kill = live, killed
+	config.Tools, config.Kill = append(config.Tools, live), killed
 	config.Log = struct{ io.Writer }{config.Log} // not a terminal, so that no line of progress erases the prompt
 	go func() {
 		_, err := machine.Run(config, args) // how the program ends is no matter
@@ -116,7 +119,7 @@ func divert(stream, to *os.File) (*os.File, error) {
 	return os.NewFile(uintptr(fd), stream.Name()), unix.Dup3(int(to.Fd()), int(stream.Fd()), 0)
 }
 
-func (d *debugFlags) debugFile(cmd *cobra.Command, path string) error {
+func (d *debugFlags) debugFile(cmd *cobra.Command, path string, sources report.Sources) error {
 	kernels, err := kernelPattern(d.kernel)
 	if err != nil {
 		return err
@@ -126,7 +129,7 @@ func (d *debugFlags) debugFile(cmd *cobra.Command, path string) error {
 		return &exitError{exitUnreadable, fmt.Errorf("%s: %w", path, err)}
 	}
 	defer done()
-	timeline, err := record.NewTimeline(reader, record.Selection{Kernels: kernels})
+	timeline, err := record.NewTimeline(reader, record.Selection{Kernels: kernels}, sources)
 	if err != nil {
 		return &exitError{exitUnreadable, fmt.Errorf("%s: %w", path, err)}
 	}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/softwave-gpu/softwave/internal/host/machine"
+	"github.com/softwave-gpu/softwave/internal/tools/doctor"
 )
 
 func init() { register(doctorCommand) }
@@ -18,8 +18,8 @@ func doctorCommand() *cobra.Command {
 		cmd.Flag(unused).Hidden = true
 	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (failure error) {
-		for _, f := range machine.Examine(flags.engineOptions()) {
-			if f.Verdict == machine.Fatal {
+		for _, f := range doctor.Examine(flags.engineOptions()) {
+			if f.Verdict == doctor.Fatal {
 				failure = errors.New("this machine cannot run programs until what failed is put right")
 			}
 			if _, err := fmt.Fprintf(cmd.OutOrStdout(), "%-4s  %-6s  %s\n", f.Verdict, f.Subject, f.Detail); err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
 	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/tools/launch"
+	"github.com/softwave-gpu/softwave/internal/tools/report"
 )
 
 func init() { register(launchCommand) }
@@ -91,6 +92,7 @@ func launchKernel(ctx context.Context, gpu *gpuFlags, path, name string, g launc
 			return fmt.Errorf("%s: %w", path, err)
 		}
 		defer program.Close()
+		program.Sources = report.AllSources()
 		return program.Run(ctx, kernel, g, args...)
 	})
 }

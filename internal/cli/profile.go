@@ -9,6 +9,7 @@ import (
 
 	"github.com/softwave-gpu/softwave/internal/host/machine"
 	"github.com/softwave-gpu/softwave/internal/tools/profile"
+	"github.com/softwave-gpu/softwave/internal/tools/report"
 )
 
 func init() { register(profileCommand) }
@@ -56,7 +57,8 @@ func profileCommand() *cobra.Command {
 			return err
 		}
 		profiler := profile.New(config.Model, uint64(*sample))
-		config.Tool = profiler
+		profiler.Sources = report.AllSources()
+		config.Tools = append(config.Tools, profiler)
 		outcome, err := machine.Run(config, args)
 		if err == nil {
 			err = writeProfile(cmd, profiler, *dir)

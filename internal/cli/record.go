@@ -65,7 +65,7 @@ func recordProgram(cmd *cobra.Command, flags *gpuFlags, o record.Options, kernel
 	if err != nil {
 		return err
 	}
-	config.Tool = recorder
+	config.Tools = append(config.Tools, recorder)
 	outcome, err := machine.Run(config, args)
 	if err != nil && !o.Force {
 		_ = os.Remove(o.Path) // the program did not start, and the file would be in the way of another try

@@ -13,6 +13,7 @@ import (
 )
 
 // attachTools prepares for --check and --profile, and gives what to call after the replay.
+// A recording may come from elsewhere, so the tools are given no source files.
 func (r *replayFlags) attachTools(cmd *cobra.Command, m *model.Model, p *record.Replay) (finish func() error, err error) {
 	profiled, checked := func() error { return nil }, func() error { return nil }
 	if r.profile != "" {

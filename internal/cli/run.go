@@ -9,6 +9,7 @@ import (
 
 	"github.com/softwave-gpu/softwave/internal/host/machine"
 	"github.com/softwave-gpu/softwave/internal/host/supervisor"
+	"github.com/softwave-gpu/softwave/internal/tools/report"
 )
 
 func init() { register(runCommand) }
@@ -71,5 +72,8 @@ func machineFor(cmd *cobra.Command, flags *gpuFlags, args []string) (machine.Con
 	if err == nil {
 		err = machine.CheckTargets(args[0], targets, m)
 	}
-	return machine.Config{Model: m, GPUs: flags.gpus, Engine: flags.engineOptions(), Timeout: flags.timeout, Log: cmd.ErrOrStderr()}, err
+	return machine.Config{
+		Model: m, GPUs: flags.gpus, Engine: flags.engineOptions(), Timeout: flags.timeout,
+		Log: cmd.ErrOrStderr(), Describer: report.Describer{Sources: report.AllSources()},
+	}, err
 }

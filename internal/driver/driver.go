@@ -40,9 +40,9 @@ type Driver struct {
 	refusals refusals
 }
 
-// New makes the handler for k's devices.
-func New(k *kfd.Driver, warn func(string)) *Driver {
-	d := &Driver{kfd: k, tree: sysfs.New(k), warn: warn, devices: map[string]uint64{"/dev/kfd": unix.Mkdev(abi.MajorKFD, 0)}}
+// New makes the handler for k's devices. The name of its temporary folder begins with tempPrefix.
+func New(k *kfd.Driver, tempPrefix string, warn func(string)) *Driver {
+	d := &Driver{kfd: k, tree: sysfs.New(k, tempPrefix), warn: warn, devices: map[string]uint64{"/dev/kfd": unix.Mkdev(abi.MajorKFD, 0)}}
 	for _, device := range k.Devices {
 		for i, path := range sysfs.Nodes(device) {
 			d.devices[path] = unix.Mkdev(abi.MajorDRM, uint32(i*abi.FirstRenderMinor+device.Index))

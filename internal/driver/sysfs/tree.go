@@ -18,12 +18,12 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/softwave-gpu/softwave/internal/driver/kfd"
-	"github.com/softwave-gpu/softwave/internal/host/guardian"
 )
 
 // Tree is the generated files.
 type Tree struct {
 	driver  *kfd.Driver
+	prefix  string // of the temporary folder's name
 	claimed []string
 	entries map[string][]string // for each folder above a claimed path, the names that lead to one
 	names   map[string]bool     // all of those names
@@ -44,9 +44,9 @@ type writtenSetting struct {
 	apply func(string)
 }
 
-// New makes the tree for a driver's devices.
-func New(d *kfd.Driver) *Tree {
-	t := &Tree{driver: d, entries: map[string][]string{}, names: map[string]bool{namesFile[1:]: true},
+// New makes the tree for a driver's devices. The name of its temporary folder begins with tempPrefix.
+func New(d *kfd.Driver, tempPrefix string) *Tree {
+	t := &Tree{driver: d, prefix: tempPrefix, entries: map[string][]string{}, names: map[string]bool{namesFile[1:]: true},
 		live: map[string]func() string{}, settings: map[string]func(string){}}
 	paths := slices.Clone(claimed)
 	for _, device := range d.Devices {
@@ -59,7 +59,7 @@ func New(d *kfd.Driver) *Tree {
 }
 
 func (t *Tree) build() {
-	root, err := os.MkdirTemp("", guardian.TempPrefix())
+	root, err := os.MkdirTemp("", t.prefix)
 	if err == nil {
 		t.root, err = filepath.EvalSymlinks(root)
 	}

@@ -20,23 +20,25 @@ import (
 
 const name = "softwave-guardian"
 
-// mark tells this run's processes and files from those of any other.
-var mark = 1<<62 | rand.Uint64()>>2
+// Mark tells one run's processes and files from those of any other.
+type Mark uint64
+
+// NewMark picks a mark at random.
+func NewMark() Mark { return Mark(1<<62 | rand.Uint64()>>2) }
+
+// TempPrefix begins the names in os.TempDir that the run's guardian would remove.
+func (m Mark) TempPrefix() string { return "softwave-" + strconv.FormatUint(uint64(m), 36) + "-" }
 
 func init() {
 	if len(os.Args) != 2 || os.Args[0] != name {
 		return
 	}
-	var err error
-	if mark, err = strconv.ParseUint(os.Args[1], 10, 64); err == nil && awaitDeath(unix.Stdin) {
-		killMarked()
-		removeFiles()
+	if mark, err := strconv.ParseUint(os.Args[1], 10, 64); err == nil && awaitDeath(unix.Stdin) {
+		Mark(mark).killProcesses()
+		Mark(mark).removeFiles()
 	}
 	unix.Exit(0)
 }
-
-// TempPrefix begins the names in os.TempDir that the guardian would remove.
-func TempPrefix() string { return "softwave-" + strconv.FormatUint(mark, 36) + "-" }
 
 // Guardian is the process that watches this one.
 type Guardian struct {
@@ -45,14 +47,14 @@ type Guardian struct {
 }
 
 // Start starts the guardian, and marks this process and all that it starts from now on.
-func Start() (*Guardian, error) {
+func Start(mark Mark) (*Guardian, error) {
 	self, err := unix.PidfdOpen(os.Getpid(), 0)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = unix.Close(self) }()
 	g := new(Guardian)
-	g.PID, err = syscall.ForkExec("/proc/self/exe", []string{name, strconv.FormatUint(mark, 10)}, &syscall.ProcAttr{
+	g.PID, err = syscall.ForkExec("/proc/self/exe", []string{name, strconv.FormatUint(uint64(mark), 10)}, &syscall.ProcAttr{
 		Env: []string{"TMPDIR=" + os.TempDir(), "GOMAXPROCS=1"}, Files: []uintptr{uintptr(self)},
 		Sys: &syscall.SysProcAttr{Setpgid: true, PidFD: &g.handle},
 	})
@@ -60,7 +62,7 @@ func Start() (*Guardian, error) {
 		return nil, err
 	}
 	// Under a hard limit this fails, and only the files are looked after.
-	_ = unix.Setrlimit(unix.RLIMIT_LOCKS, &unix.Rlimit{Cur: mark, Max: unix.RLIM_INFINITY})
+	_ = unix.Setrlimit(unix.RLIMIT_LOCKS, &unix.Rlimit{Cur: uint64(mark), Max: unix.RLIM_INFINITY})
 	return g, nil
 }
 

@@ -18,8 +18,8 @@ func awaitDeath(handle int) bool {
 	}
 }
 
-// killMarked goes on until a round finds no process that is new: one that has been killed cannot fork.
-func killMarked() {
+// killProcesses goes on until a round finds no process that is new: one that has been killed cannot fork.
+func (m Mark) killProcesses() {
 	killed := map[int]bool{}
 	for before := -1; len(killed) > before; {
 		before = len(killed)
@@ -27,7 +27,7 @@ func killMarked() {
 		for _, e := range entries {
 			pid, err := strconv.Atoi(e.Name())
 			var limit unix.Rlimit
-			if err == nil && unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit) == nil && limit.Cur == mark {
+			if err == nil && unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit) == nil && limit.Cur == uint64(m) {
 				_ = unix.Kill(pid, unix.SIGKILL) // it may just have ended
 				killed[pid] = true
 			}
@@ -35,10 +35,10 @@ func killMarked() {
 	}
 }
 
-func removeFiles() {
+func (m Mark) removeFiles() {
 	entries, _ := os.ReadDir(os.TempDir())
 	for _, e := range entries {
-		if strings.HasPrefix(e.Name(), TempPrefix()) {
+		if strings.HasPrefix(e.Name(), m.TempPrefix()) {
 			_ = os.RemoveAll(os.TempDir() + "/" + e.Name()) // there is nobody left to tell
 		}
 	}

@@ -18,6 +18,19 @@ const (
 // runs at a time, but others may run while it is in Forward or Invoke.
 type Function func(c *Call) uint64
 
+// Succeeded says whether the result of one of HIP's or HSA's functions means success.
+// It is a 32-bit enum, so the upper half of its register may hold anything.
+func Succeeded(result uint64) bool { return uint32(result) == 0 }
+
+// around gives a function that runs outer, whose Forward runs inner.
+func around(outer, inner Function) Function {
+	return func(c *Call) uint64 {
+		c.inner = append(c.inner, inner)
+		defer func() { c.inner = c.inner[:len(c.inner)-1] }()
+		return outer(c)
+	}
+}
+
 // Call is a call that a thread of the program has made.
 type Call struct {
 	Name    string
@@ -29,18 +42,28 @@ type Call struct {
 	Caller Caller
 	// Outer is the call within which the thread has made this one, if any: HIP calls HSA.
 	Outer *Call
-	// State is for the call's Function to leave for those of its inner calls.
+	// State is for the call's Function to leave for those of its inner calls. Only one of a run's tools may use it.
 	State any
 
 	at     uint64
-	real   uint64 // the function that the stub took the place of in the runtime's table, if it did
+	real   uint64     // the function that the stub took the place of in the runtime's table, if it did
+	inner  []Function // those that stand between the running function and the real one, the next of them last
 	frame  frame
 	yield  func(struct{}) bool
 	resume func() (struct{}, bool)
 }
 
-// Forward calls the real function, with the same arguments.
-func (c *Call) Forward() uint64 { return c.Invoke(c.Name, c.Args[:]...) }
+// Forward calls the real function with the same arguments, through any other stand-ins that it has.
+func (c *Call) Forward() uint64 {
+	last := len(c.inner) - 1
+	if last < 0 {
+		return c.Invoke(c.Name, c.Args[:]...)
+	}
+	next := c.inner[last]
+	c.inner = c.inner[:last]
+	defer func() { c.inner = append(c.inner, next) }()
+	return next(c)
+}
 
 // Invoke has the thread call any function of HIP, HSA or the C library.
 func (c *Call) Invoke(name string, args ...uint64) uint64 {
@@ -72,6 +95,7 @@ type handler struct {
 	functions map[string]Function
 	processes map[int]*Process // by thread
 	calls     map[int]*Call    // each thread's innermost
+	files     map[string]*File // shared by the processes
 }
 
 // dlsym gives a stub in place of the real function. Its third argument is where the stubs' code begins.
@@ -172,7 +196,7 @@ func (h *handler) process(thread *supervisor.Call) (*Process, error) {
 		if err != nil {
 			return nil, err
 		}
-		p = &Process{PID: pid, image: image, entries: map[string]entry{}, pins: map[uint64]*pins{}}
+		p = &Process{PID: pid, image: image, files: h.files, entries: map[string]entry{}, pins: map[uint64]*pins{}}
 	}
 	h.processes[pid], h.processes[thread.Thread()] = p, p
 	return p, nil

@@ -32,7 +32,23 @@ type Setup struct {
 	FirstEngineBusy bool
 }
 
-// Install arranges that. After an error the programs still inherit the settings, but get no library.
+// Include adds another setup to s. Where both have a function of one name, the other's
+// is called first, and its Forward calls the one that s had.
+func (s *Setup) Include(other Setup) {
+	s.Defaults, s.Forced = slices.Concat(s.Defaults, other.Defaults), slices.Concat(s.Forced, other.Forced)
+	s.FirstEngineBusy = s.FirstEngineBusy || other.FirstEngineBusy
+	if s.Functions == nil {
+		s.Functions = map[string]Function{}
+	}
+	for name, f := range other.Functions {
+		if inner := s.Functions[name]; inner != nil {
+			f = around(f, inner)
+		}
+		s.Functions[name] = f
+	}
+}
+
+// Install arranges for a run's processes to have the setup. After an error the programs still inherit the settings, but get no library.
 func (s Setup) Install(o *supervisor.Options) error {
 	for _, setting := range s.Forced {
 		o.Env = append(slices.DeleteFunc(o.Env, sameVariable(setting)), setting)
@@ -42,7 +58,7 @@ func (s Setup) Install(o *supervisor.Options) error {
 	}
 	const toolsSetting = "HSA_TOOLS_LIB=" + tablePath
 	s.Defaults = append(slices.Clip(s.Defaults), toolsSetting)
-	calls := &handler{Handler: o.Handler, functions: maps.Clone(s.Functions), processes: map[int]*Process{}, calls: map[int]*Call{}}
+	calls := &handler{Handler: o.Handler, functions: maps.Clone(s.Functions), processes: map[int]*Process{}, calls: map[int]*Call{}, files: map[string]*File{}}
 	if len(s.Functions) > 0 {
 		calls.functions["dlsym"] = calls.dlsym
 	}

@@ -30,7 +30,7 @@ func lock(c *Call, result uint64) uint64 {
 		c.Args[1] = p.longest
 	}
 	status := c.Forward()
-	if uint32(status) != 0 {
+	if !Succeeded(status) {
 		p.release(c)
 		return status
 	}

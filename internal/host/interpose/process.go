@@ -18,7 +18,8 @@ type Process struct {
 	PID int
 
 	image    *supervisor.Image
-	mappings []mapping // those that hold code
+	mappings []mapping        // those that hold code
+	files    map[string]*File // those of the whole run, by a mapping's identity; only the supervisor's goroutine uses it
 	entries  map[string]entry
 	pins     map[uint64]*pins // by host address
 }
@@ -49,9 +50,6 @@ type File struct {
 	exports map[string]uint64 // nil until one is asked for
 }
 
-// files holds every File, by device and inode. Only the supervisor's goroutine uses it.
-var files = map[string]*File{}
-
 func (p *Process) readMappings() {
 	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", p.PID)) // empty if the process has died
 	p.mappings = nil
@@ -68,12 +66,12 @@ func (p *Process) readMappings() {
 }
 
 func (p *Process) open(m *mapping) *File {
-	f, seen := files[m.identity]
+	f, seen := p.files[m.identity]
 	if !seen {
 		if e, err := elf.Open(fmt.Sprintf("/proc/%d/root%s", p.PID, m.path)); err == nil {
 			f = &File{Path: m.path, elf: e, lines: sync.OnceValue(func() *codeobject.Lines { return codeobject.ReadLines(e) })}
 		}
-		files[m.identity] = f
+		p.files[m.identity] = f
 	}
 	return f
 }

@@ -3,6 +3,7 @@
 package machine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -21,12 +22,15 @@ import (
 
 // Config describes the machine.
 type Config struct {
-	Model   *model.Model
-	GPUs    int
-	Engine  engine.Options
-	Timeout time.Duration // zero for none
-	Log     io.Writer     // for reports
-	Tool    Tool          // nil for none
+	Model     *model.Model
+	GPUs      int
+	Engine    engine.Options
+	Timeout   time.Duration // zero for none
+	Log       io.Writer     // for reports
+	Describer Describer     // writes the reports
+	Tools     []Tool
+	// Mark is how the guardian knows the run's processes and temporary files. If it is zero, Run picks one.
+	Mark guardian.Mark
 	// Kill, if set, ends the program when it is closed. Signals for softwave then do not reach the program.
 	Kill <-chan struct{}
 }
@@ -35,17 +39,13 @@ type Config struct {
 type Outcome struct {
 	Code        int // the program's, as a shell gives it
 	TimedOut    bool
-	Unsupported bool // a kernel needed what softwave cannot do
-
-	noPtrace error // what could not be done without ptrace
+	Unsupported bool  // a kernel needed what softwave cannot do
+	NoPtrace    error // what could not be done for want of ptrace
 }
 
 // Run runs a program to its end. It can be called once in a process.
 func Run(c Config, args []string) (Outcome, error) {
-	if c.Tool != nil {
-		c.Engine.Observers = append(c.Engine.Observers, c.Tool)
-	}
-	eng, err := engine.New(c.Engine)
+	eng, err := engine.New(c.engineOptions())
 	if err != nil {
 		return Outcome{}, err
 	}
@@ -58,19 +58,21 @@ func Run(c Config, args []string) (Outcome, error) {
 		return Outcome{}, err
 	}
 	options := supervisor.Options{Args: args, Env: environment(), IoctlTypes: driver.IoctlTypes, Apart: c.Kill != nil, NoPtrace: os.Getenv("SOFTWAVE_PTRACE") == "0"}
+	mark := cmp.Or(c.Mark, guardian.NewMark())
 	// Where there can be no guardian, all but a SIGKILL is still cleaned up after.
-	if g, err := guardian.Start(); err == nil {
+	if g, err := guardian.Start(mark); err == nil {
 		defer g.Dismiss()
 		options.Bystander = g.PID
 	}
-	handler := driver.New(k, r.Warn)
+	handler := driver.New(k, mark.TempPrefix(), r.Warn)
 	options.Handler = handler
 	defer func() {
 		if err := handler.Close(); err != nil {
 			r.Warn(fmt.Sprintf("cannot remove temporary files: %v", err))
 		}
 	}()
-	program, err := c.start(options)
+	_ = c.setup(&r.runtimes).Install(&options) // without it kernels run more slowly, and a tool says what it could not follow
+	program, err := supervisor.Start(options)
 	if err != nil {
 		return Outcome{}, err
 	}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/softwave-gpu/softwave/internal/driver/kfd"
 	"github.com/softwave-gpu/softwave/internal/engine"
-	"github.com/softwave-gpu/softwave/internal/tools/report"
 )
 
 const (
@@ -37,7 +36,7 @@ func (r *reporter) showProgress(ctx context.Context, eng *engine.Engine, k *kfd.
 			continue
 		}
 		if p.Dispatch != named {
-			named, name = p.Dispatch, kernelName(k, p)
+			named, name = p.Dispatch, r.kernelName(k, p)
 		}
 		line := []rune(fmt.Sprintf("softwave: %v, %d of %d groups of %s", p.Elapsed.Truncate(time.Second), p.Done, p.Groups, name))
 		if ctx.Err() == nil {
@@ -46,10 +45,10 @@ func (r *reporter) showProgress(ctx context.Context, eng *engine.Engine, k *kfd.
 	}
 }
 
-func kernelName(k *kfd.Driver, running engine.Progress) string {
+func (r *reporter) kernelName(k *kfd.Driver, running engine.Progress) string {
 	for _, p := range k.Processes() {
 		if &p.Space == running.Dispatch.Space {
-			return report.OneLine(report.KernelName(running.Dispatch, report.InProcess(p.Image.PID)))
+			return r.config.Describer.Kernel(r.runtimes.Process(p.Image.PID), running.Dispatch)
 		}
 	}
 	return "a kernel"

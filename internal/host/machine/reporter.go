@@ -12,12 +12,23 @@ import (
 	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/engine/vm"
 	"github.com/softwave-gpu/softwave/internal/gpu"
-	"github.com/softwave-gpu/softwave/internal/tools/report"
+	"github.com/softwave-gpu/softwave/internal/host/hsaruntime"
 )
+
+// Describer puts a run's errors into words.
+type Describer interface {
+	// Dispatch describes an error from running d, in lines with no newline at the end.
+	Dispatch(p *hsaruntime.Process, d *engine.Dispatch, err error) string
+	// Kernel names the kernel of d, in one line.
+	Kernel(p *hsaruntime.Process, d *engine.Dispatch) string
+	// Address says what is wrong with an address that could not be used.
+	Address(space *vm.Space, address uint64) string
+}
 
 // reporter tells the user what the driver observes.
 type reporter struct {
 	config    Config
+	runtimes  hsaruntime.Table
 	mu        sync.Mutex
 	hasStatus bool     // a line of progress is showing
 	seen      sync.Map // the executables whose targets have been checked
@@ -32,11 +43,13 @@ func (r *reporter) Warn(message string) {
 	_, _ = fmt.Fprintln(r.config.Log, "softwave:", message) // there is nowhere else to say it
 }
 
-// Attached checks the targets of programs that a script or a test runner starts.
+// Attached tells the tools of a process, and checks the targets of programs that a script or a test runner starts.
 func (r *reporter) Attached(p *kfd.Process) {
-	if r.config.Tool != nil {
-		report.Follow(p.Image)
-		r.config.Tool.Attached(p)
+	if len(r.config.Tools) > 0 {
+		r.runtimes.Follow(p.Image)
+	}
+	for _, tool := range r.config.Tools {
+		tool.Attached(p, r.runtimes.Process(p.Image.PID))
 	}
 	exe := fmt.Sprintf("/proc/%d/exe", p.Image.PID)
 	name, _ := os.Readlink(exe)
@@ -65,17 +78,19 @@ func (r *reporter) Failed(p *kfd.Process, q *gpu.Queue, d *engine.Dispatch, err 
 	var message string
 	_, blocked := err.(*gpu.Blocked)
 	if unmapped, ok := errors.AsType[*vm.Unmapped](err); ok && d == nil {
-		message = fmt.Sprintf("%s used address %#x, %s", subject, unmapped.Address, report.Address(&p.Space, unmapped.Address))
+		message = fmt.Sprintf("%s used address %#x, %s", subject, unmapped.Address, r.config.Describer.Address(&p.Space, unmapped.Address))
 	} else if blocked {
 		message = fmt.Sprintf("%s was %v", subject, err)
 	} else if d == nil {
 		message = fmt.Sprintf("%s stopped: %v", subject, err)
 	} else {
-		message = report.Dispatch(d, err, report.InProcess(p.Image.PID))
+		message = r.config.Describer.Dispatch(r.runtimes.Process(p.Image.PID), d, err)
 	}
-	if _, refused := err.(*gpu.PacketError); r.config.Tool != nil && !blocked && (d == nil || refused) {
+	if _, refused := err.(*gpu.PacketError); !blocked && (d == nil || refused) {
 		first, _, _ := strings.Cut(message, "\n")
-		r.config.Tool.Failed(p, first)
+		for _, tool := range r.config.Tools {
+			tool.Failed(p, first)
+		}
 	}
 	if r.config.GPUs > 1 {
 		message += fmt.Sprintf("\n  on GPU %d, in process %d", q.Device.Index, p.Image.PID)

@@ -99,7 +99,11 @@ func LookPath(program string) (string, error) {
 
 // Start starts the program, with softwave's standard streams. A process can
 // supervise only one program, and must have no other child but the Bystander.
+// GOMAXPROCS must be at least two, because calls are answered while a thread forks.
 func Start(o Options) (*Program, error) {
+	if runtime.GOMAXPROCS(0) < 2 {
+		return nil, errors.New("cannot supervise a program while GOMAXPROCS is 1")
+	}
 	path, err := LookPath(o.Args[0])
 	if err != nil {
 		return nil, err
@@ -107,7 +111,6 @@ func Start(o Options) (*Program, error) {
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return nil, fmt.Errorf("cannot adopt orphaned processes: %w", err)
 	}
-	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), 2)) // serve must run while a thread forks
 	p := newProgram(o)
 	started := make(chan error)
 	go func() {

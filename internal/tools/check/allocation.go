@@ -7,7 +7,6 @@ import (
 	"github.com/softwave-gpu/softwave/internal/host/interpose"
 	"github.com/softwave-gpu/softwave/internal/tools/check/finding"
 	"github.com/softwave-gpu/softwave/internal/tools/check/order"
-	"github.com/softwave-gpu/softwave/internal/tools/check/race"
 	"github.com/softwave-gpu/softwave/internal/tools/check/undefined"
 )
 
@@ -24,7 +23,7 @@ func (t functionTable) allocations() {
 	allocates := func(names string, ofHost bool, size func(c *interpose.Call) uint64) {
 		t.def(names, func(p *process, c *interpose.Call) uint64 {
 			result := p.allocate(c)
-			if succeeded(result) && (p.captures == 0 || c.Name == "hipMalloc") {
+			if interpose.Succeeded(result) && (p.captures == 0 || c.Name == "hipMalloc") {
 				p.allocated(c, c.Word(c.Args[0]), size(c), ofHost)
 			}
 			return result
@@ -112,7 +111,7 @@ func (p *process) newBuffer(c *interpose.Call, base, size uint64) *buffer {
 		b.exact.Remote = shifted{r.Remote, int64(base - r.Base)}
 	}
 	if p.races {
-		b.races = race.NewShadow(size)
+		b.races = p.detector.NewShadow(size)
 	}
 	return b
 }

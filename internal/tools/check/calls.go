@@ -85,6 +85,3 @@ func (c *Checker) Starting(s *interpose.Setup) {
 		}
 	}
 }
-
-// succeeded suits the results of both HIP and HSA.
-func succeeded(result uint64) bool { return uint32(result) == 0 }

@@ -16,6 +16,7 @@ import (
 	"github.com/softwave-gpu/softwave/internal/driver/kfd"
 	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/engine/vm"
+	"github.com/softwave-gpu/softwave/internal/host/hsaruntime"
 	"github.com/softwave-gpu/softwave/internal/tools/check/finding"
 	"github.com/softwave-gpu/softwave/internal/tools/report"
 )
@@ -57,6 +58,8 @@ type Options struct {
 	Kernel *regexp.Regexp // nil for all
 	Rules  []finding.Rule
 	GPUs   int
+	// Sources is the files that the report may quote.
+	Sources report.Sources
 	// Locate finds the code of an address space that is no process's.
 	Locate report.Locator
 	// Program is the file that such code comes from.
@@ -103,14 +106,14 @@ func (c *Checker) process(pid int, stale func(*process) bool) *process {
 }
 
 // Attached is called when a process begins to use the GPUs.
-func (c *Checker) Attached(gpu *kfd.Process) {
+func (c *Checker) Attached(gpu *kfd.Process, runtime *hsaruntime.Process) {
 	p := c.process(gpu.Image.PID, func(p *process) bool { return p.gpu != nil && p.gpu != gpu })
 	if p.gpu == gpu {
 		return
 	}
-	p.gpu, p.catalog.Process = gpu, report.ProcessOf(gpu.Image.PID)
+	p.gpu, p.catalog.Process = gpu, runtime
 	p.program, _ = os.Readlink(fmt.Sprintf("/proc/%d/exe", gpu.Image.PID)) // empty if it has died
-	c.adopt(p, &gpu.Space, report.Afresh(gpu.Image.PID))
+	c.adopt(p, &gpu.Space, runtime.Locate)
 	go func() {
 		gpu.Image.Wait()
 		p.heap.retire()
@@ -152,5 +155,7 @@ func (c *Checker) Report(finished bool) *finding.Report {
 			p.reportLeaks(totals)
 		}
 	}
-	return c.found.Report(finding.Scope{KernelsChecked: c.kernels.Load(), KernelsLeftOut: c.leftOut.Load(), Tools: c.Tools.among(finding.Tools)}, c.Rules)
+	found := c.found.Report(finding.Scope{KernelsChecked: c.kernels.Load(), KernelsLeftOut: c.leftOut.Load(), Tools: c.Tools.among(finding.Tools)}, c.Rules)
+	found.Sources = c.Sources
+	return found
 }

@@ -91,7 +91,7 @@ func (s copyShape) call(p *process, c *interpose.Call) uint64 {
 	if s.target == inStruct && !sub.blocks { // it has waited if the destination is pageable
 		p.withStreams(func(m *order.Model) { m.Doubt(c.Name) })
 	}
-	if s.unit != 0 && succeeded(result) && p.captures == 0 {
+	if s.unit != 0 && interpose.Succeeded(result) && p.captures == 0 {
 		p.copied(sub, works, gpu.Transfer{Dst: c.Args[0], Src: c.Args[1], Size: c.Args[2] * s.unit, Fill: s.target == filled})
 	}
 	return result

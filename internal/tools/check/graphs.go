@@ -27,7 +27,7 @@ const (
 func (t functionTable) graphs() {
 	t.def("hipStreamBeginCapture* hipStreamBeginCaptureToGraph", func(p *process, c *interpose.Call) uint64 {
 		result := c.Forward()
-		if succeeded(result) {
+		if interpose.Succeeded(result) {
 			p.captures++
 		}
 		return result
@@ -38,7 +38,7 @@ func (t functionTable) graphs() {
 	})
 	t.def("hipGraphInstantiate hipGraphInstantiateWithFlags hipGraphInstantiateWithParams", func(p *process, c *interpose.Call) uint64 {
 		result := c.Forward()
-		if succeeded(result) && p.races {
+		if interpose.Succeeded(result) && p.races {
 			var g graph
 			g.survey(c, c.Args[1])
 			p.graphs[c.Word(c.Args[0])] = g
@@ -54,7 +54,7 @@ func (t functionTable) graphs() {
 		if g.signals {
 			p.withStreams(func(m *order.Model) { m.Doubt(c.Name) })
 		}
-		if g.forks && succeeded(result) {
+		if g.forks && interpose.Succeeded(result) {
 			p.uncheckedCall(callOf(c), "the graph has nodes that may run at once, and they are not compared with each other", finding.Race)
 		}
 		return result
@@ -63,12 +63,12 @@ func (t functionTable) graphs() {
 
 // list gives what a function of HIP lists of a graph or a node. It takes that, an array and a count.
 func list(c *interpose.Call, function string, of uint64) (items []uint64) {
-	if !succeeded(c.Invoke(function, of, 0, c.Spare())) || c.Word(c.Spare()) == 0 {
+	if !interpose.Succeeded(c.Invoke(function, of, 0, c.Spare())) || c.Word(c.Spare()) == 0 {
 		return nil
 	}
 	array := c.Invoke("calloc", c.Word(c.Spare()), 8)
 	defer c.Invoke("free", array)
-	if succeeded(c.Invoke(function, of, array, c.Spare())) {
+	if interpose.Succeeded(c.Invoke(function, of, array, c.Spare())) {
 		for i := range c.Word(c.Spare()) {
 			items = append(items, c.Word(array+8*i))
 		}
@@ -110,7 +110,7 @@ func (g *graph) usesMemory(c *interpose.Call, node uint64) bool {
 	case kind < hostNode || kind == fromSymbolNode || kind == toSymbolNode:
 		return true
 	case kind == childNode:
-		if succeeded(c.Invoke("hipGraphChildGraphNodeGetGraph", node, c.Spare())) {
+		if interpose.Succeeded(c.Invoke("hipGraphChildGraphNodeGetGraph", node, c.Spare())) {
 			g.survey(c, c.Word(c.Spare()))
 		}
 		return true

@@ -80,6 +80,8 @@ func (b *buffer) dropShadows() {
 
 // heap is a process's buffers. A freed one stays until its addresses are used again.
 type heap struct {
+	detector *race.Detector // makes the shadows
+
 	mu      sync.RWMutex
 	buffers []*buffer // by address
 	others  map[*vm.Region]*buffer
@@ -139,7 +141,7 @@ func (h *heap) other(space *vm.Space, r *vm.Region, raced bool) *buffer {
 	maps.DeleteFunc(h.others, func(old *vm.Region, _ *buffer) bool { return space.Find(old.Base) != old })
 	b := &buffer{base: r.Base, size: r.Size, space: global, bytes: r.Host, ofHost: r.Remote != nil}
 	if raced {
-		b.races = race.NewShadow(r.Size)
+		b.races = h.detector.NewShadow(r.Size)
 	}
 	h.others[r] = b
 	return b

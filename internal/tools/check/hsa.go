@@ -50,7 +50,7 @@ func (t functionTable) runtime() {
 				return inWholePages(p, c)
 			}
 			result := p.allocate(c)
-			if succeeded(result) && p.space != nil {
+			if interpose.Succeeded(result) && p.space != nil {
 				base := c.Word(c.Args[at])
 				p.unmapped[base] = c
 				p.noteMapped(base)
@@ -77,7 +77,7 @@ func (t functionTable) runtime() {
 		if c.Name == "hsa_amd_ipc_memory_attach" {
 			base = c.Word(c.Args[4])
 		}
-		if succeeded(result) {
+		if interpose.Succeeded(result) {
 			p.heap.setForeign(base, c.Args[1])
 		}
 		return result
@@ -100,7 +100,7 @@ func (t functionTable) runtime() {
 			}
 			w := &work{submission: submission{call: callOf(c), copies: true, blocks: unit != 0}}
 			result := p.copying(c, w)
-			if works := p.settle(w); unit != 0 && succeeded(result) {
+			if works := p.settle(w); unit != 0 && interpose.Succeeded(result) {
 				p.copied(w.submission, works, gpu.Transfer{Dst: c.Args[0], Src: c.Args[1], Size: c.Args[2] * unit, Fill: c.Name == "hsa_amd_memory_fill"})
 			}
 			return result

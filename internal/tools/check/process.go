@@ -51,7 +51,7 @@ func (c *Checker) newProcess() *process {
 	p := &process{Checker: c, program: c.Program, streams: order.NewModel(), code: map[*report.Kernel]*kernel{}}
 	p.heap.others, p.graphs, p.configured = map[*vm.Region]*buffer{}, map[uint64]graph{}, map[int][]uint64{}
 	p.registered, p.heap.foreign = map[uint64][]*buffer{}, map[uint64]uint64{}
-	p.unmapped = map[uint64]*interpose.Call{}
+	p.unmapped, p.heap.detector = map[uint64]*interpose.Call{}, &p.detector
 	p.ledger = ledger{map[uint64][]*claim{}, map[*work]map[uint64]uint64{}}
 	c.all = append(c.all, p)
 	return p

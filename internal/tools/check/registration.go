@@ -11,7 +11,7 @@ import (
 func (t functionTable) registrations() {
 	t.def("hipHostRegister", func(p *process, c *interpose.Call) uint64 {
 		result := c.Forward()
-		if !succeeded(result) || !succeeded(c.Invoke("hipHostGetDevicePointer", c.Spare(), c.Args[0], 0)) {
+		if !interpose.Succeeded(result) || !interpose.Succeeded(c.Invoke("hipHostGetDevicePointer", c.Spare(), c.Args[0], 0)) {
 			return result
 		}
 		b := p.newBuffer(c, c.Word(c.Spare()), c.Args[1])
@@ -32,7 +32,7 @@ func (t functionTable) registrations() {
 	})
 	t.def("hipHostUnregister", func(p *process, c *interpose.Call) uint64 {
 		result := c.Forward()
-		if succeeded(result) {
+		if interpose.Succeeded(result) {
 			p.withStreams((*order.Model).SawAll)
 			for _, b := range p.registered[c.Args[0]] {
 				p.heap.remove(b)

@@ -37,7 +37,7 @@ func (p *process) submit(c *interpose.Call, stream order.Stream, s *submission) 
 	w := &work{submission: *s}
 	c.State = w
 	result = c.Forward()
-	if c.State = nil; s.blocks && succeeded(result) && p.captures == 0 {
+	if c.State = nil; s.blocks && interpose.Succeeded(result) && p.captures == 0 {
 		p.withStreams(func(m *order.Model) { m.SawStream(stream) })
 	}
 	return result, p.settle(w)
@@ -127,7 +127,7 @@ func (t functionTable) synchronization() {
 	after := func(names string, streamArg int, change func(m *order.Model, c *interpose.Call, s order.Stream)) {
 		t.def(names, func(p *process, c *interpose.Call) uint64 {
 			result := c.Forward()
-			if succeeded(result) {
+			if interpose.Succeeded(result) {
 				stream := p.streamIn(c, streamArg)
 				p.withStreams(func(m *order.Model) { change(m, c, stream) })
 			}

@@ -82,7 +82,7 @@ func (c *console) list(string) error {
 		return errNotStarted
 	}
 	f := c.wave.frames()[c.frame]
-	lines := report.SourceFile(f.File)
+	lines := c.timeline.Sources().File(f.File)
 	if f.Line == 0 || f.Line > len(lines) {
 		return errors.New("the source is not here; disassemble shows the instructions")
 	}

@@ -144,7 +144,7 @@ func (c *console) sayThread() {
 func (c *console) sayFrame() {
 	f := c.wave.frames()[c.frame]
 	c.say("%s", c.describe(f))
-	if text := report.SourceLine(f.Frame); text != "" {
+	if text := c.timeline.Sources().Line(f.Frame); text != "" {
 		c.say("%d\t%s", f.Line, text)
 	} else if f.Line == 0 {
 		text, _ := c.run.code.instruction(f.site.pc)

@@ -29,7 +29,9 @@ var le = binary.LittleEndian
 
 // Program is a code object loaded into an address space of its own. It runs one kernel at a time.
 type Program struct {
-	Object *codeobject.Object
+	// Sources is the files that an error may quote.
+	Sources report.Sources
+	Object  *codeobject.Object
 
 	engine *engine.Engine
 	free   func() // the image
@@ -143,7 +145,7 @@ func (p *Program) Run(ctx context.Context, k *codeobject.Kernel, g Geometry, arg
 	if err = p.engine.Run(ctx, d); err == nil {
 		return nil
 	}
-	text := report.Dispatch(d, err, func(uint64) (*codeobject.Object, uint64) { return p.Object, codeBase })
+	text := report.Dispatch(d, err, func(uint64) (*codeobject.Object, uint64) { return p.Object, codeBase }, p.Sources)
 	if fault, ok := err.(*engine.Fault); ok && fault.Segment == engine.Shared && d.LacksLDS {
 		return errors.New(text + "\n  if it has dynamic LDS, give the size in bytes with --lds (for Triton, the kernel's metadata.shared)")
 	}

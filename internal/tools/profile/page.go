@@ -6,7 +6,6 @@ import (
 	"io"
 
 	"github.com/softwave-gpu/softwave/internal/tools/profile/count"
-	"github.com/softwave-gpu/softwave/internal/tools/report"
 )
 
 //go:embed page
@@ -21,7 +20,7 @@ func (p *Profile) writePage(w io.Writer) error {
 		lines, code := []object{}, []object{}
 		for _, l := range k.Lines() {
 			if _, read := sources[l.File]; !read && l.Line != 0 {
-				sources[l.File] = report.SourceFile(l.File)
+				sources[l.File] = p.sources.File(l.File)
 			}
 			lines = append(lines, object{"file": l.File, "line": l.Line, "counters": named(l.Counters)})
 		}

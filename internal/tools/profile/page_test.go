@@ -14,6 +14,7 @@ import (
 	"github.com/softwave-gpu/softwave/internal/gpu/model"
 	"github.com/softwave-gpu/softwave/internal/testkit"
 	"github.com/softwave-gpu/softwave/internal/tools/profile/count"
+	"github.com/softwave-gpu/softwave/internal/tools/report"
 )
 
 func TestThePageAndTheCSVKeepNamesAsText(t *testing.T) {
@@ -26,6 +27,7 @@ func TestThePageAndTheCSVKeepNamesAsText(t *testing.T) {
 	k := &Kernel{Name: name, Metadata: new(codeobject.Kernel), Counters: some, Dispatches: runs}
 	k.Instructions = []*Instruction{{Text: "v_add_f32 v0, v0, v1", Frames: []codeobject.Frame{{File: source, Line: 1}}, Counters: some}}
 	p := &Profile{Model: m, Sample: 1, Queues: []string{"queue 0"}, Kernels: []*Kernel{k}, Advice: []Advice{{Kind: "spills", Kernel: name, Place: k.Instructions[0].Place()}}}
+	p.sources = report.AllSources()
 	for i := range time.Duration(runs) {
 		k.Largest = &Dispatch{Interval: Interval{0, i * time.Millisecond, i*time.Millisecond + time.Microsecond}, Kernel: k}
 		p.Dispatches = append(p.Dispatches, k.Largest)

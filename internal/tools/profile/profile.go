@@ -24,6 +24,8 @@ type Profile struct {
 	Advice     []Advice  // the best first
 	// Uncounted names what is missing from the counts, and why.
 	Uncounted []string
+
+	sources report.Sources
 }
 
 // Interval is when something ran in the emulator. It says nothing of how long a GPU would take.

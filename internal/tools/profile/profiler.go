@@ -15,6 +15,7 @@ import (
 	"github.com/softwave-gpu/softwave/internal/engine/vm"
 	"github.com/softwave-gpu/softwave/internal/gpu"
 	"github.com/softwave-gpu/softwave/internal/gpu/model"
+	"github.com/softwave-gpu/softwave/internal/host/hsaruntime"
 	"github.com/softwave-gpu/softwave/internal/host/interpose"
 	"github.com/softwave-gpu/softwave/internal/tools/inspect"
 	"github.com/softwave-gpu/softwave/internal/tools/profile/count"
@@ -25,8 +26,11 @@ import (
 type Profiler struct {
 	// Locate finds the code of an address space that is no process's.
 	Locate report.Locator
+	// Sources is the files that the page may show.
+	Sources report.Sources
 
-	start time.Time
+	start    time.Time
+	watchers count.Watchers
 
 	mu        sync.Mutex
 	profile   Profile
@@ -85,12 +89,12 @@ func (p *Profiler) Failed(_ *kfd.Process, message string) {
 }
 
 // Attached is called when a process begins to use the GPUs.
-func (p *Profiler) Attached(process *kfd.Process) {
+func (p *Profiler) Attached(process *kfd.Process, runtime *hsaruntime.Process) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	s := p.space(&process.Space)
 	if s.pid == 0 {
-		s.pid, s.catalog.Locate, s.catalog.Process = process.Image.PID, report.Afresh(process.Image.PID), report.ProcessOf(process.Image.PID)
+		s.pid, s.catalog.Locate, s.catalog.Process = process.Image.PID, runtime.Locate, runtime
 	}
 }
 
@@ -166,7 +170,7 @@ func (p *Profiler) load(known *report.Kernel) *loaded {
 			key, k.Metadata = fmt.Sprint(key, len(known.Object.Data), known.Metadata.Entry), known.Metadata
 		}
 		p.kernels[key] = cmp.Or(p.kernels[key], k)
-		p.loaded[known] = &loaded{p.kernels[key], count.NewKernel(p.profile.Model)}
+		p.loaded[known] = &loaded{p.kernels[key], count.NewKernel(p.profile.Model, &p.watchers)}
 	}
 	return p.loaded[known]
 }
@@ -183,6 +187,7 @@ func (p *Profiler) Finish() *Profile {
 		p.uncounted[report.Count(p.running, "kernel run")+" that did not stop when the program ended"] = true
 	}
 	out := p.profile
+	out.sources = p.Sources
 	out.Uncounted = slices.Sorted(maps.Keys(p.uncounted))
 	out.Dispatches = slices.SortedStableFunc(slices.Values(out.Dispatches), func(a, b *Dispatch) int { return cmp.Compare(a.Start, b.Start) })
 	for _, d := range out.Dispatches {

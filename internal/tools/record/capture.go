@@ -18,17 +18,15 @@ const (
 	packedSize = 2 << 20
 )
 
-// generations are unique, so that no window of one dispatch survives into the next.
-var generations atomic.Uint64
-
 // capture is the vm.Memory through which a dispatch is recorded. It saves each
 // part of memory just before the dispatch can first use it, and notes what may be written.
 type capture struct {
-	space   *vm.Space
-	file    *writer
-	whole   bool     // save all of each allocation that is used
-	journal *journal // nil unless the dispatch is ordered
-	kernarg uint64
+	space       *vm.Space
+	file        *writer
+	whole       bool     // save all of each allocation that is used
+	journal     *journal // nil unless the dispatch is ordered
+	kernarg     uint64
+	generations *atomic.Uint64 // the recorder's
 	// holding is called before each hold of an ordered dispatch, when no wave is running.
 	holding func()
 
@@ -68,7 +66,7 @@ func (c *capture) Hold() uint64 {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if now != c.seen || c.generation == 0 {
-		c.seen, c.generation = now, generations.Add(1)
+		c.seen, c.generation = now, c.generations.Add(1)
 		for r, u := range c.used {
 			u.freed = c.space.Find(r.Base) != r
 		}
@@ -196,7 +194,7 @@ func (c *capture) share() {
 	defer c.Release()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.mirrorAll, c.generation = true, generations.Add(1)
+	c.mirrorAll, c.generation = true, c.generations.Add(1)
 	for _, u := range c.used {
 		if u.mirror == nil && !u.freed && c.err == nil {
 			c.startMirror(u)

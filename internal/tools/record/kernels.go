@@ -10,6 +10,7 @@ import (
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/engine/vm"
+	"github.com/softwave-gpu/softwave/internal/host/hsaruntime"
 	"github.com/softwave-gpu/softwave/internal/tools/report"
 )
 
@@ -19,11 +20,11 @@ const comparedHeader = 4096
 
 // kernels is what the recorder knows of the code of one process.
 type kernels struct {
-	pid    int
-	mu     sync.Mutex
-	locate report.Locator
-	known  map[uint64]*kernel // by descriptor
-	stored map[*codeobject.Object]content
+	runtime *hsaruntime.Process
+	mu      sync.Mutex
+	locate  report.Locator
+	known   map[uint64]*kernel // by descriptor
+	stored  map[*codeobject.Object]content
 }
 
 type kernel struct {
@@ -34,8 +35,8 @@ type kernel struct {
 	images map[uint64][]byte // what memory holds while this is the kernel there
 }
 
-func newKernels(pid int) *kernels {
-	return &kernels{pid: pid, locate: report.InProcess(pid), known: map[uint64]*kernel{}, stored: map[*codeobject.Object]content{}}
+func newKernels(runtime *hsaruntime.Process) *kernels {
+	return &kernels{runtime: runtime, locate: runtime.Locator(), known: map[uint64]*kernel{}, stored: map[*codeobject.Object]content{}}
 }
 
 func (k *kernel) loadedIn(space *vm.Space) bool {
@@ -58,7 +59,7 @@ func (ks *kernels) find(d *engine.Dispatch, file *writer) *kernel {
 	}
 	if k = ks.identify(d, file); k == nil {
 		// The locator remembers objects, and the program may have unloaded one.
-		ks.locate, ks.stored = report.InProcess(ks.pid), map[*codeobject.Object]content{}
+		ks.locate, ks.stored = ks.runtime.Locator(), map[*codeobject.Object]content{}
 		k = ks.identify(d, file)
 	}
 	if k == nil {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/softwave-gpu/softwave/internal/host/guardian"
+	"github.com/softwave-gpu/softwave/internal/tools/report"
 )
 
 // ErrGaveUp says that a wait for a running program's next dispatch was interrupted.
@@ -27,8 +28,9 @@ type Live struct {
 
 // NewLive makes a recorder whose file has no name. If hold is set, the program learns that
 // a dispatch has ended only when the Timeline is asked for a later one. If not, the Timeline waits for its end.
-func NewLive(o Options, hold bool) (*Live, error) {
-	folder, err := os.MkdirTemp("", guardian.TempPrefix())
+// The mark is the run's, and the sources are the Timeline's.
+func NewLive(o Options, hold bool, mark guardian.Mark, sources report.Sources) (*Live, error) {
+	folder, err := os.MkdirTemp("", mark.TempPrefix())
 	if err != nil {
 		return nil, fmt.Errorf("cannot make a folder for the recording: %w; set TMPDIR", err)
 	}
@@ -46,7 +48,7 @@ func NewLive(o Options, hold bool) (*Live, error) {
 	if l.closeReader = closeReader; hold {
 		l.afterSave = l.hold
 	}
-	if l.Timeline, err = NewTimeline(reader, Selection{}); err == nil {
+	if l.Timeline, err = NewTimeline(reader, Selection{}, sources); err == nil {
 		l.Timeline.live = l
 	}
 	return l, err

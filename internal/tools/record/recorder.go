@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
@@ -11,6 +12,7 @@ import (
 	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/engine/vm"
 	"github.com/softwave-gpu/softwave/internal/gpu"
+	"github.com/softwave-gpu/softwave/internal/host/hsaruntime"
 	"github.com/softwave-gpu/softwave/internal/host/interpose"
 )
 
@@ -36,6 +38,8 @@ type Recorder struct {
 	file    *writer
 	turns
 	running sync.WaitGroup
+	// generations counts those of all captures, so that no window of one dispatch survives into the next.
+	generations atomic.Uint64
 	// afterSave, if set, is called before the program learns that a dispatch has ended.
 	afterSave func()
 
@@ -58,10 +62,10 @@ func (r *Recorder) Starting(*interpose.Setup) {}
 func (r *Recorder) Failed(*kfd.Process, string) {}
 
 // Attached notes where a process's code objects are to be found, for as long as it lives.
-func (r *Recorder) Attached(p *kfd.Process) {
+func (r *Recorder) Attached(p *kfd.Process, runtime *hsaruntime.Process) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.processes[&p.Space] = newKernels(p.Image.PID)
+	r.processes[&p.Space] = newKernels(runtime)
 	go func() {
 		<-p.Done()
 		r.mu.Lock()
@@ -92,7 +96,7 @@ func (r *Recorder) Observe(d *engine.Dispatch) *engine.Observation {
 		}
 		return &engine.Observation{End: func(error) { turn.end() }}
 	}
-	c := &capture{space: d.Space, file: r.file, whole: r.options.Whole, kernarg: d.Kernarg, used: map[*vm.Region]*usage{}}
+	c := &capture{space: d.Space, file: r.file, generations: &r.generations, whole: r.options.Whole, kernarg: d.Kernarg, used: map[*vm.Region]*usage{}}
 	c.mirrorAll = r.outOfTurn.Load() > 0
 	memory := r.lend(c)
 	o := &engine.Observation{Memory: memory, Zeroed: true}

@@ -61,11 +61,12 @@ type Replay struct {
 	// Same, Different and Skipped count dispatches.
 	Same, Different, Skipped int
 
-	reader *Reader
-	whole  bool // Run has read all that there is
-	device engine.Device
-	space  vm.Space
-	shelf  shelf
+	sources report.Sources // none, but in a Timeline
+	reader  *Reader
+	whole   bool // Run has read all that there is
+	device  engine.Device
+	space   vm.Space
+	shelf   shelf
 
 	// The code of the present dispatch.
 	object     *codeobject.Object
@@ -88,9 +89,8 @@ func (p *Replay) begin(r *Reader) {
 	p.reader, p.device, p.shelf = r, engine.Device{Arch: r.arch, Chip: r.Start.Chip, LDSSize: r.Start.LDS}, shelf{buffers: map[[2]uint64]*buffer{}}
 }
 
-// Run replays a recording to its end, or until ctx does. From then on, no source file is opened.
+// Run replays a recording to its end, or until ctx does. It opens no source file.
 func (p *Replay) Run(ctx context.Context, r *Reader, eng *engine.Engine) error {
-	report.ConfineSources(nil)
 	p.begin(r)
 	if p.Tolerance.format == nil {
 		p.Tolerance, _ = NewTolerance(0, "f32")
@@ -205,7 +205,7 @@ func (p *Replay) execute(ctx context.Context, saved *Dispatch, d *engine.Dispatc
 	case errors.Is(result, errOutOfOrder), errors.Is(context.Cause(ctx), errOutOfOrder):
 		return errOutOfOrder, "its waves took other paths", nil
 	case result != nil:
-		return result, report.Printable(report.Dispatch(d, result, p.Locate)) + saved.unsaved(result), nil
+		return result, report.Printable(report.Dispatch(d, result, p.Locate, p.sources)) + saved.unsaved(result), nil
 	}
 	return nil, "it finished", nil
 }

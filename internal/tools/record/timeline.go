@@ -15,9 +15,9 @@ type Timeline struct {
 	replay     Replay
 }
 
-// NewTimeline reads the list of the dispatches that are picked.
-func NewTimeline(r *Reader, s Selection) (*Timeline, error) {
-	t := new(Timeline)
+// NewTimeline reads the list of the dispatches that are picked. The sources are the files that may be shown with them.
+func NewTimeline(r *Reader, s Selection, sources report.Sources) (*Timeline, error) {
+	t := &Timeline{replay: Replay{sources: sources}}
 	t.replay.begin(r)
 	return t, t.read(s)
 }
@@ -46,6 +46,9 @@ func (t *Timeline) Reach(i int, giveUp func() bool) (bool, error) {
 
 // Empty says that there is no dispatch, and will be none.
 func (t *Timeline) Empty() bool { return t.live == nil && len(t.Dispatches) == 0 }
+
+// Sources is the files that may be shown with the dispatches.
+func (t *Timeline) Sources() report.Sources { return t.replay.sources }
 
 // Locator finds the code of the dispatch that ran last.
 func (t *Timeline) Locator() report.Locator { return t.replay.Locate }

@@ -8,6 +8,7 @@ import (
 	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
 	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/engine/vm"
+	"github.com/softwave-gpu/softwave/internal/host/hsaruntime"
 )
 
 // Kernel is what is known of a dispatch's code.
@@ -26,7 +27,7 @@ type Catalog struct {
 	// Locate is called for each load of a code object. If it is nil, none is found.
 	Locate Locator
 	// Process, if it is not nil, tells which queues are the runtime's.
-	Process *Process
+	Process *hsaruntime.Process
 
 	mu    sync.Mutex
 	loads map[*vm.Region]map[uint64]*Kernel
@@ -65,11 +66,6 @@ func (c *Catalog) Kernel(d *engine.Dispatch) *Kernel {
 		k.Name = codeobject.Demangle(k.Metadata.Name)
 	}
 	return k
-}
-
-// Afresh is InProcess for a tool that lives while code is unloaded and its addresses are used again.
-func Afresh(pid int) Locator {
-	return func(address uint64) (*codeobject.Object, uint64) { return InProcess(pid)(address) }
 }
 
 // Frames is where an instruction comes from, innermost first. It is empty without debug information.

@@ -26,15 +26,16 @@ type Locator func(address uint64) (o *codeobject.Object, base uint64)
 
 type report struct {
 	strings.Builder
-	locate Locator
+	locate  Locator
+	sources Sources
 }
 
 func (r *report) add(format string, args ...any)  { fmt.Fprintf(&r.Builder, format, args...) }
 func (r *report) line(format string, args ...any) { r.add("\n  "+format, args...) }
 
 // Dispatch describes an error from running d, in lines with no newline at the end.
-func Dispatch(d *engine.Dispatch, err error, locate Locator) string {
-	return (&report{locate: locate}).dispatch(d, err)
+func Dispatch(d *engine.Dispatch, err error, locate Locator, sources Sources) string {
+	return (&report{locate: locate, sources: sources}).dispatch(d, err)
 }
 
 // Failure is what the first line of Dispatch says after the kernel's name.
@@ -43,11 +44,6 @@ func Failure(d *engine.Dispatch, err error) string {
 	r.failure(d, err)
 	first, _, _ := strings.Cut(r.String(), "\n")
 	return first
-}
-
-// KernelName is how a report would name the kernel of d.
-func KernelName(d *engine.Dispatch, locate Locator) string {
-	return (&report{locate: locate}).kernel(d)
 }
 
 func (r *report) dispatch(d *engine.Dispatch, err error) string {
@@ -186,7 +182,7 @@ func (r *report) source(pc uint64, orOffset bool) {
 		if i > 0 {
 			word = "from"
 		}
-		r.line("%s", strings.TrimSpace(fmt.Sprintf("%s %s:%d    %s", word, ShortPath(f.File), f.Line, SourceLine(f))))
+		r.line("%s", strings.TrimSpace(fmt.Sprintf("%s %s:%d    %s", word, ShortPath(f.File), f.Line, r.sources.Line(f))))
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
 )
@@ -40,23 +39,30 @@ func ShortPath(path string) string {
 	return path
 }
 
-var confinement atomic.Pointer[struct{ *os.Root }]
+// Sources says which of the files that debug information names may be opened.
+// Its zero value opens none, which suits code from elsewhere.
+type Sources struct {
+	anywhere bool
+	folder   *os.Root
+}
 
-// ConfineSources is for a process that runs code from elsewhere. Of the files that such code names,
-// only those under a folder are opened afterwards. Its name must be absolute. With nil, none is.
-func ConfineSources(folder *os.Root) { confinement.Store(&struct{ *os.Root }{folder}) }
+// AllSources may open any file. It is for the user's own program.
+func AllSources() Sources { return Sources{anywhere: true} }
 
-// SourceFile gives the lines of a source file, or nil.
-func SourceFile(path string) []string {
+// SourcesUnder opens only the files under a folder, whose name must be absolute.
+func SourcesUnder(folder *os.Root) Sources { return Sources{folder: folder} }
+
+// File gives the lines of a source file, or nil.
+func (s Sources) File(path string) []string {
 	stat, read := os.Stat, os.ReadFile
-	if root := confinement.Load(); root != nil {
-		if root.Root == nil {
-			return nil
-		}
-		stat, read = root.Stat, root.ReadFile
-		if relative, err := filepath.Rel(root.Name(), path); err == nil {
+	switch {
+	case s.folder != nil:
+		stat, read = s.folder.Stat, s.folder.ReadFile
+		if relative, err := filepath.Rel(s.folder.Name(), path); err == nil {
 			path = relative
 		}
+	case !s.anywhere:
+		return nil
 	}
 	if info, err := stat(path); err != nil || !info.Mode().IsRegular() {
 		return nil
@@ -65,9 +71,9 @@ func SourceFile(path string) []string {
 	return strings.Split(string(text), "\n")
 }
 
-// SourceLine is the text of a frame's line, if the file is there.
-func SourceLine(f codeobject.Frame) string {
-	if lines := SourceFile(f.File); f.Line >= 1 && f.Line <= len(lines) {
+// Line is the text of a frame's line, if the file is there.
+func (s Sources) Line(f codeobject.Frame) string {
+	if lines := s.File(f.File); f.Line >= 1 && f.Line <= len(lines) {
 		return fmt.Sprintf("%.160s", strings.TrimSpace(lines[f.Line-1]))
 	}
 	return ""

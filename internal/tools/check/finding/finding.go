@@ -157,6 +157,8 @@ type Report struct {
 	Scope
 	Findings   []*Finding
 	Suppressed int
+	// Sources is the files whose lines are quoted.
+	Sources report.Sources
 }
 
 // Report sorts the findings, and leaves out those that a rule suppresses.

@@ -36,10 +36,10 @@ type jsonFinding struct {
 	Tools   []Kind      `json:"tools,omitempty"`
 }
 
-func (p *Place) json() jsonPlace {
+func (p *Place) json(sources report.Sources) jsonPlace {
 	out := jsonPlace{p.Role, p.Line().File, p.Line().Line, nil, p.Code, p.Instruction, p.Group, p.Thread}
 	for _, f := range p.Frames {
-		out.Frames = append(out.Frames, jsonFrame{f.Function, f.File, f.Line, report.SourceLine(f)})
+		out.Frames = append(out.Frames, jsonFrame{f.Function, f.File, f.Line, sources.Line(f)})
 	}
 	return out
 }
@@ -56,9 +56,9 @@ func (f *Finding) sentence() string {
 func (r *Report) writeJSON(w io.Writer) error {
 	findings := []jsonFinding{}
 	for _, f := range r.Findings {
-		out := jsonFinding{f.Kind, f.Kernel, f.sentence(), f.Count.Load(), f.At.json(), f.Buffer, nil, f.Tools}
+		out := jsonFinding{f.Kind, f.Kernel, f.sentence(), f.Count.Load(), f.At.json(r.Sources), f.Buffer, nil, f.Tools}
 		for _, p := range f.places()[1:] {
-			out.Related = append(out.Related, p.json())
+			out.Related = append(out.Related, p.json(r.Sources))
 		}
 		findings = append(findings, out)
 	}

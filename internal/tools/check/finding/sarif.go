@@ -70,7 +70,7 @@ func (r repository) artifact(path string) (location object, inside bool) {
 // locate gives a location for the first of some places. GitHub refuses one that names no file, and shows
 // only those in the repository. So it is the first of these that is there, or else the first of all:
 // the places' source lines, their binaries, and the program.
-func (r repository) locate(places []Place, program string) object {
+func (r repository) locate(places []Place, program string, sources report.Sources) object {
 	var candidates []codeobject.Frame
 	for _, p := range places {
 		candidates = append(candidates, p.ownFrames()...)
@@ -87,7 +87,7 @@ func (r repository) locate(places []Place, program string) object {
 	}))]
 	artifact, _ := r.artifact(f.File)
 	region := object{"startLine": max(f.Line, 1)}
-	if text := report.SourceLine(f); text != "" {
+	if text := sources.Line(f); text != "" {
 		region["snippet"] = object{"text": text}
 	}
 	location := object{"physicalLocation": object{"artifactLocation": artifact, "region": region}, "logicalLocations": []object{{"name": places[0].Code}}}
@@ -107,12 +107,12 @@ func (r *Report) writeSARIF(w io.Writer) error {
 	for _, f := range r.Findings {
 		related := []object{}
 		for i, p := range f.places()[1:] {
-			related = append(related, root.locate([]Place{p}, f.Program))
+			related = append(related, root.locate([]Place{p}, f.Program, r.Sources))
 			related[i]["id"] = i
 		}
 		results = append(results, object{
 			"ruleId": f.Kind, "ruleIndex": slices.Index(Kinds, f.Kind), "level": "error", "message": sarifText(f.sentence()),
-			"locations": []object{root.locate(f.places(), f.Program)}, "relatedLocations": related, "occurrenceCount": cmp.Or(f.Count.Load(), 1),
+			"locations": []object{root.locate(f.places(), f.Program, r.Sources)}, "relatedLocations": related, "occurrenceCount": cmp.Or(f.Count.Load(), 1),
 			"properties": object{"kernel": f.Kernel},
 		})
 	}

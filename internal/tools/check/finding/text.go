@@ -51,7 +51,7 @@ func List(kinds []Kind) string {
 func (r *Report) writeText(w io.Writer) error {
 	var lines []string
 	for _, f := range r.Findings {
-		lines = append(append(lines, f.lines()...), "")
+		lines = append(append(lines, f.lines(r.Sources)...), "")
 	}
 	for _, line := range append(lines, "softwave: "+r.Summary()) {
 		if _, err := fmt.Fprintln(w, report.OneLine(line)); err != nil {
@@ -61,10 +61,10 @@ func (r *Report) writeText(w io.Writer) error {
 	return nil
 }
 
-func (f *Finding) lines() []string {
+func (f *Finding) lines(sources report.Sources) []string {
 	lines := []string{fmt.Sprintf("softwave: %s: %s", f.Kind, f.Message)}
 	for _, p := range f.places() {
-		lines = append(lines, p.lines()...)
+		lines = append(lines, p.lines(sources)...)
 	}
 	var facts []string
 	switch b := f.Buffer; {
@@ -82,11 +82,11 @@ func (f *Finding) lines() []string {
 	return lines
 }
 
-func (p *Place) lines() (lines []string) {
+func (p *Place) lines(sources report.Sources) (lines []string) {
 	word := strings.TrimSpace(p.Role + " at")
 	indent := "  "
 	for _, f := range p.ownFrames() {
-		lines = append(lines, indent+strings.TrimSpace(fmt.Sprintf("%s %s:%d    %s", word, report.ShortPath(f.File), f.Line, report.SourceLine(f))))
+		lines = append(lines, indent+strings.TrimSpace(fmt.Sprintf("%s %s:%d    %s", word, report.ShortPath(f.File), f.Line, sources.Line(f))))
 		word, indent = "from", "    "
 	}
 	if len(p.Frames) == 0 {

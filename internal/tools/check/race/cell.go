@@ -130,11 +130,9 @@ func (p *plane) replace(word uint64, old, c cell) bool {
 	return atomic.CompareAndSwapUint64((*uint64)(&p.Items[word]), uint64(old), uint64(merged(old, c)))
 }
 
-var shadows atomic.Uint32
-
 // NewShadow makes the shadow of size bytes.
-func NewShadow(size uint64) *Shadow {
-	s := &Shadow{crowded: crowd{span.NewTable[uint64](size/128 + 1)}, number: shadows.Add(1)}
+func (d *Detector) NewShadow(size uint64) *Shadow {
+	s := &Shadow{crowded: crowd{span.NewTable[uint64](size/128 + 1)}, number: d.shadows.Add(1)}
 	for _, p := range s.planes() {
 		p.Table = span.NewTable[cell](size/4 + 1)
 	}

@@ -20,7 +20,8 @@ type Detector struct {
 	horizons map[any]uint32 // the last of each stream
 	threads  []*Thread
 
-	flags flags
+	flags   flags
+	shadows atomic.Uint32 // how many it has made
 }
 
 // Run is a dispatch or a copy.

@@ -13,7 +13,8 @@ import (
 
 // Kernel counts the dispatches of one loaded kernel. It is their engine.Pass.
 type Kernel struct {
-	model *model.Model
+	watchers *Watchers
+	model    *model.Model
 
 	mu       sync.Mutex
 	lanes    int
@@ -40,8 +41,8 @@ type charge struct {
 const maxTallies = 1 << 19
 
 // NewKernel starts counting a kernel.
-func NewKernel(m *model.Model) *Kernel {
-	k := &Kernel{model: m, text: map[uint64]string{}}
+func NewKernel(m *model.Model, watchers *Watchers) *Kernel {
+	k := &Kernel{model: m, watchers: watchers, text: map[uint64]string{}}
 	k.banks.follow(m.Arch)
 	return k
 }

@@ -20,10 +20,18 @@ type watcher struct {
 	tallies *[maxTallies]uint64
 }
 
-var watchers = sync.Pool{New: func() any { return &watcher{tallies: new([maxTallies]uint64)} }}
+// Watchers keeps idle watchers, which are large, for the later dispatches of any kernel. Its zero value is ready.
+type Watchers struct{ idle sync.Pool }
+
+func (all *Watchers) take() *watcher {
+	if w, ok := all.idle.Get().(*watcher); ok {
+		return w
+	}
+	return &watcher{tallies: new([maxTallies]uint64)}
+}
 
 func (d *dispatch) watch(int) engine.Watcher {
-	w := watchers.Get().(*watcher)
+	w := d.watchers.take()
 	w.run, w.groups, w.counts = d, 0, w.counts[:0]
 	w.banks.follow(d.model.Arch)
 	w.cache.start(d.model.CacheLine)
@@ -63,7 +71,7 @@ func (w *watcher) Leave() {
 	}
 	d.groups, d.requests = d.groups+w.groups, d.requests+w.cache.requests
 	w.cache.finish(d.traffic)
-	watchers.Put(w)
+	d.watchers.idle.Put(w)
 }
 
 func (w *watcher) countsOf(a *access) *accessCounts {

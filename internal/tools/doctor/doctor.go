@@ -1,4 +1,5 @@
-package machine
+// Package doctor tries out what softwave needs of the host, and says what is missing.
+package doctor
 
 import (
 	"errors"
@@ -15,7 +16,9 @@ import (
 	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/gpu/memory"
 	"github.com/softwave-gpu/softwave/internal/gpu/model"
+	"github.com/softwave-gpu/softwave/internal/host/machine"
 	"github.com/softwave-gpu/softwave/internal/host/supervisor"
+	"github.com/softwave-gpu/softwave/internal/tools/report"
 )
 
 // Finding is one fact about the host.
@@ -34,7 +37,7 @@ const (
 	Fatal   Verdict = "FAIL" // `softwave run` cannot work
 )
 
-// Examine tries what softwave needs of the host. It calls Run, so it can be called once in a process.
+// Examine tries what softwave needs of the host. It calls machine.Run, so it can be called once in a process.
 func Examine(options engine.Options) []Finding {
 	var host unix.Utsname
 	_ = unix.Uname(&host) // it cannot fail with a good pointer
@@ -93,14 +96,15 @@ func examineMemory() Finding {
 func examineDriver(options engine.Options) Finding {
 	m, _ := model.Named(model.Default)
 	script := "trap : USR1; : 2>/dev/null </dev/kfd && read name </sys/class/kfd/kfd/topology/nodes/1/name && test $name = " + m.Target
-	outcome, err := Run(Config{Model: m, GPUs: 1, Engine: options, Log: io.Discard}, []string{"/bin/sh", "-c", script})
+	config := machine.Config{Model: m, GPUs: 1, Engine: options, Log: io.Discard, Describer: report.Describer{}}
+	outcome, err := machine.Run(config, []string{"/bin/sh", "-c", script})
 	switch {
 	case err != nil:
 		return Finding{"driver", err.Error(), Fatal}
 	case outcome.Code != 0:
 		return Finding{"driver", "a supervised program cannot open /dev/kfd: " + obstacle(), Fatal}
-	case outcome.noPtrace != nil:
-		return Finding{"driver", "a supervised program finds the GPU, but softwave " + outcome.noPtrace.Error(), Limited}
+	case outcome.NoPtrace != nil:
+		return Finding{"driver", "a supervised program finds the GPU, but softwave " + outcome.NoPtrace.Error(), Limited}
 	}
 	return Finding{"driver", "a supervised program finds the GPU", Fine}
 }

@@ -1,4 +1,4 @@
-package report
+package hsaruntime
 
 import (
 	"debug/elf"
@@ -10,7 +10,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
 	"github.com/softwave-gpu/softwave/internal/host/supervisor"
 )
 
@@ -19,34 +18,8 @@ const (
 	maxObjectSize = 2 << 30
 )
 
-// InProcess finds code through the list that a process's HSA runtime keeps for
-// debuggers: _amdgpu_r_debug, a link map whose names say where each file is.
-func InProcess(pid int) Locator {
-	list, parsed := linkMap{pid: pid}, map[uint64]*codeobject.Object{}
-	return func(address uint64) (*codeobject.Object, uint64) {
-		var base, name uint64
-		for b, n := range list.entries {
-			if b <= address && b > base {
-				base, name = b, n
-			}
-		}
-		o, seen := parsed[base]
-		if !seen {
-			if kept := ProcessOf(pid).image(base); kept != nil {
-				o = kept()
-			} else {
-				o, _ = codeobject.Parse(list.read(name)) // without it the report gives addresses
-			}
-			parsed[base] = o
-		}
-		if o == nil || o.BytesAt(address-base) == nil {
-			return nil, 0
-		}
-		return o, base
-	}
-}
-
-// linkMap is a process's list of loaded code objects.
+// linkMap is the list of loaded code objects that a process's HSA runtime keeps for
+// debuggers, in _amdgpu_r_debug. Each object's name says where its file is.
 type linkMap struct {
 	pid   int
 	debug uint64 // the address of _amdgpu_r_debug, once it is known
