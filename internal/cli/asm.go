@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/softwave-gpu/softwave/internal/binary/asm"
+	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/binary/textfile"
 	"github.com/softwave-gpu/softwave/internal/gpu/model"
 )
@@ -70,7 +71,7 @@ func addTargetFlag(cmd *cobra.Command) func() (string, error) {
 		if err == nil {
 			return m.Target + m.Features, nil
 		}
-		if _, ok := model.ArchOf(strings.ToLower(*name)); ok {
+		if _, ok := isa.ArchOf(strings.ToLower(*name)); ok {
 			return strings.ToLower(*name), nil
 		}
 		return "", err

@@ -9,7 +9,6 @@ import (
 
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine/lift"
-	"github.com/softwave-gpu/softwave/internal/gpu/model"
 )
 
 func init() { register(isaCommand) }
@@ -34,8 +33,8 @@ func isaCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		name, _ = model.SplitID(name)
-		arch, _ := model.ArchOf(name)
+		name, _ = isa.SplitID(name)
+		arch, _ := isa.ArchOf(name)
 		var all []instructionStatus
 		for _, m := range isa.Names(arch) {
 			s := lift.Status(isa.Target{Arch: arch, Lanes: arch.WaveSizes()[0]}, m.Name)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/gpu/model"
 	"github.com/softwave-gpu/softwave/internal/host/supervisor"
 )
@@ -52,7 +53,7 @@ func absolute(path string) string {
 // modelFile is the file that a command's --gpu names, or else empty.
 func modelFile(cmd *cobra.Command) string {
 	name := cmd.Flag("gpu").Value.String()
-	target, _ := model.SplitID(name)
+	target, _ := isa.SplitID(name)
 	if _, builtIn := model.Named(target); builtIn {
 		return ""
 	}

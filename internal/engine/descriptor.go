@@ -53,7 +53,7 @@ func (k *descriptor) wants(bits uint32) bool { return k.Resources2&bits != 0 }
 // threadIDs is how many of a thread's x, y and z the kernel is told.
 func (k *descriptor) threadIDs() int { return int(k.Resources2>>11&3) + 1 }
 
-func packedThreadIDs(a isa.Arch) bool { return a.UnifiedRegisters() || a.Generation() >= 11 }
+func packedThreadIDs(a isa.Arch) bool { return a.Has(isa.UnifiedRegisters) || a.Generation() >= 11 }
 
 func (k *descriptor) lanes(a isa.Arch) int {
 	if a == isa.GFX1250 || a.Generation() > 9 && k.Properties&wave32 != 0 {
@@ -66,7 +66,7 @@ func (k *descriptor) lanes(a isa.Arch) int {
 func (k *descriptor) vectorRegisters(a isa.Arch) (count, accumulators uint32) {
 	blocks := k.Resources1&63 + 1
 	switch {
-	case a.UnifiedRegisters():
+	case a.Has(isa.UnifiedRegisters):
 		return blocks * 8, (k.Resources3&63 + 1) * 4
 	case a == isa.GFX908:
 		return blocks * 8, blocks * 4
@@ -118,7 +118,7 @@ func (k *descriptor) userData(d *Dispatch, memory vm.Memory, words []uint32) (en
 		next = append(next, (d.PrivateSize+3)&^3)
 	}
 	count, from := int(k.Preload&0x7f), uint64(k.Preload>>7)
-	if !arch.PreloadsArguments() { // the firmware does not look, and the oldest code objects have flags there
+	if !arch.Has(isa.PreloadsArguments) { // the firmware does not look, and the oldest code objects have flags there
 		count = 0
 	}
 	if user := int(k.userScalars(arch)); len(next)+count > user {

@@ -78,7 +78,7 @@ func (w *worker) fact(which lift.Fact) uint32 {
 		return (vectors/4 - 1) << 12
 	case arch.Generation() == 10:
 		return (vectors/4 - 1) << 8
-	case arch.UnifiedRegisters():
+	case arch.Has(isa.UnifiedRegisters):
 		return (vectors/8-1)<<6 | (accumulators/4-1)<<12 | scalars
 	}
 	return ((vectors-accumulators)/4-1)<<8 | scalars

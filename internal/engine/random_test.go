@@ -35,7 +35,7 @@ func runCode(t testing.TB, p *Engine, target isa.Target, code, data []byte) erro
 	t.Helper()
 	image := make([]byte, 256, 256+len(code))
 	binary.LittleEndian.PutUint64(image[16:], 256)
-	binary.LittleEndian.PutUint32(image[44:], 15*bit(target.Arch.UnifiedRegisters()))
+	binary.LittleEndian.PutUint32(image[44:], 15*bit(target.Arch.Has(isa.UnifiedRegisters)))
 	binary.LittleEndian.PutUint32(image[48:], 15|15<<6|0xf<<16|1<<21|bit(target.Arch.Generation() < 12)<<23)
 	binary.LittleEndian.PutUint32(image[52:], wantsScratch|2<<1|wantsGroupX)
 	binary.LittleEndian.PutUint16(image[56:], wantsKernarg|wave32*uint16(64/target.Lanes-1))

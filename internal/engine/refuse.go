@@ -37,7 +37,7 @@ func reserved(a isa.Arch) [4]uint32 {
 	case g == 10:
 		r[2] = ^uint32(15)
 	default:
-		if r[0], r[3] = 31<<27, r[3]|wave32; a.UnifiedRegisters() {
+		if r[0], r[3] = 31<<27, r[3]|wave32; a.Has(isa.UnifiedRegisters) {
 			r[2] = ^uint32(1<<16 | 63)
 		}
 	}
@@ -69,11 +69,11 @@ func (k *descriptor) check(d *Dispatch) error {
 		{g == 11 && k.Resources3>>11&1 != 0, "TRAP_ON_END", debugger},
 		{a == isa.GFX1200 && k.wants(1<<6) || a == isa.GFX1250 && k.Resources3>>17&1 != 0, "ENABLE_DYNAMIC_VGPR", "which softwave does not implement"},
 		{(g == 10 || g == 11) && k.Resources3&15 != 0, ".amdhsa_shared_vgpr_count", "which softwave does not implement"},
-		{a.UnifiedRegisters() && k.Resources3>>16&1 != 0 && d.GroupSize != 0, ".amdhsa_tg_split", "with which a group cannot use LDS; build without -mtgsplit"},
+		{a.Has(isa.UnifiedRegisters) && k.Resources3>>16&1 != 0 && d.GroupSize != 0, ".amdhsa_tg_split", "with which a group cannot use LDS; build without -mtgsplit"},
 		{k.threadIDs() > 3, ".amdhsa_system_vgpr_workitem_id to 3", "which is undefined"},
 		{k.userScalars(a) > mostUser, ".amdhsa_user_sgpr_count", "to more than the hardware can fill"},
-		{a.ArchitectedScratch() && k.Properties&wantsScratchDescriptor != 0, ".amdhsa_user_sgpr_private_segment_buffer", undefined},
-		{a.ArchitectedScratch() && k.Properties&wantsFlatScratch != 0, ".amdhsa_user_sgpr_flat_scratch_init", undefined},
+		{a.Has(isa.ArchitectedScratch) && k.Properties&wantsScratchDescriptor != 0, ".amdhsa_user_sgpr_private_segment_buffer", undefined},
+		{a.Has(isa.ArchitectedScratch) && k.Properties&wantsFlatScratch != 0, ".amdhsa_user_sgpr_flat_scratch_init", undefined},
 		{(d.Descriptor+k.EntryOffset)%256 != 0, "KERNEL_CODE_ENTRY_BYTE_OFFSET", "so that the code does not start at a multiple of 256; put .p2align 8 before it"},
 	} {
 		if rule.broken {

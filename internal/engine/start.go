@@ -80,7 +80,7 @@ func (s *starter) prepare(j *job, size [3]uint32) {
 		}
 		switch {
 		case !k.wants(wantsScratch):
-		case !arch.ArchitectedScratch():
+		case !arch.Has(isa.ArchitectedScratch):
 			w[next] = scratch
 		case arch == isa.GFX1250:
 			named.FlatScratch = lift.FlatScratchBase

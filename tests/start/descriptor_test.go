@@ -39,7 +39,7 @@ func TestEachSubsetOfUserSGPRs(t *testing.T) {
 	}
 	onEachGPU(t, func(g gpu) {
 		for subset := range 1 << len(fields) {
-			if g.Arch.ArchitectedScratch() && subset&0b0100001 != 0 {
+			if g.Arch.Has(isa.ArchitectedScratch) && subset&0b0100001 != 0 {
 				continue
 			}
 			p, want := probe{private: 21, directives: []string{"system_sgpr_workgroup_info"}}, []uint32{}
@@ -80,7 +80,7 @@ func TestEachSubsetOfSystemSGPRs(t *testing.T) {
 				if has(3) {
 					words = append(words, 2|bit(wave == 0 && !gfx12)<<31|wave*bit(g.between(isa.GFX1030, isa.GFX1150))<<20)
 				}
-				if has(4) && !g.Arch.ArchitectedScratch() {
+				if has(4) && !g.Arch.Has(isa.ArchitectedScratch) {
 					words = append(words, wave*16*uint32(g.lanes))
 				}
 				r := reportOf(words...)
@@ -100,7 +100,7 @@ func TestThreadIDs(t *testing.T) {
 			// Lane 29 of a 2x5x3 group is thread (1,4,2).
 			x, y, z := uint32(1), 4*bit(count >= 1), 2*bit(count == 2)
 			want := report{x, y, z, 1<<30 - 1}
-			if g.Arch.UnifiedRegisters() || g.Arch.Generation() >= 11 {
+			if g.Arch.Has(isa.UnifiedRegisters) || g.Arch.Generation() >= 11 {
 				want[0], want[1], want[2] = x|y<<10|z<<20, 0, 0
 			}
 			g.expect(probe{
@@ -113,7 +113,7 @@ func TestThreadIDs(t *testing.T) {
 
 func TestPreloadedArguments(t *testing.T) {
 	onEachGPU(t, func(g gpu) {
-		if !g.Arch.PreloadsArguments() {
+		if !g.Arch.Has(isa.PreloadsArguments) {
 			g.expect(probe{code: "s_mov_b32 s9, 1", flip: []int{preload}}, report{9: 1})
 			return
 		}
@@ -174,7 +174,7 @@ func TestRegistersPastTheCountsAreRefused(t *testing.T) {
 		} else {
 			g.expect(far, report{})
 		}
-		if g.Arch.UnifiedRegisters() { // AGPRs start at the offset
+		if g.Arch.Has(isa.UnifiedRegisters) { // AGPRs start at the offset
 			for offset, want := range map[int]uint32{8: 5, 12: 0} {
 				g.expect(probe{code: "v_mov_b32 v8, 5; v_accvgpr_read_b32 v4, a0; v_readfirstlane_b32 s0, v4", directives: []string{fmt.Sprint("accum_offset ", offset)}}, report{want})
 			}
@@ -185,7 +185,7 @@ func TestRegistersPastTheCountsAreRefused(t *testing.T) {
 // TestEveryOtherBit turns on, one at a time, each bit that the tests above do not. It must change nothing or be refused.
 func TestEveryOtherBit(t *testing.T) {
 	onEachGPU(t, func(g gpu) {
-		generation, cdna, gfx1250 := g.Arch.Generation(), g.Arch.UnifiedRegisters(), g.Arch == isa.GFX1250
+		generation, cdna, gfx1250 := g.Arch.Generation(), g.Arch.Has(isa.UnifiedRegisters), g.Arch == isa.GFX1250
 		// outcomes gives a name that the refusal has, or "" for none. Bits that it lacks are reserved.
 		outcomes, skipped := map[int]string{}, map[int]bool{}
 		field := func(present bool, first, width int, refusal string) {
@@ -253,7 +253,7 @@ func TestEveryOtherBit(t *testing.T) {
 		if cdna {
 			g.refuses(probe{directives: []string{"tg_split"}, lds: 4}, "tg_split")
 		}
-		if g.Arch.ArchitectedScratch() {
+		if g.Arch.Has(isa.ArchitectedScratch) {
 			g.refuses(probe{directives: []string{"user_sgpr_count 4"}, flip: []int{properties}}, "private_segment_buffer")
 			g.refuses(probe{directives: []string{"user_sgpr_count 4"}, flip: []int{properties + 5}}, "flat_scratch_init")
 		}

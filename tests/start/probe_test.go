@@ -80,7 +80,7 @@ func (g gpu) source(p probe) string {
 		lines = append(lines, fmt.Sprint("v_mov_b32 v5, s", n), fmt.Sprint(store, " v4, v5, s[50:51] offset:", 4+4*n))
 	}
 	settings := map[string]string{"next_free_vgpr": "16", "next_free_sgpr": "56", "system_sgpr_workgroup_id_x": "0"}
-	if g.Arch.UnifiedRegisters() {
+	if g.Arch.Has(isa.UnifiedRegisters) {
 		settings["accum_offset"] = "8"
 	} else if g.Arch.Generation() > 9 && g.Arch != isa.GFX1250 {
 		settings["wavefront_size32"] = fmt.Sprint(64/g.lanes - 1)
@@ -172,7 +172,7 @@ func (g gpu) refuses(p probe, name string) {
 
 // scratchOn is the directive that gives a kernel scratch.
 func (g gpu) scratchOn() string {
-	if g.Arch.ArchitectedScratch() {
+	if g.Arch.Has(isa.ArchitectedScratch) {
 		return "enable_private_segment"
 	}
 	return "system_sgpr_private_segment_wavefront_offset"

@@ -42,7 +42,7 @@ func TestStatus(t *testing.T) {
 			case g.Arch.Generation() == 11:
 				want[0] |= b | 2*b<<3 | b<<29
 			default:
-				want[0] |= b | 2*b<<3 | b*bit(g.Arch.ArchitectedScratch())<<28
+				want[0] |= b | 2*b<<3 | b*bit(g.Arch.Has(isa.ArchitectedScratch))<<28
 			}
 			if !on {
 				g.expect(p, want)
@@ -59,7 +59,7 @@ func TestAllocations(t *testing.T) {
 		// Each field is read as Linux's trap handler reads it, to save a wave.
 		vectorField, vectorUnit, ldsUnit := "8, 6", uint32(4), uint32(256)
 		switch {
-		case g.Arch.UnifiedRegisters():
+		case g.Arch.Has(isa.UnifiedRegisters):
 			vectorField, vectorUnit = "6, 6", 8
 		case g.Arch.Generation() >= 11:
 			vectorField, ldsUnit = "12, 8", map[isa.Arch]uint32{isa.GFX1100: 256, isa.GFX1150: 256, isa.GFX1200: 512, isa.GFX1250: 1024}[g.Arch]

@@ -12,7 +12,6 @@ import (
 
 	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
-	"github.com/softwave-gpu/softwave/internal/gpu/model"
 )
 
 // assembler reads the source in passes. A symbol that is used before it is defined has the value
@@ -56,12 +55,12 @@ var (
 // Assemble builds a code object for a target ID such as gfx90a or gfx90a:xnack-. Errors begin with
 // the file's name and the line.
 func Assemble(id, file string, source []byte) ([]byte, error) {
-	target, features := model.SplitID(id)
-	arch, ok := model.ArchOf(target)
+	target, features := isa.SplitID(id)
+	arch, ok := isa.ArchOf(target)
 	if _, known := codeobject.Machine(target); !ok || !known {
-		return nil, fmt.Errorf("cannot assemble for %q; the targets are %s", target, strings.Join(model.Targets(), ", "))
+		return nil, fmt.Errorf("cannot assemble for %q; the targets are %s", target, strings.Join(isa.Targets(), ", "))
 	}
-	if err := model.CheckFeatures(arch, features); err != nil {
+	if err := isa.CheckFeatures(arch, features); err != nil {
 		return nil, err
 	}
 	text := comments.ReplaceAllStringFunc(string(source), func(s string) string {
@@ -77,7 +76,7 @@ func Assemble(id, file string, source []byte) ([]byte, error) {
 	if strings.HasSuffix(target, "-generic") {
 		a.version = 6
 	}
-	if wave64.MatchString(text) && arch != isa.GFX1250 {
+	if wave64.MatchString(text) && arch.Has(isa.Wave64) {
 		a.target.Lanes = 64
 	}
 	object, err := a.settle()

@@ -62,7 +62,7 @@ func compareWithLLVM(t *testing.T, path string) *codeobject.Object {
 		t.Fatal(err)
 	}
 	id := string(regexp.MustCompile(`\.amdgcn_target ".*--(.*)"`).FindSubmatch(source)[1])
-	target, _ := model.SplitID(id)
+	target, _ := isa.SplitID(id)
 	file, err := Assemble(target, path, source)
 	ours := parse(t, file, err)
 	flags := []string{"--target=amdgcn-amd-amdhsa", "-mcpu=" + id, "-nogpulib", "-x", "assembler", fmt.Sprint("-mcode-object-version=", ours.Version)}
@@ -81,7 +81,7 @@ func compareWithLLVM(t *testing.T, path string) *codeobject.Object {
 			t.Errorf("kernel %+v with the descriptor %x; LLVM has %+v with %x", a, x, b, y)
 		}
 	}
-	arch, _ := model.ArchOf(target)
+	arch, _ := isa.ArchOf(target)
 	for _, want := range theirs.Symbols {
 		if got, found := ours.Symbol(want.Name); want.Size != 0 && (!found || got.Size != want.Size || got.Function != want.Function) {
 			t.Errorf("symbol %+v, but LLVM has %+v", got, want)

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/softwave-gpu/softwave/internal/gpu/model"
+	"github.com/softwave-gpu/softwave/internal/binary/isa"
 )
 
 func (a *assembler) directive(name, rest string) error {
@@ -64,12 +64,12 @@ func (a *assembler) directive(name, rest string) error {
 
 func (a *assembler) setTarget(triple string) error {
 	_, id, _ := strings.Cut(triple, "--")
-	target, features := model.SplitID(id)
+	target, features := isa.SplitID(id)
 	if target != a.name || a.features != "" && features != a.features {
 		return fmt.Errorf("the source is for %q, not %s; change one or the other", id, a.name+a.features)
 	}
 	a.features = features
-	return model.CheckFeatures(a.target.Arch, features)
+	return isa.CheckFeatures(a.target.Arch, features)
 }
 
 // numbers evaluates a directive's arguments. Those that are left out keep the values given.

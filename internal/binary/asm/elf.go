@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
+	"github.com/softwave-gpu/softwave/internal/binary/isa"
 )
 
 // The sections that every file has, in order. Those of debug information follow.
@@ -186,7 +187,7 @@ func (a *assembler) header(sectionsAt uint64, sections int) elf.Header64 {
 		name  string
 		shift int
 		has   bool
-	}{{"xnack", 8, arch.HasXNACK()}, {"sramecc", 10, arch.HasSRAMECC()}} {
+	}{{"xnack", 8, arch.Has(isa.XNACK)}, {"sramecc", 10, arch.Has(isa.SRAMECC)}} {
 		switch {
 		case !f.has:
 		case strings.Contains(a.features, f.name+"+"):

@@ -192,7 +192,7 @@ func (p *parser) call(function string) int64 {
 	case function == "alignto" && len(args) == 2 && args[1] > 0:
 		return alignTo(args[0], args[1])
 	case function == "totalnumvgprs" && len(args) == 2: // of AGPRs and VGPRs
-		if arch.UnifiedRegisters() && args[0] != 0 {
+		if arch.Has(isa.UnifiedRegisters) && args[0] != 0 {
 			return alignTo(args[1], 4) + args[0]
 		}
 		return slices.Max(args)
@@ -205,8 +205,8 @@ func (p *parser) call(function string) int64 {
 
 // extraScalars is how many SGPRs the special registers that a kernel uses take.
 func extraScalars(arch isa.Arch, vcc, flatScratch, xnackMask bool) int64 {
-	if arch.Generation() > 9 {
+	if !arch.Has(isa.AllocatedSGPRs) {
 		return 2 * truth(vcc)
 	}
-	return max(2*truth(vcc), 4*truth(xnackMask), 6*truth(flatScratch || arch.ArchitectedScratch()))
+	return max(2*truth(vcc), 4*truth(xnackMask), 6*truth(flatScratch || arch.Has(isa.ArchitectedScratch)))
 }

@@ -22,7 +22,7 @@ func (a *assembler) instruction(mnemonic, text string) error {
 	for i, operand := range operands {
 		var err error
 		switch {
-		case i == len(operands)-1 && branches(mnemonic) && operand != "" && !strings.ContainsAny(operand[:1], "-0123456789"):
+		case i == len(operands)-1 && isa.TakesLabel(mnemonic) && operand != "" && !strings.ContainsAny(operand[:1], "-0123456789"):
 			operands[i], err = a.branchOffset(operand)
 		case address.MatchString(operand):
 			operands[i], err = a.literal(mnemonic, operand)
@@ -47,11 +47,6 @@ func (a *assembler) instruction(mnemonic, text string) error {
 	return nil
 }
 
-func branches(mnemonic string) bool {
-	return strings.Contains(mnemonic, "branch") && !strings.HasSuffix(mnemonic, "_g_fork") && !strings.HasSuffix(mnemonic, "_join") ||
-		strings.HasPrefix(mnemonic, "s_call") || strings.HasPrefix(mnemonic, "s_subvector")
-}
-
 func (a *assembler) branchOffset(operand string) (string, error) {
 	to, err := a.expression(operand)
 	words := to.n
@@ -67,7 +62,7 @@ func (a *assembler) branchOffset(operand string) (string, error) {
 // literal gives an operand that is computed from labels. It takes a literal whatever its value,
 // so that the instruction's size is the same in each pass.
 func (a *assembler) literal(mnemonic, operand string) (string, error) {
-	wide := a.target.Arch == isa.GFX1250 && strings.HasSuffix(mnemonic, "64")
+	wide := a.target.Arch.TakesLiteral64(mnemonic)
 	for _, mark := range []string{"lit(", "lit64("} {
 		if strings.HasPrefix(operand, mark) {
 			operand, wide = operand[len(mark)-1:], mark == "lit64("

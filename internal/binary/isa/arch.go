@@ -1,6 +1,7 @@
 // Package isa holds the encodings of the AMD GPU instruction sets as tables,
-// and decodes, prints and assembles instructions from them. It knows nothing
-// of what an instruction does: that is package lift.
+// and decodes, prints and assembles instructions from them. It also has the facts
+// about each opcode (see Facts) and the features of each target (see Feature).
+// What an instruction computes is in package lift.
 package isa
 
 // Arch is one instruction set. Targets with the same opcodes share an Arch.

@@ -345,7 +345,7 @@ func (a *assembly) verifyOperand(o writtenOperand) error {
 	switch {
 	case ok && got == want:
 		vector := got.Kind == VGPR || got.Kind == AGPR
-		if vector && got.Dwords > 1 && got.Index%2 != 0 && a.alignsVectors() && !strings.HasSuffix(f.name, "_tr_b6") && !strings.HasSuffix(f.name, "_tr6_b96") {
+		if vector && got.Dwords > 1 && got.Index%2 != 0 && a.Arch.Has(AlignedRegisters) && !strings.HasSuffix(f.name, "_tr_b6") && !strings.HasSuffix(f.name, "_tr6_b96") {
 			return fmt.Errorf("on %v a range of vector registers starts at an even one", a.Arch)
 		}
 		return nil
@@ -363,10 +363,6 @@ func (a *assembly) verifyOperand(o writtenOperand) error {
 		return fmt.Errorf("this encoding needs %s", registerText(got))
 	}
 	return fmt.Errorf("expected %s", s.describe())
-}
-
-func (t *table) alignsVectors() bool {
-	return t.Arch.UnifiedRegisters() || t.Arch == GFX1250
 }
 
 func (s *slot) describe() string {

@@ -15,19 +15,3 @@ type Chip struct {
 
 	LDSGranule uint16 `json:"lds_granule"` // bytes
 }
-
-// HasSRAMECC reports whether the target feature sramecc exists.
-func (a Arch) HasSRAMECC() bool { return a >= GFX906 && a <= GFX950 || a == GFX1250 }
-
-// HasXNACK reports whether the target feature xnack exists.
-func (a Arch) HasXNACK() bool { return a <= GFX1010 || a == GFX1250 }
-
-// UnifiedRegisters reports whether AGPRs follow the VGPRs in one file.
-func (a Arch) UnifiedRegisters() bool { return a >= GFX90A && a <= GFX950 }
-
-// ArchitectedScratch reports whether the hardware sets FLAT_SCRATCH. Otherwise a
-// kernel is given a buffer descriptor and an offset, and sets it itself.
-func (a Arch) ArchitectedScratch() bool { return a == GFX942 || a == GFX950 || a.Generation() >= 11 }
-
-// PreloadsArguments reports whether a kernel may ask for arguments in its user SGPRs.
-func (a Arch) PreloadsArguments() bool { return a.UnifiedRegisters() || a == GFX1250 }

@@ -85,6 +85,7 @@ func (in *Inst) Bytes() []byte {
 func (t *table) fill(in *Inst, f *form) error {
 	w := &in.words
 	in.form, in.Name, in.Class, in.Format, in.Size, in.LDS = f, f.name, f.class, f.format, f.Size, f.toLDS
+	in.arch, in.Facts = t.Arch, *f.facts()
 	if !w.Matches(&f.strict, &f.spare) {
 		return fmt.Errorf("%s has a modifier set that it does not take on %v", f.mnemonic, t.Arch)
 	}
@@ -130,7 +131,7 @@ func (t *table) fill(in *Inst, f *form) error {
 			in.Image.Sampler = o
 		case roleAtomic:
 			if in.Data = o; f.returns.Get(w)&1 != 0 {
-				if in.Dst = o; strings.Contains(f.name, "cmpswap") {
+				if in.Dst = o; in.Update == CompareSwap {
 					in.Dst.Dwords = max(o.Dwords/2, 1)
 				}
 			}

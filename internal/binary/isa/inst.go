@@ -143,6 +143,7 @@ type Inst struct {
 	Class  Class
 	Format Format
 	Size   int // bytes, with any literal
+	Facts
 
 	// Dst is the result: an ALU destination, or where a load or a returning
 	// atomic puts its data. SOPK's register is always Dst, even where it is read.
@@ -190,6 +191,7 @@ type Inst struct {
 	// Pair is the Y half of a VOPD instruction. Both halves keep their v_dual_ names.
 	Pair *Inst
 
+	arch  Arch
 	form  *form
 	words layout.Words
 }

@@ -52,6 +52,9 @@ type form struct {
 	name     string // without the encoding's suffix
 	class    Class
 	toLDS    bool // loads to LDS, whatever its modifiers
+
+	once  sync.Once // guards known
+	known *Facts
 }
 
 // encoding is a layout, and the instructions that a target has in it.
@@ -82,9 +85,9 @@ var tables [numArchs][2]struct {
 // WaveSizes lists the wave sizes that an instruction set has, the usual one first.
 func (a Arch) WaveSizes() []int {
 	switch {
-	case a.Generation() == 9:
+	case !a.Has(Wave32):
 		return []int{64}
-	case a == GFX1250:
+	case !a.Has(Wave64):
 		return []int{32}
 	}
 	return []int{32, 64}
@@ -96,7 +99,7 @@ func (t Target) table() (*table, error) {
 	if t.Arch >= numArchs {
 		return nil, fmt.Errorf("there is no instruction set number %d", t.Arch)
 	}
-	if t.Lanes != 32 && t.Lanes != 64 || t.Lanes == 32 && t.Arch < GFX1010 || t.Lanes == 64 && t.Arch == GFX1250 {
+	if (t.Lanes != 32 || !t.Arch.Has(Wave32)) && (t.Lanes != 64 || !t.Arch.Has(Wave64)) {
 		return nil, fmt.Errorf("%v has no waves of %d lanes", t.Arch, t.Lanes)
 	}
 	entry := &tables[t.Arch][t.Lanes/64]

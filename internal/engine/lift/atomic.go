@@ -127,7 +127,7 @@ func (l *lifter) flushesIn(space ir.Space, a *atomic) (inputs, result bool) {
 		return l.arch.Generation() > 9 && l.flushesInput(a.float), false
 	}
 	// LLVM knows the sums of later targets to keep them.
-	return a.float == f32 && l.arch <= isa.GFX90A, false
+	return a.float == f32 && l.arch.Has(isa.FlushingAtomics), false
 }
 
 // update applies an atomic, and gives the old value.

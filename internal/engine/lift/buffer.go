@@ -59,7 +59,7 @@ func (l *lifter) assumeOperand(o *isa.Operand, i, mask uint32) uint32 {
 
 func (l *lifter) descriptor() descriptor {
 	w := l.dwords(&l.in.Base, 0, 4)
-	if l.arch == isa.GFX1250 {
+	if l.arch.Has(isa.LargeBuffers) {
 		return l.wideDescriptor(w)
 	}
 	second, last := l.descriptorWord(1, 0xffff0000), l.descriptorWord(3, ^uint32(0))
@@ -128,7 +128,7 @@ func (l *lifter) bufferLocation(int) location {
 	// A raw buffer's size counts from its base, so the scalar offset uses some up.
 	room := l.Sub(d.records, l.Extend(scalarOffset))
 	if d.bounds == byOffset && d.swizzle == 0 && (d.stride == 0 || !in.Idxen && !d.addsLane) {
-		if l.arch == isa.GFX1250 {
+		if l.arch.Has(isa.LargeBuffers) {
 			return location{Address: ir.Address{Base: base, Low: offset, Limit: room}, offset: in.Offset}
 		}
 		// Before that, the vector's offset and the instruction's add up in 32 bits.

@@ -1,8 +1,6 @@
 package lift
 
 import (
-	"strings"
-
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine/guess"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
@@ -27,7 +25,7 @@ func init() {
 
 func nothing(*lifter) {}
 
-func (l *lifter) branchTarget() uint64 { return l.next() + uint64(int16(l.in.Imm))*4 }
+func (l *lifter) branchTarget() uint64 { return l.in.Destination(l.pc) }
 
 func (l *lifter) branch(c value) {
 	target := l.branchTarget()
@@ -105,12 +103,10 @@ func branches(t table) {
 			l.Fence()
 		}
 	})
-	// This one orders the waves of a group, which share a host thread.
-	t.def("buffer_gl0_inv", nothing)
+	// The waves of a group share a host thread, so only what reaches beyond the group is a fence.
 	t.def(`s_dcache_inv s_dcache_inv_vol s_dcache_wb s_dcache_wb_vol s_gl1_inv buffer_wbinvl1 buffer_wbinvl1_vol
-		buffer_wbl2 buffer_invl2 buffer_inv buffer_gl1_inv global_inv global_wb global_wbinv`, func(l *lifter) {
-		const device = 2
-		if l.arch.Generation() < 12 || l.in.Scope >= device || strings.HasPrefix(l.in.Name, "s_") {
+		buffer_wbl2 buffer_invl2 buffer_inv buffer_gl0_inv buffer_gl1_inv global_inv global_wb global_wbinv`, func(l *lifter) {
+		if l.in.Fences() {
 			l.Fence()
 		}
 	})

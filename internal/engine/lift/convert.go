@@ -3,6 +3,7 @@ package lift
 import (
 	"math"
 
+	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine/guess"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
 	"github.com/softwave-gpu/softwave/internal/engine/softfloat"
@@ -110,7 +111,7 @@ func packingConversions(t table) {
 		if l.flushesInput(f16) || l.flushesOutput(f16) {
 			v = l.flush(v, f16.format)
 		}
-		if l.ieee() || l.arch.Generation() >= 12 {
+		if l.ieee() || !l.arch.Has(isa.IEEEMode) {
 			isNaN := l.LtS(l.Int(uint32(f16.format.Infinity())), l.field(v, 0, 15, false))
 			v = l.Or(v, l.And(isNaN, l.Int(uint32(f16.format.Quiet()))))
 		}

@@ -55,7 +55,7 @@ func (l *lifter) fromFlatScratch(at location) location {
 // flatLocation is never uniform: in the private aperture one address is a different place for each lane.
 func (l *lifter) flatLocation(size int) location {
 	at := l.globalLocation(size)
-	if l.arch == isa.GFX1250 {
+	if l.arch.Has(isa.GlobalScratch) {
 		at = l.fromFlatScratch(at)
 	}
 	at.flat, at.Low = l.wholeAddress(at), l.Splat(at.Low)
@@ -84,7 +84,7 @@ func (l *lifter) globalLocation(size int) location {
 		return l.pointTo(l.bitsOf(&in.Addr, 0, b64), in.Offset)
 	}
 	base, offset := l.bitsOf(&in.Base, 0, b64), l.dword(&in.Addr, 0, 0)
-	if l.arch != isa.GFX1250 {
+	if !l.arch.Has(isa.SignedOffsets) {
 		return location{Address: ir.Address{Base: base, Low: offset}, offset: in.Offset}
 	}
 	if in.ScaleOffset {

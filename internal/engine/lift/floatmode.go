@@ -3,6 +3,7 @@ package lift
 import (
 	"math"
 
+	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
 	"github.com/softwave-gpu/softwave/internal/engine/softfloat"
 )
@@ -28,7 +29,7 @@ func (l *lifter) flushesInput(k kind) bool  { return k != bf16 && l.modeField(k,
 func (l *lifter) flushesOutput(k kind) bool { return k != bf16 && l.modeField(k, 4)&2 == 0 }
 
 // ieee says whether signalling NaNs are honoured by min and max.
-func (l *lifter) ieee() bool { return l.arch.Generation() < 12 && l.mode()&modeIEEE != 0 }
+func (l *lifter) ieee() bool { return l.arch.Has(isa.IEEEMode) && l.mode()&modeIEEE != 0 }
 
 func (l *lifter) signBit(v value) value { return l.Const(v.Type, v.Type.Format().Sign()) }
 func (l *lifter) abs(v value) value     { return l.AndNot(v, l.signBit(v)) }
@@ -96,14 +97,14 @@ func (l *lifter) narrowed(v value, k kind) value {
 func (l *lifter) encodeFloat(v value, k kind) value {
 	// Before gfx12 the output modifier is ignored in IEEE mode, or where
 	// subnormal results are kept.
-	if omod := l.in.Omod; omod != 0 && (l.arch.Generation() >= 12 || !l.ieee() && l.flushesOutput(k)) {
+	if omod := l.in.Omod; omod != 0 && (!l.arch.Has(isa.IEEEMode) || !l.ieee() && l.flushesOutput(k)) {
 		v = l.FMul(v, l.like(v, [...]float64{1, 2, 4, 0.5}[omod]))
 		smallest := math.Ldexp(1, 1-k.format.Bias)
 		v = l.Select(l.is(l.abs(v), ir.Less, smallest), l.like(v, 0), v)
 	}
 	if l.in.Clamp {
 		zeroed := ir.Less | ir.Equal
-		if l.arch.Generation() >= 12 || l.mode()&modeClampsNaN != 0 {
+		if !l.arch.Has(isa.IEEEMode) || l.mode()&modeClampsNaN != 0 {
 			zeroed |= ir.Unordered
 		}
 		v = l.Select(l.is(v, zeroed, 0), l.like(v, 0), l.Select(l.is(v, ir.Greater, 1), l.like(v, 1), v))

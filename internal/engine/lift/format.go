@@ -69,7 +69,7 @@ func unifiedFormat(generation int, code uint32) (data uint32, n number) {
 
 func (l *lifter) texel() texel {
 	last, generation := l.descriptorWord(3, 0x7ffff), l.arch.Generation()
-	if l.arch == isa.GFX1250 {
+	if l.arch.Has(isa.LargeBuffers) {
 		l.refuse("this target's descriptors have no format")
 	}
 	t := texel{selects: last & 0xfff}

@@ -1,8 +1,6 @@
 package lift
 
 import (
-	"regexp"
-
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
@@ -43,14 +41,12 @@ const (
 	allUnknown    = (1<<exceptionBits - 1) << unknownShift
 )
 
-var floatMnemonic = regexp.MustCompile(`^[vs]_.*_b?f(16|32|64)(_|$)`)
-
 // noteExceptions is called after each instruction. Tools are not shown the write, which is no operand's.
 func (l *lifter) noteExceptions(in *isa.Inst) {
 	if v := l.scalars[wave.Exceptions]; v != nil && v.IsConst(allUnknown) {
 		return
 	}
-	if floatMnemonic.MatchString(in.Name) || in.Pair != nil && floatMnemonic.MatchString(in.Pair.Name) {
+	if in.Is(isa.Float) || in.Pair != nil && in.Pair.Is(isa.Float) {
 		l.scalars[wave.Exceptions], l.changed[wave.Exceptions] = l.Int(allUnknown), true
 	}
 }
@@ -200,8 +196,8 @@ func (l *lifter) writeSchedule(f hardwareField, v value) {
 func (l *lifter) writeMode(f hardwareField, v value) {
 	l.opaque = l.opaque || f.offset+f.width > 27
 	next := l.insert(l.Int(l.mode()), v, f.offset, f.width)
-	if l.arch == isa.GFX1250 && l.in.Name == "s_setreg_imm32_b32" {
-		// This form takes the register banks from its constant, whatever the field.
+	if l.arch.Has(isa.RegisterBanks) && l.in.Src[0].Kind == isa.Literal {
+		// s_setreg_imm32_b32 takes the register banks from its constant, whatever the field.
 		next = l.insert(next, l.Shr(v, l.Int(modeBanksShift)), modeBanksShift, 8)
 	}
 	l.setScalar(wave.Mode, next)

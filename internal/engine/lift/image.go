@@ -2,7 +2,6 @@ package lift
 
 import (
 	"math/bits"
-	"strings"
 
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
@@ -16,7 +15,8 @@ func init() {
 	family(func(t table) {
 		t.def("image_load image_load_mip", (*lifter).loadImage)
 		t.def("image_store image_store_mip", (*lifter).storeImage)
-		t.def("image_sample image_sample_lz image_sample_l image_sample_d", (*lifter).sampleImage)
+		t.def("image_sample image_sample_lz image_sample_l", func(l *lifter) { l.sampleImage(0) })
+		t.def("image_sample_d", func(l *lifter) { l.sampleImage(2) })
 		t.def("image_gather4_lz", (*lifter).gatherImage)
 	})
 }
@@ -43,7 +43,7 @@ const (
 
 func (l *lifter) image() *image {
 	in, generation := l.in, l.arch.Generation()
-	if l.arch == isa.GFX1250 || in.TFE || in.Image.A16 || in.Image.R128 || in.Image.LWE || in.Image.DMask == 0 {
+	if !l.arch.Has(isa.Images) || in.TFE || in.Image.A16 || in.Image.R128 || in.Image.LWE || in.Image.DMask == 0 {
 		l.refuse("softwave does not implement these modifiers")
 	}
 	second, fourth := l.descriptorWord(1, 0x3ffe0000), l.descriptorWord(3, 0xf00f0fff)
@@ -213,19 +213,17 @@ func (l *lifter) samplerWord(i, mask uint32) uint32 {
 }
 
 // footprint finds the texels whose centres surround the instruction's point or, if not between, the one that holds it.
-func (l *lifter) footprint(m *image, between bool) *footprint {
+// The point follows so many gradients for each axis, which are skipped.
+func (l *lifter) footprint(m *image, between bool, gradients int) *footprint {
 	modes := l.samplerWord(0, 0x81ff)
 	if l.samplerWord(3, 3<<30) != 0 {
 		l.refuse("softwave implements only a transparent border")
 	}
-	f, gradients := &footprint{axes: m.axes}, 0
+	f := &footprint{axes: m.axes}
 	if m.array {
 		f.axes--
 	}
-	if strings.HasSuffix(l.in.Name, "_d") {
-		gradients = 2 * f.axes
-	}
-	f.at = l.coordinates(gradients, m.axes)
+	f.at = l.coordinates(gradients*f.axes, m.axes)
 	for axis, c := range f.at[:f.axes] {
 		if modes&0x8000 == 0 && !l.in.Image.Unorm {
 			c = l.FMul(c, l.IntToFloat(ir.I32, m.size[axis]))
@@ -247,12 +245,12 @@ func (l *lifter) footprint(m *image, between bool) *footprint {
 	return f
 }
 
-func (l *lifter) sampleImage() {
+func (l *lifter) sampleImage(gradients int) {
 	m, filter := l.image(), l.samplerWord(2, 3<<20)>>20
 	if filter > 1 || filter == 1 && m.number.integer() {
 		l.refuse("softwave implements the point filter, and the linear one for floats")
 	}
-	f := l.footprint(m, filter == 1)
+	f := l.footprint(m, filter == 1, gradients)
 	var blend func(axis int) []value
 	blend = func(axis int) []value {
 		if axis == f.axes {
@@ -278,7 +276,7 @@ func (l *lifter) gatherImage() {
 	if l.typical {
 		m.axes = 2
 	}
-	f, mask := l.footprint(m, true), l.in.Image.DMask
+	f, mask := l.footprint(m, true, 0), l.in.Image.DMask
 	if f.axes != 2 || mask&(mask-1) != 0 {
 		l.refuse("a gather takes one channel of a two-dimensional image")
 	}

@@ -20,7 +20,7 @@ func hasDPPControl(a isa.Arch, control uint32) bool {
 	case control >= 0x160:
 		return rdna
 	case control >= 0x150:
-		return rdna || a.UnifiedRegisters()
+		return rdna || a.Has(isa.UnifiedRegisters)
 	case control>>4 == 0x13, control == 0x142, control == 0x143: // those that leave a row
 		return !rdna
 	}

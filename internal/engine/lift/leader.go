@@ -1,8 +1,6 @@
 package lift
 
 import (
-	"strings"
-
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
 	"github.com/softwave-gpu/softwave/internal/engine/wave"
@@ -30,10 +28,10 @@ func (l *lifter) storesSharedSoon() bool {
 	pc := l.next()
 	for range storeDistance {
 		in, err := isa.Decode(l.source.Target, l.source.Fetch(pc))
-		if err != nil || in.Name == "s_endpgm" || strings.Contains(in.Name, "branch") || strings.HasPrefix(in.Name, "s_barrier") {
+		if err != nil || in.Flow == isa.End || in.Branches() || in.Barrier != isa.NoBarrier {
 			break
 		}
-		if strings.HasPrefix(in.Name, "ds_write") || strings.HasPrefix(in.Name, "ds_store") {
+		if in.Space == isa.SharedSpace && in.Access == isa.Store {
 			return true
 		}
 		pc += uint64(in.Size)

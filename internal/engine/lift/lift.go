@@ -12,7 +12,6 @@ package lift
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
@@ -170,18 +169,14 @@ func (l *lifter) instruction(in *isa.Inst) {
 			panic(why)
 		}
 	}()
-	if l.listing != nil && in.Format >= isa.VOP1 && in.Format <= isa.VOPD {
+	if l.listing != nil && in.Unit == isa.VectorALU {
 		l.exec() // so that it has the block's active lanes, even if it ignores them
 	}
 	for half := in; half != nil; half = half.Pair {
 		l.in, l.enabled = half, nil
-		name := half.Name
-		if rest, dual := strings.CutPrefix(name, "v_dual_"); dual {
-			name = "v_" + rest
-		}
-		meaning := meanings()[name]
-		if meaning == nil {
-			meaning = matrixMeaning(name)
+		meaning := meanings()[half.Single]
+		if half.Product != nil {
+			meaning = (*lifter).matrixProduct
 		}
 		switch {
 		case half.Class == isa.Graphics:

@@ -2,22 +2,12 @@ package lift
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
-	"strconv"
-	"strings"
-	"sync"
 
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
 	"github.com/softwave-gpu/softwave/internal/engine/softfloat"
 )
-
-// The name of a matrix instruction says all that it does: the type of the sum,
-// the shape, and the types of the factors.
-var matrixName = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^v_(mfma|smfmac|wmma|swmmac)(_scale|_scale16)?_([a-z0-9]+)_(\d+)x(\d+)x(\d+)(?:_\d+b)?_?([a-z0-9]+)(?:_(fp8|bf8|1k))?$`)
-})
 
 // matrix is one matrix instruction.
 type matrix struct {
@@ -31,28 +21,15 @@ var sumKinds = map[string][2]kind{
 	"f32": {f32, f32}, "f64": {f64, f64}, "i32": {i32, i32}, "f16": {f16, f16}, "bf16": {bf16, bf16}, "bf16f32": {bf16, f32},
 }
 
-// matrixMeaning is the meaning of a name, if it is that of a matrix instruction.
-func matrixMeaning(name string) func(*lifter) {
-	part := matrixName().FindStringSubmatch(name)
-	if part == nil {
-		return nil
-	}
-	number := func(s string) int {
-		n, _ := strconv.Atoi(s) // the pattern admits digits only
-		return n
-	}
-	return func(l *lifter) {
-		x := matrix{sparse: part[1][0] == 's', scaled: part[2] != "", factors: [2]string{part[7], part[7]}}
-		x.sum, x.addend = sumKinds[part[3]][0], sumKinds[part[3]][1]
-		if strings.HasSuffix(part[8], "8") {
-			x.factors[1] = part[8]
-		}
-		x.matrixLayout = matrixLayout{generation: l.arch.Generation(), lanes: l.Lanes, m: number(part[4]), n: number(part[5]), k: number(part[6])}
-		if part[7] == "f4" {
-			l.stacked(x)
-		} else {
-			l.matrix(&x)
-		}
+// matrixProduct is the meaning of every matrix instruction, since its isa.Product says all that it does.
+func (l *lifter) matrixProduct() {
+	p := l.in.Product
+	x := matrix{sparse: p.Sparse, scaled: p.Scaled, factors: p.Factors, sum: sumKinds[p.Sum][0], addend: sumKinds[p.Sum][1]}
+	x.matrixLayout = matrixLayout{generation: l.arch.Generation(), lanes: l.Lanes, m: p.M, n: p.N, k: p.K}
+	if p.Factors[0] == "f4" {
+		l.stacked(x)
+	} else {
+		l.matrix(&x)
 	}
 }
 
@@ -83,7 +60,7 @@ func (l *lifter) settle(x *matrix) {
 			}
 		}
 	case cdna && !x.sparse:
-		x.blocks = int(in.Dst.Dwords) * 32 / int(x.sum.bits) * 64 / (x.m * x.n)
+		x.blocks = in.Product.Blocks
 		if !x.wide {
 			x.cbsz, x.abid, x.blgp = int(in.CBSZ), int(in.ABID), int(in.BLGP)
 		}
@@ -117,7 +94,7 @@ func (l *lifter) factor(x *matrix, which int, e uint32) value {
 	switch name := x.factors[which]; name {
 	case "f64":
 		v := l.Pack(l.whole(o, s, 0), l.whole(o, s, 1))
-		return l.negatedIf(l.arch >= isa.GFX942 && in.BLGP>>which&1 != 0, v)
+		return l.negatedIf(l.arch.Has(isa.NegatingBLGP) && in.BLGP>>which&1 != 0, v)
 	case "f32":
 		return l.negatedIf(flag([]uint8{in.NegLo, in.NegHi}[e%2]), l.whole(o, s, e))
 	case "xf32":
@@ -129,7 +106,7 @@ func (l *lifter) factor(x *matrix, which int, e uint32) value {
 		return l.wholeBits(o, s, width*e, width, flag(in.NegLo))
 	case "f16", "bf16":
 		k, v := sumKinds[name][0], l.wholeBits(o, s, 16*e, 16, false)
-		if l.arch == isa.GFX90A || l.arch == isa.GFX908 && k == bf16 {
+		if l.arch.Has(isa.FlushingProducts) || l.arch.Has(isa.FlushingBF16) && k == bf16 {
 			v = l.flush(v, k.format)
 		}
 		return l.negatedIf(flag([]uint8{in.NegLo, in.NegHi}[e%2]), l.widened(v, k))
@@ -173,7 +150,7 @@ func (l *lifter) addendElement(x *matrix, e int) value {
 	case k == i32:
 		return v
 	case x.generation == 9:
-		return l.negatedIf(k == f64 && l.arch >= isa.GFX942 && in.BLGP&4 != 0, v)
+		return l.negatedIf(k == f64 && l.arch.Has(isa.NegatingBLGP) && in.BLGP&4 != 0, v)
 	case in.NegHi&4 != 0:
 		v = l.abs(v)
 	}

@@ -17,10 +17,10 @@ func init() {
 }
 
 func (l *lifter) narrowFormat(name string) *softfloat.Format {
-	if l.arch == isa.GFX942 {
+	if l.arch.Has(isa.FNUZ) {
 		return map[string]*softfloat.Format{"fp8": softfloat.E4M3FNUZ, "bf8": softfloat.E5M2FNUZ}[name]
 	}
-	if l.arch == isa.GFX1250 && l.in.Clamp && name == "fp8" {
+	if l.arch.Has(isa.E5M3) && l.in.Clamp && name == "fp8" {
 		l.refuse("softwave does not implement the E5M3 format")
 	}
 	return map[string]*softfloat.Format{

@@ -2,7 +2,6 @@ package lift
 
 import (
 	"math"
-	"strings"
 
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
@@ -57,19 +56,17 @@ type slot uint32
 
 const dstSlot slot = 3
 
-func (l *lifter) vectorALU() bool { return l.in.Format >= isa.VOP1 && l.in.Format <= isa.VOPD }
-
 // vectorIndex is the number, in the wave's file, of an operand's first register.
 func (l *lifter) vectorIndex(o *isa.Operand, s slot) uint32 {
 	index := uint32(o.Index)
 	switch {
 	case o.Kind == isa.AGPR:
 		return index + l.source.Accumulators
-	case l.arch == isa.GFX908 && index+uint32(o.Dwords) > l.source.Accumulators:
+	case l.arch.Has(isa.SeparateAccumulators) && index+uint32(o.Dwords) > l.source.Accumulators:
 		l.refuse("it uses a vector register past the %d that the kernel's descriptor asks for", l.source.Accumulators)
-	case l.arch == isa.GFX1250:
+	case l.arch.Has(isa.RegisterBanks):
 		return index + l.mode()>>(modeBanksShift+(s+1)%4*2)&3<<8
-	case l.arch.Generation() == 9 && l.mode()&modeIndexing != 0 && l.vectorALU():
+	case l.arch.Has(isa.IndexingMode) && l.mode()&modeIndexing != 0 && l.in.Unit == isa.VectorALU:
 		if m0 := l.assume(wave.M0, 0xf0ff); m0>>(12+s)&1 != 0 {
 			return l.relative(index, m0&0xff, s)
 		}
@@ -178,8 +175,8 @@ func (l *lifter) bitsOf(o *isa.Operand, s slot, k kind) value {
 // src is source i, with its modifiers applied.
 func (l *lifter) src(i int, k kind) value {
 	s := slot(i)
-	if l.arch == isa.GFX1250 && i == 2 && strings.Contains(l.in.Name, "fmamk") && l.in.Format == isa.VOPD {
-		s = 1
+	if l.arch.Has(isa.RegisterBanks) && i == 2 && l.in.Format == isa.VOPD && l.in.Src[1].Kind == isa.Literal {
+		s = 1 // the constant of v_dual_fmamk is in no field
 	}
 	v := l.bitsOf(&l.in.Src[i], s, k)
 	if i == 0 && l.in.DPP.Kind != isa.NoDPP {
@@ -268,7 +265,7 @@ func (l *lifter) result(k kind, v value) {
 	case k.bits != 16:
 	case d.High:
 		v = l.insert(old(), v, 16, 16)
-	case l.keepsHighHalf():
+	case l.in.KeepsHighHalf():
 		v = l.insert(old(), v, 0, 16)
 	default:
 		v = l.field(v, 0, 16, false)
@@ -278,18 +275,6 @@ func (l *lifter) result(k kind, v value) {
 	} else {
 		l.write(d, v)
 	}
-}
-
-// keepsHighHalf says whether a 16-bit result leaves the rest of its register alone.
-func (l *lifter) keepsHighHalf() bool {
-	in := l.in
-	switch {
-	case !isVector(&in.Dst), in.SDWA:
-		return false
-	case l.arch.Generation() > 9, in.Name == "v_mac_f16", in.Name == "v_add_i16", in.Name == "v_sub_i16":
-		return true
-	}
-	return in.Src[2].Kind != isa.None && !strings.Contains(in.Name, "legacy")
 }
 
 // write sets the registers of an operand.

@@ -25,7 +25,7 @@ func (l *lifter) packedBits(i int, k kind, part uint32) value {
 		if k.bits == 32 && part == 1 {
 			v = l.Sar(v, l.Int(31))
 		}
-	case k.bits == 32 && (isVector(o) || l.arch != isa.GFX1250):
+	case k.bits == 32 && (isVector(o) || !l.arch.Has(isa.PackedScalars)):
 		v = l.dword(o, slot(i), part)
 	default:
 		v = l.dword(o, slot(i), 0)
@@ -155,7 +155,7 @@ func mixedPrecision(t table) {
 			t.def(stem+half+short.name, func(l *lifter) {
 				// Cards of RDNA 3 and 4 round once. LLVM takes all others to round to f32 first.
 				operation := f
-				if l.arch >= isa.GFX1100 && l.arch <= isa.GFX1200 {
+				if l.arch.Has(isa.MixRoundsOnce) {
 					operation = (*lifter).fmaToOdd
 				}
 				l.write(&l.in.Dst, l.insert(l.accumulator(b32), l.encodeFloat(compute(l, operation), short), uint32(16*i), 16))
@@ -167,7 +167,7 @@ func mixedPrecision(t table) {
 	define("v_fma_mix", bf16, "_f32_bf16", fused)
 	define("v_mad_mix", f16, "_f32", func(l *lifter, a, b, c value) value {
 		// From gfx906 on the name stayed, and the operation became fused.
-		if l.arch != isa.GFX900 {
+		if !l.arch.Has(isa.UnfusedMix) {
 			return fused(l, a, b, c)
 		}
 		return l.unfused(f32, of(f32, (*lifter).fmul), a, b, c)
@@ -186,14 +186,11 @@ func (l *lifter) fieldOfHalves(v value, offset, width uint32, signed bool) value
 	return l.And(l.Shr(v, l.Int(offset)), l.Int((1<<width-1)*0x10001))
 }
 
-func (l *lifter) integerDot(width uint32, signedA, signedB bool, sum value) value {
+// integerDot adds the products of the fields of two sources to a sum of kind k.
+func (l *lifter) integerDot(k kind, width uint32, signedA, signedB bool, sum value) value {
 	a, b := l.packedBits(0, b32, 0), l.packedBits(1, b32, 0)
 	if width == 16 && l.in.Format == isa.VOP3P {
 		a, b = l.halves(l.packedSrc(0, b16, 0), l.packedSrc(0, b16, 1)), l.halves(l.packedSrc(1, b16, 0), l.packedSrc(1, b16, 1))
-	}
-	k := u32
-	if signedA || signedB || l.in.Name[len(l.in.Name)-3] == 'i' {
-		k = i32
 	}
 	if l.in.Clamp {
 		sum = l.extend(k, sum)
@@ -222,7 +219,7 @@ func (l *lifter) floatDot(k kind, sum value) value {
 	l.bound = dotBound
 	// gfx90a knows no subnormals here, whatever MODE says.
 	flushed := func(v value, k kind) value {
-		if l.arch == isa.GFX90A {
+		if l.arch.Has(isa.FlushingProducts) {
 			return l.flush(v, k.format)
 		}
 		return v
@@ -244,11 +241,11 @@ func (l *lifter) addend() value {
 func dotProducts(t table) {
 	for _, width := range []uint32{16, 8, 4} {
 		name := func(form, types string) string { return fmt.Sprintf("v_dot%d%s_%s%d", 32/width, form, types, width) }
-		t.def(name("", "i32_i"), func(l *lifter) { l.result(i32, l.integerDot(width, true, true, l.src(2, i32))) })
-		t.def(name("", "u32_u"), func(l *lifter) { l.result(u32, l.integerDot(width, false, false, l.src(2, u32))) })
-		t.def(name("c", "i32_i"), func(l *lifter) { l.result(i32, l.integerDot(width, true, true, l.accumulator(i32))) })
+		t.def(name("", "i32_i"), func(l *lifter) { l.result(i32, l.integerDot(i32, width, true, true, l.src(2, i32))) })
+		t.def(name("", "u32_u"), func(l *lifter) { l.result(u32, l.integerDot(u32, width, false, false, l.src(2, u32))) })
+		t.def(name("c", "i32_i"), func(l *lifter) { l.result(i32, l.integerDot(i32, width, true, true, l.accumulator(i32))) })
 		t.def(name("", "i32_iu"), func(l *lifter) {
-			l.result(i32, l.integerDot(width, l.in.NegLo&1 != 0, l.in.NegLo&2 != 0, l.bitsOf(&l.in.Src[2], 2, i32)))
+			l.result(i32, l.integerDot(i32, width, l.in.NegLo&1 != 0, l.in.NegLo&2 != 0, l.bitsOf(&l.in.Src[2], 2, i32)))
 		})
 	}
 	for _, k := range []kind{f16, bf16} {

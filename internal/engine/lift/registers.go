@@ -182,7 +182,9 @@ func (l *lifter) commit() {
 }
 
 // renamed says that MODE may make an instruction use other registers than it names.
-func (l *lifter) renamed() bool { return l.arch == isa.GFX1250 || l.seen[wave.Mode]&modeIndexing != 0 }
+func (l *lifter) renamed() bool {
+	return l.arch.Has(isa.RegisterBanks) || l.seen[wave.Mode]&modeIndexing != 0
+}
 
 // putAll lists the block's writes to the state.
 func (l *lifter) putAll() {

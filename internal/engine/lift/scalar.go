@@ -123,7 +123,7 @@ func scalarArithmetic(t table) {
 			return l.minimum(k, a, b)
 		})
 		t.binary("s_max_"+k.name, k, k, k, func(l *lifter, a, b value) value {
-			if l.arch.Generation() >= 11 || l.arch.Generation() == 9 && l.arch >= isa.GFX942 {
+			if l.arch.Has(isa.MaxPrefersFirst) {
 				l.setScalar(wave.SCC, l.Not(l.less(k, a, b)))
 			} else {
 				l.setScalar(wave.SCC, l.less(k, b, a))

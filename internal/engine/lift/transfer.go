@@ -81,14 +81,6 @@ func (l *lifter) zeroOutOfRange(at *location, values []value) []value {
 	return values
 }
 
-// coherent says whether a load asks to see other waves' stores.
-func (l *lifter) coherent() bool {
-	if l.arch.Generation() >= 12 {
-		return l.in.Scope != 0
-	}
-	return l.in.Cache&0b1001 != 0
-}
-
 // mayBeAtomic says that an access has the shape of an atomic load or store of 64 or 128 bits.
 // Nothing else marks such a store.
 func mayBeAtomic(a *ir.Access) bool {
@@ -112,9 +104,9 @@ func (l *lifter) load(at location, size, count int) []value {
 		}
 		return out
 	}
-	l.block.Polls = l.block.Polls || at.space == ir.Global && l.coherent()
+	l.block.Polls = l.block.Polls || at.space == ir.Global && l.in.Coherent()
 	a, mask := l.access(&at, size, count)
-	a.Indivisible = mayBeAtomic(&a) && l.coherent()
+	a.Indivisible = mayBeAtomic(&a) && l.in.Coherent()
 	l.fetched(&at, false)
 	return l.zeroOutOfRange(&at, l.Load(a, mask, at.Address))
 }

@@ -1,43 +1,17 @@
 package model
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 )
 
-// This file says which code runs on a model. A target ID is a target and its
-// features, such as gfx90a:sramecc+:xnack-. Code that leaves a feature out runs with it on or off.
-
-// SplitID divides a target ID into its target, and its features with their colons.
-func SplitID(id string) (target, features string) {
-	target, _, _ = strings.Cut(id, ":")
-	return target, id[len(target):]
-}
-
-// CheckFeatures fails unless an instruction set has each of some features.
-func CheckFeatures(arch isa.Arch, features string) error {
-	seen := map[string]bool{}
-	for _, feature := range strings.Split(features, ":")[1:] {
-		name := strings.TrimRight(feature, "+-")
-		switch has, known := map[string]bool{"sramecc": arch.HasSRAMECC(), "xnack": arch.HasXNACK()}[name]; {
-		case !known || len(feature) != len(name)+1:
-			return fmt.Errorf("there is no target feature %q; give sramecc+, sramecc-, xnack+ or xnack-", feature)
-		case seen[name]:
-			return fmt.Errorf("the feature %s is given twice", name)
-		case !has && feature != name+"-":
-			return fmt.Errorf("%v has no feature %s; leave it out", arch, name)
-		}
-		seen[name] = true
-	}
-	return nil
-}
+// This file says which code runs on a model, by its target ID. Code that leaves a feature out runs with it on or off.
 
 // With gives the model with some features.
 func (m *Model) With(features string) (*Model, error) {
-	if err := CheckFeatures(m.Arch, features); err != nil {
+	if err := isa.CheckFeatures(m.Arch, features); err != nil {
 		return nil, err
 	}
 	with := *m
@@ -51,7 +25,7 @@ func (m *Model) With(features string) (*Model, error) {
 // WithECC gives the model as if the user had chosen its ECC, if it has the feature.
 func (m *Model) WithECC(on bool) *Model {
 	with := *m
-	if m.Arch.HasSRAMECC() {
+	if m.Arch.Has(isa.SRAMECC) {
 		with.SRAMECC, with.Features = on, eccFeature(on)
 	}
 	return &with
@@ -68,7 +42,7 @@ func eccFeature(on bool) string {
 func (m *Model) SuitedTo(id string) *Model {
 	suited := *m
 	switch {
-	case strings.Contains(m.Features, "sramecc") || !m.Arch.HasSRAMECC():
+	case strings.Contains(m.Features, "sramecc") || !m.Arch.Has(isa.SRAMECC):
 	case strings.Contains(id, "sramecc"):
 		suited.SRAMECC = strings.Contains(id, "sramecc+")
 	case strings.HasPrefix(id, "gfx9-generic"): // it has no such feature, so its code counts on there being no ECC
@@ -77,19 +51,10 @@ func (m *Model) SuitedTo(id string) *Model {
 	return &suited
 }
 
-var genericCovers = map[string][]isa.Arch{
-	"gfx9-generic":    {isa.GFX900, isa.GFX906},
-	"gfx9-4-generic":  {isa.GFX942, isa.GFX950},
-	"gfx10-1-generic": {isa.GFX1010},
-	"gfx10-3-generic": {isa.GFX1030},
-	"gfx11-generic":   {isa.GFX1100, isa.GFX1150},
-	"gfx12-generic":   {isa.GFX1200},
-}
-
 // Runs reports whether the model has the instructions of a target ID, whatever its features.
 func (m *Model) Runs(id string) bool {
-	target, _ := SplitID(id)
-	return target == m.Target || slices.Contains(genericCovers[target], m.Arch)
+	target, _ := isa.SplitID(id)
+	return target == m.Target || m.Arch.RunsGeneric(target)
 }
 
 // HasECCOf reports whether the model's ECC is as a target ID asks, if it asks.
@@ -105,10 +70,10 @@ func (m *Model) Loads(id string) bool {
 // ID is the model's target ID, as the runtime would give it.
 func (m *Model) ID() string {
 	id := m.Target
-	if m.Arch.HasSRAMECC() {
+	if m.Arch.Has(isa.SRAMECC) {
 		id += eccFeature(m.SRAMECC)
 	}
-	if m.Arch.HasXNACK() {
+	if m.Arch.Has(isa.XNACK) {
 		id += ":xnack-"
 	}
 	return id

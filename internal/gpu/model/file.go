@@ -12,6 +12,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
+	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/binary/textfile"
 )
 
@@ -36,7 +37,7 @@ func Parse(path string, text []byte) (*Model, error) {
 	if given.Target == "" {
 		return nil, fmt.Errorf("%s names no target; add a line such as: target = %q", path, Default)
 	}
-	target, features := SplitID(strings.ToLower(given.Target))
+	target, features := isa.SplitID(strings.ToLower(given.Target))
 	base, ok := Named(target)
 	if !ok {
 		return nil, fmt.Errorf("%s: there is no target %q; give one of %s",
@@ -188,7 +189,7 @@ func (m *Model) impossible(base *Model) (key, why string) {
 		return "name", "must be one line of 1 to 63 bytes"
 	case m.Link != "pcie" && m.Link != "xgmi":
 		return "link", fmt.Sprintf(`is %q, but must be "pcie" or "xgmi"`, m.Link)
-	case m.SRAMECC && !m.Arch.HasSRAMECC():
+	case m.SRAMECC && !m.Arch.Has(isa.SRAMECC):
 		return "sramecc", fmt.Sprintf("is true, but %s has no such feature", m.Target)
 	case m.ShaderEngines%m.Dies != 0:
 		return "shader_engines", fmt.Sprintf("is %d, but must be a multiple of dies (%d)", m.ShaderEngines, m.Dies)

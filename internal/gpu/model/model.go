@@ -89,7 +89,7 @@ var builtin = sync.OnceValue(func() []*Model {
 		if err != nil {
 			panic(fmt.Sprintf("built-in model %s: %v", e.Name(), err))
 		}
-		m.Arch, _ = ArchOf(m.Target)
+		m.Arch, _ = isa.ArchOf(m.Target)
 		all = append(all, m)
 	}
 	slices.SortFunc(all, func(a, b *Model) int { return a.TargetVersion() - b.TargetVersion() })
@@ -113,7 +113,7 @@ func Named(name string) (*Model, bool) {
 // Find resolves what a user may give to --gpu: a target, a product or a model file.
 // The first two may have features, as in gfx90a:sramecc-.
 func Find(name string) (*Model, error) {
-	target, features := SplitID(strings.ToLower(name))
+	target, features := isa.SplitID(strings.ToLower(name))
 	if m, ok := Named(target); ok {
 		return m.With(features)
 	}
@@ -131,28 +131,6 @@ func Targets() []string {
 		names = append(names, m.Target)
 	}
 	return names
-}
-
-// ArchOf gives the instruction set of a target, which may be a generic one such
-// as gfx11-generic and need not have a model.
-func ArchOf(target string) (isa.Arch, bool) {
-	target, _, _ = strings.Cut(target, ":")
-	for arch, others := range sameOpcodes {
-		if slices.Contains(others, target) {
-			return arch, true
-		}
-	}
-	return isa.ArchNamed(target)
-}
-
-var sameOpcodes = map[isa.Arch][]string{
-	isa.GFX900:  {"gfx902", "gfx909", "gfx90c", "gfx9-generic"},
-	isa.GFX942:  {"gfx940", "gfx941", "gfx9-4-generic"},
-	isa.GFX1010: {"gfx10-1-generic"},
-	isa.GFX1030: {"gfx1031", "gfx1032", "gfx1033", "gfx1034", "gfx1035", "gfx1036", "gfx10-3-generic"},
-	isa.GFX1100: {"gfx1101", "gfx1102", "gfx1103", "gfx11-generic"},
-	isa.GFX1150: {"gfx1151", "gfx1152", "gfx1153"},
-	isa.GFX1200: {"gfx1201", "gfx12-generic"},
 }
 
 // TargetVersion is the target as the driver numbers it: 90010 for gfx90a.

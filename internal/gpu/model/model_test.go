@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 	"unicode/utf16"
+
+	"github.com/softwave-gpu/softwave/internal/binary/isa"
 )
 
 func TestBuiltInModelsAreValidFiles(t *testing.T) {
@@ -17,7 +19,7 @@ func TestBuiltInModelsAreValidFiles(t *testing.T) {
 		if err != nil || !reflect.DeepEqual(again, m) {
 			t.Errorf("%s: got %+v, %v", m.Target, again, err)
 		}
-		if _, ok := ArchOf(m.Target); !ok {
+		if _, ok := isa.ArchOf(m.Target); !ok {
 			t.Errorf("%s has no instruction set", m.Target)
 		}
 	}

@@ -1,8 +1,6 @@
 package check
 
 import (
-	"strings"
-
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
@@ -34,10 +32,6 @@ func (in instruction) by(who *thread) instruction {
 	return in
 }
 
-func calls(in *isa.Inst) bool {
-	return strings.HasPrefix(in.Name, "s_swappc") || strings.HasPrefix(in.Name, "s_swap_pc") || strings.HasPrefix(in.Name, "s_call")
-}
-
 // followCalls adds a probe if the block ends in a call, a return or a trap.
 func (r *rewriter) followCalls() {
 	if len(r.Instructions) == 0 {
@@ -45,10 +39,10 @@ func (r *rewriter) followCalls() {
 	}
 	k, last := r.kernel, &r.Instructions[len(r.Instructions)-1]
 	switch {
-	case last.Name == "s_trap":
+	case last.Flow == isa.Trap:
 		r.call(r.Int(1), 0, true, nil, func(w *watcher, _ engine.Call) { w.trapped.CompareAndSwap(nil, w.lane(1)) })
 	case r.Exit.Kind == ir.Fail:
-	case calls(&last.Inst):
+	case last.Flow == isa.Call:
 		pc, back := last.PC, last.PC+uint64(last.Size)
 		r.call(r.Int(1), 0, true, nil, func(w *watcher, _ engine.Call) {
 			wave := &w.group.waves[w.wave]

@@ -74,10 +74,10 @@ func (k *kernel) countInputs(resources uint32) {
 	if k.arch.Generation() < 12 {
 		system |= resources & (7 << 7) // its IDs
 	}
-	if !k.arch.ArchitectedScratch() {
+	if !k.arch.Has(isa.ArchitectedScratch) {
 		system |= resources & 1
 	}
-	if k.scalars += bits.OnesCount32(system); !k.arch.UnifiedRegisters() && k.arch.Generation() < 11 {
+	if k.scalars += bits.OnesCount32(system); !k.arch.Has(isa.UnifiedRegisters) && k.arch.Generation() < 11 {
 		k.vectors += min(int(resources>>11&3), 2)
 	}
 }
@@ -90,7 +90,7 @@ func (k *kernel) Site(id int) *race.Site {
 }
 
 // WritesBack implements race.Code.
-func (k *kernel) WritesBack() bool { return race.WritesBack(k.arch) }
+func (k *kernel) WritesBack() bool { return k.arch.Has(isa.CachePerDie) }
 
 // site gives the same answer for every version of a block.
 func (k *kernel) site(pc uint64, in *isa.Inst, kind race.Kind, decode race.Decoder) *race.Site {
@@ -98,7 +98,7 @@ func (k *kernel) site(pc uint64, in *isa.Inst, kind race.Kind, decode race.Decod
 	defer k.mu.Unlock()
 	s := k.byPC[siteKey{pc, kind}]
 	if s == nil {
-		if s = race.NewSite(k.arch, pc, in, kind, decode); len(k.sites) < race.MaxSites {
+		if s = race.NewSite(pc, in, kind, decode); len(k.sites) < race.MaxSites {
 			s.ID, k.sites = len(k.sites), append(k.sites, s)
 		}
 		k.byPC[siteKey{pc, kind}] = s

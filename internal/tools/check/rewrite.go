@@ -2,7 +2,6 @@ package check
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine"
@@ -121,20 +120,19 @@ func (r *rewriter) eventsBefore(pc uint64) {
 	k := r.kernel
 	for ; r.next < len(r.Instructions) && r.Instructions[r.next].PC != pc; r.next++ {
 		in := &r.Instructions[r.next]
-		writesBack, invalidates := race.Fence(k.arch, &in.Inst)
 		switch at := in.PC; {
-		case waits.IsBarrier(&in.Inst):
+		case in.Barrier.Signals():
 			r.call(r.Int(1), 0, true, []*ir.Value{r.drains, r.branches}, func(w *watcher, call engine.Call) {
 				w.barrier(at, uint32(call.Uniform(2)), w.raceWave(call, 1))
 			})
-		case k.barriers && strings.HasPrefix(in.Name, "s_cbranch_exec"):
+		case k.barriers && in.Is(isa.TestsExec):
 			r.branches = r.Add(r.branches, r.Int(1))
 		case !k.races:
-		case writesBack:
+		case in.WritesBack():
 			r.event(func(_ *watcher, wave *race.Wave) { wave.WriteBack() })
-		case invalidates:
+		case in.Invalidates():
 			r.event(func(_ *watcher, wave *race.Wave) { wave.Invalidate() })
-		case waits.DrainsStores(k.arch, &in.Inst):
+		case in.DrainsStores():
 			r.drains = r.Add(r.drains, r.Int(1))
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
 	"github.com/softwave-gpu/softwave/internal/engine/lift"
@@ -36,7 +37,7 @@ type batch struct {
 // RewriteTrace implements engine.TracePass.
 func (k *kernel) RewriteTrace(block *engine.Block) bool {
 	inner := block.Instructions[:max(len(block.Instructions), 1)-1]
-	if block.Polls || slices.ContainsFunc(inner, func(in lift.Instruction) bool { return calls(&in.Inst) }) {
+	if block.Polls || slices.ContainsFunc(inner, func(in lift.Instruction) bool { return in.Flow == isa.Call }) {
 		return false
 	}
 	if k.waits != nil && !k.waits.Block(block.Instructions).From(block.Wave[block.FirstWord+pendingWord]).Quiet() {

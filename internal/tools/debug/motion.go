@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/tools/record"
 	"github.com/softwave-gpu/softwave/internal/tools/report"
 )
@@ -212,7 +213,7 @@ func (s *Session) following(how string, back bool) goal {
 	}
 }
 
-func (w *wavefront) ends() bool { return w.in != nil && strings.HasPrefix(w.in.Name, "s_endpgm") }
+func (w *wavefront) ends() bool { return w.in != nil && w.in.Flow == isa.End }
 
 // start goes to the first instruction of the dispatch with a number, or for zero of the first that the program launched.
 func (s *Session) start(number int) (*stop, error) {

@@ -84,7 +84,7 @@ func (sc *scope) located(v codeobject.Variable, f frame) value {
 		switch rest = rest[1:]; {
 		case op == opFromFrame:
 			base := uint64(f.base)
-			if arch := sc.wave.run.code.target.Arch; arch < isa.GFX942 || arch.Generation() == 10 {
+			if !sc.wave.run.code.target.Arch.Has(isa.ArchitectedScratch) {
 				base /= uint64(sc.wave.group.Lanes) // there it counts the whole wave's bytes
 			}
 			at := place{ir.Private, base + operand(true)}

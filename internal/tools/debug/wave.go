@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math/bits"
-	"strings"
 
 	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
@@ -67,10 +66,10 @@ func (w *wavefront) arrive(pc uint64, in *isa.Inst) {
 		w.line = w.site
 	}
 	switch last := len(w.calls) - 1; {
-	case w.in != nil && (strings.HasPrefix(w.in.Name, "s_swap") || strings.HasPrefix(w.in.Name, "s_call")):
+	case w.in != nil && w.in.Flow == isa.Call:
 		w.calls = append(w.calls, call{w.site, w.line, w.site.pc + uint64(w.in.Size), w.words()[framePointer]})
 		w.before, w.line = nil, nil
-	case last >= 0 && pc == w.calls[last].next && w.in != nil && strings.HasPrefix(w.in.Name, "s_set"):
+	case last >= 0 && pc == w.calls[last].next && w.in != nil && w.in.Flow == isa.IndirectJump:
 		w.before, w.line, w.calls = w.calls[last].site, w.calls[last].line, w.calls[:last]
 	}
 	w.site, w.in = w.run.code.site(pc), in

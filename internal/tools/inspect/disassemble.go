@@ -11,7 +11,6 @@ import (
 
 	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
-	"github.com/softwave-gpu/softwave/internal/gpu/model"
 )
 
 // Instruction is one line of a disassembly.
@@ -27,7 +26,7 @@ type Instruction struct {
 
 // Disassemble lists the instructions of every function of a code object.
 func Disassemble(o *codeobject.Object) (iter.Seq[Instruction], error) {
-	arch, ok := model.ArchOf(o.Target)
+	arch, ok := isa.ArchOf(o.Target)
 	if !ok {
 		return nil, fmt.Errorf("softwave does not know the instructions of %s", o.Target)
 	}
@@ -96,8 +95,8 @@ func disassembleOne(target isa.Target, address uint64, code []byte) Instruction 
 		return Instruction{Address: address, Text: fmt.Sprintf(".long %#08x", binary.LittleEndian.Uint32(code)), Unknown: true, code: code[:4]}
 	}
 	line := Instruction{Address: address, Text: target.Print(&in), code: code[:in.Size]}
-	if (in.Format == isa.SOPP || in.Format == isa.SOPK) && (strings.Contains(in.Name, "branch") || strings.HasPrefix(in.Name, "s_call")) {
-		line.Branch = address + 4 + uint64(4*int64(int16(in.Imm)))
+	if in.Is(isa.Relative) && (in.Branches() || in.Flow == isa.Call) {
+		line.Branch = in.Destination(address)
 	}
 	return line
 }

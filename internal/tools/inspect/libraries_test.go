@@ -9,7 +9,6 @@ import (
 
 	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
-	"github.com/softwave-gpu/softwave/internal/gpu/model"
 )
 
 // TestLibraries decodes every function in the files and folders that
@@ -26,7 +25,7 @@ func TestLibraries(t *testing.T) {
 		}
 		entries, err := codeobject.FindInFile(path)
 		for _, e := range entries {
-			if arch, ok := model.ArchOf(e.Target); ok {
+			if arch, ok := isa.ArchOf(e.Target); ok {
 				o, err := codeobject.Parse(e.Data)
 				if err != nil {
 					return err

@@ -37,7 +37,7 @@ func OccupancyOn(m *model.Model, k *codeobject.Kernel) *Occupancy {
 		}
 	}
 	vgprs := k.VGPRs // which counts the AGPRs too where the two share a file
-	if m.Arch == isa.GFX908 {
+	if m.Arch.Has(isa.SeparateAccumulators) {
 		vgprs = max(vgprs, k.AGPRs)
 	}
 	limit(m.VGPRsPerSIMD/roundUp(vgprs*k.WaveSize/m.WaveSize, m.VGPRGranule), "VGPRs")

@@ -9,7 +9,6 @@ import (
 
 // stepper is the part of an engine.Scheduler that recording and replay share. Its gates are the steps of the file format.
 type stepper struct {
-	arch isa.Arch
 	// moment counts the steps that have begun.
 	moment uint64
 	// streak is the steps in a row of one wave.
@@ -17,7 +16,7 @@ type stepper struct {
 	clock  uint64 // the last reading
 }
 
-func (s *stepper) IsGate(in *isa.Inst) bool { return roleOf(in, s.arch) != unseen }
+func (s *stepper) IsGate(in *isa.Inst) bool { return roleOf(in) != unseen }
 
 // change is bytes that something outside the dispatch wrote.
 type change struct {

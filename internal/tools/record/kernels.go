@@ -124,14 +124,14 @@ func reachable(code []byte, target isa.Target) []byte {
 		if err != nil {
 			break
 		}
-		if at += in.Size; hasAnyPrefix(in.Name, "s_branch", "s_cbranch") {
+		if at += in.Size; in.Branches() {
 			to := at + 4*int(int16(in.Imm))
 			if to < 0 {
 				break
 			}
 			farthest = max(farthest, to)
 		}
-		if in.Name == "s_endpgm" && at > farthest {
+		if in.Flow == isa.End && at > farthest {
 			return code[:at]
 		}
 	}

@@ -101,7 +101,7 @@ func (r *Recorder) Observe(d *engine.Dispatch) *engine.Observation {
 	memory := r.lend(c)
 	o := &engine.Observation{Memory: memory, Zeroed: true}
 	if k.ordered || r.options.Ordered {
-		c.journal = &journal{stepper: stepper{arch: d.Device.Arch}}
+		c.journal = new(journal)
 		o.Scheduler, o.Clock = c.journal, c.journal.Clock
 	}
 	if c.whole {

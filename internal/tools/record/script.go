@@ -56,7 +56,7 @@ var errOutOfOrder = errors.New("the waves cannot take their steps in the order g
 const maxIdleTurns = 64
 
 func (r *Reader) script(o *order) (s *script, err error) {
-	s = &script{stepper: stepper{arch: r.arch}, started: map[uint64]engine.Resident{}}
+	s = &script{started: map[uint64]engine.Resident{}}
 	for part, c := range map[*numbers]content{&s.steps: o.Steps, &s.clocks: o.Clocks, &s.changes: o.Changes} {
 		if *part, err = r.content(c); err != nil {
 			return nil, err

@@ -2,7 +2,6 @@ package race
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 )
@@ -53,43 +52,27 @@ func (s *Site) tolerates(other *Site, otherAtomic bool) bool {
 	return s.atomic() && other.atomic() || either(s, other) || either(other, s)
 }
 
-// The bits of isa.Inst.Cache, and the scopes of gfx12.
-const (
-	sc0, sc1    = 1, 8 // sc0 is glc before gfx942
-	scopeDevice = 2
-)
-
-// WritesBack says whether a target keeps plain stores in a cache that the device's other dies do not see.
-func WritesBack(arch isa.Arch) bool { return arch == isa.GFX942 || arch == isa.GFX950 }
-
 // Decoder gives the instruction at an address, if there is one.
 type Decoder func(pc uint64) (isa.Inst, bool)
 
 // NewSite describes an instruction.
-func NewSite(arch isa.Arch, pc uint64, in *isa.Inst, kind Kind, decode Decoder) *Site {
+func NewSite(pc uint64, in *isa.Inst, kind Kind, decode Decoder) *Site {
 	s := &Site{PC: pc, Kind: kind}
-	named := func(parts ...string) bool {
-		return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(in.Name, part) })
-	}
-	s.Small = kind == Store && named("_byte", "_short", "_b8", "_b16")
+	s.Small = kind == Store && in.Is(isa.StoresPart)
 	s.Opens = kind == Load && Opens(pc, decode)
 	switch {
 	case kind == Update:
-		returns := in.Dst.Kind != isa.None
-		s.Compares = compares(in)
-		s.Locks = returns && named("swap", "cmpst", "xchg", "_or", "_and")
-		s.Ticket = returns && named("_add", "_sub", "_inc", "_dec", "append", "consume")
-	case in.Format == isa.DS || kind == Store && (in.LDS || named("_lds")):
-	case arch.Generation() >= 12:
-		s.Coherent, s.Narrow = in.Scope != 0, in.Scope != 0 && in.Scope < scopeDevice
-	case WritesBack(arch) && in.Format != isa.SMEM:
-		s.Coherent, s.Narrow = in.Cache&(sc0|sc1) != 0, in.Cache&(sc0|sc1) == sc0
+		s.Compares = in.Update == isa.CompareSwap
+		s.Locks = in.Returns() && slices.Contains([]isa.Update{isa.Swap, isa.CompareSwap, isa.Or, isa.And}, in.Update)
+		s.Ticket = in.Returns() && slices.Contains([]isa.Update{isa.Add, isa.FloatAdd, isa.Count}, in.Update)
+	case in.Unit == isa.DataShare || kind == Store && (in.LDS || in.Is(isa.FromLDS)):
 	default:
-		s.Coherent = in.Cache&sc0 != 0 && (kind == Load || arch.Generation() == 9)
+		scope := in.Coherence()
+		s.Coherent, s.Narrow = scope != isa.NoScope, scope == isa.GroupScope
 	}
-	if kind == Load && !s.Coherent && in.Format != isa.SMEM {
+	if kind == Load && !s.Coherent && in.Unit != isa.ScalarMemory {
 		var fenced bool
-		s.Coherent, fenced = polls(arch, pc, in, decode)
+		s.Coherent, fenced = polls(pc, in, decode)
 		s.Narrow = s.Coherent && !fenced
 	}
 	return s
@@ -103,34 +86,35 @@ const reach = 32
 func Opens(pc uint64, decode Decoder) bool {
 	for range 2 * reach {
 		in, ok := decode(pc)
-		if !ok || in.Name == "s_endpgm" || strings.HasPrefix(in.Name, "s_barrier") {
+		if !ok || in.Flow == isa.End || in.Barrier != isa.NoBarrier {
 			break
 		}
-		if spills := strings.HasPrefix(in.Name, "scratch_") || strings.HasPrefix(in.Name, "buffer_store"); in.Data.Kind != isa.None && !spills {
-			return compares(&in)
+		if in.Data.Kind != isa.None && !maySpill(&in) {
+			return in.Update == isa.CompareSwap
 		}
 		pc += uint64(in.Size)
 	}
 	return false
 }
 
-func compares(in *isa.Inst) bool {
-	return strings.Contains(in.Name, "cmpswap") || strings.Contains(in.Name, "cmpst")
+// maySpill says whether an instruction is a store of the kind that compilers save registers with.
+func maySpill(in *isa.Inst) bool {
+	return in.Access == isa.Store && (in.Format == isa.SCRATCH || in.Format == isa.MUBUF)
 }
 
 // polls says whether a load waits for a flag. In LDS, and within a group, an atomic load is
 // an ordinary instruction. But a compiler would have moved an ordinary load out of a loop that
 // changes neither its address nor memory. It may also have put one round of that loop first.
 // If the loop invalidates the cache, it sees other groups' stores too.
-func polls(arch isa.Arch, pc uint64, load *isa.Inst, decode Decoder) (again, fenced bool) {
+func polls(pc uint64, load *isa.Inst, decode Decoder) (again, fenced bool) {
 	for range reach {
 		in, ok := decode(pc)
-		if !ok || in.Name == "s_endpgm" || strings.HasPrefix(in.Name, "s_barrier") {
+		if !ok || in.Flow == isa.End || in.Barrier != isa.NoBarrier {
 			break
 		}
 		pc += uint64(in.Size)
-		if branches := in.Name == "s_branch" || strings.HasPrefix(in.Name, "s_cbranch"); branches && int16(in.Imm) < 0 {
-			if again, fenced := onlyRepeats(arch, pc+uint64(int16(in.Imm))*4, pc, load, decode); again {
+		if in.Branches() && int16(in.Imm) < 0 {
+			if again, fenced := onlyRepeats(pc+uint64(int16(in.Imm))*4, pc, load, decode); again {
 				return true, fenced
 			}
 		}
@@ -139,7 +123,7 @@ func polls(arch isa.Arch, pc uint64, load *isa.Inst, decode Decoder) (again, fen
 }
 
 // onlyRepeats says whether some code makes a load again, with nothing that could change its result.
-func onlyRepeats(arch isa.Arch, pc, end uint64, load *isa.Inst, decode Decoder) (again, fenced bool) {
+func onlyRepeats(pc, end uint64, load *isa.Inst, decode Decoder) (again, fenced bool) {
 	if end-pc > 8*reach {
 		return false, false
 	}
@@ -148,7 +132,7 @@ func onlyRepeats(arch isa.Arch, pc, end uint64, load *isa.Inst, decode Decoder) 
 	}
 	for pc < end {
 		in, ok := decode(pc)
-		if !ok || in.Data.Kind != isa.None || strings.HasPrefix(in.Name, "s_barrier") || strings.Contains(in.Name, "pc_") {
+		if !ok || in.Data.Kind != isa.None || in.Barrier != isa.NoBarrier || in.Is(isa.UsesPC) {
 			return false, false
 		}
 		for half := &in; half != nil; half = half.Pair {
@@ -158,25 +142,9 @@ func onlyRepeats(arch isa.Arch, pc, end uint64, load *isa.Inst, decode Decoder) 
 				}
 			}
 		}
-		_, invalidates := Fence(arch, &in)
-		fenced = fenced || invalidates
+		fenced = fenced || in.Invalidates()
 		again = again || in.Name == load.Name && in.Addr == load.Addr && in.Base == load.Base && in.Offset == load.Offset
 		pc += uint64(in.Size)
 	}
 	return again, fenced
-}
-
-// Fence is what an instruction does to the caches that groups do not share.
-func Fence(arch isa.Arch, in *isa.Inst) (writesBack, invalidates bool) {
-	switch in.Name {
-	case "buffer_wbl2":
-		return WritesBack(arch) && in.Cache&sc1 != 0, false
-	case "buffer_wbinvl1", "buffer_wbinvl1_vol", "buffer_gl1_inv", "s_dcache_inv", "s_dcache_inv_vol":
-		return false, true
-	case "buffer_inv":
-		return false, in.Cache&sc1 != 0
-	case "global_inv", "global_wbinv":
-		return false, in.Scope >= scopeDevice
-	}
-	return false, false
 }

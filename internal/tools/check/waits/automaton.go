@@ -1,3 +1,6 @@
+// Package waits finds registers and LDS that are used before the wait that covers
+// their load. It follows each wave's counters, taking every instruction to be as
+// slow as the hardware allows.
 package waits
 
 import (
@@ -13,7 +16,7 @@ import (
 // pending is an instruction that may not have completed.
 type pending struct {
 	pc      uint64
-	counter counter
+	counter isa.Counter
 	inOrder bool
 	later   int // how many that complete after it have been issued
 	route   Route
@@ -104,40 +107,35 @@ func (a *Automaton) number(list []pending) uint32 {
 	return n
 }
 
-// IsBarrier says whether an instruction signals the group's barrier.
-func IsBarrier(in *isa.Inst) bool {
-	return in.Name == "s_barrier" || strings.HasPrefix(in.Name, "s_barrier_signal")
-}
-
 func (a *Automaton) step(list []pending, in *lift.Instruction, t *Transition) []pending {
-	for _, w := range waitsOf(a.arch, &in.Inst) {
-		list = slices.DeleteFunc(list, func(p pending) bool { return p.counter == w.counter && p.later >= w.left })
+	for _, w := range in.Waits() {
+		list = slices.DeleteFunc(list, func(p pending) bool { return p.counter == w.Counter && p.later >= w.Left })
 	}
 	next := pending{pc: in.PC, route: RouteOf(&in.Inst), writes: in.Writes}
-	next.counter, next.inOrder = counterOf(a.arch, &in.Inst)
-	next.half, next.high = strings.Contains(in.Name, "d16") && len(in.Writes) == 1, strings.Contains(in.Name, "d16_hi")
+	next.counter, next.inOrder = in.Counter()
+	next.half, next.high = in.Is(isa.D16) && len(in.Writes) == 1, in.Is(isa.D16High)
 	unfinished := Unfinished{PC: in.PC}
 	for i := range list {
 		p := &list[i]
 		if h, ok := a.hazard(p, in, &next); ok {
 			t.Hazards, p.writes = append(t.Hazards, h), nil
 		}
-		if p.route == FromMemory && in.Format == isa.DS || p.route != NoRoute && IsBarrier(&in.Inst) {
+		if p.route == FromMemory && in.Unit == isa.DataShare || p.route != NoRoute && in.Barrier.Signals() {
 			unfinished.Writes[p.route]++
 		}
 		// A flat instruction raises both counters. Only its loads counter is followed.
-		if p.inOrder && next.inOrder && (p.counter == next.counter || p.counter == shared && in.Format == isa.FLAT) {
+		if p.inOrder && next.inOrder && (p.counter == next.counter || p.counter == isa.SharedCounter && in.Format == isa.FLAT) {
 			p.later++
 		}
 	}
 	if unfinished.Writes != [NoRoute]int{} {
 		t.Unfinished = append(t.Unfinished, unfinished)
 	}
-	if next.counter != none {
+	if next.counter != isa.NoCounter {
 		list = append(list, next)
 	}
 	return slices.DeleteFunc(list, func(p pending) bool {
-		return p.later >= p.counter.capacity(a.arch) || len(p.writes) == 0 && p.route == NoRoute
+		return p.later >= p.counter.Capacity(a.arch) || len(p.writes) == 0 && p.route == NoRoute
 	})
 }
 
@@ -146,11 +144,11 @@ func (a *Automaton) hazard(p *pending, in *lift.Instruction, next *pending) (Haz
 	queued := p.inOrder && next.inOrder && p.counter == next.counter
 	for _, r := range p.writes {
 		reads, writes := slices.Contains(in.Reads, r), slices.Contains(in.Writes, r)
-		if queued && writes && strings.Contains(in.Name, "d16") || p.half && usesOtherHalf(&in.Inst, r, p.high) {
+		if queued && writes && in.Is(isa.D16) || p.half && usesOtherHalf(&in.Inst, r, p.high) {
 			continue
 		}
 		if reads || writes && !queued {
-			return Hazard{in.PC, p.pc, r, !reads, p.counter.name(a.arch), p.later}, true
+			return Hazard{in.PC, p.pc, r, !reads, p.counter.Name(a.arch), p.later}, true
 		}
 	}
 	return Hazard{}, false
@@ -159,11 +157,10 @@ func (a *Automaton) hazard(p *pending, in *lift.Instruction, next *pending) (Haz
 // usesOtherHalf says whether an instruction names only the other 16 bits of a register.
 func usesOtherHalf(in *isa.Inst, r lift.Register, high bool) bool {
 	names := func(o isa.Operand) bool { return o.Kind == isa.VGPR && r.Index-uint32(o.Index) < uint32(o.Dwords) }
-	narrow := strings.Contains(in.Name, "16") || in.Data.Kind != isa.None && strings.HasSuffix(in.Name, "b8")
-	if !narrow || in.Format == isa.VOP3P || names(in.Addr) {
+	if !in.Is(isa.MayUseHalves) || in.Format == isa.VOP3P || names(in.Addr) {
 		return false
 	}
 	return !slices.ContainsFunc(append([]isa.Operand{in.Dst, in.Data}, in.Src[:]...), func(o isa.Operand) bool {
-		return names(o) && (o.High || strings.Contains(in.Name, "d16_hi")) == high
+		return names(o) && (o.High || in.Is(isa.D16High)) == high
 	})
 }

@@ -3,8 +3,30 @@ package waits
 import (
 	"slices"
 
+	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/tools/check/span"
 )
+
+// Route is how an instruction writes LDS.
+type Route uint8
+
+// The routes. Each completes in order.
+const (
+	FromRegisters Route = iota
+	FromMemory
+	NoRoute
+)
+
+// RouteOf says how an instruction writes LDS.
+func RouteOf(in *isa.Inst) Route {
+	switch {
+	case in.LDS:
+		return FromMemory
+	case in.Space == isa.SharedSpace && in.Data.Kind != isa.None:
+		return FromRegisters
+	}
+	return NoRoute
+}
 
 // Write is an instruction's write to LDS.
 type Write struct {

@@ -22,8 +22,8 @@ type banks struct {
 const maxPhaseLanes = 64
 
 func (b *banks) follow(arch isa.Arch) {
-	b.count, b.crossed = 32, arch == isa.GFX90A || arch == isa.GFX942
-	if arch == isa.GFX950 {
+	b.count, b.crossed = 32, arch.Has(isa.CrossedLDSRows)
+	if arch.Has(isa.LDSBanks64) {
 		b.count = 64
 	}
 }

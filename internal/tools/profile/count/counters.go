@@ -3,13 +3,7 @@
 // cost depends on their addresses call out.
 package count
 
-import (
-	"regexp"
-	"strconv"
-	"strings"
-
-	"github.com/softwave-gpu/softwave/internal/binary/isa"
-)
+import "github.com/softwave-gpu/softwave/internal/binary/isa"
 
 // Counter is one thing that is counted. docs/profiling.md defines each.
 type Counter int
@@ -75,78 +69,49 @@ type cost [3]Counters
 
 const perRun, perLane, perPartial = 0, 1, 2
 
+// The counters of each precision's flops, and of those that matrix instructions do.
 var (
-	matrixName = regexp.MustCompile(`^v_(?:mfma|smfmac|wmma|swmmac)\w*?_(\d+)x(\d+)x(\d+)(?:_\d+b_)?_?(bf16|f16|xf32|f32|f64)?`)
-	dotName    = regexp.MustCompile(`^v_dot2\w*_b?f16$`)
-	floatName  = regexp.MustCompile(`^v_(pk_)?(add|sub|subrev|mul|rcp|rsq|sqrt|exp|log|sin|cos|tanh|s_\w+?|(fma|mad|mac|div_fmas)[a-z]*)_(?:legacy_|dx9_zero_|iflag_|(mix)\w*?_)?b?f(16|32|64)`)
-	flopsOf    = map[string]Counter{"16": F16, "32": F32, "64": F64}
+	flops       = [...]Counter{isa.Half: F16, isa.Single: F32, isa.Double: F64}
+	matrixFlops = [...]Counter{isa.OtherPrecision: MatrixOther, isa.Half: MatrixF16, isa.Single: MatrixF32, isa.Double: MatrixF64}
 )
 
-func costOf(in *isa.Inst, lanes int) *cost {
+func costOf(in *isa.Inst) *cost {
 	c := new(cost)
 	run := &c[perRun]
 	run[Instructions] = 1
-	switch name := in.Name; {
-	case in.Format >= isa.VOP1 && in.Format <= isa.VOPD:
+	switch {
+	case in.Unit == isa.VectorALU:
 		run[VALU], c[perLane][ActiveLanes], c[perPartial][Divergent] = 1, 1, 1
 		for half := in; half != nil; half = half.Pair {
-			c.arithmetic(half, lanes)
+			c.arithmetic(half)
 		}
-	case in.Format == isa.SMEM:
+	case in.Unit == isa.ScalarMemory:
 		run[SMEM] = 1
-	case in.Format == isa.DS:
+	case in.Unit == isa.DataShare:
 		run[LDS] = 1
-	case in.Format > isa.DS:
+	case in.Unit == isa.VectorMemory:
 		run[VMEM] = 1
-	case strings.Contains(name, "branch") || strings.Contains(name, "pc_") && !strings.Contains(name, "get") || strings.HasPrefix(name, "s_call"):
+	case in.Branches(), in.Flow == isa.FarJump, in.Flow == isa.IndirectJump, in.Flow == isa.Call:
 		run[Branches] = 1
-	case name == "s_barrier" || name == "s_barrier_wait":
+	case in.Barrier.Waits():
 		run[Barriers] = 1
-	case in.Format != isa.SOPP && !strings.HasPrefix(name, "s_wait") && !strings.HasPrefix(name, "s_barrier"):
+	case in.Unit == isa.ScalarALU:
 		run[SALU] = 1
 	}
 	return c
 }
 
-func (c *cost) arithmetic(in *isa.Inst, lanes int) {
-	name := strings.Replace(in.Name, "v_dual_", "v_", 1)
-	if m := matrixName.FindStringSubmatch(name); m != nil {
-		c.product(in, m, lanes)
-	} else if dotName.MatchString(name) {
-		c[perLane][F16] += 4
-	} else if name == "v_cvt_f64_f32" || name == "v_cvt_f32_f64" {
-		c[perRun][Conversions]++
-	} else if m := floatName.FindStringSubmatch(name); m != nil {
-		n, kind := uint64(1), flopsOf[m[5]]
-		for _, doubles := range []string{m[1], m[3]} { // packed, and fused
-			if doubles != "" {
-				n *= 2
-			}
+func (c *cost) arithmetic(in *isa.Inst) {
+	switch run := &c[perRun]; {
+	case in.Product != nil: // it ignores EXEC
+		operations := uint64(in.Product.Operations())
+		run[Matrix], run[matrixFlops[in.Precision]] = 1, operations
+		if in.Precision != isa.OtherPrecision {
+			run[flops[in.Precision]] = operations
 		}
-		if m[4] != "" { // the mixed forms compute in f32
-			kind = F32
-		}
-		c[perLane][kind] += n
+	case in.Is(isa.ConvertsDouble):
+		run[Conversions]++
+	case in.Flops != 0:
+		c[perLane][flops[in.Precision]] += uint64(in.Flops)
 	}
-}
-
-// product counts a matrix instruction, which ignores EXEC, by the type of its factors.
-func (c *cost) product(in *isa.Inst, name []string, lanes int) {
-	var size [3]uint64
-	for i := range size {
-		size[i], _ = strconv.ParseUint(name[1+i], 10, 32)
-	}
-	run, operations := &c[perRun], 2*size[0]*size[1]*size[2]
-	if strings.HasPrefix(in.Name, "v_mfma") && name[4] != "f64" { // some do several blocks at once
-		operations *= uint64(in.Dst.Dwords) * uint64(lanes) / (size[0] * size[1])
-	} else if name[4] == "f64" && size[0] == 4 {
-		operations *= 4
-	}
-	run[Matrix] = 1
-	if name[4] == "" {
-		run[MatrixOther] = operations
-		return
-	}
-	kind := flopsOf[name[4][len(name[4])-2:]]
-	run[kind], run[MatrixF16+kind-F16] = operations, operations
 }

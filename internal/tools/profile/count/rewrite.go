@@ -86,7 +86,7 @@ func (r *rewriter) instructions() {
 		if r.text[in.PC] == "" {
 			r.text[in.PC] = r.code.Source.Target.Print(&in.Inst)
 		}
-		for j, c := range costOf(&in.Inst, r.Lanes) {
+		for j, c := range costOf(&in.Inst) {
 			r.charge(in.PC, c, times[j])
 		}
 	}
@@ -101,7 +101,7 @@ func (r *rewriter) oneIf(truth *ir.Value) *ir.Value { return r.And(truth, r.Int(
 func (r *rewriter) access(v *ir.Value) {
 	acc, mask := v.Aux.(*ir.Access), v.Args[ir.ArgMask]
 	in := &r.code.Instructions[slices.IndexFunc(r.code.Instructions, func(in lift.Instruction) bool { return in.PC == acc.PC })]
-	if in.Format == isa.SMEM {
+	if in.Unit == isa.ScalarMemory {
 		return
 	}
 	low, high := acc.Span()

@@ -1,0 +1,155 @@
+package isa
+
+import "strings"
+
+// Facts is what holds for an opcode, whatever its operands and modifiers. Every Inst has the facts of its
+// opcode, so no other package takes a mnemonic apart. What depends on an instruction's bits is a method of Inst.
+//
+// Each fact comes from a table of mnemonics, which stands beside its type.
+type Facts struct {
+	Unit Unit
+
+	Flow    Flow
+	Barrier Barrier
+
+	Space  Space
+	Access Access
+	Update Update // what an atomic computes
+
+	// Flops counts the float operations of each active lane, and Precision is their type.
+	// A matrix instruction has its Product instead, whose factors are of that Precision.
+	Flops     uint8
+	Precision Precision
+	Product   *Product
+
+	// Single is the mnemonic that does the same work outside VOPD: v_add_f32 for both v_dual_add_f32 and v_add_f32.
+	Single string
+
+	traits  Trait
+	cache   cacheControl
+	counter Counter
+	waits   waitForm
+}
+
+// Unit is the part of a compute unit that carries an instruction out.
+type Unit uint8
+
+// The units.
+const (
+	ScalarALU Unit = iota
+	Sequencer      // waits, barriers, hints, and the other instructions of SOPP
+	VectorALU
+	ScalarMemory
+	DataShare
+	VectorMemory
+	GraphicsUnit // exports and interpolation
+)
+
+var units = [...]Unit{
+	SOP1: ScalarALU, SOP2: ScalarALU, SOPC: ScalarALU, SOPK: ScalarALU, SOPP: Sequencer, SMEM: ScalarMemory,
+	VOP1: VectorALU, VOP2: VectorALU, VOPC: VectorALU, VOP3: VectorALU, VOP3P: VectorALU, VOPD: VectorALU,
+	DS: DataShare, FLAT: VectorMemory, GLOBAL: VectorMemory, SCRATCH: VectorMemory,
+	MUBUF: VectorMemory, MTBUF: VectorMemory, MIMG: VectorMemory,
+	EXP: GraphicsUnit, VINTERP: GraphicsUnit, LDSDIR: GraphicsUnit,
+}
+
+// sequenced is the instructions of the Sequencer that need more room for operands than SOPP has.
+const sequenced patterns = "s_wait* s_barrier*"
+
+// Trait is a fact that is either true or false of an opcode.
+type Trait uint16
+
+// The traits.
+const (
+	Relative       Trait = 1 << iota // Imm is the distance to a label: see Inst.Destination
+	TestsExec                        // it branches on whether any lane is active
+	UsesPC                           // the program counter is one of its operands
+	AsksMessage                      // it sends a message, and receives the answer in a register
+	Float                            // it is an ALU instruction with an operand of 16, 32 or 64 bits that is a float
+	ConvertsDouble                   // it converts between f32 and f64
+	MayUseHalves                     // an operand may be only half of a register
+	D16                              // it moves memory to or from halves of registers
+	D16High                          // those are the high halves
+	StoresPart                       // it stores less than a dword for each lane
+	FromLDS                          // it stores data that comes from LDS
+	readsClock
+	readsHardware
+	keepsHalf  // on gfx9, though it has only two sources
+	clearsHalf // on gfx9, though it has three sources
+)
+
+// Every row that matches applies.
+var traits = rules[Trait]{
+	{Relative, relative},
+	{TestsExec, "s_cbranch_exec*"},
+	{UsesPC, "s_*pc_*"},
+	{AsksMessage, "s_sendmsg_rtn_*"},
+	{Float, "[sv]_*f16* [sv]_*f32* [sv]_*f64*"},
+	{ConvertsDouble, "v_cvt_f64_f32 v_cvt_f32_f64"},
+	{MayUseHalves, "*16* *_store*_b8 ds_write_b8"},
+	{D16, "*_d16*"},
+	{D16High, "*_d16_hi*"},
+	{StoresPart, "*_store_byte* *_store_short* *_store*_b8* *_store*_b16* ds_write_b8* ds_write_b16* *_to_lds_b8"},
+	{FromLDS, "*_store_lds_* *_from_lds*"},
+	{readsClock, "s_memtime s_memrealtime s_get_shader_cycles_*"},
+	{readsHardware, "s_getreg_b32"},
+	{keepsHalf, "v_mac_f16 v_add_i16 v_sub_i16"},
+	{clearsHalf, "v_*_legacy_*"},
+}
+
+// Is reports whether the opcode has a trait.
+func (f *Facts) Is(t Trait) bool { return f.traits&t != 0 }
+
+// facts works the form's facts out when it is first decoded. A program uses few of a target's thousands of
+// forms, so to do that for all as the table loads would only delay its start.
+func (f *form) facts() *Facts {
+	f.once.Do(func() { f.known = f.findFacts() })
+	return f.known
+}
+
+func (f *form) findFacts() *Facts {
+	x := &Facts{Unit: units[f.format], Single: strings.Replace(f.name, "v_dual_", "v_", 1)}
+	for _, row := range traits {
+		if row.names.match(f.name) {
+			x.traits |= row.value
+		}
+	}
+	switch x.Unit {
+	case ScalarALU, Sequencer:
+		x.Flow, x.Barrier, x.waits = flows.of(f.name), barriers.of(f.name), waitForms.of(f.name)
+		if sequenced.match(f.name) {
+			x.Unit = Sequencer
+		}
+	case VectorALU:
+		x.findArithmetic(f)
+	case ScalarMemory, DataShare, VectorMemory:
+		x.findAccess(f)
+	case GraphicsUnit:
+	}
+	x.counter = x.findCounter(f.name)
+	return x
+}
+
+// ReadsClock reports whether the instruction is one that reads a clock, or an s_getreg of the shader clock.
+// A message may ask for the time too: see AsksMessage.
+func (in *Inst) ReadsClock() bool {
+	const cyclesLow, cyclesHigh = 29, 30
+	register := in.Imm & 63
+	return in.Is(readsClock) || in.Is(readsHardware) && in.arch.Generation() >= 10 && (register == cyclesLow || register == cyclesHigh)
+}
+
+// KeepsHighHalf reports whether a 16-bit result leaves the rest of its vector register alone.
+func (in *Inst) KeepsHighHalf() bool {
+	switch {
+	case in.Dst.Kind != VGPR && in.Dst.Kind != AGPR, in.SDWA:
+		return false
+	case in.arch.Generation() > 9, in.Is(keepsHalf):
+		return true
+	}
+	return in.Src[2].Kind != None && !in.Is(clearsHalf)
+}
+
+// TakesLiteral64 reports whether an address that is given to a mnemonic is a literal of 64 bits.
+func (a Arch) TakesLiteral64(mnemonic string) bool {
+	return a.Has(Literals64) && strings.HasSuffix(mnemonic, "64")
+}
