@@ -38,10 +38,13 @@ func asmCommand() *cobra.Command {
 			return err
 		}
 		source, err := textfile.Read(args[0], maxSourceMiB)
+		if err == nil {
+			source, err = textfile.Decode(args[0], source)
+		}
 		if err != nil {
 			return err
 		}
-		object, err := asm.Assemble(target, args[0], textfile.Plain(source))
+		object, err := asm.Assemble(target, args[0], source)
 		if err != nil {
 			return err
 		}

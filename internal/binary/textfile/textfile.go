@@ -3,12 +3,16 @@ package textfile
 
 import (
 	"bytes"
-	"encoding/binary"
 	"fmt"
 	"io"
 	"os"
 	"strings"
-	"unicode/utf16"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/runes"
+	"golang.org/x/text/transform"
 )
 
 // Read gives a whole file, unless it has more than so many MiB.
@@ -25,31 +29,20 @@ func Read(path string, mostMiB int) ([]byte, error) {
 	return text, err
 }
 
-// Plain undoes what editors do to a text: byte order marks, UTF-16, a
-// Windows code page, and other line ends.
-func Plain(text []byte) []byte {
-	var order binary.ByteOrder
+// plain undoes what else editors do to a text: other line ends, and spaces that do not break.
+var plain = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ")
+
+// Decode turns a file's bytes into UTF-8 with Unix line ends. A byte order mark says that the file is UTF-16 or UTF-8.
+// Without one it is UTF-8, in which any other byte stands for its Latin-1 character. Errors begin with the path.
+func Decode(path string, data []byte) ([]byte, error) {
+	notUTF8 := runes.Predicate(func(r rune) bool { return r == utf8.RuneError })
+	text, _, err := transform.Bytes(unicode.BOMOverride(runes.If(notUTF8, charmap.ISO8859_1.NewDecoder(), nil)), data)
 	switch {
-	case len(text) < 2:
-	case text[0] == 0xff && text[1] == 0xfe, text[0] != 0 && text[1] == 0:
-		order = binary.LittleEndian
-	case text[0] == 0xfe && text[1] == 0xff, text[0] == 0 && text[1] != 0:
-		order = binary.BigEndian
+	case err != nil:
+		return nil, fmt.Errorf("%s: %w; save it as UTF-8", path, err)
+	case bytes.IndexByte(text, 0) >= 0:
+		return nil, fmt.Errorf("%s has zero bytes, so it is not text, or is UTF-32, or UTF-16 with no byte order mark; save it as UTF-8", path)
 	}
-	if order != nil {
-		units := make([]uint16, len(text)/2)
-		for i := range units {
-			units[i] = order.Uint16(text[2*i:])
-		}
-		text = []byte(string(utf16.Decode(units)))
-	}
-	if !bytes.Equal(bytes.ToValidUTF8(text, nil), text) {
-		latin1 := make([]rune, len(text))
-		for i, b := range text {
-			latin1[i] = rune(b)
-		}
-		text = []byte(string(latin1))
-	}
-	s := strings.TrimSuffix(strings.TrimPrefix(string(text), "\ufeff"), "\x1a")
-	return []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ").Replace(s))
+	const dosEnd = "\x1a"
+	return []byte(plain.Replace(strings.TrimSuffix(string(text), dosEnd))), nil
 }

@@ -29,7 +29,10 @@ func Load(path string) (*Model, error) {
 
 // Parse reads the text of a model file. Errors begin with path and the line.
 func Parse(path string, text []byte) (*Model, error) {
-	text = textfile.Plain(text)
+	text, err := textfile.Decode(path, text)
+	if err != nil {
+		return nil, err
+	}
 	var given Model
 	if err := toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(&given); err != nil {
 		return nil, explain(path, text, err)

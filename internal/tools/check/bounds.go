@@ -31,6 +31,7 @@ type stray struct {
 	kind          finding.Kind
 	address, size uint64
 	write         bool
+	common        int64   // see finding.Access.Address
 	buffer        *buffer // that it was meant for, if any is near
 	why           string  // if there is none
 	faults        bool    // on the hardware too
@@ -74,27 +75,23 @@ func (r *run) examine(address, size uint64, write bool) (s stray, bad bool) {
 	return s, true
 }
 
-// clears says whether a load is the way in which Tensile's kernels set registers to zero:
-// every lane reads one round address that is far past the end of any LDS.
-func clears(at *engine.Addresses) bool {
-	const round = 1 << 20
-	if at.Space != ir.Shared || at.Op != ir.Load || at.Mask == 0 {
-		return false
-	}
+// commonAddress gives the address that all active lanes of an access have, or zero if they differ.
+// The addresses of LDS and scratch are signed, so that those before the start are negative.
+func commonAddress(at *engine.Addresses) int64 {
 	address := at.At(bits.TrailingZeros64(at.Mask))
 	for mask := at.Mask; mask != 0; mask &= mask - 1 {
 		if at.At(bits.TrailingZeros64(mask)) != address {
-			return false
+			return 0
 		}
 	}
-	return int32(address) > 0 && address%round == 0
+	if at.Space == ir.Shared || at.Space == ir.Private {
+		return int64(int32(address))
+	}
+	return int64(address)
 }
 
 // Inspect implements engine.Bounds.
 func (w *watcher) Inspect(at *engine.Addresses) {
-	if clears(at) {
-		return
-	}
 	var first stray
 	var lanes uint64
 	low, high := at.Span()
@@ -118,6 +115,10 @@ func (w *watcher) Inspect(at *engine.Addresses) {
 	}
 	if lanes == 0 {
 		return
+	}
+	// A flat address in LDS or scratch is of no use to a rule: the start of its aperture is a multiple of everything.
+	if at.Space == ir.Shared || at.Space == ir.Private || w.local(first.address) == nil {
+		first.common = commonAddress(at)
 	}
 	w.wave = at.Call.Wave()
 	w.reportStray(first, at.PC, w.lane(lanes), bits.OnesCount64(lanes))
@@ -156,7 +157,8 @@ func (r *run) reportStray(s stray, pc uint64, who *thread, count int) {
 	if !r.Tools[s.kind] && !s.faults {
 		return
 	}
-	r.count(findingKey{kind: s.kind, at: r.where(pc).by(who)}, count, func() *finding.Finding {
+	key := findingKey{kind: s.kind, at: r.where(pc).by(who)}
+	describe := func() *finding.Finding {
 		f := r.finding(s.kind, pc, who, fmt.Sprintf("%s %s %s", verb(s.write), report.Count(s.size, "byte"), s.describe()))
 		if b := s.buffer; b != nil {
 			f.Buffer, f.Related = b.at(s.address), b.history()
@@ -165,7 +167,41 @@ func (r *run) reportStray(s stray, pc uint64, who *thread, count int) {
 			}
 		}
 		return f
-	})
+	}
+	if !r.suppresses(s.access(), key, describe) {
+		r.count(key, count, describe)
+	}
+}
+
+func (s *stray) access() finding.Access {
+	in := global
+	if s.buffer != nil {
+		in = s.buffer.space
+	}
+	return finding.Access{Space: in.String(), Write: s.write, Address: s.common}
+}
+
+// ruleAt is a rule, and a place at which it may hold.
+type ruleAt struct {
+	rule *finding.Rule
+	key  findingKey
+}
+
+// suppresses says whether a rule leaves out one access. The place's other accesses can still make a finding.
+func (c *Checker) suppresses(a finding.Access, key findingKey, describe func() *finding.Finding) bool {
+	for i := range c.Rules {
+		if rule := &c.Rules[i]; rule.Picks(a) {
+			holds, known := c.rulesHeld.Load(ruleAt{rule, key})
+			if !known {
+				holds = c.found.Suppress(rule, describe())
+				c.rulesHeld.Store(ruleAt{rule, key}, holds)
+			}
+			if holds.(bool) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (s *stray) describe() string {

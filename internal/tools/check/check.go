@@ -56,7 +56,7 @@ func (t Tools) among(kinds []finding.Kind) []finding.Kind {
 type Options struct {
 	Tools  Tools          // nil for all
 	Kernel *regexp.Regexp // nil for all
-	Rules  []finding.Rule
+	Rules  []finding.Rule // beside the built-in ones
 	GPUs   int
 	// Sources is the files that the report may quote.
 	Sources report.Sources
@@ -76,6 +76,8 @@ type Checker struct {
 	running          atomic.Int64 // dispatches
 	// described holds a *finding.Finding for each findingKey.
 	described sync.Map
+	// rulesHeld holds a bool for each ruleAt that has been tried.
+	rulesHeld sync.Map
 
 	mu      sync.Mutex
 	all     []*process
@@ -88,6 +90,7 @@ func New(o Options) *Checker {
 	if o.Tools == nil {
 		o.Tools, _ = ParseTools([]string{"all"})
 	}
+	o.Rules = append(finding.BuiltInRules(), o.Rules...)
 	t := o.Tools
 	return &Checker{
 		Options: o, bounds: t[finding.OutOfBounds] || t[finding.UseAfterFree], races: t[finding.Race], undefined: t[finding.Uninitialized],

@@ -48,10 +48,13 @@ const (
 	scratch
 )
 
+// String is the name that reports and suppressions use.
+func (s space) String() string { return [...]string{"global", "lds", "scratch"}[s] }
+
 func (b *buffer) holds(address uint64) bool { return address-b.base < b.size }
 
 func (b *buffer) at(address uint64) *finding.Buffer {
-	where := &finding.Buffer{Space: [...]string{"global", "lds", "scratch"}[b.space], Size: b.size, Offset: int64(address - b.base)}
+	where := &finding.Buffer{Space: b.space.String(), Size: b.size, Offset: int64(address - b.base)}
 	if b.space == global {
 		where.Address = b.base
 	}

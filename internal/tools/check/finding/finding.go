@@ -127,6 +127,8 @@ func (f *Finding) key() string {
 type Set struct {
 	mu    sync.Mutex
 	byKey map[string]*Finding
+	// suppressed holds the keys of the places where a user's rule has left out an access.
+	suppressed map[string]bool
 }
 
 // Add gives the set's finding for f's place, which is f if that is new.
@@ -141,6 +143,22 @@ func (s *Set) Add(f *Finding) *Finding {
 		s.byKey[key] = f
 	}
 	return s.byKey[key]
+}
+
+// Suppress says whether a rule that Picks an access leaves it out. The access alone would make the finding f.
+func (s *Set) Suppress(rule *Rule, f *Finding) bool {
+	if !rule.matches(f) {
+		return false
+	}
+	if !rule.builtIn {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.suppressed == nil {
+			s.suppressed = map[string]bool{}
+		}
+		s.suppressed[f.key()] = true
+	}
+	return true
 }
 
 // Scope is what a run has checked.
@@ -165,12 +183,12 @@ type Report struct {
 func (s *Set) Report(scope Scope, rules []Rule) *Report {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	r := &Report{Scope: scope}
-	for _, f := range s.byKey {
-		if slices.ContainsFunc(rules, func(rule Rule) bool { return rule.matches(f) }) {
-			r.Suppressed++
-		} else {
+	r := &Report{Scope: scope, Suppressed: len(s.suppressed)}
+	for key, f := range s.byKey {
+		if !slices.ContainsFunc(rules, func(rule Rule) bool { return !rule.picksAccesses() && rule.matches(f) }) {
 			r.Findings = append(r.Findings, f)
+		} else if !s.suppressed[key] {
+			r.Suppressed++
 		}
 	}
 	slices.SortFunc(r.Findings, func(a, b *Finding) int {

@@ -12,6 +12,9 @@ func TestRuleFiles(t *testing.T) {
 	for _, c := range []struct{ text, complaint string }{
 		{"# mine\r[[suppress]]\rkind =\u00a0'race'\r", ""},
 		{rule + "line = '3'", "rules.toml:3: that is the wrong type"},
+		{rule + "space = 'lds'", `need the kind "out-of-bounds"`},
+		{"[[suppress]]\nkind = 'out-of-bounds'\nspace = 'shared'", `rule 1: there is no space "shared"`},
+		{"[[suppress]]\nkind = 'out-of-bounds'\naccess = 'load'", `rule 1: there is no access "load"`},
 		{rule + strings.Repeat("\n", 16<<20) + "file = 'a.hip'", "more than 16 MiB"},
 	} {
 		path := filepath.Join(t.TempDir(), "rules.toml")
