@@ -38,8 +38,9 @@ var withinLayer = map[string][]string{
 	"engine/vm":        {},
 	"engine/wave":      {},
 
-	"binary/asm":        {"binary/codeobject", "binary/isa"},
-	"binary/codeobject": {},
+	"binary/amdhsa":     {"binary/isa"},
+	"binary/asm":        {"binary/amdhsa", "binary/codeobject", "binary/isa"},
+	"binary/codeobject": {"binary/amdhsa"},
 	"binary/isa":        {"binary/isa/layout"},
 	"binary/isa/gen":    {"binary/isa/layout"},
 	"binary/isa/layout": {},

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"github.com/softwave-gpu/softwave/internal/binary/amdhsa"
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine/lift"
 )
@@ -15,7 +16,7 @@ type seat struct{ die, engine, array, unit, simd, slot uint32 }
 // the same in each run, and two waves share a seat only if their groups are a whole card's worth apart.
 // On RDNA a unit is a work-group processor: two compute units, of two SIMDs each.
 func (j *job) seatOf(g *group, wave int) seat {
-	c, rdna := &j.Device.Chip, j.Device.Arch.Generation() > 9
+	c, rdna := &j.Device.Chip, j.Device.Arch.Has(isa.PairedUnits)
 	n := g.index
 	take := func(choices uint16) uint32 {
 		choices = max(choices, 1)
@@ -25,8 +26,7 @@ func (j *job) seatOf(g *group, wave int) seat {
 	}
 	var s seat
 	var unit uint32
-	const wholeProcessor = 1 << 29 // WGP_MODE
-	oneUnit := rdna && j.kernel.Resources1&wholeProcessor == 0
+	oneUnit := rdna && !j.kernel.Has(amdhsa.ProcessorMode)
 	if unit = take(c.Units >> bit(rdna)); oneUnit {
 		s.simd = take(2)
 	}
@@ -63,16 +63,12 @@ func (w *worker) fact(which lift.Fact) uint32 {
 	case lift.HasSiblings:
 		return bit(len(g.waves) > 1)
 	case lift.HasScratch:
-		return bit(j.kernel.wants(wantsScratch))
+		return j.kernel.Get(amdhsa.WantsScratch)
 	case lift.LDSAllocation:
-		unit := 256
-		if arch.Generation() == 12 {
-			unit = 512 << bit(arch == isa.GFX1250)
-		}
-		return uint32(roundUp(j.GroupSize, uint32(max(j.Device.Chip.LDSGranule, 1)))/unit) << 12
+		return uint32(roundUp(j.GroupSize, uint32(max(j.Device.Chip.LDSGranule, 1)))/arch.LDSAllocUnit()) << 12
 	}
-	vectors, accumulators := j.kernel.vectorRegisters(arch)
-	scalars := (j.kernel.scalarRegisters(arch)/16 - 1) << 24
+	vectors, accumulators := j.kernel.VectorRegisters(arch)
+	scalars := (j.kernel.ScalarRegisters(arch)/16 - 1) << 24
 	switch {
 	case arch.Generation() >= 11:
 		return (vectors/4 - 1) << 12

@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/softwave-gpu/softwave/internal/binary/amdhsa"
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
-	"github.com/softwave-gpu/softwave/internal/engine/vm"
 	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
 
@@ -16,10 +16,10 @@ import (
 type job struct {
 	*Dispatch
 	ctx      context.Context
-	kernel   descriptor
+	kernel   amdhsa.Descriptor
 	program  *program
 	lanes    int
-	userData [maxUserScalars]uint32 // the SGPRs that every wave starts with
+	userData [amdhsa.MaxUserSGPRs]uint32 // the SGPRs that every wave starts with
 
 	tools  // whose memory is the Space, unless a tool has given another
 	sample sample
@@ -44,9 +44,7 @@ type job struct {
 }
 
 const (
-	maxUserScalars  = 32
-	maxGroupThreads = 1024
-	maxPrivateSize  = 1 << 21 // bytes a thread
+	maxPrivateSize = 1 << 21 // bytes a thread
 	// LDS and scratch are allocated in units. These are the smallest of any target.
 	sharedUnit  = 512
 	privateUnit = 16
@@ -59,8 +57,8 @@ func roundUp(n, unit uint32) int {
 func (d *Dispatch) check() error {
 	threads := uint64(d.Block[0]) * uint64(d.Block[1]) * uint64(d.Block[2])
 	switch {
-	case threads == 0 || threads > maxGroupThreads:
-		return &Invalid{fmt.Sprintf("a group of %d threads; it must have from 1 to %d", threads, maxGroupThreads)}
+	case threads == 0 || threads > amdhsa.MaxGroupThreads:
+		return &Invalid{fmt.Sprintf("a group of %d threads; it must have from 1 to %d", threads, amdhsa.MaxGroupThreads)}
 	case d.GroupSize > d.Device.LDSSize:
 		return &Invalid{fmt.Sprintf("%d bytes of LDS a group; the device has %d", d.GroupSize, d.Device.LDSSize)}
 	case d.PrivateSize > maxPrivateSize:
@@ -78,31 +76,27 @@ func (e *Engine) newJob(ctx context.Context, d *Dispatch, t tools) (*job, error)
 	if t.memory == nil {
 		t.memory = d.Space
 	}
-	var raw [64]byte
-	if err := vm.Read(t.memory, d.Descriptor, raw[:]); err != nil {
-		return nil, &Invalid{fmt.Sprintf("cannot read the kernel's descriptor: %v", err)}
-	}
-	j := &job{Dispatch: d, ctx: ctx, tools: t, kernel: parseDescriptor(&raw), groups: 1, gridArrivals: new(atomic.Uint32)}
+	j := &job{Dispatch: d, ctx: ctx, tools: t, groups: 1, gridArrivals: new(atomic.Uint32)}
 	arch := d.Device.Arch
-	if err := j.kernel.check(d); err != nil {
+	if err := j.readDescriptor(); err != nil {
 		return nil, err
 	}
-	entry, err := j.kernel.userData(d, t.memory, j.userData[:])
+	entry, err := j.fillUserData()
 	if err != nil {
 		return nil, err
 	}
-	j.lanes = j.kernel.lanes(arch)
+	j.lanes = j.kernel.Lanes(arch)
 	for i, threads := range d.Grid {
 		j.counts[i] = uint32(roundUp(threads, uint32(d.Block[i])) / int(d.Block[i]))
 		j.groups *= uint64(j.counts[i])
 	}
-	key := programKey{entry: entry, target: isa.Target{Arch: arch, Lanes: j.lanes}, scalars: j.kernel.scalarRegisters(arch), sramecc: d.Device.Chip.SRAMECC}
-	key.registers, key.accumulators = j.kernel.vectorRegisters(arch)
+	key := programKey{entry: entry, target: isa.Target{Arch: arch, Lanes: j.lanes}, scalars: j.kernel.ScalarRegisters(arch), sramecc: d.Device.Chip.SRAMECC}
+	key.registers, key.accumulators = j.kernel.VectorRegisters(arch)
 	j.waveWords = int(wave.VectorWord(key.registers, j.lanes))
 	key.tools = j.instrument()
 	j.sharedBytes = roundUp(d.GroupSize, sharedUnit)
-	if j.kernel.wants(wantsScratch) {
-		j.privateBytes = roundUp(max(d.PrivateSize, min(j.kernel.PrivateSize, maxPrivateSize)), privateUnit) * j.lanes
+	if j.kernel.Has(amdhsa.WantsScratch) {
+		j.privateBytes = roundUp(max(d.PrivateSize, min(j.kernel.Get(amdhsa.PrivateSize), maxPrivateSize)), privateUnit) * j.lanes
 	}
 	j.program = e.programs(t.memory).acquire(e, t.memory, key, t.scheduler)
 	return j, nil

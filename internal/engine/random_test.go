@@ -33,6 +33,7 @@ const groupBytes = 1 << 14
 // the data's address in s[0:1] and the group's number in s2, or on gfx12 in ttmp9.
 func runCode(t testing.TB, p *Engine, target isa.Target, code, data []byte) error {
 	t.Helper()
+	const wantsScratch, wantsGroupX, wantsKernarg, wave32 = 1 << 0, 1 << 7, 1 << 3, 1 << 10
 	image := make([]byte, 256, 256+len(code))
 	binary.LittleEndian.PutUint64(image[16:], 256)
 	binary.LittleEndian.PutUint32(image[44:], 15*bit(target.Arch.Has(isa.UnifiedRegisters)))

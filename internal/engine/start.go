@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"github.com/softwave-gpu/softwave/internal/binary/amdhsa"
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine/jit"
 	"github.com/softwave-gpu/softwave/internal/engine/lift"
@@ -28,16 +29,8 @@ type starter struct {
 type idShape struct {
 	size               [3]uint32
 	lanes, head, count int
-	packed             bool
+	registers          int // how many VGPRs the IDs take; if fewer than count, they are packed
 	tail               int
-}
-
-// registers is how many VGPRs the thread IDs take.
-func (ids idShape) registers() int {
-	if ids.packed {
-		return 1
-	}
-	return ids.count
 }
 
 const specialWords = wave.ScalarWords - jit.TailWord
@@ -48,12 +41,11 @@ func (s *starter) image(number int) (head, tail []uint32) {
 }
 
 func (s *starter) prepare(j *job, size [3]uint32) {
-	const systemScalars = 5
 	arch, k := j.Device.Arch, &j.kernel
-	threads, user := int(size[0]*size[1]*size[2]), int(k.userScalars(arch))
+	threads, user := int(size[0]*size[1]*size[2]), int(k.UserSGPRs(arch))
 	s.job, s.size, s.row, s.count = j, size, [2]uint32{}, (threads+j.lanes-1)/j.lanes
-	ids := idShape{size, j.lanes, roundUp(uint32(user+systemScalars), jit.HeadUnit), k.threadIDs(), packedThreadIDs(arch), 0}
-	if ids.tail = specialWords + ids.registers()*j.lanes; j.zeroed { // the images hold every register
+	ids := idShape{size, j.lanes, roundUp(uint32(user+amdhsa.MaxSystemSGPRs), jit.HeadUnit), k.ThreadIDs(), k.ThreadIDRegisters(arch), 0}
+	if ids.tail = specialWords + ids.registers*j.lanes; j.zeroed { // the images hold every register
 		ids.head, ids.tail = jit.TailWord, max(ids.tail, wave.ScalarWords+int(j.program.source.Registers)*j.lanes-jit.TailWord)
 	}
 	if s.ids != ids {
@@ -62,33 +54,31 @@ func (s *starter) prepare(j *job, size [3]uint32) {
 	var named wave.Scalars
 	w := named.Words()
 	copy(w, j.userData[:user])
-	named.Mode, named.Status = k.mode(arch), wave.Runnable
+	named.Mode, named.Status = k.Mode(arch), wave.Runnable
 	jit.SetResume(w, &j.program.start.link)
-	for axis := range s.idWords {
-		if s.idWords[axis] = wave.Discard; k.wants(wantsGroupX<<axis) && !s.inTemporaries() {
-			s.idWords[axis] = user
-			user++
+	system := k.SystemSGPRs(arch)
+	for axis, word := range system.GroupID {
+		if s.idWords[axis] = word; word == amdhsa.Absent {
+			s.idWords[axis] = wave.Discard
 		}
 	}
 	for i := range s.count {
 		scratch := uint32(i * j.privateBytes)
 		named.Exec, named.ScratchOffset, named.Number = wave.AllLanes(min(threads-i*j.lanes, j.lanes)), scratch, uint32(i)
-		next := user
-		if k.wants(wantsGroupInfo) {
-			w[next] = s.groupInfo(uint32(i))
-			next++
+		if system.GroupInfo != amdhsa.Absent {
+			w[system.GroupInfo] = amdhsa.GroupInfo(arch, uint32(i), uint32(s.count))
 		}
 		switch {
-		case !k.wants(wantsScratch):
-		case !arch.Has(isa.ArchitectedScratch):
-			w[next] = scratch
-		case arch == isa.GFX1250:
+		case !k.Has(amdhsa.WantsScratch):
+		case system.ScratchOffset != amdhsa.Absent:
+			w[system.ScratchOffset] = scratch
+		case arch.Has(isa.GlobalScratch):
 			named.FlatScratch = lift.FlatScratchBase
 		default:
 			named.FlatScratch = lift.ScratchBase | uint64(scratch)
 		}
-		if s.inTemporaries() { // the packet, the wave, and whether TTMP7 is set
-			named.TTMP[8] = uint32(j.ID)%(1<<25) | uint32(i)<<25 | bit(k.wants(wantsGroupY|wantsGroupZ))<<30
+		if s.inTemporaries() {
+			named.TTMP[amdhsa.WaveTemporary] = k.WaveInfo(j.ID, uint32(i))
 		}
 		head, tail := s.image(i)
 		copy(head, w)
@@ -96,20 +86,8 @@ func (s *starter) prepare(j *job, size [3]uint32) {
 	}
 }
 
-// groupInfo is the SGPR that says how many waves a group has and, on some targets, which this is.
-func (s *starter) groupInfo(number uint32) uint32 {
-	arch, info := s.job.Device.Arch, uint32(s.count)
-	if arch.Generation() < 12 {
-		info |= bit(number == 0) << 31
-	}
-	if arch >= isa.GFX1030 && arch <= isa.GFX1150 {
-		info |= number << 20
-	}
-	return info
-}
-
 // inTemporaries says that a group's ID is in TTMP9 and TTMP7, and not in SGPRs.
-func (s *starter) inTemporaries() bool { return s.job.Device.Arch.Generation() >= 12 }
+func (s *starter) inTemporaries() bool { return s.job.Device.Arch.Has(isa.GroupIDInTemporaries) }
 
 func (s *starter) placeThreadIDs(ids idShape) {
 	lanes := ids.lanes
@@ -118,11 +96,11 @@ func (s *starter) placeThreadIDs(ids idShape) {
 	clear(s.images)
 	for n := range int(ids.size[0] * ids.size[1] * ids.size[2]) {
 		id := threadID(ids.size, uint32(n))
-		if clear(id[ids.count:]); ids.packed {
-			id[0] |= id[1]<<10 | id[2]<<20
+		if clear(id[ids.count:]); ids.registers < ids.count {
+			id[0] = amdhsa.PackThreadID(id)
 		}
 		_, tail := s.image(n / lanes)
-		for axis := range ids.registers() {
+		for axis := range ids.registers {
 			tail[specialWords+axis*lanes+n%lanes] = id[axis]
 		}
 	}
@@ -138,9 +116,8 @@ func (s *starter) placeRow(row [2]uint32) {
 				head[word] = row[axis]
 			}
 		}
-		// Z is zero unless it is asked for, so a kernel that needs only Y does not mask it.
-		if k := &s.job.kernel; s.inTemporaries() && k.wants(wantsGroupY|wantsGroupZ) {
-			tail[wave.TTMP+7-jit.TailWord] = row[0]&0xffff | row[1]*bit(k.wants(wantsGroupZ))<<16
+		if k := &s.job.kernel; s.inTemporaries() && k.WantsRow() {
+			tail[wave.TTMP+amdhsa.RowTemporary-jit.TailWord] = k.Row(row[0], row[1])
 		}
 	}
 }
@@ -148,7 +125,7 @@ func (s *starter) placeRow(row [2]uint32) {
 // xWord is where a wave is told its group's x.
 func (s *starter) xWord() int {
 	if s.inTemporaries() {
-		return wave.TTMP + 9
+		return wave.TTMP + amdhsa.GroupXTemporary
 	}
 	return s.idWords[0]
 }

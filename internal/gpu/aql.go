@@ -4,28 +4,9 @@ import (
 	"context"
 	"errors"
 
+	"github.com/softwave-gpu/softwave/internal/binary/amdhsa"
 	"github.com/softwave-gpu/softwave/internal/engine"
 )
-
-// PacketSize is the size of an AQL packet.
-const PacketSize = 64
-
-// The AQL packet types.
-const (
-	packetVendor     = 0
-	packetInvalid    = 1
-	packetDispatch   = 2
-	packetBarrierAnd = 3
-	packetBarrierOr  = 5
-)
-
-// The formats of a vendor packet.
-const (
-	vendorPM4          = 1
-	vendorBarrierValue = 2
-)
-
-const maxGroupThreads = 1024
 
 // runAQL serves the ring until something fails. As the HSA specification allows,
 // a packet is taken once its header is valid, without regard to the doorbell.
@@ -34,58 +15,58 @@ func (q *Queue) runAQL(ctx context.Context) (*engine.Dispatch, error) {
 	if err != nil {
 		return nil, err
 	}
-	slot := func() uint64 { return q.Ring.Base + index*PacketSize%q.Ring.Size }
+	slot := func() uint64 { return q.Ring.Base + index*amdhsa.PacketSize%q.Ring.Size }
 	submitted := func() (bool, error) {
 		written, err := q.space.Load64(q.Ring.WriteIndex)
 		if err != nil || written <= index || q.paused.Load() {
 			return false, err
 		}
 		header, err := q.space.Load32(slot())
-		return uint8(header) != packetInvalid, err
+		return uint8(header) != amdhsa.PacketInvalid, err
 	}
-	packet := make([]byte, PacketSize)
+	packet := new(amdhsa.Packet)
 	for ; ; index++ {
 		if err := q.await(ctx, submitted); err != nil {
 			return nil, err
 		}
-		if err := q.space.Read(slot(), packet); err != nil {
+		if err := q.space.Read(slot(), packet[:]); err != nil {
 			return nil, err
 		}
 		start := Clock()
 		var d *engine.Dispatch
-		switch packet[0] {
-		case packetDispatch:
+		switch packet.Type() {
+		case amdhsa.PacketDispatch:
 			if d, err = q.decodeDispatch(packet, slot(), index); err == nil {
 				err = q.run(ctx, d)
 			}
-		case packetBarrierAnd, packetBarrierOr:
+		case amdhsa.PacketBarrierAnd, amdhsa.PacketBarrierOr:
 			err = q.barrier(ctx, packet)
-		case packetVendor:
+		case amdhsa.PacketVendor:
 			err = q.vendor(ctx, packet)
 		default:
-			err = badPacket(BadPacket, "packet %d has type %d, which a GPU does not take", index, packet[0])
+			err = badPacket(BadPacket, "packet %d has type %d, which a GPU does not take", index, packet.Type())
 		}
 		if err != nil {
 			return d, err
 		}
 		// A kernel reads its packet, so the slot is given back only now.
-		err = errors.Join(q.space.Store32(slot(), packetInvalid), q.space.Store64(q.Ring.ReadIndex, index+1),
-			q.complete(le.Uint64(packet[56:]), start))
+		err = errors.Join(q.space.Store32(slot(), amdhsa.PacketInvalid), q.space.Store64(q.Ring.ReadIndex, index+1),
+			q.complete(packet.Completion(), start))
 		if err != nil {
 			return nil, err
 		}
 	}
 }
 
-func (q *Queue) decodeDispatch(packet []byte, address, index uint64) (*engine.Dispatch, error) {
+func (q *Queue) decodeDispatch(packet *amdhsa.Packet, address, index uint64) (*engine.Dispatch, error) {
+	p := packet.Dispatch()
 	d := &engine.Dispatch{
 		Device: &q.Device.compute, Space: q.space, Packet: address, Queue: q.structure(), ID: index,
-		PrivateSize: le.Uint32(packet[24:]), GroupSize: le.Uint32(packet[28:]),
-		Descriptor: le.Uint64(packet[32:]), Kernarg: le.Uint64(packet[40:]), Interrupt: q.owner.Interrupt,
+		Block: p.Block, Grid: p.Grid, PrivateSize: p.PrivateSize, GroupSize: p.GroupSize,
+		Descriptor: p.Descriptor, Kernarg: p.Kernarg, Interrupt: q.owner.Interrupt,
 	}
-	dimensions, threads := int(packet[2]&3), 1
+	dimensions, threads := int(p.Dimensions), 1
 	for i := range 3 {
-		d.Block[i], d.Grid[i] = le.Uint16(packet[4+2*i:]), le.Uint32(packet[12+4*i:])
 		if i >= dimensions { // some runtimes leave zero in the dimensions that are not used
 			d.Block[i], d.Grid[i] = max(d.Block[i], 1), max(d.Grid[i], 1)
 		}
@@ -96,8 +77,8 @@ func (q *Queue) decodeDispatch(packet []byte, address, index uint64) (*engine.Di
 		return d, badPacket(BadDimensions, "the dispatch packet has no dimensions")
 	case d.Descriptor == 0:
 		return nil, badPacket(BadCode, "the dispatch packet names no kernel")
-	case threads == 0 || threads > maxGroupThreads:
-		return d, badPacket(BadGroupSize, "a group of %d threads was asked for; it must have from 1 to %d", threads, maxGroupThreads)
+	case threads == 0 || threads > amdhsa.MaxGroupThreads:
+		return d, badPacket(BadGroupSize, "a group of %d threads was asked for; it must have from 1 to %d", threads, amdhsa.MaxGroupThreads)
 	case d.GroupSize > d.Device.LDSSize:
 		return d, badPacket(BadGroupMemory, "%d bytes of shared memory were asked for; a group may have %d", d.GroupSize, d.Device.LDSSize)
 	}
@@ -116,16 +97,16 @@ func (q *Queue) run(ctx context.Context, d *engine.Dispatch) error {
 }
 
 // barrier waits until all, or any, of the packet's signals have been seen at zero.
-func (q *Queue) barrier(ctx context.Context, packet []byte) error {
+func (q *Queue) barrier(ctx context.Context, packet *amdhsa.Packet) error {
 	var signals []uint64
-	for i := range 5 {
-		if s := le.Uint64(packet[8+8*i:]); s != 0 {
-			signals = append(signals, s+signalValue)
+	for _, s := range packet.Dependencies() {
+		if s != 0 {
+			signals = append(signals, s+amdhsa.SignalValue)
 		}
 	}
 	for len(signals) > 0 {
 		anyOf := signals[:1]
-		if packet[0] == packetBarrierOr {
+		if packet.Type() == amdhsa.PacketBarrierOr {
 			anyOf = signals
 		}
 		err := q.awaitValue(ctx, anyOf[0], func() (bool, error) {
@@ -144,29 +125,27 @@ func (q *Queue) barrier(ctx context.Context, packet []byte) error {
 	return nil
 }
 
-func (q *Queue) vendor(ctx context.Context, packet []byte) error {
-	switch format := packet[2]; format {
-	case vendorPM4:
-		return q.runPM4(le.Uint64(packet[8:])&(1<<48-4), le.Uint32(packet[16:])&(1<<20-1))
-	case vendorBarrierValue:
-		return q.barrierValue(ctx, packet)
+func (q *Queue) vendor(ctx context.Context, packet *amdhsa.Packet) error {
+	switch format := packet.VendorFormat(); format {
+	case amdhsa.VendorPM4:
+		return q.runPM4(packet.PM4())
+	case amdhsa.VendorBarrierValue:
+		return q.barrierValue(ctx, packet.BarrierValue())
 	default:
 		return badPacket(BadVendorPacket, "softwave does not support vendor packets of format %d", format)
 	}
 }
 
-func (q *Queue) barrierValue(ctx context.Context, packet []byte) error {
-	signal, want, mask, condition := le.Uint64(packet[8:]), int64(le.Uint64(packet[16:])), le.Uint64(packet[24:]), le.Uint32(packet[32:])
-	if condition > 3 {
-		return badPacket(BadVendorPacket, "a barrier-value packet has condition %d; there are only 0 to 3", condition)
+func (q *Queue) barrierValue(ctx context.Context, b amdhsa.BarrierValue) error {
+	if b.Condition > amdhsa.GreaterOrEqual {
+		return badPacket(BadVendorPacket, "a barrier-value packet has condition %d; there are only 0 to 3", b.Condition)
 	}
-	if signal == 0 {
+	if b.Signal == 0 {
 		return nil
 	}
-	return q.awaitValue(ctx, signal+signalValue, func() (bool, error) {
-		bits, err := q.space.Load64(signal + signalValue)
-		v := int64(bits & mask)
-		return [...]bool{v == want, v != want, v < want, v >= want}[condition], err
+	return q.awaitValue(ctx, b.Signal+amdhsa.SignalValue, func() (bool, error) {
+		v, err := q.space.Load64(b.Signal + amdhsa.SignalValue)
+		return b.Passes(v), err
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/softwave-gpu/softwave/internal/binary/amdhsa"
 	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/engine/vm"
 	"github.com/softwave-gpu/softwave/internal/gpu/model"
@@ -73,9 +74,9 @@ func servePackets(t *testing.T, d *Device, sdma bool, packets, data []byte, pati
 			t.Fatal(err)
 		}
 	}
-	ring, written := Ring{SDMA: sdma, Base: fuzzRing, Size: page, ReadIndex: fuzzIndexes + queueReadIndex, WriteIndex: fuzzIndexes}, uint64(len(packets))
+	ring, written := Ring{SDMA: sdma, Base: fuzzRing, Size: page, ReadIndex: fuzzIndexes + amdhsa.QueueReadIndex, WriteIndex: fuzzIndexes}, uint64(len(packets))
 	if !sdma {
-		written /= PacketSize
+		written /= amdhsa.PacketSize
 	}
 	_ = space.Store64(ring.WriteIndex, written)
 
@@ -113,7 +114,7 @@ func encode(fields ...any) (data []byte) {
 }
 
 func aql(fields ...any) []byte {
-	packet := make([]byte, PacketSize)
+	packet := make([]byte, amdhsa.PacketSize)
 	copy(packet, encode(fields...))
 	le.PutUint64(packet[56:], fuzzData+64) // the completion signal
 	return packet
@@ -123,11 +124,11 @@ func aql(fields ...any) []byte {
 var (
 	goodData = encode([16]uint64{9: 1, 10: fuzzRemote + 512, 11: 7}, []uint32{3<<30 | pm4Nop<<8, 0, 3<<30 | pm4AcquireMem<<8, 0})
 	goodAQL  = [][]byte{
-		aql([]uint16{packetDispatch, 3, 64, 2, 1, 0}, []uint32{200, 3, 2, 16, 256}, []uint64{fuzzReadOnly, fuzzData}),
-		aql([]uint64{packetBarrierAnd, fuzzData, fuzzRemote}),
-		aql([]uint64{packetBarrierOr, fuzzRemote + 64, fuzzData}),
-		aql([]uint64{vendorBarrierValue << 16, fuzzData, 1, 0xff, 2}),
-		aql([]uint64{vendorPM4 << 16, fuzzData + 128, 4}),
+		aql([]uint16{amdhsa.PacketDispatch, 3, 64, 2, 1, 0}, []uint32{200, 3, 2, 16, 256}, []uint64{fuzzReadOnly, fuzzData}),
+		aql([]uint64{amdhsa.PacketBarrierAnd, fuzzData, fuzzRemote}),
+		aql([]uint64{amdhsa.PacketBarrierOr, fuzzRemote + 64, fuzzData}),
+		aql([]uint64{amdhsa.VendorBarrierValue << 16, fuzzData, 1, 0xff, 2}),
+		aql([]uint64{amdhsa.VendorPM4 << 16, fuzzData + 128, 4}),
 	}
 	goodSDMA = [][]byte{
 		encode([]uint32{1, 5000, 0, fuzzRemote, 0, fuzzData, 0}),
@@ -204,8 +205,8 @@ func FuzzPackets(f *testing.F) {
 	}
 	devices := fuzzDevices(f)
 	f.Fuzz(func(t *testing.T, sdma bool, device uint8, packets, data []byte) {
-		for packet := range slices.Chunk(packets, PacketSize) {
-			if !sdma && len(packet) == PacketSize && le.Uint32(packet[24:])-(1<<16) <= 2<<20-1<<16 {
+		for packet := range slices.Chunk(packets, amdhsa.PacketSize) {
+			if !sdma && len(packet) == amdhsa.PacketSize && le.Uint32(packet[24:])-(1<<16) <= 2<<20-1<<16 {
 				t.Skip("so much scratch is allowed, but may take longer to clear than the fuzzer waits")
 			}
 		}

@@ -1,20 +1,9 @@
 package gpu
 
-import "errors"
+import (
+	"errors"
 
-// Offsets in amd_signal_t.
-const (
-	signalValue   = 8
-	signalMailbox = 16
-	signalEventID = 24
-	signalStart   = 32
-	signalEnd     = 40
-)
-
-// Offsets in amd_queue_t.
-const (
-	queueReadIndex      = 128
-	queueInactiveSignal = 192
+	"github.com/softwave-gpu/softwave/internal/binary/amdhsa"
 )
 
 // complete stamps a packet's completion signal, if it has one, and takes one from it.
@@ -23,19 +12,19 @@ func (q *Queue) complete(signal, start uint64) error {
 		return nil
 	}
 	return q.changeSignal(signal, func() error {
-		return errors.Join(q.space.Store64(signal+signalStart, start), q.space.Store64(signal+signalEnd, Clock()),
-			q.space.Add64(signal+signalValue, -1))
+		return errors.Join(q.space.Store64(signal+amdhsa.SignalStart, start), q.space.Store64(signal+amdhsa.SignalEnd, Clock()),
+			q.space.Add64(signal+amdhsa.SignalValue, -1))
 	})
 }
 
 // changeSignal calls change and wakes the signal's waiters.
 func (q *Queue) changeSignal(signal uint64, change func() error) error {
 	// The program may destroy the signal the moment that it changes, so read it first.
-	mailbox, err := q.space.Load64(signal + signalMailbox)
+	mailbox, err := q.space.Load64(signal + amdhsa.SignalMailbox)
 	if err != nil {
 		return err
 	}
-	event, err := q.space.Load32(signal + signalEventID)
+	event, err := q.space.Load32(signal + amdhsa.SignalEventID)
 	if err != nil {
 		return err
 	}
@@ -50,13 +39,13 @@ func (q *Queue) changeSignal(signal uint64, change func() error) error {
 }
 
 // structure is the address of an AQL queue's amd_queue_t.
-func (q *Queue) structure() uint64 { return q.Ring.ReadIndex - queueReadIndex }
+func (q *Queue) structure() uint64 { return q.Ring.ReadIndex - amdhsa.QueueReadIndex }
 
 // Raise tells the runtime why an AQL queue has stopped, and reports whether it could.
 func (q *Queue) Raise(cause Cause) bool {
 	if q.Ring.SDMA {
 		return false
 	}
-	signal, err := q.space.Load64(q.structure() + queueInactiveSignal)
-	return err == nil && q.changeSignal(signal, func() error { return q.space.Store64(signal+signalValue, uint64(cause)) }) == nil
+	signal, err := q.space.Load64(q.structure() + amdhsa.QueueInactiveSignal)
+	return err == nil && q.changeSignal(signal, func() error { return q.space.Store64(signal+amdhsa.SignalValue, uint64(cause)) }) == nil
 }

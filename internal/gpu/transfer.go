@@ -1,6 +1,9 @@
 package gpu
 
-import "github.com/softwave-gpu/softwave/internal/engine/vm"
+import (
+	"github.com/softwave-gpu/softwave/internal/binary/amdhsa"
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
+)
 
 // Transfer is a run of bytes that a copy engine copies or fills.
 type Transfer struct {
@@ -30,8 +33,8 @@ func (q *Queue) ID() uint64 { return q.structure() }
 
 // Works says whether some packets that have not been taken hold more than waits and signals.
 func (q *Queue) Works(from, to uint64) bool {
-	for index := from; index < to && index-from < q.Ring.Size/PacketSize; index++ {
-		if header, _ := q.space.Load32(q.Ring.Base + index*PacketSize%q.Ring.Size); q.Ring.SDMA || uint8(header) == packetDispatch {
+	for index := from; index < to && index-from < q.Ring.Size/amdhsa.PacketSize; index++ {
+		if header, _ := q.space.Load32(q.Ring.Base + index*amdhsa.PacketSize%q.Ring.Size); q.Ring.SDMA || uint8(header) == amdhsa.PacketDispatch {
 			return true
 		}
 	}

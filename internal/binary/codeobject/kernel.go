@@ -10,10 +10,9 @@ import (
 
 	"github.com/vmihailenco/msgpack/v5"
 	"github.com/vmihailenco/msgpack/v5/msgpcode"
-)
 
-// DescriptorSize is the size of a kernel descriptor.
-const DescriptorSize = 64
+	"github.com/softwave-gpu/softwave/internal/binary/amdhsa"
+)
 
 const (
 	noteMetadata     = 32
@@ -117,19 +116,18 @@ func (o *Object) readKernels() error {
 		if o.file.Type == elf.ET_REL {
 			continue // it has no addresses until it is linked
 		}
-		d := o.BytesAt(s.Address)
-		if len(d) < DescriptorSize {
+		var d amdhsa.Descriptor
+		if copy(d[:], o.BytesAt(s.Address)) < len(d) {
 			return fmt.Errorf("kernel %s: its descriptor at %#x is outside the loaded segments", k.Name, s.Address)
 		}
-		k.Entry = s.Address + le.Uint64(d[16:])
+		k.Entry = d.Entry(s.Address)
 		if o.BytesAt(k.Entry) == nil {
 			return fmt.Errorf("kernel %s: kernel_code_entry_byte_offset leads to %#x, outside the loaded segments", k.Name, k.Entry)
 		}
 		if !described[k.Symbol] {
-			const wave32, dynamicStack = 1 << 10, 1 << 11
-			k.DynamicStack = le.Uint16(d[56:])&dynamicStack != 0
-			k.GroupSize, k.PrivateSize, k.KernargSize, k.WaveSize = le.Uint32(d), le.Uint32(d[4:]), le.Uint32(d[8:]), 64
-			if le.Uint16(d[56:])&wave32 != 0 || strings.HasPrefix(o.Target, "gfx125") {
+			k.GroupSize, k.PrivateSize, k.KernargSize = d.Get(amdhsa.GroupSize), d.Get(amdhsa.PrivateSize), d.Get(amdhsa.KernargSize)
+			// The target need not be one whose instructions are known.
+			if k.DynamicStack, k.WaveSize = d.Has(amdhsa.DynamicStack), 64; d.Has(amdhsa.Wave32) || strings.HasPrefix(o.Target, "gfx125") {
 				k.WaveSize = 32
 			}
 		}

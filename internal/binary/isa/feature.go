@@ -88,3 +88,14 @@ const (
 	MaxPrefersFirst  = gfx94x | gfx11 | gfx12            // s_max sets SCC if its sources are equal
 	PackedScalars    = gfx1250                           // both halves of a packed f32 source in SGPRs read the first
 )
+
+// LDSAllocUnit is the bytes that the hardware register LDS_ALLOC counts in.
+func (a Arch) LDSAllocUnit() int {
+	switch {
+	case a.Has(gfx1250):
+		return 1024
+	case a.Has(gfx1200):
+		return 512
+	}
+	return 256
+}

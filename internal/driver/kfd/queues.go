@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/softwave-gpu/softwave/internal/binary/amdhsa"
 	"github.com/softwave-gpu/softwave/internal/driver/abi"
 	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/engine/vm"
@@ -36,7 +37,7 @@ func (p *Process) createQueue(_ *Ioctl, args *abi.CreateQueue) error {
 		p.driver.observer.Warn("the program asked for a PM4 queue; softwave has only AQL and SDMA queues")
 		return unix.ENOTSUP
 	}
-	if ring.Size < gpu.PacketSize || ring.Size&(ring.Size-1) != 0 || args.Percentage&0xff > 100 || args.Priority > maxPriority {
+	if ring.Size < amdhsa.PacketSize || ring.Size&(ring.Size-1) != 0 || args.Percentage&0xff > 100 || args.Priority > maxPriority {
 		return unix.EINVAL
 	}
 	for _, address := range []uint64{ring.Base, ring.Base + ring.Size - 1, ring.ReadIndex, ring.WriteIndex} {

@@ -3,19 +3,15 @@ package interpose
 import (
 	"time"
 
+	"github.com/softwave-gpu/softwave/internal/binary/amdhsa"
 	"github.com/softwave-gpu/softwave/internal/engine/jit/x86"
 )
 
 // HIP waits for a GPU by spinning, on a core that the kernel could use. The function
 // here makes long waits sleep, as they do for a program that asks for blocking waits.
 
-// From hsa.h and amd_hsa_signal.h.
-const (
-	signalValue   = 8 // in amd_signal_t
-	signalMailbox = 16
-	lessThan      = 2
-	blocked, spin = 0, 1
-)
+// The values of hsa_wait_state_t.
+const blocked, spin = 0, 1
 
 // The runtime's timeouts are in nanoseconds.
 const (
@@ -39,7 +35,7 @@ func writeWait(a *x86.Asm, original x86.Operand) {
 	forward, long, poll, done := a.NewLabel(), a.NewLabel(), a.NewLabel(), a.NewLabel()
 	a.Imm(x86.Cmp, dword, x86.Direct(x86.R8), spin)
 	a.JumpIf(x86.NotEqual, forward)
-	a.Imm(x86.Cmp, dword, x86.Direct(x86.RSI), lessThan)
+	a.Imm(x86.Cmp, dword, x86.Direct(x86.RSI), int32(amdhsa.Less))
 	a.JumpIf(x86.NotEqual, forward)
 	a.Imm(x86.Cmp, qword, x86.Direct(x86.RCX), int32(shortestWait))
 	a.JumpIf(x86.Below, forward)
@@ -56,9 +52,9 @@ func writeWait(a *x86.Asm, original x86.Operand) {
 	a.Op(x86.Cmp, qword, x86.RAX, value)
 	a.JumpIf(x86.Less, done)
 	a.Op(x86.Mov, qword, x86.RDI, signal)
-	a.Imm(x86.Cmp, qword, x86.At(x86.RDI, signalMailbox), 0)
+	a.Imm(x86.Cmp, qword, x86.At(x86.RDI, amdhsa.SignalMailbox), 0)
 	a.JumpIf(x86.Equal, poll)
-	a.Const(x86.RSI, lessThan)
+	a.Const(x86.RSI, uint64(amdhsa.Less))
 	a.Op(x86.Mov, qword, x86.RDX, value)
 	a.Const(x86.RCX, uint64(napTime))
 	a.Const(x86.R8, blocked)
@@ -76,7 +72,7 @@ func writeWait(a *x86.Asm, original x86.Operand) {
 	a.Const(x86.RAX, nanosleep)
 	a.Bytes(0x0f, 0x05) // syscall
 	a.Op(x86.Mov, qword, x86.RAX, signal)
-	a.Op(x86.Mov, qword, x86.RAX, x86.At(x86.RAX, signalValue))
+	a.Op(x86.Mov, qword, x86.RAX, x86.At(x86.RAX, amdhsa.SignalValue))
 	a.Op(x86.Cmp, qword, x86.RAX, value)
 	a.JumpIf(x86.Less, done)
 	a.Op(x86.Mov, qword, x86.RCX, left)

@@ -1,11 +1,10 @@
 package check
 
 import (
-	"encoding/binary"
-	"math/bits"
 	"sync"
 	"sync/atomic"
 
+	"github.com/softwave-gpu/softwave/internal/binary/amdhsa"
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/tools/check/finding"
@@ -57,29 +56,11 @@ func (p *process) kernelOf(d *engine.Dispatch) *kernel {
 	if p.waits && own {
 		k.waits = waits.NewAutomaton(k.arch)
 	}
-	var word [4]byte
-	_ = d.Space.Read(d.Descriptor+52, word[:]) // if that fails, so does the dispatch
-	k.countInputs(binary.LittleEndian.Uint32(word[:]))
+	var descriptor amdhsa.Descriptor
+	_ = d.Space.Read(d.Descriptor, descriptor[:]) // if that fails, so does the dispatch
+	k.scalars, k.vectors = descriptor.SystemSGPRs(k.arch).End, descriptor.ThreadIDRegisters(k.arch)
 	p.code[known] = k
 	return k
-}
-
-// countInputs reads the descriptor's COMPUTE_PGM_RSRC2.
-func (k *kernel) countInputs(resources uint32) {
-	k.scalars, k.vectors = int(resources>>1&31), 1
-	if k.arch == isa.GFX1250 {
-		k.scalars = int(resources >> 1 & 63)
-	}
-	system := resources & (1 << 10) // the group's information
-	if k.arch.Generation() < 12 {
-		system |= resources & (7 << 7) // its IDs
-	}
-	if !k.arch.Has(isa.ArchitectedScratch) {
-		system |= resources & 1
-	}
-	if k.scalars += bits.OnesCount32(system); !k.arch.Has(isa.UnifiedRegisters) && k.arch.Generation() < 11 {
-		k.vectors += min(int(resources>>11&3), 2)
-	}
 }
 
 // Site implements race.Code.

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/softwave-gpu/softwave/internal/binary/amdhsa"
 	"github.com/softwave-gpu/softwave/internal/driver/kfd"
 	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/engine/vm"
@@ -132,9 +133,9 @@ func (r *run) entry() uint64 {
 	if r.dispatch == nil {
 		return 0
 	}
-	const entryOffset = 16                                           // in the descriptor
-	offset, _ := r.space.Load64(r.dispatch.Descriptor + entryOffset) // the dispatch reports it if that fails
-	return r.dispatch.Descriptor + offset
+	var descriptor amdhsa.Descriptor
+	_ = r.space.Read(r.dispatch.Descriptor, descriptor[:]) // the dispatch reports it if that fails
+	return descriptor.Entry(r.dispatch.Descriptor)
 }
 
 // counts is the dispatch's groups in each dimension.

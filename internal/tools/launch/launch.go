@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/softwave-gpu/softwave/internal/binary/amdhsa"
 	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
 	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/engine/vm"
@@ -21,8 +22,7 @@ import (
 const (
 	codeBase = 0x10_0000_0000
 	// gap is the unmapped space between buffers, so that an overrun faults.
-	gap      = 1 << 20
-	maxBlock = 1024
+	gap = 1 << 20
 )
 
 var le = binary.LittleEndian
@@ -132,9 +132,9 @@ func (p *Program) Run(ctx context.Context, k *codeobject.Kernel, g Geometry, arg
 	for i := range 3 {
 		d.Grid[i], d.Block[i] = g.Groups[i]*g.Block[i], uint16(g.Block[i])
 	}
-	queue := make([]byte, 256)
-	le.PutUint32(queue[0x40:], engine.SharedAperture>>32)
-	le.PutUint32(queue[0x44:], engine.PrivateAperture>>32)
+	queue := make([]byte, amdhsa.QueueSize)
+	le.PutUint32(queue[amdhsa.QueueSharedAperture:], engine.SharedAperture>>32)
+	le.PutUint32(queue[amdhsa.QueuePrivateAperture:], engine.PrivateAperture>>32)
 	d.Queue = p.lend(queue)
 	kernarg, err := p.arguments(k, g, d, args)
 	if err != nil {
@@ -164,7 +164,7 @@ func (g Geometry) check(k *codeobject.Kernel) error {
 		}
 		threads *= min(uint64(g.Block[i]), 1<<20)
 	}
-	limit := uint64(maxBlock)
+	limit := uint64(amdhsa.MaxGroupThreads)
 	if k.MaxBlock > 0 {
 		limit = min(limit, uint64(k.MaxBlock))
 	}
@@ -179,8 +179,8 @@ func (g Geometry) check(k *codeobject.Kernel) error {
 	return nil
 }
 
-func (g Geometry) dimensions() uint16 {
-	n := uint16(3)
+func (g Geometry) dimensions() uint8 {
+	n := uint8(3)
 	for n > 1 && g.Groups[n-1] == 1 && g.Block[n-1] == 1 {
 		n--
 	}
@@ -188,19 +188,9 @@ func (g Geometry) dimensions() uint16 {
 }
 
 // packet is the AQL packet that a runtime would have written.
-func packet(d *engine.Dispatch, dimensions uint16) []byte {
-	const kernelDispatch = 2
-	b, _ := binary.Append(nil, le, struct {
-		Header, Setup       uint16
-		Block               [3]uint16
-		_                   uint16
-		Grid                [3]uint32
-		Private, Group      uint32
-		Descriptor, Kernarg uint64
-		_                   [2]uint64
-	}{
-		Header: kernelDispatch, Setup: dimensions, Block: d.Block, Grid: d.Grid,
-		Private: d.PrivateSize, Group: d.GroupSize, Descriptor: d.Descriptor, Kernarg: d.Kernarg,
-	})
-	return b
+func packet(d *engine.Dispatch, dimensions uint8) []byte {
+	return amdhsa.Dispatch{
+		Dimensions: dimensions, Block: d.Block, Grid: d.Grid,
+		PrivateSize: d.PrivateSize, GroupSize: d.GroupSize, Descriptor: d.Descriptor, Kernarg: d.Kernarg,
+	}.Packet()[:]
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/softwave-gpu/softwave/internal/binary/amdhsa"
 	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine"
@@ -95,11 +96,11 @@ func (ks *kernels) identify(d *engine.Dispatch, file *writer) *kernel {
 
 // nameless describes a kernel whose code object is not to be found, such as the runtime's own for copies.
 func nameless(d *engine.Dispatch) *kernel {
-	const entryOffset, longest = 16, 256 << 10
-	descriptor := make([]byte, codeobject.DescriptorSize)
-	_ = d.Space.Read(d.Descriptor, descriptor) // the dispatch reports it
-	k := &kernel{habits: unknownHabits, images: map[uint64][]byte{d.Descriptor: descriptor}}
-	entry := d.Descriptor + le.Uint64(descriptor[entryOffset:])
+	const longest = 256 << 10
+	var descriptor amdhsa.Descriptor
+	_ = d.Space.Read(d.Descriptor, descriptor[:]) // the dispatch reports it
+	k := &kernel{habits: unknownHabits, images: map[uint64][]byte{d.Descriptor: descriptor[:]}}
+	entry := descriptor.Entry(d.Descriptor)
 	r := d.Space.Find(entry)
 	if r == nil {
 		return k

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/softwave-gpu/softwave/internal/binary/amdhsa"
 	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
 	"github.com/softwave-gpu/softwave/internal/driver/kfd"
 	"github.com/softwave-gpu/softwave/internal/engine"
@@ -141,9 +142,10 @@ func (r *Recorder) lend(c *capture) *lease {
 
 // followArguments saves the allocations that any word of the arguments points into.
 func (c *capture) followArguments(d *engine.Dispatch) {
-	const kernargSize, most = 8, 64 << 10 // where the descriptor gives it, and a bound
-	size, _ := c.space.Load32(d.Descriptor + kernargSize)
-	arguments := make([]byte, min(size, most))
+	const most = 64 << 10
+	var descriptor amdhsa.Descriptor
+	_ = c.space.Read(d.Descriptor, descriptor[:]) // the dispatch reports it if that fails
+	arguments := make([]byte, min(descriptor.Get(amdhsa.KernargSize), most))
 	_ = c.space.Read(d.Kernarg, arguments) // what cannot be read points nowhere
 	c.Hold()
 	defer c.Release()
