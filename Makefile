@@ -5,7 +5,7 @@ export CGO_ENABLED := 0
 DEMO_PACKAGES := hipcc libamdhip64-dev rocm-device-libs g++
 TEST_PACKAGES := $(DEMO_PACKAGES) rocminfo
 
-.PHONY: build demo test test-targets test-soak test-race fuzz test-seeded test-libraries bench dist lint clean
+.PHONY: build demo test test-instructions test-targets test-soak test-race fuzz test-seeded test-libraries bench dist lint clean
 
 build:
 	go build -o bin/softwave ./cmd/softwave
@@ -19,6 +19,10 @@ demo: build
 test:
 	@scripts/need-packages $(TEST_PACKAGES)
 	go test -timeout 20m ./...
+
+# Every encoding of every instruction, and variants of each, where `make test` takes one.
+test-instructions:
+	go test -timeout 20m ./tests/instructions -exhaustive
 
 # The differential suite on every target, where `make test` takes three.
 test-targets:

@@ -2,6 +2,7 @@ package instructions
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"regexp"
@@ -14,6 +15,8 @@ import (
 	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/engine/lift"
 )
+
+var exhaustive = flag.Bool("exhaustive", false, "check every encoding of each instruction, and variants of it, not only one")
 
 // reference is the meaning of an instruction.
 type reference struct {
@@ -85,6 +88,9 @@ func (r *rig) checkMnemonic(name string, ref *reference) {
 			}
 		}
 		r.check(name, ref, f, &example, rounds, true)
+		if !*exhaustive && r.checked[name] {
+			return
+		}
 		if ref.variants != nil {
 			for _, text := range ref.variants(&example, r.Print(&example)) {
 				if code, err := r.Assemble(text); err == nil {
