@@ -15,14 +15,14 @@ func instruction(t *testing.T, a Arch, line string) *Inst {
 // example gives the first encoding of a mnemonic.
 func example(t *testing.T, a Arch, name string) *Inst {
 	t.Helper()
-	for _, in := range (Target{a, a.WaveSizes()[0]}).Examples(name) {
-		if in.Name != name {
-			return in.Pair
-		}
-		return &in
+	all := Target{a, a.WaveSizes()[0]}.Examples(name)
+	if len(all) == 0 {
+		t.Fatalf("%v has no %s", a, name)
 	}
-	t.Fatalf("%v has no %s", a, name)
-	return nil
+	if all[0].Name != name {
+		return all[0].Pair
+	}
+	return &all[0]
 }
 
 func TestControlFlow(t *testing.T) {
