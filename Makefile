@@ -5,7 +5,7 @@ export CGO_ENABLED := 0
 DEMO_PACKAGES := hipcc libamdhip64-dev rocm-device-libs g++
 TEST_PACKAGES := $(DEMO_PACKAGES) rocminfo
 
-.PHONY: build demo test test-instructions test-targets test-soak test-race fuzz test-seeded test-libraries bench dist lint clean
+.PHONY: build demo test test-exhaustive test-targets test-soak test-race fuzz test-seeded test-libraries bench dist lint clean
 
 build:
 	go build -o bin/softwave ./cmd/softwave
@@ -20,9 +20,9 @@ test:
 	@scripts/need-packages $(TEST_PACKAGES)
 	go test -timeout 20m ./...
 
-# Every encoding of every instruction, and variants of each, where `make test` takes one.
-test-instructions:
-	go test -timeout 20m ./tests/instructions -exhaustive
+# What `make test` samples: every encoding of every instruction, with variants, and the seeded bugs of `check` in every mode on each target.
+test-exhaustive:
+	go test -timeout 20m ./tests/instructions ./internal/tools/check -run 'TestInstructions|TestSeeded' -exhaustive
 
 # The differential suite on every target, where `make test` takes three.
 test-targets:
@@ -46,7 +46,7 @@ fuzz:
 
 # Each of the seeded bugs of `check` as a program of its own, where `make test` runs them together.
 test-seeded:
-	go test -timeout 1h ./internal/tools/check -run Seeded -apart
+	go test -timeout 1h ./internal/tools/check -run Seeded -exhaustive -apart
 
 # A sample of AMD's library suites, llama.cpp's, and Triton kernels, on ROCm 7.2. The first run needs root, and installs about 25 GB.
 # For example: make test-libraries LIBRARIES='-only rocFFT -time 2h -seed 7'

@@ -41,7 +41,7 @@ func TestFaults(t *testing.T) {
 			{[]string{program, "assertion"}, aborted, []string{`threadIdx.x != n`, `kernel insist\(int\) aborted`, `thread \(5,0,0\)`}},
 			{[]string{program, "unknown_instruction"}, 125, []string{`kernel strange\(int\) reached an instruction .*(?i:bfff0000)`, `offset 0x[0-9a-f]+ of strange\(int\)`}},
 			{[]string{program, "unknown_instruction_not_reached"}, 0, []string{`^$`}},
-			{[]string{"--timeout=8s", program, "hang"}, 124, []string{`timed out after \d+s`, `kernel forever\(.* had finished 0 of 2 groups`, marked(t, "the loop")}},
+			{[]string{"--timeout=4s", program, "hang"}, 124, []string{`timed out after \d+s`, `kernel forever\(.* had finished 0 of 2 groups`, marked(t, "the loop")}},
 			{[]string{"--gpu=gfx1030", program, "write"}, 125, []string{`no code for gfx1030, only for ` + h.target + `; run it with --gpu ` + h.target}},
 		} {
 			t.Run(c.args[len(c.args)-1], func(t *testing.T) {

@@ -16,7 +16,10 @@ import (
 	"github.com/softwave-gpu/softwave/internal/testkit"
 )
 
-var apart = flag.Bool("apart", false, "also run each case as a program of its own")
+var (
+	apart      = flag.Bool("apart", false, "also run each case as a program of its own")
+	exhaustive = flag.Bool("exhaustive", false, "run the cases of each target in every way, not only in one")
+)
 
 type place struct {
 	Role, File string
@@ -106,13 +109,18 @@ func TestSeededBugsAreFoundAndTheirTwinsAreClean(t *testing.T) {
 	builds := map[string]func(testing.TB, string, string, ...string) string{
 		"gfx90a": testkit.HIP52, "gfx1030": testkit.HIP52, "gfx942": testkit.HIP63, "gfx1100": testkit.HIP63, "gfx1201": testkit.HIP63,
 	}
-	for target, build := range builds {
+	ways := [][]string{{"--threads=4"}, {"--seed=1", "--engine=avx2"}, {"--heat=2", "--engine=avx2"}}
+	for i, target := range slices.Sorted(maps.Keys(builds)) {
+		build, ways := builds[target], ways
+		if !*exhaustive {
+			ways = ways[i%len(ways):][:1]
+		}
 		t.Run(target, func(t *testing.T) {
 			t.Parallel()
 			program := build(t, target, "testdata/bugs.hip", "-std=c++17")
-			for _, how := range [][]string{{"--threads=4"}, {"--seed=1", "--engine=avx2"}, {"--heat=2", "--engine=avx2"}} {
+			for _, how := range ways {
 				if jit.Check() != nil {
-					how = how[:1]
+					how = how[:1:1]
 				}
 				expect(t, runCheck(t, append(how, "--", program, "buggy")...), slices.Clone(bugs)...)
 				expect(t, runCheck(t, append(how, "--", program, "fixed")...))
