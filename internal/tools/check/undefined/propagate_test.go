@@ -48,7 +48,10 @@ func TestShadowsCoverWhatUndefinedBitsCanChange(t *testing.T) {
 			p.Follow(v)
 		}
 		random := rand.New(rand.NewPCG(1, 2))
-		fewBits := func() uint32 { return 1<<random.IntN(48) | 1<<random.IntN(48) }
+		fewBits := func() uint32 {
+			first, second := random.IntN(48), random.IntN(48) // a third of them shift out
+			return 1<<first | 1<<second
+		}
 		for range 500 {
 			x, undefinedX, undefinedY := random.Uint32(), fewBits(), fewBits()
 			y := []uint32{random.Uint32(), x, x ^ undefinedY, 0}[random.IntN(4)]
