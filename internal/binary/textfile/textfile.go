@@ -33,16 +33,17 @@ func Read(path string, mostMiB int) ([]byte, error) {
 var plain = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ")
 
 // Decode turns a file's bytes into UTF-8 with Unix line ends. A byte order mark says that the file is UTF-16 or UTF-8.
-// Without one it is UTF-8, in which any other byte stands for its Latin-1 character. Errors begin with the path.
+// Without one it is UTF-8, in which any other byte stands for its Latin-1 character.
+// UTF-16 with no mark is then Latin-1 with a zero beside each byte, unless it has other characters. Errors begin with the path.
 func Decode(path string, data []byte) ([]byte, error) {
 	notUTF8 := runes.Predicate(func(r rune) bool { return r == utf8.RuneError })
 	text, _, err := transform.Bytes(unicode.BOMOverride(runes.If(notUTF8, charmap.ISO8859_1.NewDecoder(), nil)), data)
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("%s: %w; save it as UTF-8", path, err)
-	case bytes.IndexByte(text, 0) >= 0:
+	case bytes.IndexByte(text, 0) >= 0 && 2*bytes.Count(data, []byte{0}) != len(data):
 		return nil, fmt.Errorf("%s has zero bytes, so it is not text, or is UTF-32, or UTF-16 with no byte order mark; save it as UTF-8", path)
 	}
 	const dosEnd = "\x1a"
-	return []byte(plain.Replace(strings.TrimSuffix(string(text), dosEnd))), nil
+	return []byte(plain.Replace(strings.TrimSuffix(strings.ReplaceAll(string(text), "\x00", ""), dosEnd))), nil
 }
