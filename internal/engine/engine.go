@@ -51,6 +51,7 @@ type Engine struct {
 	epoch         time.Time     // when the shader clock was zero
 	threads       chan struct{} // holds a token for each thread in use
 	queued        atomic.Int32  // workers waiting for one
+	crew          crew
 	dumps         atomic.Uint32
 	remoteUpdates sync.Mutex // see interp.Machine
 
@@ -209,6 +210,7 @@ func (e *Engine) exit() {
 	caches := e.caches
 	e.caches, e.idle = map[vm.Memory]*programs{}, nil
 	e.mu.Unlock()
+	e.crew.dismiss()
 	for _, cache := range caches {
 		cache.dropAll()
 	}

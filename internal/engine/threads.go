@@ -2,6 +2,7 @@ package engine
 
 import (
 	"slices"
+	"sync"
 	"time"
 )
 
@@ -23,11 +24,59 @@ func (e *Engine) run(j *job) error {
 		}
 		left := j.groups - min(j.claimed.Load(), j.groups)
 		for range min(uint64(e.options.Threads-1), left) {
-			j.helpers.Go(func() { e.work(j, nil) })
+			e.crew.send(e, j)
 		}
 	})
 	j.helpers.Wait()
 	return j.result()
+}
+
+// crew is the goroutines that help with jobs. They are parked between jobs. The zero value has none yet.
+type crew struct {
+	mu     sync.Mutex
+	parked []chan *job // each is how one goroutine is given its next job
+}
+
+// send has one more goroutine work on a job. It starts one only if none is parked. The job cannot
+// be left to wait for a busy one, whose waves may in turn be waiting for the job's.
+func (c *crew) send(e *Engine, j *job) {
+	j.helpers.Add(1)
+	c.mu.Lock()
+	var next chan *job
+	if n := len(c.parked); n > 0 {
+		next, c.parked = c.parked[n-1], c.parked[:n-1]
+	}
+	c.mu.Unlock()
+	if next == nil {
+		next = make(chan *job, 1)
+		go c.help(e, next)
+	}
+	next <- j
+}
+
+// help parks before it lets a job end, so that the next job finds it, and so does dismiss.
+func (c *crew) help(e *Engine, next chan *job) {
+	for j := range next {
+		e.work(j, nil)
+		c.mu.Lock()
+		if len(c.parked) < 2*e.options.Threads {
+			c.parked = append(c.parked, next)
+		} else {
+			close(next)
+		}
+		c.mu.Unlock()
+		j.helpers.Done()
+	}
+}
+
+// dismiss ends the goroutines. No job may be under way.
+func (c *crew) dismiss() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, next := range c.parked {
+		close(next)
+	}
+	c.parked = nil
 }
 
 func (e *Engine) work(j *job, recruit func()) {
