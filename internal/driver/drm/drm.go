@@ -40,7 +40,7 @@ func (n Node) Ioctl(p *kfd.Process, c *kfd.Ioctl) {
 	case abi.DRMOperateGEM:
 		kfd.Answer(c, func(args *abi.OperateGEM) error { return p.OperateGEM(c, args) })
 	case abi.DRMCloseGEM:
-		kfd.Answer(c, p.CloseGEM)
+		kfd.Answer(c, func(args *abi.ID) error { return p.CloseGEM(c, args) })
 	case abi.DRMCreateSyncobj:
 		kfd.Answer(c, p.CreateSyncobj)
 	case abi.DRMDestroySyncobj:

@@ -118,32 +118,32 @@ func (p *Process) OperateGEM(c *Ioctl, args *abi.OperateGEM) error {
 }
 
 // CloseGEM drops a handle and its mappings.
-func (p *Process) CloseGEM(args *abi.ID) error {
+func (p *Process) CloseGEM(c *Ioctl, args *abi.ID) error {
 	return p.withGEM(args.ID, func(b *Buffer) error {
 		for _, v := range p.views {
 			if _, mapped := v.writable[args.ID]; mapped {
 				delete(v.writable, args.ID)
-				_ = p.refresh(v) // the range is the view's own, so mapping it again cannot fail
+				_ = p.refresh(c, v) // the range is the view's own, so mapping it again cannot fail
 			}
 		}
 		delete(p.gems, args.ID)
-		b.release()
+		p.onceUnused(c, b.release)
 		return nil
 	})
 }
 
 // MapGEM maps or unmaps a part of a handle's buffer.
 func (p *Process) MapGEM(c *Ioctl, args *abi.MapGEM) error {
-	return p.fenced(c, args, func() error { return p.mapGEM(args) })
+	return p.fenced(c, args, func() error { return p.mapGEM(c, args) })
 }
 
-func (p *Process) mapGEM(args *abi.MapGEM) error {
+func (p *Process) mapGEM(c *Ioctl, args *abi.MapGEM) error {
 	return p.withGEM(args.Handle, func(b *Buffer) error {
 		v := p.views[args.Address]
 		switch {
 		case args.Operation == abi.GEMUnmap && v != nil && v.buffer == b:
 			delete(v.writable, args.Handle)
-			return p.refresh(v)
+			return p.refresh(c, v)
 		case args.Operation == abi.GEMUnmap:
 			return unix.ENOENT
 		case args.Operation != abi.GEMMap:
@@ -162,16 +162,16 @@ func (p *Process) mapGEM(args *abi.MapGEM) error {
 			return unix.EINVAL
 		}
 		v.writable[args.Handle] = args.Flags&abi.GEMWritable != 0
-		return p.refresh(v)
+		return p.refresh(c, v)
 	})
 }
 
 // refresh makes the address space agree with a view's handles.
-func (p *Process) refresh(v *view) error {
+func (p *Process) refresh(c *Ioctl, v *view) error {
 	if len(v.writable) == 0 {
-		p.Space.Unmap(v.region)
+		p.withdraw(c, v.region)
 		delete(p.views, v.region.Base)
-		v.buffer.release()
+		p.onceUnused(c, v.buffer.release)
 		return nil
 	}
 	next := *v.region
@@ -182,7 +182,7 @@ func (p *Process) refresh(v *view) error {
 	if next.ReadOnly == v.region.ReadOnly {
 		return nil
 	}
-	p.Space.Unmap(v.region)
+	p.withdraw(c, v.region)
 	v.region = &next
 	return p.Space.Map(v.region)
 }

@@ -27,7 +27,8 @@ type Ioctl struct {
 	Request abi.Request
 	Arg     uint64
 
-	data []byte // the caller's struct
+	data      []byte // the caller's struct
+	unmapping unmapping
 }
 
 // Unsupported is the error for a request that a real driver may answer, and softwave does not.
@@ -76,14 +77,15 @@ func (c *Ioctl) Write(address uint64, p []byte) error {
 	return nil
 }
 
-// Answer ends a request with a function of its struct.
+// Answer ends a request with a function of its struct. If that unmaps memory, the request may end after Answer returns.
 func Answer[T any](c *Ioctl, f func(args *T) error) {
 	args := new(T)
 	if err := c.Load(args); err != nil {
 		c.Return(0, err)
 		return
 	}
-	c.Finish(args, f(args))
+	err := f(args)
+	c.unmapping.finish(func() { c.Finish(args, err) })
 }
 
 type handler func(*Process, *Ioctl)

@@ -123,19 +123,21 @@ func (p *Process) account(b *Buffer, sign int64) {
 	}
 }
 
-func (p *Process) free(_ *Ioctl, args *abi.FreeMemory) error {
+func (p *Process) free(c *Ioctl, args *abi.FreeMemory) error {
 	a := p.allocations[args.Handle]
 	if a == nil {
 		return unix.EINVAL
 	}
 	if a.mapped != 0 {
-		p.Space.Unmap(&a.region, a.alias)
+		p.withdraw(c, &a.region, a.alias)
 	}
 	delete(p.allocations, args.Handle)
 	delete(p.cold, args.Handle)
-	p.account(a.buffer, -1)
-	a.buffer.release()
-	p.driver.sweepExports()
+	p.onceUnused(c, func() {
+		p.account(a.buffer, -1)
+		a.buffer.release()
+		p.driver.sweepExports()
+	})
 	return nil
 }
 
@@ -184,7 +186,7 @@ func (p *Process) unmapMemory(c *Ioctl, args *abi.MapMemory) error {
 		return err
 	}
 	if a.mapped != 0 && a.mapped&^devices == 0 {
-		p.Space.Unmap(&a.region, a.alias)
+		p.withdraw(c, &a.region, a.alias)
 	}
 	a.mapped, args.Done = a.mapped&^devices, args.Count
 	return nil

@@ -198,7 +198,11 @@ func (p *Process) fenced(c *Ioctl, args *abi.MapGEM, change func() error) error 
 	}
 	err := change()
 	if err == nil && timeline != nil {
-		ss.submit(timeline, args.Point)
+		p.onceUnused(c, func() {
+			ss.mu.Lock()
+			defer ss.mu.Unlock()
+			ss.submit(timeline, args.Point)
+		})
 	}
 	return err
 }

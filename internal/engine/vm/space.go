@@ -10,11 +10,15 @@ import (
 
 // Space is a set of regions. The zero value is empty and ready.
 type Space struct {
-	edit       sync.Mutex                // serialises changes to the two lists; readers take no lock
-	regions    atomic.Pointer[[]*Region] // sorted by Base; replaced whole
-	behind     atomic.Pointer[[]*Region] // see MapBehind; replaced whole
-	generation atomic.Uint64             // counts calls of Unmap
-	holds      sync.RWMutex              // read-locked by Hold; Unmap locks it to wait for the holders
+	edit        sync.Mutex                // serialises changes to the two lists; readers take no lock
+	regions     atomic.Pointer[[]*Region] // sorted by Base; replaced whole
+	behind      atomic.Pointer[[]*Region] // see MapBehind; replaced whole
+	withdrawals atomic.Uint64             // counts calls of Withdraw
+	generation  atomic.Uint64             // how many of those have been settled
+	holds       sync.RWMutex              // read-locked by Hold; Settle locks it to wait for the holders
+	// accesses is read-locked for one read or write. It is apart from holds, and locked after it, so that
+	// the poller and the driver can reach memory while Settle waits for a holder.
+	accesses sync.RWMutex
 }
 
 func (s *Space) all() []*Region { return load(&s.regions) }
@@ -76,15 +80,48 @@ func (s *Space) MapBehind(r *Region) {
 
 // Unmap removes regions. When it returns nothing uses their Host any longer.
 func (s *Space) Unmap(regions ...*Region) {
+	s.Withdraw(regions...)
+	s.Settle()
+}
+
+// Withdraw removes regions and does not wait. Their Host may be in use until the space has been settled.
+func (s *Space) Withdraw(regions ...*Region) {
 	s.edit.Lock()
+	defer s.edit.Unlock()
 	for _, list := range []*atomic.Pointer[[]*Region]{&s.regions, &s.behind} {
 		list.Store(new(slices.DeleteFunc(slices.Clone(load(list)), func(r *Region) bool { return slices.Contains(regions, r) })))
 	}
-	s.edit.Unlock()
+	s.withdrawals.Add(1)
+}
 
-	s.holds.Lock()
-	s.generation.Add(1)
-	s.holds.Unlock()
+// Settle waits until nothing uses the regions that have been withdrawn.
+func (s *Space) Settle() {
+	if !s.settled() {
+		s.holds.Lock()
+		s.startGeneration()
+	}
+}
+
+// TrySettle is Settle if that need not wait for a holder, and says whether it was.
+func (s *Space) TrySettle() bool {
+	if s.settled() {
+		return true
+	}
+	free := s.holds.TryLock()
+	if free {
+		s.startGeneration()
+	}
+	return free
+}
+
+func (s *Space) settled() bool { return s.withdrawals.Load() <= s.generation.Load() }
+
+// startGeneration unlocks holds, which the caller has locked.
+func (s *Space) startGeneration() {
+	defer s.holds.Unlock()
+	s.accesses.Lock()
+	defer s.accesses.Unlock()
+	s.generation.Store(s.withdrawals.Load())
 }
 
 // Hold implements Memory.
@@ -97,12 +134,16 @@ func (s *Space) Hold() (generation uint64) {
 func (s *Space) Release() { s.holds.RUnlock() }
 
 // Read fills p from addr, across regions if need be.
-func (s *Space) Read(addr uint64, p []byte) error { return Read(s, addr, p) }
+func (s *Space) Read(addr uint64, p []byte) error {
+	s.accesses.RLock()
+	defer s.accesses.RUnlock()
+	return s.Transfer(addr, p, false)
+}
 
 // Write stores p at addr, across regions if need be.
 func (s *Space) Write(addr uint64, p []byte) error {
-	s.Hold()
-	defer s.Release()
+	s.accesses.RLock()
+	defer s.accesses.RUnlock()
 	return s.Transfer(addr, p, true)
 }
 

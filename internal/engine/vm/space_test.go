@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"math/rand/v2"
+	"runtime"
 	"sync"
 	"testing"
 	"time"
@@ -185,4 +186,27 @@ func TestUnmapWaitsForHoldsAndStartsAGeneration(t *testing.T) {
 	if s.Hold() == before {
 		t.Error("the generation has not changed")
 	}
+}
+
+func TestWordsCanBeReachedWhileAnUnmapWaits(t *testing.T) {
+	r := hostRegion(8, 8)
+	s := mapped(t, r, hostRegion(16, 8))
+	s.Hold()
+	if s.Withdraw(r); s.Find(8) != nil || s.TrySettle() {
+		t.Fatal("the region is still there, or the space was settled while it was held")
+	}
+	var settling sync.WaitGroup
+	settling.Go(s.Settle)
+	for s.holds.TryRLock() { // until Settle waits
+		s.holds.RUnlock()
+		runtime.Gosched()
+	}
+	letGo := sync.OnceFunc(s.Release)
+	watchdog := time.AfterFunc(20*time.Second, letGo)
+	err := errors.Join(s.Write(16, []byte{5}), s.Add64(16, 2), s.Read(16, make([]byte, 8)))
+	if sum, _ := s.Load64(16); !watchdog.Stop() || sum != 7 || err != nil {
+		t.Errorf("the accesses waited for the holder, or gave %d and %v", sum, err)
+	}
+	letGo()
+	settling.Wait()
 }

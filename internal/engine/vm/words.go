@@ -8,7 +8,7 @@ import (
 
 // The accesses in this file are atomic if the word is aligned and in Host memory.
 
-// hostWord gives the address of such a word, or nil. The caller holds the space.
+// hostWord gives the address of such a word, or nil. The caller holds the space, or has locked its accesses.
 func (s *Space) hostWord(addr, size uint64, write bool) unsafe.Pointer {
 	r := s.Find(addr)
 	if r == nil || r.Remote != nil || write && r.ReadOnly || addr%size != 0 || r.Size-(addr-r.Base) < size {
@@ -19,8 +19,8 @@ func (s *Space) hostWord(addr, size uint64, write bool) unsafe.Pointer {
 
 // Load32 reads a 32-bit word.
 func (s *Space) Load32(addr uint64) (uint32, error) {
-	s.Hold()
-	defer s.Release()
+	s.accesses.RLock()
+	defer s.accesses.RUnlock()
 	if p := s.hostWord(addr, 4, false); p != nil {
 		return atomic.LoadUint32((*uint32)(p)), nil
 	}
@@ -31,8 +31,8 @@ func (s *Space) Load32(addr uint64) (uint32, error) {
 
 // Load64 reads a 64-bit word.
 func (s *Space) Load64(addr uint64) (uint64, error) {
-	s.Hold()
-	defer s.Release()
+	s.accesses.RLock()
+	defer s.accesses.RUnlock()
 	if p := s.hostWord(addr, 8, false); p != nil {
 		return atomic.LoadUint64((*uint64)(p)), nil
 	}
@@ -43,8 +43,8 @@ func (s *Space) Load64(addr uint64) (uint64, error) {
 
 // Store32 writes a 32-bit word.
 func (s *Space) Store32(addr uint64, v uint32) error {
-	s.Hold()
-	defer s.Release()
+	s.accesses.RLock()
+	defer s.accesses.RUnlock()
 	if p := s.hostWord(addr, 4, true); p != nil {
 		atomic.StoreUint32((*uint32)(p), v)
 		return nil
@@ -54,8 +54,8 @@ func (s *Space) Store32(addr uint64, v uint32) error {
 
 // Store64 writes a 64-bit word.
 func (s *Space) Store64(addr, v uint64) error {
-	s.Hold()
-	defer s.Release()
+	s.accesses.RLock()
+	defer s.accesses.RUnlock()
 	if p := s.hostWord(addr, 8, true); p != nil {
 		atomic.StoreUint64((*uint64)(p), v)
 		return nil
@@ -65,8 +65,8 @@ func (s *Space) Store64(addr, v uint64) error {
 
 // Add64 adds to a 64-bit word.
 func (s *Space) Add64(addr uint64, delta int64) error {
-	s.Hold()
-	defer s.Release()
+	s.accesses.RLock()
+	defer s.accesses.RUnlock()
 	_, err := s.Update(addr, 8, func(old uint64) uint64 { return old + uint64(delta) })
 	return err
 }
