@@ -2,60 +2,40 @@ package gpu
 
 import (
 	"context"
-	"errors"
 
 	"github.com/softwave-gpu/softwave/internal/binary/amdhsa"
 	"github.com/softwave-gpu/softwave/internal/engine"
 )
 
-// runAQL serves the ring until something fails. As the HSA specification allows,
-// a packet is taken once its header is valid, without regard to the doorbell.
-func (q *Queue) runAQL(ctx context.Context) (*engine.Dispatch, error) {
-	index, err := q.space.Load64(q.Ring.ReadIndex)
-	if err != nil {
-		return nil, err
+// slot is the address of a packet.
+func (q *Queue) slot(index uint64) uint64 { return q.Ring.Base + index*amdhsa.PacketSize%q.Ring.Size }
+
+// header gives a packet's first word, and says whether the packet can be taken. As the HSA
+// specification allows, that is once its header is valid, without regard to the doorbell.
+func (q *Queue) header(index uint64) (header uint32, submitted bool, err error) {
+	written, err := q.space.Load64(q.Ring.WriteIndex)
+	if err != nil || written <= index || q.paused.Load() {
+		return 0, false, err
 	}
-	slot := func() uint64 { return q.Ring.Base + index*amdhsa.PacketSize%q.Ring.Size }
-	submitted := func() (bool, error) {
-		written, err := q.space.Load64(q.Ring.WriteIndex)
-		if err != nil || written <= index || q.paused.Load() {
-			return false, err
+	header, err = q.space.Load32(q.slot(index))
+	return header, uint8(header) != amdhsa.PacketInvalid, err
+}
+
+// carryOut does what a packet asks. It gives the dispatch, if there is one.
+func (q *Queue) carryOut(ctx context.Context, packet *amdhsa.Packet, index uint64) (*engine.Dispatch, error) {
+	switch packet.Type() {
+	case amdhsa.PacketDispatch:
+		d, err := q.decodeDispatch(packet, q.slot(index), index)
+		if err == nil {
+			err = q.run(ctx, d)
 		}
-		header, err := q.space.Load32(slot())
-		return uint8(header) != amdhsa.PacketInvalid, err
+		return d, err
+	case amdhsa.PacketBarrierAnd, amdhsa.PacketBarrierOr:
+		return nil, q.barrier(ctx, packet)
+	case amdhsa.PacketVendor:
+		return nil, q.vendor(ctx, packet)
 	}
-	packet := new(amdhsa.Packet)
-	for ; ; index++ {
-		if err := q.await(ctx, submitted); err != nil {
-			return nil, err
-		}
-		if err := q.space.Read(slot(), packet[:]); err != nil {
-			return nil, err
-		}
-		start := Clock()
-		var d *engine.Dispatch
-		switch packet.Type() {
-		case amdhsa.PacketDispatch:
-			if d, err = q.decodeDispatch(packet, slot(), index); err == nil {
-				err = q.run(ctx, d)
-			}
-		case amdhsa.PacketBarrierAnd, amdhsa.PacketBarrierOr:
-			err = q.barrier(ctx, packet)
-		case amdhsa.PacketVendor:
-			err = q.vendor(ctx, packet)
-		default:
-			err = badPacket(BadPacket, "packet %d has type %d, which a GPU does not take", index, packet.Type())
-		}
-		if err != nil {
-			return d, err
-		}
-		// A kernel reads its packet, so the slot is given back only now.
-		err = errors.Join(q.space.Store32(slot(), amdhsa.PacketInvalid), q.space.Store64(q.Ring.ReadIndex, index+1),
-			q.complete(packet.Completion(), start))
-		if err != nil {
-			return nil, err
-		}
-	}
+	return nil, badPacket(BadPacket, "packet %d has type %d, which a GPU does not take", index, packet.Type())
 }
 
 func (q *Queue) decodeDispatch(packet *amdhsa.Packet, address, index uint64) (*engine.Dispatch, error) {

@@ -41,6 +41,8 @@ type Device struct {
 	EngineClock, MemoryClock ClockDomain
 	// Transfers, if set, is told what the copy engines do.
 	Transfers TransferObserver
+	// Serial makes each AQL packet wait for those before it, as if it had the barrier bit.
+	Serial bool
 
 	compute engine.Device
 	engine  *engine.Engine

@@ -40,9 +40,10 @@ type Poller struct {
 	rouse    chan struct{}
 }
 
+// waiter is a pair of functions that are called under Poller.mu. wake is called once, when ready is true.
 type waiter struct {
 	ready func() bool
-	woken chan struct{}
+	wake  func()
 }
 
 // NewPoller starts a poller, which runs until ctx ends.
@@ -73,6 +74,19 @@ func (p *Poller) endDoze() {
 	}
 }
 
+func (p *Poller) add(w *waiter) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.waiters = append(p.waiters, w)
+}
+
+// remove takes a waiter away, unless it has been woken. Neither of its functions is called afterwards.
+func (p *Poller) remove(w *waiter) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.waiters = slices.DeleteFunc(p.waiters, func(x *waiter) bool { return x == w })
+}
+
 func (p *Poller) wakeReady() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -81,7 +95,7 @@ func (p *Poller) wakeReady() bool {
 		if !w.ready() {
 			return false
 		}
-		close(w.woken)
+		w.wake()
 		return true
 	})
 	return len(p.waiters) < before
@@ -123,18 +137,15 @@ func (p *Poller) wait(ctx context.Context, ready func() bool) error {
 	if !p.wakeReady() && alone && p.spin(ready) {
 		return ctx.Err()
 	}
-	w := &waiter{ready, make(chan struct{})}
-	p.mu.Lock()
-	p.waiters = append(p.waiters, w)
-	p.mu.Unlock()
+	woken := make(chan struct{})
+	w := &waiter{ready, func() { close(woken) }}
+	p.add(w)
 	p.endDoze()
 	select {
-	case <-w.woken:
+	case <-woken:
 		p.lastWork.Store(int64(now()))
 	case <-ctx.Done():
-		p.mu.Lock()
-		p.waiters = slices.DeleteFunc(p.waiters, func(x *waiter) bool { return x == w })
-		p.mu.Unlock()
+		p.remove(w)
 	}
 	return ctx.Err()
 }

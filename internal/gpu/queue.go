@@ -33,7 +33,7 @@ type Ring struct {
 	SaveArea uint64
 }
 
-// Queue carries out the packets of one ring, in order.
+// Queue carries out the packets of one ring, and completes them in order.
 type Queue struct {
 	Device *Device
 	Ring   Ring

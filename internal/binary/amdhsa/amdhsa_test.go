@@ -108,6 +108,7 @@ func TestOffsetsOfTheHeaders(t *testing.T) {
 		"HSA_PACKET_TYPE_KERNEL_DISPATCH":                         PacketDispatch,
 		"HSA_PACKET_TYPE_BARRIER_AND":                             PacketBarrierAnd,
 		"HSA_PACKET_TYPE_BARRIER_OR":                              PacketBarrierOr,
+		"1 << HSA_PACKET_HEADER_BARRIER":                          HeaderBarrier,
 		"HSA_SIGNAL_CONDITION_LT":                                 int(Less),
 	} {
 		source += fmt.Sprintf("static_assert(%s == %d);\n", expression, value)

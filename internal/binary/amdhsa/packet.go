@@ -15,6 +15,9 @@ const (
 	PacketBarrierOr  = 5
 )
 
+// HeaderBarrier is the bit of a packet's first word that keeps it from starting until all before it are complete.
+const HeaderBarrier = 1 << 8
+
 // The formats of a vendor packet.
 const (
 	VendorPM4          = 1

@@ -86,6 +86,7 @@ func TestRuntime(t *testing.T) {
 			{name: "virtual_memory", only: hip63.name},
 			{name: "printf", output: "thread 70 1.25\n"},
 			{name: "groups_wait", flag: "--threads=1"},
+			{name: "any_order"}, {name: "any_order", flag: "--threads=1"},
 			{name: "late_leader"}, {name: "late_leader", flag: "--engine=interp"},
 			{name: "wide_values_stay_whole", flag: "--threads=2"}, {name: "wide_values_stay_whole", flag: "--engine=interp"},
 			{name: "out_of_memory", flag: small},

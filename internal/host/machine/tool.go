@@ -50,8 +50,10 @@ func (c *Config) engineOptions() engine.Options {
 
 func (c *Config) devices(eng *engine.Engine, poller *gpu.Poller) []*gpu.Device {
 	devices := gpu.NewDevices(c.Model, c.GPUs, eng, poller)
-	if len(c.Tools) > 0 {
-		for _, d := range devices {
+	for _, d := range devices {
+		// Tools take a queue for one line of work, and a seed promises one order.
+		d.Serial = len(c.Tools) > 0 || c.Engine.Seeded
+		if len(c.Tools) > 0 {
 			d.Transfers = transferObservers(c.Tools)
 		}
 	}

@@ -1,6 +1,7 @@
 // The features of the HIP runtime, a case each.
 #include <hip/hip_runtime.h>
 #include <hip/hip_cooperative_groups.h>
+#include <hip/hip_ext.h>
 #include <hip/hiprtc.h>
 #include <signal.h>
 #include <sys/wait.h>
@@ -537,6 +538,17 @@ CASE(threads) {
       expectLine(d, 1, 50 * t);
     });
   for (auto &t : threads) t.join();
+}
+
+__global__ void setFlag(int *flag) { __hip_atomic_store(flag, 1, __ATOMIC_RELEASE, __HIP_MEMORY_SCOPE_SYSTEM); }
+
+// A kernel waits for a later one in its own stream.
+CASE(any_order) {
+  int *flag = pinnedZero();
+  waitFor<<<1, 1>>>(flag, 1);
+  hipExtLaunchKernelGGL(setFlag, dim3(1), dim3(1), 0, 0, nullptr, nullptr, hipExtAnyOrderLaunch, flag);
+  OK(hipDeviceSynchronize());
+  EXPECT(*flag == 1);
 }
 
 CASE(sleeps_in_waits) {
