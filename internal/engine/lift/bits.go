@@ -36,7 +36,7 @@ func bitOperations(t table) {
 		t.binary("v_lshlrev"+s, k, count, k, shiftReversed(k, (*lifter).Shl))
 		t.binary("v_lshrrev"+s, k, count, k, shiftReversed(k, (*lifter).Shr))
 		t.binary("v_ashrrev_"+signed.name, k, count, signed, shiftReversed(k, (*lifter).Sar))
-		t.binary("v_cndmask"+s, k, k, k, func(l *lifter, a, b value) value { return l.Select(l.condition(&l.in.Src[2]), b, a) })
+		t.binary("v_cndmask"+s, k, k, k, func(l *lifter, a, b value) value { return l.selected(l.condition(&l.in.Src[2]), b, a) })
 		t.ternary(named("v_bitop3 v_bitop2", s), k, k, k, k, func(l *lifter, a, b, c value) value { return l.truthTable(l.in.Bitop3, a, b, c) })
 		t.def("v_swap"+s, func(l *lifter) { l.swap(k) })
 	}

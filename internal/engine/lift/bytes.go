@@ -1,8 +1,6 @@
 package lift
 
 import (
-	"math"
-
 	"github.com/softwave-gpu/softwave/internal/engine/guess"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
 )
@@ -18,7 +16,7 @@ func permuteBytes(l *lifter, hi, lo, selector value) value {
 	selector = l.speculated(guess.Operand, selector)
 	// A set of bytes has the top bit of each.
 	atLeast := func(n uint32) value {
-		if mayBeSet(selector, 4)&0xf8f8f8f8 == 0 {
+		if mayBeSet(selector)&0xf8f8f8f8 == 0 {
 			return l.Int(0)
 		}
 		return l.And(l.Or(l.Add(l.And(selector, each(0x7f)), each(0x80-n)), selector), each(ir.NoByte))
@@ -34,22 +32,6 @@ func permuteBytes(l *lifter, hi, lo, selector value) value {
 	signs := l.Or(l.PickBytes(lo, l.Int(0x80800301)), l.PickBytes(hi, l.Int(0x03018080)))
 	signs = pick(spread(l.And(signs, each(0x80))), l.Or(not(atLeast(8)), atLeast(12)))
 	return l.Or(l.Or(bytes, signs), spread(atLeast(13)))
-}
-
-// mayBeSet has every bit that an I32 may have, and perhaps more.
-func mayBeSet(v value, depth int) uint32 {
-	switch x := v.Args; {
-	case v.Op == ir.Const:
-		return uint32(v.Imm)
-	case depth == 0:
-	case v.Op == ir.And:
-		return mayBeSet(x[0], depth-1) & mayBeSet(x[1], depth-1)
-	case v.Op == ir.Or:
-		return mayBeSet(x[0], depth-1) | mayBeSet(x[1], depth-1)
-	case v.Op == ir.Shr && x[1].Op == ir.Const:
-		return mayBeSet(x[0], depth-1) >> (x[1].Imm % 32)
-	}
-	return math.MaxUint32
 }
 
 // differences adds to sum the absolute differences of the fields of a and b.

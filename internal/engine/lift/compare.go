@@ -1,6 +1,8 @@
 package lift
 
 import (
+	"math"
+
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine/guess"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
@@ -71,10 +73,15 @@ func comparisons(t table) {
 // are the two kinds of NaN, then from minus infinity up to plus infinity.
 func (l *lifter) inClass(k kind, x, set value) value {
 	f, drop := k.format, uint64(0)
+	if set = l.speculated(guess.Operand, set); set.Op == ir.Const && k != f16 {
+		if member := l.inCommonClasses(x, set.Imm&0x3ff); member != nil {
+			return member
+		}
+	}
 	if x.Type == ir.I64 {
 		x, drop = l.Or(l.Hi(x), l.MinU(l.Lo(x), l.Int(1))), 32
 	}
-	if set = l.speculated(guess.Operand, set); set.Op == ir.Const {
+	if set.Op == ir.Const {
 		return l.inKnownClasses(f, drop, x, uint32(set.Imm))
 	}
 	at := func(c uint64) value { return l.Int(uint32(c >> drop)) }
@@ -86,6 +93,28 @@ func (l *lifter) inClass(k kind, x, set value) value {
 	class := l.Select(l.Eq(x, magnitude), l.Add(rank, l.Int(6)), l.Sub(l.Int(5), rank))
 	class = l.Select(above(f.Infinity()), l.Add(below(f.Infinity()|f.Quiet()), l.Int(1)), class)
 	return l.negative(l.Shl(l.Shr(set, class), l.Int(31)))
+}
+
+// inCommonClasses is inClass for the sets that comparisons of an f32 or f64 tell apart, and nil for others.
+func (l *lifter) inCommonClasses(x value, set uint64) value {
+	const nans, zeros, infinities, finite = 0x3, 0x60, 0x204, 0x1f8
+	var unordered ir.Relation
+	if set&nans == nans {
+		set, unordered = set&^nans, ir.Unordered
+	}
+	switch infinity := math.Inf(1); set {
+	case 0:
+		return l.FCmp(unordered, x, x)
+	case zeros:
+		return l.is(x, ir.Equal|unordered, 0)
+	case infinities:
+		return l.is(l.abs(x), ir.Equal|unordered, infinity)
+	case finite:
+		return l.is(l.abs(x), ir.Less|unordered, infinity)
+	case zeroOrInfinity:
+		return l.Or(l.is(x, ir.Equal|unordered, 0), l.is(x, ir.Equal, infinity))
+	}
+	return nil
 }
 
 // inKnownClasses is inClass for a constant set, of a float that has lost some low bits.

@@ -23,10 +23,29 @@ func (l *lifter) toInteger(k kind, v value) value {
 		}
 		return n
 	}
+	if low := l.FloatToInt(v); l.usually(l.LtS(l.Bool(true), low)) {
+		return low
+	}
+	return l.And(l.Or(l.toUnsigned(v), l.is(v, ir.Greater|ir.Equal, 1<<32)), l.is(v, ir.Greater, 0))
+}
+
+// toUnsigned truncates a float that is in the range of a u32.
+func (l *lifter) toUnsigned(v value) value {
 	// Past the signed range the first conversion gives just the top bit.
 	low := l.FloatToInt(v)
-	n := l.Or(low, l.And(l.FloatToInt(l.FSub(v, l.like(v, 1<<31))), l.negative(low)))
-	return l.And(l.Or(n, l.is(v, ir.Greater|ir.Equal, 1<<32)), l.is(v, ir.Greater, 0))
+	return l.Or(low, l.And(l.FloatToInt(l.FSub(v, l.like(v, 1<<31))), l.negative(low)))
+}
+
+// unsaturated is the plain conversion within a signed result of toInteger, or else the I32 itself.
+// The two agree unless the conversion gives the least integer.
+func (l *lifter) unsaturated(n value) value {
+	if n.Op != ir.AndNot || n.Args[1].Op != ir.FCmp {
+		return n
+	}
+	if v := n.Args[1].Args[0]; n == l.toInteger(i32, v) {
+		return l.FloatToInt(v)
+	}
+	return n
 }
 
 // saturatingNaN is n, unless the f32 that it came from is a NaN. That gives the end of the range with its sign.
@@ -42,8 +61,11 @@ func (l *lifter) fromInteger(to, from kind, n value) value {
 	if from.bits == 32 && to == f32 && l.rounding(to) != ir.Nearest {
 		return l.fromDouble(l.fromInteger(f64, from, n))
 	}
-	if from != u32 {
+	switch {
+	case from != u32 || mayBeSet(n)>>31 == 0:
 		return l.IntToFloat(t, n)
+	case to == f64:
+		return l.FAdd(l.IntToFloat(t, l.Xor(n, l.Int(1<<31))), l.Float(t, 1<<31))
 	}
 	return l.FMA(l.IntToFloat(t, l.Shr(n, l.Int(16))), l.Float(t, 1<<16), l.IntToFloat(t, l.And(n, l.Int(0xffff))))
 }
@@ -108,10 +130,10 @@ func packingConversions(t table) {
 		return v
 	})
 	pair("v_pack_b32_f16", f16.encoded(), func(l *lifter, v value) value {
-		if l.flushesInput(f16) || l.flushesOutput(f16) {
+		if v = l.lowHalf(v); l.flushesInput(f16) || l.flushesOutput(f16) {
 			v = l.flush(v, f16.format)
 		}
-		if l.ieee() || !l.arch.Has(isa.IEEEMode) {
+		if v.Op != ir.ToHalf && (l.ieee() || !l.arch.Has(isa.IEEEMode)) {
 			isNaN := l.LtS(l.Int(uint32(f16.format.Infinity())), l.field(v, 0, 15, false))
 			v = l.Or(v, l.And(isNaN, l.Int(uint32(f16.format.Quiet()))))
 		}

@@ -67,8 +67,11 @@ func (l *lifter) decodeFloat(v value, k kind) value {
 func (l *lifter) widened(v value, k kind) value {
 	switch k.format {
 	case softfloat.F16:
-		return l.FromHalf(v)
+		return l.FromHalf(l.lowHalf(v))
 	case softfloat.BF16:
+		if v = l.lowHalf(v); v.Op == ir.Shr && v.Args[1].IsConst(16) {
+			return l.And(v.Args[0], l.Int(0xffff0000))
+		}
 		return l.Shl(v, l.Int(16))
 	}
 	return v
@@ -175,14 +178,24 @@ func (l *lifter) toOdd(sum, lost value) value {
 	return l.Select(l.is(lost, ir.Less|ir.Greater, 0), l.Or(l.Add(sum, inward), l.Int(1)), sum)
 }
 
-// signalling says whether v is, or was widened from, a signalling NaN.
-func (l *lifter) signalling(v value) value {
-	encoded, f := v, v.Type.Format()
-	switch {
-	case v.Op == ir.FromHalf && v.Args[0].Op != ir.ToHalf:
-		encoded, f = v.Args[0], softfloat.F16
-	case v.Op.Quiets(), l.quiet[v]:
-		return l.Bool(false)
+// isQuiet says that a float is surely no signalling NaN.
+func (l *lifter) isQuiet(v value) bool {
+	_, isNumber := knownNumber(v)
+	return isNumber || v.Op.Quiets() && v.Op != ir.FloatToInt || l.quiet[v]
+}
+
+// canonical is a float, made quiet if it is a NaN. Adding -0 changes nothing else.
+func (l *lifter) canonical(v value) value {
+	if l.isQuiet(v) {
+		return v
 	}
-	return l.And(l.IsNaN(v), l.Eq(l.And(encoded, l.Const(v.Type, f.Quiet())), l.Const(v.Type, 0)))
+	return l.FAdd(v, l.signBit(v))
+}
+
+// unlessSignalling gives v made quiet where it is, or was widened from, a signalling NaN, and another value elsewhere.
+func (l *lifter) unlessSignalling(v, otherwise value) value {
+	if v.Op == ir.FromHalf && v.Args[0].Op != ir.ToHalf {
+		return l.Select(l.And(l.IsNaN(v), l.Eq(l.And(v.Args[0], l.Int(uint32(softfloat.F16.Quiet()))), l.Int(0))), v, otherwise)
+	}
+	return l.Select(l.Eq(l.canonical(v), v), otherwise, l.canonical(v))
 }

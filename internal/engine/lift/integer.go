@@ -193,7 +193,12 @@ func integerProducts(t table) {
 	t.ternary("v_mad_u32", u32, u32, u32, u32, then((*lifter).Mul, (*lifter).Add))
 	for sign, kinds := range map[string][3]kind{"u": {u16, u32, u64}, "i": {i16, i32, i64}} {
 		short, k, long := kinds[0], kinds[1], kinds[2]
-		low24 := func(l *lifter, v value) value { return l.field(v, 0, 24, k.signed) }
+		low24 := func(l *lifter, v value) value {
+			if possible := mayBeSet(v); possible < 1<<23 || possible < 1<<24 && !k.signed {
+				return v
+			}
+			return l.field(v, 0, 24, k.signed)
+		}
 		from24 := "_" + k.name + "_" + sign + "24"
 		t.binary(named("v_mul_hi s_mul_hi", "_"+k.name), k, k, k, func(l *lifter, a, b value) value { return l.Hi(l.mulWide(k, a, b)) })
 		t.binary("v_mul"+from24, k, k, k, func(l *lifter, a, b value) value { return l.mad(k, low24(l, a), low24(l, b), l.Int(0)) })

@@ -257,16 +257,22 @@ func sharedPermutes(t table) {
 	t.def("ds_bpermute_fi_b32", func(l *lifter) { l.write(&l.in.Dst, l.Shuffle(l.whole(&l.in.Data, 1, 0), l.permutedLane())) })
 	t.def("ds_permute_b32", func(l *lifter) {
 		l.everyLane = true
-		l.write(&l.in.Dst, l.WaveCall(1, pushToLanes, l.dword(&l.in.Data, 1, 0), l.permutedLane(), l.Unballot(l.exec()))...)
+		from := l.sender(l.speculatedLanes(l.permutedLane()))
+		l.write(&l.in.Dst, l.AndNot(l.Shuffle(l.dword(&l.in.Data, 1, 0), from), l.negative(from)))
 	})
 }
 
-func pushToLanes(in, out [][]uint32) {
-	data, to, active := in[0], in[1], in[2]
-	clear(out[0])
-	for lane, v := range data {
-		if active[lane] != 0 {
-			out[0][int(to[lane])%len(data)] = v
+// sender is, for each lane, the last active lane that names it, or a negative number if none does.
+func (l *lifter) sender(to value) value {
+	from := l.Bool(true)
+	for i, half := range []func(value) value{l.Lo, l.Hi}[:l.Lanes/32] {
+		// Each lane starts with all senders, and drops those that name a lane with another bit.
+		senders := half(l.exec())
+		for bit := 1; bit < l.Lanes; bit *= 2 {
+			lacking := half(l.Ballot(l.Eq(l.And(to, l.Int(uint32(bit))), l.Int(0))))
+			senders = l.And(senders, l.Xor(lacking, l.laneSet(func(lane int) bool { return lane&bit != 0 })))
 		}
+		from = l.Select(l.Eq(senders, l.Int(0)), from, l.Sub(l.Int(uint32(32*i+31)), l.Count(ir.LeadingZeros, senders)))
 	}
+	return from
 }

@@ -55,34 +55,43 @@ func (l *lifter) scaleOf(exponent value) value {
 	return l.Or(l.MaxU(l.Shl(exponent, l.Int(23)), l.Int(smallest)), l.And(l.Eq(exponent, l.Int(255)), l.Int(quiet)))
 }
 
-// toNarrow rounds v / scale, two f32, to a format: to nearest or, if there is a
-// random number, away from zero as often as the value is near to that.
+// toNarrow rounds an f32, divided by a power of two, to a format: to nearest or,
+// if there is a random number, away from zero as often as the value is near to that.
 func (l *lifter) toNarrow(f *softfloat.Format, v, scale, random value) value {
-	saturates, stochastic := l.mode()&modeHalfSaturates != 0 || l.in.Clamp, random != nil
-	if stochastic {
-		l.bound = "one of the two nearest values"
-	} else {
-		random = l.Int(0)
+	sign := l.And(l.Shr(v, l.Int(uint32(32-f.Bits()))), l.Int(uint32(f.Sign())))
+	x := l.abs(v)
+	if scale != l.one() {
+		x = l.FMul(x, l.FDiv(l.one(), scale))
 	}
-	largest := f.Value(f.Largest())
-	return l.Call(ir.I32, func(v, scale, random uint64) uint64 {
-		x := softfloat.F32.Value(v) / softfloat.F32.Value(scale)
-		if math.Abs(x) > largest && !math.IsInf(x, 0) && saturates {
-			x = math.Copysign(largest, x)
-		}
-		if !stochastic || math.IsInf(x, 0) || math.IsNaN(x) {
-			return f.Round(x, softfloat.Nearest)
-		}
-		_, exponent := math.Frexp(x)
-		step := math.Ldexp(1, max(exponent-1, 1-f.Bias)-int(f.FractionBits))
-		if x == 0 {
-			step = 0
-		}
-		if x += math.Copysign(step*float64(random)/(1<<32), x); math.Abs(x) >= largest+step {
-			return f.Round(x, softfloat.Nearest)
-		}
-		return f.Round(x, softfloat.TowardZero)
-	}, v, scale, random)
+	// The result counts units in the last place from a power of two: that below x, or the least normal number.
+	least, dropped := l.like(x, math.Ldexp(1, 1-f.Bias)), uint32(23-f.FractionBits)
+	power := l.MaxU(l.And(x, l.like(x, math.Inf(1))), least)
+	var units value
+	if random == nil { // adding a number whose last place is one unit does the rounding
+		shifter := l.Add(power, l.Int(dropped<<23))
+		units = l.Sub(l.FAdd(x, shifter), shifter)
+	} else {
+		l.bound = "one of the two nearest values"
+		exact := l.FMul(l.FDiv(x, power), l.like(x, math.Ldexp(1, int(f.FractionBits))))
+		rest := l.FMul(l.FSub(exact, l.FRound(exact, ir.Down)), l.like(x, 1<<32))
+		units = l.Sub(l.FloatToInt(exact), l.LtU(l.Not(random), l.toUnsigned(rest)))
+	}
+	code := l.Add(l.Shr(l.Sub(power, least), l.Int(dropped)), units)
+
+	// The code after the largest number's is infinity or NaN, if the format has one.
+	most := l.Int(uint32(f.Largest()))
+	switch {
+	case f.Specials == softfloat.FiniteOnly:
+	case l.mode()&modeHalfSaturates != 0 || l.in.Clamp:
+		most = l.Sub(most, l.Eq(l.abs(v), l.like(v, math.Inf(1))))
+	default:
+		most = l.Add(most, l.Int(1))
+	}
+	code = l.Select(l.is(x, ir.Less, math.Ldexp(1, math.Ilogb(f.Value(f.Largest()))+1)), l.MinU(code, most), most)
+	if f.Specials == softfloat.SignNaN {
+		sign = l.And(sign, l.NonZero(code))
+	}
+	return l.Select(l.IsNaN(x), l.Int(uint32(f.NaN())), l.Or(code, sign))
 }
 
 // intoPart replaces one of the equal parts of the destination.

@@ -92,6 +92,7 @@ func packedArithmetic(t table) {
 	t.packedBinary("lshlrev", b16, shiftReversed(b16, (*lifter).Shl))
 	t.packedBinary("lshrrev", b16, shiftReversed(b16, (*lifter).Shr))
 	t.packedBinary("ashrrev", i16, shiftReversed(i16, (*lifter).Sar))
+	packedOnDwords(t)
 	for _, k := range []kind{f16, bf16, f32} {
 		t.packedBinary("add", k, of(k, (*lifter).fadd))
 		t.packedBinary("mul", k, of(k, (*lifter).fmul))

@@ -30,24 +30,27 @@ func (l *lifter) loadTransposed(at location, x transposition) {
 		at.inRange = l.laneSet(func(lane int) bool { return lane < 32 })
 	}
 	l.everyLane = true
-	l.write(&l.in.Dst, l.WaveCall(results, func(in, out [][]uint32) {
-		for i := range out {
-			clear(out[i])
-		}
-		for lane := range out[0] {
-			for to := range 32 * results {
-				bit := lane%x.picks*x.width + to%x.width
-				out[to/32][lane] |= in[bit/32][x.from(lane, to/x.width)] >> (bit % 32) & 1 << (to % 32)
+	loaded, elements := l.load(at, 4, x.dwords), make([]value, 32*results/x.width)
+	first := func(lane int) int { return lane % x.picks * x.width }
+	shift := l.Table(func(lane int) uint32 { return uint32(first(lane) % 32) })
+	for n := range elements {
+		from := l.Table(func(lane int) uint32 { return uint32(x.from(lane, n)) })
+		// holding is the dword that has a bit of the element, for each lane.
+		holding := func(bit int) value {
+			v := l.Shuffle(loaded[0], from)
+			for i := 1; i < x.dwords; i++ {
+				v = l.Select(l.laneSet(func(lane int) bool { return (first(lane)+bit)/32 == i }), l.Shuffle(loaded[i], from), v)
 			}
+			return v
 		}
-	}, l.splats(l.load(at, 4, x.dwords))...)...)
-}
-
-func (l *lifter) splats(values []value) []value {
-	for i, v := range values {
-		values[i] = l.Splat(v)
+		low, high := holding(0), holding(x.width-1)
+		v := l.Shr(low, shift)
+		if high != low {
+			v = l.funnel(high, low, shift)
+		}
+		elements[n] = l.field(v, 0, uint32(x.width), false)
 	}
-	return values
+	l.write(&l.in.Dst, l.packFields(elements, uint32(x.width))...)
 }
 
 func transposingLoads(t table) {

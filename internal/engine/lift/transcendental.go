@@ -15,39 +15,45 @@ import (
 func init() { family(transcendentals) }
 
 func transcendentals(t table) {
-	define := func(names, bound string, flushes bool, f func(*lifter, value) value) {
+	// These take f32 subnormals for zeros.
+	flushing := func(f func(*lifter, value) value) func(*lifter, kind, value) value {
+		return func(l *lifter, k kind, a value) value {
+			if k == f32 {
+				a = l.flushedOperand(a)
+			}
+			return f(l, a)
+		}
+	}
+	define := func(names, bound string, f func(*lifter, kind, value) value) {
 		for _, k := range []kind{f16, bf16, f32, f64} {
 			s := "_" + k.name
 			t.unary(prefixed("v_", named(names, s))+" "+prefixed("v_s_", named(names, s)), k, k, func(l *lifter, a value) value {
 				if l.bound = bound; k.bits == 16 {
 					l.bound = "1 ULP"
 				}
-				if k == f32 && flushes {
-					a = l.flush(a, k.format)
-				}
-				return f(l, a)
+				return f(l, k, a)
 			})
 		}
 	}
-	define("rcp rcp_iflag", "0.5 ULP", true, (*lifter).reciprocal)
-	define("sqrt", "0.5 ULP", true, (*lifter).FSqrt)
-	define("rsq", "1.5 ULP", true, func(l *lifter, a value) value { return l.FDiv(l.like(a, 1), l.FSqrt(a)) })
-	define("exp exp_legacy", "1 ULP", false, (*lifter).exp2)
-	define("log log_legacy", "1 ULP", true, (*lifter).log2)
-	define("sin", "1 ULP", false, func(l *lifter, a value) value {
+	define("rcp rcp_iflag", "0.5 ULP", flushing((*lifter).reciprocal))
+	define("sqrt", "0.5 ULP", flushing((*lifter).FSqrt))
+	define("rsq", "1.5 ULP", (*lifter).inverseRoot)
+	define("exp exp_legacy", "1 ULP", (*lifter).exp2)
+	define("log log_legacy", "1 ULP", (*lifter).log2)
+	define("sin", "1 ULP", func(l *lifter, _ kind, a value) value {
 		return l.Select(l.is(a, ir.Equal, 0), a, l.sineOfTurns(l.partOfTurn(a)))
 	})
-	define("cos", "1 ULP", false, func(l *lifter, a value) value {
+	define("cos", "1 ULP", func(l *lifter, _ kind, a value) value {
 		turn := l.partOfTurn(a)
 		return l.sineOfTurns(l.FSub(l.like(turn, 0.25), l.Select(l.IsNaN(turn), turn, l.abs(turn))))
 	})
-	define("tanh", "1 ULP", false, (*lifter).tanh)
+	define("tanh", "1 ULP", (*lifter).tanh)
 	t.binary("v_trig_preop_f64", f64, f64, u32, func(l *lifter, a, n value) value { return l.Call(ir.I64, segmentOfTwoOverPi, a, n) })
 }
 
 func (l *lifter) reciprocal(a value) value {
 	v := l.FDiv(l.like(a, 1), a)
-	if a.Type == ir.I32 {
+	if a.Type == ir.I32 && a.Op != ir.IntToFloat && a.Op != ir.FromHalf && a.Op != ir.FSqrt { // which are too small to give a subnormal
 		return l.flush(v, f32.format)
 	}
 	return v
@@ -71,25 +77,53 @@ func taylor(x float64, n int) float64 {
 	return term
 }
 
-func (l *lifter) exp2(x value) value {
-	whole := l.FRound(x, ir.Nearest)
-	near := l.polynomial(l.FSub(x, whole), 7, func(i int) float64 { return taylor(math.Ln2, i) })
-	v := l.Add(near, l.Shl(l.FloatToInt(whole), l.Int(23)))
-	v = l.AndNot(v, l.is(x, ir.Less, -126))
+// fitted is a polynomial with given coefficients, the lowest first. Those here have the least largest relative error.
+func (l *lifter) fitted(x value, coefficients ...float64) value {
+	return l.polynomial(x, len(coefficients)-1, func(i int) float64 { return coefficients[i] })
+}
+
+// ofPositive is v, a function of a positive normal f32. Zeros and subnormals give one
+// value, infinity another, and negative numbers a NaN.
+func (l *lifter) ofPositive(x, v, atZero value, atInfinity float64) value {
+	const leastNormal, infinity = 1 << 23, 0xff << 23
+	ordinary := l.LeU(l.Sub(x, l.Int(leastNormal)), l.Int(infinity-leastNormal-1))
+	if l.usually(ordinary) {
+		return v
+	}
+	other := l.Select(l.is(x, ir.Less, 0), l.Const(ir.I32, f32.format.NaN()), l.Select(l.IsNaN(x), l.quieted(x), l.like(x, atInfinity)))
+	return l.Select(ordinary, v, l.Select(l.is(l.abs(x), ir.Less, 0x1p-126), atZero, other))
+}
+
+// inverseRoot avoids the host's divider for an f32: a root and a quotient take it several times as long as this.
+func (l *lifter) inverseRoot(k kind, x value) value {
+	if k != f32 {
+		return l.FDiv(l.like(x, 1), l.FSqrt(x))
+	}
+	// Halving the bits halves the exponent. That gives a y for which x*y*y lies between 3/4 and 27/32.
+	y := l.Sub(l.Int(0x5f200000), l.Shr(x, l.Int(1)))
+	y = l.FMul(y, l.fitted(l.FMul(l.FMul(x, y), y), 2.10235524, -1.76092887, 0.663152993))
+	y = l.FMA(l.FMA(l.FMul(x, y), y, l.like(x, -1)), l.FMul(y, l.like(x, -0.5)), y)
+	return l.ofPositive(x, y, l.withSign(l.like(x, math.Inf(1)), x), 0)
+}
+
+func (l *lifter) exp2(_ kind, x value) value {
+	// Adding this rounds x to an integer, which is then in the low bits.
+	shifter := l.like(x, 3<<22)
+	whole := l.FAdd(x, shifter)
+	near := l.fitted(l.FSub(x, l.FSub(whole, shifter)), 1, 0.693147182, 0.240226477, 0.0555035956, 0.00961850025, 0.00133909739, 0.000153289337)
+	v := l.AndNot(l.Add(near, l.Shl(whole, l.Int(23))), l.is(x, ir.Less, -126))
 	// The sum is infinity, or x if that is a NaN.
 	return l.Select(l.is(x, ir.Less, 128), v, l.FAdd(x, l.like(x, math.Inf(1))))
 }
 
-func (l *lifter) log2(x value) value {
-	// x is m * 2^e, with m within a factor of the root of two of 1.
+func (l *lifter) log2(_ kind, x value) value {
+	// x is (1 + f) * 2^e, with 1 + f within a factor of the root of two of 1.
 	e := l.Sar(l.Sub(x, l.like(x, math.Sqrt2/2)), l.Int(23))
-	m := l.Widen(l.Sub(x, l.Shl(e, l.Int(23))))
-	s := l.FDiv(l.FSub(m, l.like(m, 1)), l.FAdd(m, l.like(m, 1)))
-	series := l.polynomial(l.FMul(s, s), 5, func(i int) float64 { return 2 / math.Ln2 / float64(2*i+1) })
-	v := l.Narrow(l.FMA(s, series, l.IntToFloat(ir.I64, e)))
-	// The root is infinity for infinity, and NaN for what has no logarithm.
-	ordinary := l.And(l.is(x, ir.Greater, 0), l.is(x, ir.Less, math.Inf(1)))
-	return l.Select(l.is(x, ir.Equal, 0), l.like(x, math.Inf(-1)), l.Select(ordinary, v, l.FSqrt(x)))
+	f := l.FSub(l.Sub(x, l.Shl(e, l.Int(23))), l.like(x, 1))
+	rest := l.fitted(f, 2.01707682e-08, -0.721347511, 0.480897933, -0.360674471, 0.2885741, -0.240458369,
+		0.205072463, -0.179022864, 0.171963051, -0.168513715, 0.0966509208)
+	v := l.FAdd(l.FMA(f, l.like(x, math.Log2E), l.FMul(f, rest)), l.IntToFloat(ir.I32, e))
+	return l.ofPositive(x, v, l.like(x, math.Inf(-1)), math.Inf(1))
 }
 
 // partOfTurn is an f32 less the nearest integer, as an f64.
@@ -102,7 +136,7 @@ func (l *lifter) sineOfTurns(x value) value {
 	return l.Narrow(l.FMul(x, series))
 }
 
-func (l *lifter) tanh(x value) value {
+func (l *lifter) tanh(_ kind, x value) value {
 	// e^(2x) - 1 from a series at x/32 and six doublings, which lose nothing near zero.
 	y := l.Widen(l.Select(l.is(l.abs(x), ir.Greater, 10), l.like(x, 10), l.abs(x)))
 	e := l.FMul(y, l.polynomial(y, 9, func(i int) float64 { return taylor(1.0/32, i+1) }))
