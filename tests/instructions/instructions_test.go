@@ -46,7 +46,7 @@ func TestInstructions(t *testing.T) {
 		for _, lanes := range arch.WaveSizes() {
 			t.Run(fmt.Sprintf("%v-%d", arch, lanes), func(t *testing.T) {
 				t.Parallel()
-				r := newRig(t, isa.Target{Arch: arch, Lanes: lanes})
+				r := newRig(t, isa.Target{Arch: arch, Lanes: lanes}, engine.Options{})
 				r.runScenarios()
 				var unchecked []string
 				var all, refused int

@@ -150,7 +150,7 @@ type rig struct {
 	failures                       map[string]bool
 }
 
-func newRig(t *testing.T, target isa.Target) *rig {
+func newRig(t *testing.T, target isa.Target, options engine.Options) *rig {
 	r := &rig{
 		T: t, Target: target, random: rand.New(rand.NewPCG(uint64(target.Arch), uint64(target.Lanes))),
 		engines: map[string]*launch.Program{}, checked: map[string]bool{}, failures: map[string]bool{},
@@ -169,7 +169,8 @@ func newRig(t *testing.T, target isa.Target) *rig {
 	r.must(err)
 	m, _ := model.Named(target.Arch.String())
 	for _, backend := range testkit.Engines() {
-		eng, err := engine.New(engine.Options{Backend: backend, Threads: 1})
+		options.Backend, options.Threads = backend, 1
+		eng, err := engine.New(options)
 		r.must(err)
 		t.Cleanup(eng.Close)
 		p, err := launch.Load(eng, m, object)
