@@ -14,6 +14,9 @@ func (l *lifter) byteOf(v value, i uint32) value { return l.field(v, 8*i, 8, fal
 func permuteBytes(l *lifter, hi, lo, selector value) value {
 	each := func(b uint32) value { return l.Int(b * 0x01010101) }
 	selector = l.speculated(guess.Operand, selector)
+	if v := l.pickedHalves(hi, lo, selector); v != nil {
+		return v
+	}
 	// A set of bytes has the top bit of each.
 	atLeast := func(n uint32) value {
 		if mayBeSet(selector)&0xf8f8f8f8 == 0 {
@@ -32,6 +35,23 @@ func permuteBytes(l *lifter, hi, lo, selector value) value {
 	signs := l.Or(l.PickBytes(lo, l.Int(0x80800301)), l.PickBytes(hi, l.Int(0x03018080)))
 	signs = pick(spread(l.And(signs, each(0x80))), l.Or(not(atLeast(8)), atLeast(12)))
 	return l.Or(l.Or(bytes, signs), spread(atLeast(13)))
+}
+
+// pickedHalves is permuteBytes for a constant that picks a whole half of each source, as compilers
+// do to pack 16-bit values. Later instructions can then find the halves again. It is nil for other selectors.
+func (l *lifter) pickedHalves(hi, lo, selector value) value {
+	const whole, either = 0x05040100, 0x02020202
+	picks := uint32(selector.Imm)
+	if selector.Op != ir.Const || picks&^either != whole || picks>>8&0x00020002 != picks&0x00020002 {
+		return nil
+	}
+	if picks&2 != 0 {
+		lo = l.Shr(lo, l.Int(16))
+	}
+	if picks>>16&2 == 0 {
+		hi = l.Shl(l.lowHalf(hi), l.Int(16))
+	}
+	return l.Or(l.masked(l.lowHalf(lo), 0xffff), l.masked(hi, 0xffff0000))
 }
 
 // differences adds to sum the absolute differences of the fields of a and b.

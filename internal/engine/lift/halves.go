@@ -75,7 +75,7 @@ func shiftOfHalves(shift func(l *lifter, v value, count uint32) value) binaryFun
 		if low == high {
 			return low
 		}
-		return l.Or(l.And(low, l.Int(0xffff)), l.And(high, l.Int(0xffff0000)))
+		return l.Or(l.masked(low, 0xffff), l.masked(high, 0xffff0000))
 	}
 }
 
@@ -90,7 +90,9 @@ func packedOnDwords(t table) {
 	t.onDwords("min_i16", extremeOfHalves((*lifter).MinS))
 	t.onDwords("max_i16", extremeOfHalves((*lifter).MaxS))
 	t.onDwords("ashrrev_i16", shiftOfHalves((*lifter).SarHalves))
-	t.onDwords("lshrrev_b16", shiftOfHalves(func(l *lifter, v value, count uint32) value { return l.fieldOfHalves(v, count, 16-count, false) }))
+	t.onDwords("lshrrev_b16", shiftOfHalves(func(l *lifter, v value, count uint32) value {
+		return l.masked(l.Shr(v, l.Int(count)), 0xffff>>count*0x10001)
+	}))
 	t.onDwords("lshlrev_b16", shiftOfHalves(func(l *lifter, v value, count uint32) value {
 		return l.masked(l.Shl(v, l.Int(count)), 0xffff<<count&0xffff*0x10001)
 	}))
