@@ -136,10 +136,7 @@ func (l *lifter) usually(c value) bool {
 	if c.Op == ir.Const || !l.guessing() {
 		return c.IsConst(math.MaxUint32)
 	}
-	failing, known := l.tracer.Uniform(l.AndNot(l.exec(), l.Ballot(c)))
-	if !known || !l.tracer.Steady(l.pc, guess.Operand, min(failing, 1)) || failing != 0 {
-		return false
-	}
-	l.Require(l.Or(c, l.Not(l.Unballot(l.exec()))))
-	return true
+	holds := l.Or(l.Ballot(c), l.Xor(l.exec(), l.Long(l.AllLanes())))
+	seen, known := l.tracer.Uniform(holds)
+	return known && seen == l.AllLanes() && l.speculated(guess.Operand, holds).Op == ir.Const
 }
