@@ -21,7 +21,7 @@ type idiom struct {
 	name   string
 	format *format // of its operands, which are between 1 and 2 while it warms up
 	code   string
-	// has and lacks are the operations that its hot IR must and must not hold.
+	// has and lacks are the operations and constants that its hot IR must and must not hold.
 	has, lacks string
 	// hard, if set, gives operands for v0 that are likely to show a difference.
 	hard func() []uint64
@@ -66,7 +66,9 @@ var idioms = []idiom{
 	{name: "frexp of f32", format: f32, code: "v_frexp_mant_f32 v4, v0; v_frexp_exp_i32_f32 v5, v0", has: "require", lacks: "fmul"},
 	{name: "frexp of f64", format: f64, code: "v_frexp_mant_f64 v[4:5], v[0:1]; v_frexp_exp_i32_f64 v6, v[0:1]", has: "require", lacks: "fmul"},
 	{name: "unsigned", format: f32, code: "v_cvt_u32_f32 v4, v0", has: "ftoi", lacks: "fsub"},
-	{name: "rsq and log", format: f32, code: "v_rsq_f32 v4, v0; v_log_f32 v5, v1", has: "fma", lacks: "fcmp fdiv fsqrt"},
+	{name: "log", format: f32, code: "v_log_f32 v4, v0", has: "fma", lacks: "fcmp"},
+	{name: "rsq of a scaled operand", format: f32, has: "fsqrt", lacks: "0x7f800000",
+		code: "v_mul_f32 v8, 0x4b800000, v0; v_cmp_gt_f32 VCC, s20, v0; v_cndmask_b32 v8, v0, v8, VCC; v_rsq_f32 v4, v8"},
 }
 
 // rootsNearTies gives the f64 between 1 and 4 whose roots are nearest to halfway between two f64. Those are the x

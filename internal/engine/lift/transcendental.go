@@ -37,7 +37,7 @@ func transcendentals(t table) {
 	}
 	define("rcp rcp_iflag", "0.5 ULP", flushing((*lifter).reciprocal))
 	define("sqrt", "0.5 ULP", flushing((*lifter).FSqrt))
-	define("rsq", "1.5 ULP", (*lifter).inverseRoot)
+	define("rsq", "1.5 ULP", flushing(func(l *lifter, a value) value { return l.FDiv(l.like(a, 1), l.FSqrt(a)) }))
 	define("exp exp_legacy", "1 ULP", (*lifter).exp2)
 	define("log log_legacy", "1 ULP", (*lifter).log2)
 	define("sin", "1 ULP", func(l *lifter, _ kind, a value) value {
@@ -82,30 +82,6 @@ func (l *lifter) fitted(x value, coefficients ...float64) value {
 	return l.polynomial(x, len(coefficients)-1, func(i int) float64 { return coefficients[i] })
 }
 
-// ofPositive is v, a function of a positive normal f32. Zeros and subnormals give one
-// value, infinity another, and negative numbers a NaN.
-func (l *lifter) ofPositive(x, v, atZero value, atInfinity float64) value {
-	const leastNormal, infinity = 1 << 23, 0xff << 23
-	ordinary := l.LeU(l.Sub(x, l.Int(leastNormal)), l.Int(infinity-leastNormal-1))
-	if l.usually(ordinary) {
-		return v
-	}
-	other := l.Select(l.is(x, ir.Less, 0), l.Const(ir.I32, f32.format.NaN()), l.Select(l.IsNaN(x), l.quieted(x), l.like(x, atInfinity)))
-	return l.Select(ordinary, v, l.Select(l.is(l.abs(x), ir.Less, 0x1p-126), atZero, other))
-}
-
-// inverseRoot avoids the host's divider for an f32: a root and a quotient take it several times as long as this.
-func (l *lifter) inverseRoot(k kind, x value) value {
-	if k != f32 {
-		return l.FDiv(l.like(x, 1), l.FSqrt(x))
-	}
-	// Halving the bits halves the exponent. That gives a y for which x*y*y lies between 3/4 and 27/32.
-	y := l.Sub(l.Int(0x5f200000), l.Shr(x, l.Int(1)))
-	y = l.FMul(y, l.fitted(l.FMul(l.FMul(x, y), y), 2.10235524, -1.76092887, 0.663152993))
-	y = l.FMA(l.FMA(l.FMul(x, y), y, l.like(x, -1)), l.FMul(y, l.like(x, -0.5)), y)
-	return l.ofPositive(x, y, l.withSign(l.like(x, math.Inf(1)), x), 0)
-}
-
 func (l *lifter) exp2(_ kind, x value) value {
 	// Adding this rounds x to an integer, which is then in the low bits.
 	shifter := l.like(x, 3<<22)
@@ -123,7 +99,14 @@ func (l *lifter) log2(_ kind, x value) value {
 	rest := l.fitted(f, 2.01707682e-08, -0.721347511, 0.480897933, -0.360674471, 0.2885741, -0.240458369,
 		0.205072463, -0.179022864, 0.171963051, -0.168513715, 0.0966509208)
 	v := l.FAdd(l.FMA(f, l.like(x, math.Log2E), l.FMul(f, rest)), l.IntToFloat(ir.I32, e))
-	return l.ofPositive(x, v, l.like(x, math.Inf(-1)), math.Inf(1))
+	const leastNormal, infinity = 1 << 23, 0xff << 23
+	ordinary := l.LeU(l.Sub(x, l.Int(leastNormal)), l.Int(infinity-leastNormal-1))
+	if l.usually(ordinary) {
+		return v
+	}
+	// Subnormals count as zeros. Infinity and NaNs are their own logarithms.
+	other := l.Select(l.is(x, ir.Less, 0), l.Const(ir.I32, f32.format.NaN()), l.canonical(x))
+	return l.Select(ordinary, v, l.Select(l.is(l.abs(x), ir.Less, 0x1p-126), l.like(x, math.Inf(-1)), other))
 }
 
 // partOfTurn is an f32 less the nearest integer, as an f64.
