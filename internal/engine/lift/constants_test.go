@@ -40,7 +40,9 @@ func TestConstantByteSelectors(t *testing.T) {
 	const hi, lo = 0x07a6c5e4, 0x83624120
 	bytes := [14]uint32{0x20, 0x41, 0x62, 0x83, 0xe4, 0xc5, 0xa6, 0x07, 0, 0xff, 0xff, 0, 0, 0xff}
 	l, r := constantLifter(), rand.New(rand.NewPCG(1, 1))
-	for selector, want := range map[uint32]uint32{0x05040100: 0xc5e44120, 0x07060100: 0x07a64120, 0x05040302: 0xc5e48362, 0x07060302: 0x07a68362, 0x07040102: 0x07e44162} {
+	for selector, want := range map[uint32]uint32{
+		0x05040100: 0xc5e44120, 0x07060100: 0x07a64120, 0x05040302: 0xc5e48362, 0x07060302: 0x07a68362, 0x07040102: 0x07e44162,
+	} {
 		if got := permuteBytes(l, l.Int(hi), l.Int(lo), l.Int(selector)); got != l.Int(want) {
 			t.Errorf("selector %#x: got %#x, want %#x", selector, got.Imm, want)
 		}
