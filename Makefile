@@ -5,7 +5,7 @@ export CGO_ENABLED := 0
 DEMO_PACKAGES := hipcc libamdhip64-dev rocm-device-libs g++
 TEST_PACKAGES := $(DEMO_PACKAGES) rocminfo
 
-.PHONY: build demo test test-exhaustive test-targets test-soak test-race fuzz test-seeded test-libraries bench dist lint clean
+.PHONY: build demo test test-exhaustive test-targets test-random test-soak test-race fuzz test-seeded test-libraries bench dist lint clean
 
 build:
 	go build -o bin/softwave ./cmd/softwave
@@ -27,6 +27,10 @@ test-exhaustive:
 # The differential suite on every target, where `make test` takes three.
 test-targets:
 	SOFTWAVE_TEST_TARGETS=all go test -timeout 2h ./tests/differential
+
+# A million random programs on each engine, where `make test` has 600. SOFTWAVE_SEED is the seed of the first.
+test-random:
+	SOFTWAVE_PROGRAMS=$${SOFTWAVE_PROGRAMS:-1000000} go test -timeout 12h -count 1 ./internal/engine -run RandomPrograms
 
 # A million launches, a thousand processes and 200 kills, where `make test` has a hundredth of each.
 test-soak:
@@ -59,7 +63,7 @@ test-libraries: build
 GPU ?= gfx942
 bench: build
 	@scripts/need-packages $(DEMO_PACKAGES) clang-22 lld-22 clang-tools-22 ocl-icd-opencl-dev libopenblas0-pthread
-	@scripts/need-conda rocm63 pocl
+	@scripts/need-conda rocm63 pocl intelcl
 	bench/compare $(GPU) bin/softwave run --gpu $(GPU) --
 	bench/others bin/softwave
 

@@ -1,4 +1,4 @@
-// What the benchmarks beside the ten kernels share. Each prints lines of: NAME SECONDS
+// What the benchmarks beside bench.cpp share. Each prints lines of: NAME SECONDS
 #include <algorithm>
 #include <chrono>
 #include <cmath>
