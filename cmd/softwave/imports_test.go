@@ -27,13 +27,17 @@ const (
 
 // withinLayer gives the order within the two lowest layers: each of their packages, and all that it may import from its own layer.
 var withinLayer = map[string][]string{
-	"engine":           {"engine/guess", "engine/interp", "engine/ir", "engine/jit", "engine/lift", "engine/vm", "engine/wave"},
+	"engine":           {"engine/amd64", "engine/guess", "engine/interp", "engine/ir", "engine/jit", "engine/lift", "engine/lower", "engine/opt", "engine/vm", "engine/wave"},
 	"engine/lift":      {"engine/guess", "engine/interp", "engine/ir", "engine/softfloat", "engine/wave"},
-	"engine/jit":       {"engine/interp", "engine/ir", "engine/jit/x86", "engine/wave"},
+	"engine/opt":       {"engine/guess", "engine/ir", "engine/wave"},
+	"engine/lower":     {"engine/interp", "engine/ir", "engine/jit", "engine/target", "engine/wave"},
+	"engine/amd64":     {"engine/amd64/x86", "engine/ir", "engine/target"},
+	"engine/target":    {"engine/ir"},
+	"engine/jit":       {"engine/interp", "engine/ir", "engine/wave"},
 	"engine/guess":     {"engine/interp", "engine/ir"},
 	"engine/interp":    {"engine/ir", "engine/vm", "engine/wave"},
 	"engine/ir":        {"engine/softfloat", "engine/wave"},
-	"engine/jit/x86":   {},
+	"engine/amd64/x86": {},
 	"engine/softfloat": {},
 	"engine/vm":        {},
 	"engine/wave":      {},
@@ -51,7 +55,7 @@ var withinLayer = map[string][]string{
 var knowAMD = []string{"engine", "engine/lift"}
 
 // hiddenFromTools is the parts of the engine that tools reach only through its interfaces.
-var hiddenFromTools = []string{"engine/interp", "engine/jit", "engine/guess"}
+var hiddenFromTools = []string{"engine/interp", "engine/jit", "engine/guess", "engine/opt", "engine/lower", "engine/target", "engine/amd64"}
 
 func layerOf(pkg string) string {
 	layer, _, _ := strings.Cut(pkg, "/")

@@ -46,7 +46,7 @@ func addGPUFlags(cmd *cobra.Command) *gpuFlags {
 	f.StringVar(&g.engine, "engine", "auto", "auto, avx512, avx2 or interp")
 	f.Uint64Var(&g.seed, "seed", 0, "run waves in one reproducible order")
 	f.DurationVar(&g.timeout, "timeout", 0, "stop after this long (such as 30s), and say where each wave was")
-	f.Uint32Var(&g.heat, "heat", 0, "how often a block runs before it is made a trace; for tests of softwave")
+	f.Uint32Var(&g.heat, "heat", 0, "how often a block runs before it becomes part of a region; for tests of softwave")
 	f.Lookup("heat").Hidden = true
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		for _, name := range []string{"gpu", "gpus", "threads", "engine", "seed", "timeout"} {

@@ -1,7 +1,7 @@
 // Package engine runs dispatches: it sets up waves as the hardware does, has their code
 // translated as they reach it, and schedules them over the host's threads.
 //
-// Locks are taken in this order: programs.mu, a hold of the memory, program.mu, the arena's.
+// Locks are taken in this order: programs.mu, a hold of the memory, program.mu, the compiler's, a unit's, the arena's.
 // Engine.mu and job.mu guard a few fields each, and nothing else is locked under them.
 package engine
 
@@ -18,7 +18,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/softwave-gpu/softwave/internal/engine/jit"
+	"github.com/softwave-gpu/softwave/internal/engine/amd64"
+	"github.com/softwave-gpu/softwave/internal/engine/lower"
 	"github.com/softwave-gpu/softwave/internal/engine/vm"
 )
 
@@ -30,11 +31,11 @@ type Options struct {
 	Seeded    bool // run waves in the one order that Seed gives
 	Observers []Observer
 
-	// Heat is how often a compiled block runs before it is made a trace; 0 for the default.
+	// Heat is how often a compiled block runs before it becomes part of a region; 0 for the default.
 	Heat uint32
 	// Verify checks the IR after each pass. It is always on in tests.
 	Verify bool
-	// Dump, if set, is a folder that gets the ISA, the IR and the host code of each block.
+	// Dump, if set, is a folder that gets the ISA, the IR and the host code of each block and region.
 	Dump string
 	// PerfMap, if set, gets a line for each piece of host code, as Linux's perf reads it.
 	PerfMap io.Writer
@@ -44,8 +45,8 @@ type Options struct {
 // their compiled code and their clock, and changes nothing of the process that it is in.
 // Workers keep their processors for long, so GOMAXPROCS should be a few more than Threads.
 type Engine struct {
-	options Options
-	arena   *jit.Arena // nil if nothing is compiled
+	options  Options
+	compiler *lower.Compiler // nil if nothing is compiled
 	// compileAfter is how often a block is interpreted before it is compiled.
 	compileAfter  int32
 	epoch         time.Time     // when the shader clock was zero
@@ -73,10 +74,10 @@ const manyWaves = 4 * warmUp
 // compiles says whether a block of a job should be compiled, now that it has come to its nth run.
 func (e *Engine) compiles(j *job, n int32) bool {
 	threads := uint64(j.Block[0]) * uint64(j.Block[1]) * uint64(j.Block[2])
-	return e.arena != nil && (n > e.compileAfter || j.groups*threads >= manyWaves*uint64(j.lanes))
+	return e.compiler != nil && (n > e.compileAfter || j.groups*threads >= manyWaves*uint64(j.lanes))
 }
 
-// defaultHeat is about how many runs of a block cost as much as making its trace.
+// defaultHeat is about how many runs of a block cost as much as compiling it in a region.
 const defaultHeat = 2048
 
 // New starts an engine. It fails if the host cannot run the backend asked for.
@@ -96,14 +97,15 @@ func New(o Options) (e *Engine, err error) {
 	e = &Engine{options: o, epoch: time.Now(), threads: make(chan struct{}, o.Threads), caches: map[vm.Memory]*programs{}}
 	switch o.Backend {
 	case "", "auto":
-		e.compileAfter = warmUp
-		e.arena, _ = jit.NewArena(jit.CheckAVX512() == nil, o.PerfMap) // without one, all is interpreted
+		if e.compileAfter = warmUp; e.compileFor(amd64.AVX512) != nil {
+			_ = e.compileFor(amd64.AVX2) // without either, all is interpreted
+		}
 	case "avx2":
-		if e.arena, err = jit.NewArena(false, o.PerfMap); err != nil {
+		if err = e.compileFor(amd64.AVX2); err != nil {
 			return nil, fmt.Errorf("%w; use --engine interp", err)
 		}
 	case "avx512":
-		if e.arena, err = jit.NewArena(true, o.PerfMap); err != nil {
+		if err = e.compileFor(amd64.AVX512); err != nil {
 			return nil, fmt.Errorf("%w; use --engine auto", err)
 		}
 	case "interp":
@@ -113,15 +115,23 @@ func New(o Options) (e *Engine, err error) {
 	return e, nil
 }
 
+func (e *Engine) compileFor(find func() (amd64.Host, error)) error {
+	host, err := find()
+	if err == nil {
+		e.compiler, err = lower.New(host, e.options.PerfMap)
+	}
+	if err == nil && e.options.Dump != "" {
+		e.compiler.Installed = e.dumpRoutine
+	}
+	return err
+}
+
 // Backend names the one in use: avx512, avx2 or interp.
 func (e *Engine) Backend() string {
-	switch {
-	case e.arena == nil:
+	if e.compiler == nil {
 		return "interp"
-	case e.arena.AVX512():
-		return "avx512"
 	}
-	return "avx2"
+	return e.compiler.Host.Name()
 }
 
 // Run runs d to its end, under the engine's observers and any more that are given. Any number of calls may be
@@ -214,7 +224,7 @@ func (e *Engine) exit() {
 	for _, cache := range caches {
 		cache.dropAll()
 	}
-	if e.arena != nil {
-		e.arena.Close()
+	if e.compiler != nil {
+		e.compiler.Close()
 	}
 }

@@ -2,6 +2,8 @@ package engine
 
 import (
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
+	"github.com/softwave-gpu/softwave/internal/engine/interp"
+	"github.com/softwave-gpu/softwave/internal/engine/ir"
 	"github.com/softwave-gpu/softwave/internal/engine/jit"
 	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
@@ -44,11 +46,19 @@ func (p *program) blockLimit(pc uint64) (most int) {
 	return most
 }
 
-// pass lets a wave through a gate, if it is its turn.
-func (w *worker) pass(gate *lifted, state wave.State) wave.Pause {
-	if !w.job.scheduler.Pass(w.current.index, state.Number()) {
-		return wave.Gated
+// pass lets a wave through a gate, if it is its turn. One that must first give way has not reached the gate yet.
+func (w *worker) pass(gate *lifted, state wave.State) (wave.Pause, error) {
+	n := gate.next
+	l, err := w.job.program.lift(n, state)
+	for ; err == nil && !interp.Admits(l.guards, state); l, err = w.job.program.lift(n, state) {
+		n = l.otherwise
 	}
-	jit.SetResume(state, &gate.next.link)
-	return wave.Continues
+	switch {
+	case err != nil:
+		return 0, err
+	case (l.instructions > 0 || l.exit != ir.GiveWay) && !w.job.scheduler.Pass(w.current.index, state.Number()):
+		return wave.Gated, nil
+	}
+	jit.SetResume(state.Scalars(), &n.plain)
+	return wave.Continues, nil
 }

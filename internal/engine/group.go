@@ -12,7 +12,13 @@ type group struct {
 	waves           []wave.State
 	words           []uint32
 	shared, private []byte
-	fresh, ended    bool // no wave has run; all have ended
+	padded          []byte // shared, with the slack around it
+	fresh, ended    bool   // no wave has run; all have ended
+	// interrupted is the queue, if the last turn ended in the middle of it.
+	interrupted *wave.Queue
+	saved       wave.Queue // what that points to
+	// streak counts such turns since a wave last came to a barrier, and arrivals is that wave's.
+	streak, arrivals uint32
 	// digest sums up the waves' scalars at the end of the last turn.
 	digest uint32
 	shown  [interp.MaxTools]Group // to each tool
@@ -45,13 +51,21 @@ func threadID(size [3]uint32, n uint32) [3]uint32 {
 // enqueue lists the waves that can go on, releasing those whose barrier every
 // live wave has reached, and says whether any is live.
 func (g *group) enqueue(q *wave.Queue) bool {
-	if g.fresh {
-		g.fresh, q.Count = false, uint64(copy(q.Waves[:], g.waves))
-		q.Absent = q.Count
+	if was := g.interrupted; was != nil {
+		was.Fuel, was.Polled = q.Fuel, q.Polled
+		*q, g.interrupted = *was, nil
+		return true
+	}
+	if q.Head, q.Tail, q.Rejoins, g.streak = 0, 0, 1, 0; g.fresh {
+		for i, w := range g.waves {
+			q.Live[i] = w.Scalars()
+			q.Push(w.Scalars())
+		}
+		g.fresh, q.Count, q.Absent = false, q.Tail, q.Tail
 		return true
 	}
 	var least uint32
-	live, count, level := uint64(0), uint64(0), true
+	live, level := uint64(0), true
 	for _, w := range g.waves {
 		if w.Scalars().Status == wave.Ended {
 			continue
@@ -61,6 +75,7 @@ func (g *group) enqueue(q *wave.Queue) bool {
 		if live == 0 || int32(arrivals-least) < 0 {
 			least = arrivals
 		}
+		q.Live[live] = w.Scalars()
 		live++
 	}
 	if live == 0 {
@@ -68,11 +83,11 @@ func (g *group) enqueue(q *wave.Queue) bool {
 	}
 	for _, w := range g.waves {
 		if status := w.Scalars().Status; status == wave.Runnable || status == wave.Waiting && w.Scalars().Arrivals == least {
-			w.Scalars().Status, q.Waves[count] = wave.Runnable, w
-			count++
+			w.Scalars().Status = wave.Runnable
+			q.Push(w.Scalars())
 		}
 	}
-	if q.Count, q.Absent = count, live; !level {
+	if q.Count, q.Absent = live, live; !level {
 		q.Absent++
 	}
 	return true

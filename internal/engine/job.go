@@ -93,7 +93,8 @@ func (e *Engine) newJob(ctx context.Context, d *Dispatch, t tools) (*job, error)
 	key := programKey{entry: entry, target: isa.Target{Arch: arch, Lanes: j.lanes}, scalars: j.kernel.ScalarRegisters(arch), sramecc: d.Device.Chip.SRAMECC}
 	key.registers, key.accumulators = j.kernel.VectorRegisters(arch)
 	j.waveWords = int(wave.VectorWord(key.registers, j.lanes))
-	key.tools = j.instrument()
+	key.tools, key.alone = j.instrument(), int(d.Block[0])*int(d.Block[1])*int(d.Block[2]) <= j.lanes
+	key.spareWord, j.waveWords = uint32(j.waveWords), j.waveWords+wave.SpareWords(j.lanes)
 	j.sharedBytes = roundUp(d.GroupSize, sharedUnit)
 	if j.kernel.Has(amdhsa.WantsScratch) {
 		j.privateBytes = roundUp(max(d.PrivateSize, min(j.kernel.Get(amdhsa.PrivateSize), maxPrivateSize)), privateUnit) * j.lanes

@@ -70,10 +70,10 @@ type Pass interface {
 	Rewrite(b *Block)
 }
 
-// TracePass is a Pass that can also rewrite traces, or refuse to. A trace's accesses may have
-// patterns. Its checks will be moved first, so they must not depend on a probe.
-type TracePass interface {
-	RewriteTrace(b *Block) bool
+// HotPass is a Pass that can also rewrite hot blocks, or refuse to: Rewrite is then given one that guesses nothing.
+// A hot block's accesses may have patterns. Its checks will be moved first, so they must not depend on a probe.
+type HotPass interface {
+	RewriteHot(b *Block) bool
 }
 
 // Block has just been lifted.
@@ -92,7 +92,7 @@ type Block struct {
 // Reopen is ir.Reopen, for a builder whose probes and tallies go to the tool's own Watcher.
 func (b *Block) Reopen() *ir.Builder {
 	builder := ir.Reopen(b.Block)
-	builder.Tool = b.tool
+	builder.Tool, builder.PC = b.tool, b.PC
 	return builder
 }
 

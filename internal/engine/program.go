@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
+	"github.com/softwave-gpu/softwave/internal/engine/guess"
 	"github.com/softwave-gpu/softwave/internal/engine/jit"
 	"github.com/softwave-gpu/softwave/internal/engine/lift"
 	"github.com/softwave-gpu/softwave/internal/engine/vm"
@@ -18,43 +19,47 @@ type programKey struct {
 	target                  isa.Target
 	registers, accumulators uint32
 	scalars                 uint32
-	sramecc                 bool
+	sramecc, alone          bool
+	spareWord               uint32
 	tools                   instrumentation
 }
 
 // program is a kernel and the functions that it calls, translated a block at a
 // time as waves reach them.
 type program struct {
-	engine *Engine
-	memory vm.Memory
-	tools  instrumentation
-	isGate func(*isa.Inst) bool // nil unless the tools have gates
-	start  *node
-	users  atomic.Int32 // dispatches, and one for the cache
+	engine    *Engine
+	memory    vm.Memory
+	tools     instrumentation
+	isGate    func(*isa.Inst) bool // nil unless the tools have gates
+	spareWord uint32               // the first in a wave
+	start     *node
+	users     atomic.Int32 // dispatches, and one for the cache
 
-	mu     sync.Mutex // guards the rest; taken while the memory is held, never before
-	source lift.Source
-	nodes  map[uint64]*node
-	pages  map[uint64][]byte // the code, as it was when it was read
-	unit   *jit.Unit
-	dump   *dump // of the block that is being translated; nil unless that is asked for
-	stamp  stamp // of the last time that pages matched memory
+	mu      sync.Mutex // guards the rest; taken while the memory is held, never before
+	source  lift.Source
+	nodes   map[uint64]*node
+	pages   map[uint64][]byte // the code, as it was when it was read
+	unit    *jit.Unit
+	guessed guess.Record
+	regions []*region
+	dump    *dump // of the block that is being translated; nil unless that is asked for
+	stamp   stamp // of the last time that pages matched memory
 }
 
 // stamp changes whenever code may have.
 type stamp struct{ announced, generation uint64 }
 
 func newProgram(e *Engine, memory vm.Memory, key programKey, now stamp) *program {
-	p := &program{engine: e, memory: memory, tools: key.tools, nodes: map[uint64]*node{}, pages: map[uint64][]byte{}, unit: new(jit.Unit), stamp: now}
-	if e.arena != nil {
-		p.unit = e.arena.NewUnit()
+	p := &program{engine: e, memory: memory, tools: key.tools, spareWord: key.spareWord, nodes: map[uint64]*node{}, pages: map[uint64][]byte{}, unit: new(jit.Unit), stamp: now}
+	if e.compiler != nil {
+		p.unit = e.compiler.NewUnit()
 	}
 	p.source = lift.Source{
 		Target: key.target, Fetch: p.fetch, Registers: key.registers, Accumulators: key.accumulators, Scalars: key.scalars,
-		SRAMECC: key.sramecc, HostReorders: runtime.GOARCH != "amd64", Interpreted: p.unit.Interpreted,
+		SRAMECC: key.sramecc, Alone: key.alone, Peels: key.tools.observed(), HostReorders: runtime.GOARCH != "amd64", Interpreted: p.unit.Interpreted,
 	}
 	if e.options.Verify || e.options.Dump != "" {
-		p.source.AfterPass, p.unit.Installed = p.afterPass, p.installed
+		p.source.AfterPass = p.afterBlockPass
 	}
 	p.start = p.node(key.entry)
 	p.users.Store(1)

@@ -3,6 +3,7 @@ package engine
 import (
 	"github.com/softwave-gpu/softwave/internal/binary/amdhsa"
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
+	"github.com/softwave-gpu/softwave/internal/engine/ir"
 	"github.com/softwave-gpu/softwave/internal/engine/jit"
 	"github.com/softwave-gpu/softwave/internal/engine/lift"
 	"github.com/softwave-gpu/softwave/internal/engine/wave"
@@ -55,7 +56,7 @@ func (s *starter) prepare(j *job, size [3]uint32) {
 	w := named.Words()
 	copy(w, j.userData[:user])
 	named.Mode, named.Status = k.Mode(arch), wave.Runnable
-	jit.SetResume(w, &j.program.start.link)
+	jit.SetResume(&named, &j.program.start.link)
 	system := k.SystemSGPRs(arch)
 	for axis, word := range system.GroupID {
 		if s.idWords[axis] = word; word == amdhsa.Absent {
@@ -132,7 +133,7 @@ func (s *starter) xWord() int {
 
 // start makes g the job's nth group.
 func (s *starter) start(g *group, j *job, n uint64) {
-	g.index, g.id, g.fresh, g.ended = n, [3]uint32{uint32(n)}, true, false
+	g.index, g.id, g.fresh, g.ended, g.interrupted = n, [3]uint32{uint32(n)}, true, false, nil
 	if across := uint64(j.counts[0]); n >= across {
 		rows := n / across
 		g.id = [3]uint32{uint32(n % across), uint32(rows % uint64(j.counts[1])), uint32(rows / uint64(j.counts[1]))}
@@ -152,7 +153,8 @@ func (s *starter) start(g *group, j *job, n uint64) {
 			g.waves = append(g.waves, g.words[i*j.waveWords:][:j.waveWords])
 		}
 	}
-	g.shared, g.private = resized(g.shared, j.sharedBytes), resized(g.private, s.count*j.privateBytes)
+	g.padded, g.private = resized(g.padded, j.sharedBytes+2*ir.SharedSlack), resized(g.private, s.count*j.privateBytes)
+	g.shared = g.padded[ir.SharedSlack:][:j.sharedBytes:j.sharedBytes]
 	if j.zeroed {
 		clear(g.shared)
 		clear(g.private)

@@ -84,24 +84,24 @@ func (j *job) instrument() (in instrumentation) {
 
 func (in *instrumentation) observed() bool { return in.gated || in.passes != [interp.MaxTools]Pass{} }
 
-// traceable says whether hot blocks may become traces.
-func (in *instrumentation) traceable() bool {
+// allowRegions says whether hot blocks may become regions.
+func (in *instrumentation) allowRegions() bool {
 	return !in.gated && !in.stepwise && !slices.ContainsFunc(in.passes[:], func(p Pass) bool {
-		_, agrees := p.(TracePass)
+		_, agrees := p.(HotPass)
 		return p != nil && !agrees
 	})
 }
 
-// rewrite takes a block, or a trace, through each tool's pass. It says no if one refuses a trace.
-func (p *program) rewrite(l *lift.Listing, w wave.State) bool {
+// rewrite takes a block through each tool's pass. It says no if one refuses a block that makes guesses.
+func (p *program) rewrite(l *lift.Listing, w wave.State, guesses bool) bool {
 	for i, pass := range p.tools.passes {
 		if pass == nil {
 			continue
 		}
 		b := &Block{l, &p.source, p.tools.firstWord[i], w, uint32(i)}
-		if !l.Hot {
+		if !guesses {
 			pass.Rewrite(b)
-		} else if !pass.(TracePass).RewriteTrace(b) {
+		} else if !pass.(HotPass).RewriteHot(b) {
 			return false
 		}
 		if p.source.AfterPass != nil {

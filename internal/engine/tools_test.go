@@ -79,7 +79,7 @@ func TestDumpShowsEachStage(t *testing.T) {
 	if err := runStore(t, Options{Backend: "avx2", Dump: dir}); err != nil {
 		t.Fatal(err)
 	}
-	const vpslld = "\x72\xf0\x02" // the end of `vpslld ymmN, ymm0, 2`
+	const vpslld = "\x72\xf7\x02" // the end of `vpslld ymmN, ymm15, 2`
 	for ending, want := range map[string]string{".isa": "10104:  global_store_dword v1, v0, s[0:1]\n", ".ir": "= shl.i32 v", ".bin": vpslld} {
 		if content, err := os.ReadFile(filepath.Join(dir, "00001-10100"+ending)); !strings.Contains(string(content), want) {
 			t.Errorf("%s: got %q, %v", ending, content, err)

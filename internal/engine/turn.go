@@ -19,6 +19,9 @@ const (
 	sleepCost = 16
 	// maxRepeat bounds the groups that compiled code starts by itself.
 	maxRepeat = 31
+	// A wave that runs out of fuel is the first to go on, so that its group stays in step. After so many
+	// turns, or fewer if it polls, it may be waiting for another wave of the group, and is set aside.
+	patience, patienceIfPolled = 16, 2
 )
 
 // turn is what has happened since a group was last chosen.
@@ -43,17 +46,29 @@ func (w *worker) turn(g *group) error {
 		if g.fresh && w.repeats(g) {
 			c.Repeat = w.starter.following(g, min(w.end-w.next, w.done, maxRepeat, w.job.sample.adjacent(w.next-1)))
 		}
+		resumes := g.interrupted != nil
 		if g.ended = !g.enqueue(&c.Queue); g.ended || w.last.over {
 			return nil
 		}
-		if w.random != nil {
-			w.random.Shuffle(int(c.Count), func(a, b int) { c.Waves[a], c.Waves[b] = c.Waves[b], c.Waves[a] })
-			c.Absent++ // so that each barrier is followed by a new order
+		if w.random != nil && !resumes {
+			w.shuffle()
+		}
+		if !resumes {
+			c.Advance()
 		}
 		if err := w.runQueue(); err != nil {
 			return w.locate(err)
+		} else if g.interrupted != nil {
+			return nil
 		}
 	}
+}
+
+// shuffle picks some of the queue's waves, in any order, and has each come back to the scheduler when it gives way or waits.
+func (w *worker) shuffle() {
+	q := &w.context.Queue
+	w.random.Shuffle(int(q.Tail), func(a, b int) { q.Ring[a], q.Ring[b] = q.Ring[b], q.Ring[a] })
+	q.Tail, q.Rejoins, q.Absent = 1+w.random.Uint64N(q.Tail), 0, q.Absent+1
 }
 
 // repeats says whether compiled code may start the groups that follow g, unseen and in its memory.
@@ -65,9 +80,9 @@ func (w *worker) repeats(g *group) bool {
 // runQueue runs each wave of the queue, compiled or interpreted, until it ends, waits or must let others run.
 func (w *worker) runQueue() (err error) {
 	c := w.context
-	for c.Position = 0; c.Position < c.Count && err == nil; {
+	for c.Current != nil && w.current.interrupted == nil && err == nil {
 		var pause wave.Pause
-		if link := jit.Resume(c.Current()); link.Compiled() {
+		if link := jit.Resume(c.Current); link.Compiled() {
 			pause, err = c.Run()
 			w.catchUp()
 		} else {
@@ -84,14 +99,20 @@ func (w *worker) runQueue() (err error) {
 func (w *worker) paused(why wave.Pause) error {
 	c, spent := w.context, false
 	switch why {
-	case wave.Hot, wave.Deoptimised:
-		return w.job.program.trace(resumeOf(c.Select()), &c.Machine, why == wave.Deoptimised)
-	case wave.GivesWay:
-		c.Position++
+	case wave.Hot:
+		return w.job.program.heated(resumeOf(c.Select()), &c.Machine)
+	case wave.Deoptimised:
+		if spent = c.Missed == 0; spent {
+			jit.SetResume(c.Current, &resumeOf(c.Select()).link)
+		} else {
+			w.missed(c.Missed)
+			c.Fuel--
+			spent = c.Fuel < 0
+		}
 	case wave.UnknownTarget:
 		link := &w.job.program.find(c.Target).link
 		c.Remember(c.Target, link)
-		jit.SetResume(c.Current(), link)
+		jit.SetResume(c.Current, link)
 		c.Fuel--
 		spent = c.Fuel <= 0
 	case wave.Sleeps:
@@ -110,16 +131,31 @@ func (w *worker) paused(why wave.Pause) error {
 	default:
 	}
 	if spent {
-		w.last.looped = true
-		w.setAside()
+		w.outOfFuel()
 	}
 	return nil
 }
 
+// outOfFuel ends the turn.
+func (w *worker) outOfFuel() {
+	c, g := w.context, w.current
+	if g.streak++; g.arrivals != c.Current.Arrivals {
+		g.streak, g.arrivals = 0, c.Current.Arrivals
+	}
+	w.last.looped, c.Fuel = true, fuel
+	if g.streak >= patience || g.streak >= patienceIfPolled && (c.Polled != 0 || w.last.slept) || w.random != nil {
+		g.streak = 0
+		w.setAside()
+	} else {
+		g.saved, g.interrupted = c.Queue, &g.saved
+	}
+}
+
 // setAside goes on with the next wave, and makes this pass through the queue the last of the turn.
 func (w *worker) setAside() {
-	w.last.over, w.context.Fuel = true, fuel
-	w.context.Position++
+	c := w.context
+	w.last.over, c.Fuel, c.Current.Status = true, fuel, wave.Runnable
+	c.Advance()
 }
 
 // catchUp counts the groups that compiled code has started by itself.
@@ -141,16 +177,16 @@ func (w *worker) interpret(n *node) (wave.Pause, error) {
 	case err != nil:
 		return 0, err
 	case l.gate:
-		return w.pass(l, state), nil
-	case l.exit != ir.Fail && w.engine.compiles(w.job, n.runs.Add(1)):
+		return w.pass(l, state)
+	case l.exit != ir.Fail && w.engine.compiles(w.job, n.interpreted.Add(1)):
 		return wave.Continues, p.compile(n)
 	}
 	program := p.prepare(l)
 	if program == nil { // another thread has just compiled it
 		return wave.Continues, nil
 	}
-	if !program.Admits(state) {
-		jit.SetResume(state, &l.otherwise.link)
+	if !interp.Admits(l.guards, state) {
+		jit.SetResume(c.Current, &l.otherwise.plain)
 		return wave.Continues, nil
 	}
 	value, err := c.Machine.Run(program)
@@ -168,13 +204,13 @@ func (w *worker) interpret(n *node) (wave.Pause, error) {
 	case next == nil:
 		next = n
 	}
-	jit.SetResume(state, &next.link)
+	jit.SetResume(c.Current, &next.link)
 	return c.Leave(l.handover, n.pc, next.pc), nil
 }
 
 // locate says which thread an error of the current wave belongs to.
 func (w *worker) locate(err error) error {
-	state, lanes := w.context.Current(), w.job.lanes
+	state, lanes := w.context.Select(), w.job.lanes
 	at := func(pc uint64) Place {
 		return w.current.place(state, lanes, bits.TrailingZeros64(state.Active(lanes))%lanes, pc)
 	}

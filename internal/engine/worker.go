@@ -110,7 +110,7 @@ func (w *worker) join(j *job) {
 	w.rotation, w.last = rotation{}, turn{}
 	c := w.context
 	c.Machine.Lanes, c.PrivateSize, c.Fuel = j.lanes, uint64(j.privateBytes), fuel
-	c.Machine.StrictShared = j.LacksLDS
+	c.Machine.StrictShared, c.Words = j.LacksLDS, j.waveWords
 	c.ForgetJumps()
 	c.Use(j.program.unit)
 	if w.engine.options.Seeded {

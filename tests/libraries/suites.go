@@ -48,11 +48,11 @@ func suites() []suite {
 		models = llamaTests + `test-llama-archs --arch '^(llama|qwen2|gemma3)$' --seed $SEED`
 		blasLt = shard(10) + rocmTests + `libhipblaslt1-tests/hipblaslt-test --gtest_filter='*quick*:*smoke*'`
 		wmma   = shard(200) + shuffled("ls "+rocmTests+"librocwmma-tests/*-validate", "$each")
-		// These two leave out what Debian's builds cannot run, then what has a race between waves; see docs/compatibility.md.
+		// These two leave out what Debian's builds cannot run; see docs/compatibility.md.
 		miopen = shard(20) + `HOME=$PWD/$WORK ` + rocmTests + `libmiopen1-tests/miopen_gtest ` +
-			`--gtest_filter='Smoke/GPU*:-*Large*:*GPU_ConvBias*:*Wino*:*ImplicitGemm*:*KernelTuningNet*:*Mha*'`
+			`--gtest_filter='Smoke/GPU*:-*Large*:*GPU_ConvBias*:*Wino*:*ImplicitGemm*:*KernelTuningNet*'`
 		solver = shard(25) + rocmTests + `librocsolver0-tests/rocsolver-test ` +
-			`--gtest_filter='checkin*:-*/CSRRF_*:*/POTF2*:*/POTRF*:*/POSV*:*/??GV*:*/STEIN*:*/??EVX*:*SVDX*:*/??EVJ*:*/??EVDJ*:*/GESVDJ*'`
+			`--gtest_filter='checkin*:-*/CSRRF_*'`
 		random = shard(10) + shuffled("ls "+rocmTests+"librocrand1-tests/test_*", "$each")
 		triton = `TRITON_CACHE_DIR=$WORK TRITON_LIBHIP_PATH=/usr/lib/x86_64-linux-gnu/libamdhip64.so $TRITON_ENV/bin/python tests/libraries/testdata/kernels.py`
 	)

@@ -1,18 +1,27 @@
-// Package guess specialises a hot block for what one wave does in it: which way
-// it branches, and where its lanes go in memory. The block checks each guess
-// before it changes anything, so a wave that differs can run a plain block instead.
+// Package guess specialises a hot block for what one wave does in it, and remembers which
+// guesses have been wrong. Code checks each guess before it changes anything, so a wave
+// that differs can deoptimise to the plain block.
 package guess
 
 import (
+	"maps"
 	"math/bits"
+	"slices"
 
 	"github.com/softwave-gpu/softwave/internal/engine/interp"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
 )
 
-// Record is what has been guessed for one block, over all its translations. The zero value is empty.
+// Kind tells apart the things that may be guessed of an instruction.
+type Kind = ir.Guess
+
+// Operand is the kind that the lifter guesses.
+const Operand = ir.Operand
+
+// Record is what has been guessed in one kernel, over all its translations. The zero value is empty.
 type Record struct {
-	seen map[subject]*history
+	last    map[subject]uint64 // how each thing turned out
+	strikes Doubts
 }
 
 // subject is the nth thing of one kind that is guessed of an instruction.
@@ -22,24 +31,33 @@ type subject struct {
 	n    int
 }
 
-// Kind tells apart the things that may be guessed of an instruction.
-type Kind uint8
+// Doubts counts how often the guesses of each kind about each instruction have been wrong.
+type Doubts map[subject]int
 
-// The kinds.
-const (
-	Direction Kind = iota
-	Mask
-	Operand
-	addresses
-)
-
-type history struct {
-	last    uint64
-	changes int
+// Doubted says whether something is no longer to be guessed. A value may change once, from one dispatch to the next.
+func (d Doubts) Doubted(pc uint64, kind Kind) bool {
+	n := d[subject{pc: pc, kind: kind}]
+	switch kind {
+	case ir.Unnamed: // a tool guesses many things at once, and anew each time
+		return n > 2
+	case ir.Operand, ir.Shape, ir.Version:
+		return n > 1
+	default:
+		return n > 0
+	}
 }
 
-// maxChanges is how often a thing may turn out otherwise before it is no longer guessed.
-const maxChanges = 2
+// Doubts gives a copy of them.
+func (r *Record) Doubts() Doubts { return maps.Clone(r.strikes) }
+
+// Strike notes that a guess has often been wrong.
+func (r *Record) Strike(pc uint64, kind Kind) {
+	if r.strikes == nil {
+		r.strikes = Doubts{}
+	}
+	r.strikes[subject{pc: pc, kind: kind}]++
+	maps.DeleteFunc(r.last, func(s subject, _ uint64) bool { return s.pc == pc }) // so that the change does not count twice
+}
 
 // Guesser makes the guesses of one translation.
 type Guesser struct {
@@ -55,8 +73,8 @@ type Guesser struct {
 
 // New starts guessing for the wave that a machine holds, which is at the start of the block.
 func New(m *interp.Machine, b *ir.Builder, r *Record) *Guesser {
-	if r.seen == nil {
-		r.seen = map[subject]*history{}
+	if r.last == nil {
+		r.last = map[subject]uint64{}
 	}
 	g := &Guesser{builder: b, record: r, asked: map[subject]int{}, late: map[*ir.Value]bool{}}
 	g.Preview = interp.NewPreview(m, g.early)
@@ -65,11 +83,6 @@ func New(m *interp.Machine, b *ir.Builder, r *Record) *Guesser {
 
 // early says that no change comes before a load.
 func (g *Guesser) early(load *ir.Value) bool {
-	g.scan()
-	return !g.late[load]
-}
-
-func (g *Guesser) scan() {
 	values := g.builder.Values()
 	for _, v := range values[g.scanned:] {
 		if g.changed = g.changed || v.Op.Changes(); g.changed && v.Op == ir.Load {
@@ -77,23 +90,46 @@ func (g *Guesser) scan() {
 		}
 	}
 	g.scanned = len(values)
+	return !g.late[load]
 }
 
-// Steady notes how a thing has turned out this time, and says whether it is still worth guessing.
-func (g *Guesser) Steady(pc uint64, kind Kind, outcome uint64) bool {
-	first := subject{pc: pc, kind: kind}
-	s := subject{pc, kind, g.asked[first]}
-	g.asked[first]++
-	h := g.record.seen[s]
-	switch {
-	case h == nil:
-		h = &history{last: outcome}
-		g.record.seen[s] = h
-	case h.last != outcome:
-		h.last = outcome
-		h.changes++
+// Sample gives the inputs of a finished block what they hold: its registers, and its uniform loads.
+func (g *Guesser) Sample(block *ir.Block) {
+	for _, v := range block.Values {
+		var seen [64]uint64
+		switch {
+		case v.Op != ir.GetScalar && v.Op != ir.GetVector && (v.Op != ir.Result || !v.Uniform):
+			continue
+		case v.Uniform:
+			x, known := g.Uniform(v)
+			if !known {
+				continue
+			}
+			seen[0] = x
+		default:
+			for lane, x := range g.Lanes(v) {
+				seen[lane] = uint64(x)
+			}
+		}
+		v.Seen = new(seen)
 	}
-	return h.changes < maxChanges
+}
+
+// steady notes how a thing has turned out this time, and says whether it is still worth guessing.
+func (g *Guesser) steady(pc uint64, kind Kind, outcome uint64) bool {
+	first, r := subject{pc: pc, kind: kind}, g.record
+	s := subject{pc, kind, g.asked[first]}
+	if last, known := r.last[s]; known && last != outcome {
+		r.Strike(pc, kind)
+	}
+	g.asked[first], r.last[s] = s.n+1, outcome
+	return !r.strikes.Doubted(pc, kind)
+}
+
+func (g *Guesser) require(kind Kind, c *ir.Value) {
+	g.builder.Guess = kind
+	g.builder.Require(c)
+	g.builder.Guess = ir.Unnamed
 }
 
 // Speculate gives a uniform value as a constant, if that seems safe, and else as it is.
@@ -102,12 +138,11 @@ func (g *Guesser) Speculate(pc uint64, kind Kind, v *ir.Value) *ir.Value {
 		return v
 	}
 	x, known := g.Uniform(v)
-	if !known || !g.Steady(pc, kind, x) {
+	if !known || !g.steady(pc, kind, x) {
 		return v
 	}
-	b := g.builder
-	c := b.Const(v.Type, x)
-	b.Require(b.Eq(v, c))
+	c := g.builder.Const(v.Type, x)
+	g.require(kind, g.builder.Eq(v, c))
 	return c
 }
 
@@ -124,11 +159,11 @@ func (g *Guesser) SpeculateRegister(pc uint64, v, active *ir.Value, limit uint32
 	for lane, element := range lanes {
 		same = same && (element == x || mask>>lane&1 == 0)
 	}
-	if !same || !g.Steady(pc, Operand, uint64(x)) {
+	if !same || !g.steady(pc, Operand, uint64(x)) {
 		return v
 	}
 	b := g.builder
-	b.Require(b.Or(b.Eq(v, b.Int(x)), b.Not(b.Unballot(active))))
+	g.require(Operand, b.Or(b.Eq(v, b.Int(x)), b.Not(b.Unballot(active))))
 	return b.Int(x)
 }
 
@@ -138,18 +173,26 @@ func (g *Guesser) SpeculateLanes(pc uint64, v *ir.Value) *ir.Value {
 		return v
 	}
 	lanes := g.Lanes(v)
-	if lanes == nil || !regular(lanes) || !g.Steady(pc, Operand, digest(lanes)) {
+	var digest uint64
+	for _, x := range lanes {
+		digest = digest*0x9e3779b97f4a7c15 + uint64(x) + 1
+	}
+	if lanes == nil || !Regular(lanes) || !g.steady(pc, Operand, digest) {
 		return v
 	}
-	b := g.builder
-	table := b.Table(func(lane int) uint32 { return lanes[lane] })
-	b.Require(b.Eq(v, table))
+	table := g.builder.Table(func(lane int) uint32 { return lanes[lane] })
+	g.require(Operand, g.builder.Eq(v, table))
 	return table
 }
 
-func digest[T int32 | uint32](words []T) (sum uint64) {
-	for _, w := range words {
-		sum = sum*0x9e3779b97f4a7c15 + uint64(w) + 1
+// Regular says that lanes are at few different distances from their neighbours,
+// as they are when they were computed from the threads' numbers.
+func Regular[T uint32 | int64](lanes []T) bool {
+	var gaps []T
+	for i := range lanes[1:] {
+		if gap := lanes[i+1] - lanes[i]; !slices.Contains(gaps, gap) {
+			gaps = append(gaps, gap)
+		}
 	}
-	return sum
+	return len(gaps) <= len(lanes)/4
 }

@@ -24,43 +24,50 @@ func machine(v0 func(lane uint32) uint32) *interp.Machine {
 	return m
 }
 
-// traceLoad gives a trace that loads v1 from the byte of LDS that v0 names, and that access.
-func traceLoad(t *testing.T, m *interp.Machine, r *Record) (*ir.Block, *ir.Access) {
-	t.Helper()
+func TestAGuessOfLanesIsChecked(t *testing.T) {
+	falling := func(lane uint32) uint32 { return 100 - 3*lane }
 	b := ir.NewBuilder(lanes)
-	g := New(m, b, r)
-	data := b.Load(ir.Access{Space: ir.Shared, Size: 1, Offsets: []int32{0}}, b.Long(b.AllLanes()), ir.Address{Low: b.GetVector(0)})[0]
-	block := &ir.Block{Exit: ir.Exit{Kind: ir.End}, Puts: []ir.Put{{Vector: true, Index: 1, Value: data}}}
-	b.Finish(block)
-	if g.Finish(block); !block.Hoist() || block.Verify() != nil {
+	guessed := New(machine(falling), b, new(Record)).SpeculateLanes(0x100, b.GetVector(0))
+	block := &ir.Block{Exit: ir.Exit{Kind: ir.End}, Puts: []ir.Put{{Vector: true, Index: 1, Value: guessed}}}
+	if b.Finish(block); guessed.Op != ir.Table || !block.Hoist() || block.Verify() != nil {
 		t.Fatalf("%v\n%v", block.Verify(), block)
 	}
-	return block, data.Args[0].Aux.(*ir.Access)
-}
-
-func TestAPatternHoldsWhereverItStarts(t *testing.T) {
-	block, access := traceLoad(t, machine(func(lane uint32) uint32 { return 100 - 3*lane }), new(Record))
-	if len(access.Pattern) != lanes || access.Pattern[0] != 93 || access.Pattern[lanes-1] != 0 {
-		t.Fatalf("got the pattern %v", access.Pattern)
+	same := machine(falling)
+	if _, err := same.Run(interp.Prepare(block)); err != nil || same.Wave.Vector(1, lanes)[10] != 70 {
+		t.Errorf("got %v, %v", same.Wave.Vector(1, lanes), err)
 	}
-	moved := machine(func(lane uint32) uint32 { return 200 - 3*lane })
-	if _, err := moved.Run(interp.Prepare(block)); err != nil || moved.Wave.Vector(1, lanes)[10] != 170 {
-		t.Errorf("got %v, %v", moved.Wave.Vector(1, lanes), err)
-	}
-	oneOff := machine(func(lane uint32) uint32 { return 200 - 3*lane + lane/31 })
+	oneOff := machine(func(lane uint32) uint32 { return falling(lane) + lane/31 })
 	if _, err := oneOff.Run(interp.Prepare(block)); !errors.Is(err, interp.ErrDeoptimise) {
 		t.Errorf("a wave with one lane out of place gives %v", err)
 	}
 }
 
-func TestIrregularOrStrayLanesGetNoPattern(t *testing.T) {
-	for name, v0 := range map[string]func(uint32) uint32{
-		"irregular":    func(lane uint32) uint32 { return lane * lane * lane % 251 },
-		"past the end": func(lane uint32) uint32 { return 240 + lane },
-	} {
-		if _, access := traceLoad(t, machine(v0), new(Record)); access.Pattern != nil {
-			t.Errorf("%s: got %v", name, access.Pattern)
-		}
+func TestIrregularLanesAreNotGuessed(t *testing.T) {
+	m, b := machine(func(lane uint32) uint32 { return lane * lane * lane % 251 }), ir.NewBuilder(lanes)
+	if v := New(m, b, new(Record)).SpeculateLanes(0x100, b.GetVector(0)); v.Op != ir.GetVector {
+		t.Errorf("got %v", v)
+	}
+}
+
+func TestSampleNotesWhatRegistersHold(t *testing.T) {
+	m, b := machine(func(lane uint32) uint32 { return 3 * lane }), ir.NewBuilder(lanes)
+	m.Wave[7] = 5
+	g, vector, scalar := New(m, b, new(Record)), b.GetVector(0), b.GetScalar(7)
+	block := &ir.Block{Exit: ir.Exit{Kind: ir.End}, Puts: []ir.Put{{Vector: true, Index: 1, Value: b.Add(vector, scalar)}}}
+	b.Finish(block)
+	if g.Sample(block); vector.Seen == nil || vector.Seen[9] != 27 || scalar.Seen == nil || scalar.Seen[0] != 5 {
+		t.Errorf("got %v and %v", vector.Seen, scalar.Seen)
+	}
+}
+
+func TestOneStrikeDoubtsARangeButNotAnOperand(t *testing.T) {
+	var r Record
+	r.Strike(0x100, ir.InRange)
+	r.Strike(0x100, Operand)
+	before := r.Doubts()
+	r.Strike(0x100, Operand)
+	if !before.Doubted(0x100, ir.InRange) || before.Doubted(0x104, ir.InRange) || before.Doubted(0x100, Operand) || !r.Doubts().Doubted(0x100, Operand) {
+		t.Errorf("got %v, and then %v", before, r.Doubts())
 	}
 }
 

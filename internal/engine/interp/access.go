@@ -99,7 +99,7 @@ func (m *Machine) access(s *Operation) error {
 			case op == ir.Store:
 				ok = m.store(&e, uint64(data[i][lane]))
 			default:
-				x, ok = m.update(&e, acc.Update, operand(data, 0, size, lane), operand(data, 1, size, lane))
+				x, ok = m.update(&e, acc.Update.Apply, operand(data, 0, size, lane), operand(data, 1, size, lane))
 			}
 			if !ok {
 				if fault != nil {

@@ -97,7 +97,6 @@ func Outputs(v *ir.Value) []*ir.Value {
 
 // Program is a block, ready to be interpreted.
 type Program struct {
-	guards     []ir.Guard
 	operations []Operation
 	exit       Place
 	saves      [][2]Word // to, from: registers that the puts both read and write
@@ -120,7 +119,7 @@ func Prepare(b *ir.Block) *Program {
 		lastUse[v.ID] = end
 	}
 
-	p := &Program{guards: b.Guards, operations: make([]Operation, 0, len(b.Values))}
+	p := &Program{operations: make([]Operation, 0, len(b.Values))}
 	var slots Slots
 	places := make([]Place, len(b.Values))
 	for _, v := range b.Values {
@@ -173,9 +172,9 @@ func (p *Program) preparePuts(b *ir.Block, places []Place, slots *Slots) {
 	}
 }
 
-// Admits says whether the block's guards hold for a wave.
-func (p *Program) Admits(w wave.State) bool {
-	for _, g := range p.guards {
+// Admits says whether a block's guards hold for a wave.
+func Admits(guards []ir.Guard, w wave.State) bool {
+	for _, g := range guards {
 		x := uint64(w[g.Word])
 		if g.Type == ir.I64 {
 			x |= uint64(w[g.Word+1]) << 32

@@ -96,7 +96,7 @@ func TestAtomicsTakeTheLanesInOrder(t *testing.T) {
 	for _, r := range []*vm.Region{{Base: base, Size: 4, Host: make([]byte, 4)}, {Base: base, Size: 4, Remote: far}} {
 		got, err := run(t, new(Machine), r, func(b *ir.Builder, _, _ *ir.Value) *ir.Value {
 			a := dword(ir.Global)
-			a.Update = func(old, x, _ uint64) uint64 { return old + x }
+			a.Update = ir.NewFormula(ir.I32, func(b *ir.Builder, old, x, _ *ir.Value) *ir.Value { return b.Add(old, x) })
 			return b.Atomic(a, b.Long(0b101100), ir.Address{Base: b.Long(base), Low: b.Int(0)}, []*ir.Value{b.GetVector(0)})[0]
 		})
 		if err != nil || got[2] != 0 || got[3] != 2 || got[5] != 5 || append(r.Host, far.bytes...)[0] != 10 {

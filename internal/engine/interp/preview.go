@@ -34,16 +34,6 @@ func (p *Preview) Lanes(v *ir.Value) []uint32 {
 	return nil
 }
 
-// Holds says whether an ir.RangeCheck of a range around an address would pass.
-func (p *Preview) Holds(address uint64, r ir.Range) bool {
-	first, size := address+uint64(r.Low), uint64(r.High-r.Low)
-	if r.Space == ir.Shared {
-		return uint64(uint32(first))+size <= uint64(len(p.m.Shared))
-	}
-	region := p.m.Region(first)
-	return region != nil && region.Host != nil && first-region.Base+size <= region.Size && (!r.Write || !p.m.Writable(region, first).ReadOnly)
-}
-
 func (p *Preview) place(v *ir.Value) *Place {
 	if v.Op == ir.Result {
 		p.place(v.Args[0])

@@ -78,7 +78,7 @@ func (m *Machine) remoteUpdate(acc *ir.Access, mask uint64, at *addresses, data,
 	for lane := range lanesOf(mask) {
 		p := buffer[at.at(lane)+offset-start:][:size]
 		old := read(p)
-		write(p, acc.Update(old, operand(data, 0, int(size), lane), operand(data, 1, int(size), lane)))
+		write(p, acc.Update.Apply(old, operand(data, 0, int(size), lane), operand(data, 1, int(size), lane)))
 		for i := range out {
 			out[i][lane] = uint32(old >> (32 * i))
 		}

@@ -1,5 +1,7 @@
 package ir
 
+import "math/bits"
+
 // Space is a kind of memory.
 type Space uint8
 
@@ -41,20 +43,16 @@ type Access struct {
 	// in one host access. So no thread sees part of another's store.
 	Indivisible bool
 	// Update gives an Atomic's new value from the old and the two operands.
-	Update LaneFunc
+	Update *Formula
 	// Like, if not Const, is the operation that Update does to the old value and
 	// the first operand. Splat stands for a swap, and Select for a swap that
 	// happens if the old value equals the second operand.
 	Like Op
-	// If Like is FAdd, these say that it takes subnormal f32 for zeros.
-	FlushesInputs, FlushesResult bool
-	PC                           uint64
+	PC   uint64
 
-	// Pattern, if set, is added to each lane's address. Every lane takes part,
-	// Base is a RangeCheck that covers them all, and Low and High are zero.
+	// Pattern, if set, is added to each lane's address. Base is then a RangeCheck
+	// that covers all lanes, whether they take part or not, and Low and High are zero.
 	Pattern []int32
-	// Scattered is a hint that neighbouring lanes are seldom near each other.
-	Scattered bool
 }
 
 // Range is the bytes around the address of a RangeCheck. The block deoptimises
@@ -63,7 +61,12 @@ type Range struct {
 	Space     Space
 	Low, High int32
 	Write     bool
+	// Unchecked says that other checks have shown the range to lie within LDS, give or take SharedSlack.
+	Unchecked bool
 }
+
+// SharedSlack is how many bytes before and after a group's LDS can be read and written, by lanes that do not take part.
+const SharedSlack = 2048
 
 // Span is the range of offsets that the elements cover.
 func (a *Access) Span() (low, high int32) {
@@ -80,6 +83,42 @@ type Address struct {
 	Limit           *Value
 }
 
+// maxShift is the largest scale of an index.
+const maxShift = 4
+
+// address gives the operands of an access to base + (high<<32 | low), and sets its Shift and Signed. Most
+// addresses are a uniform base plus a scaled 32-bit index, and then the 64-bit arithmetic need never be done.
+func (b *Builder) address(a *Access, base, low, high *Value) (_, _, _ *Value) {
+	v, shift := b.Pack(low, high), uint64(0)
+	for sum := base; !v.Uniform && v.Op.Elementwise() && v.Op != Splat; v = v.Args[0] {
+		x, y := v.Args[0], v.Args[len(v.Args)-1]
+		scale := uint64(bits.TrailingZeros64(y.Imm))
+		switch {
+		case v.Op == Add && y.Uniform:
+			if sum = b.Add(sum, b.Shl(y, b.Int(uint32(shift)))); shift == 0 && y.Op == Const && x.Op == Pack && !x.Args[1].Uniform && !x.ExtendsSign() {
+				return sum, x.Args[0], x.Args[1]
+			}
+			continue
+		case v.Op == Shl && y.Op == Const && shift+y.Imm <= maxShift:
+			shift += y.Imm
+			continue
+		case v.Op == Pack && y.Uniform:
+			sum = b.Add(sum, b.Shl(b.Pack(b.Int(0), y), b.Int(uint32(shift))))
+		case v.ExtendsSign():
+		case (v.Op == MulWideU || v.Op == MulWideS) && y.IsConst(1<<scale) && shift+scale <= maxShift:
+			shift += scale
+		default:
+			return base, low, high
+		}
+		a.Shift, a.Signed = uint8(shift), v.Op == MulWideS || v.Op == Pack && !y.Uniform
+		return sum, x, b.Int(0)
+	}
+	if high.Uniform {
+		return b.Add(base, b.Pack(b.Int(0), high)), low, b.Int(0)
+	}
+	return base, low, high
+}
+
 func (b *Builder) access(op Op, a Access, mask *Value, at Address, data []*Value, results int) []*Value {
 	zero := b.Int(0)
 	base, limit, low, high := b.Long(0), b.Long(0), at.Low, zero
@@ -90,17 +129,7 @@ func (b *Builder) access(op Op, a Access, mask *Value, at Address, data []*Value
 		limit, a.Limited = at.Limit, true
 	}
 	if at.High != nil {
-		form, isLinear := b.linearForm(b.Pack(low, at.High))
-		switch {
-		case isLinear && form.high != nil:
-			base, low, high = b.Add(base, form.base), form.index, form.high
-		case isLinear && !form.index.Uniform:
-			base, low, a.Shift, a.Signed = b.Add(base, form.base), form.index, form.shift, form.signed
-		case at.High.Uniform:
-			base = b.Add(base, b.Pack(zero, at.High))
-		default:
-			high = at.High
-		}
+		base, low, high = b.address(&a, base, low, at.High)
 	}
 	uniform := op == Load && low.Uniform && high.Uniform && a.Space != Private &&
 		mask.Op == Const && mask.Imm != 0

@@ -6,15 +6,21 @@ import (
 	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
 
-// Builder makes the values of one block. It folds constants, shares equal
-// values, and rewrites varying 64-bit integer arithmetic as 32-bit.
+// Builder makes the values of a block or a region. It folds constants, shares equal
+// values, and takes those that a loop does not change out of it.
 type Builder struct {
 	Lanes int
 	// Tool is the number of the tool that the probes and tallies made here are for.
-	Tool   uint32
+	Tool uint32
+	// PC and Guess go into the values that are made.
+	PC    uint64
+	Guess Guess
+	// These are for a region: the node that is being built, the first, and which checks must stay in their loops.
+	Node, Entry *Node
+	Unhoisted   func(check *Value) bool
+
 	values []*Value
 	known  map[key]*Value
-	linear map[*Value]linear
 	tables map[[64]uint32]*Value
 }
 
@@ -48,7 +54,7 @@ func (b *Builder) Undo(length int) {
 func (b *Builder) AllLanes() uint64 { return wave.AllLanes(b.Lanes) }
 
 func (b *Builder) add(v *Value) *Value {
-	v.ID = int32(len(b.values))
+	v.ID, v.PC, v.Guess, v.Node = int32(len(b.values)), b.PC, b.Guess, b.Node
 	b.values = append(b.values, v)
 	return v
 }
@@ -109,10 +115,10 @@ func (b *Builder) pure(op Op, t Type, imm uint64, args ...*Value) *Value {
 	for i, a := range args {
 		k.args[i] = a.ID + 1
 	}
-	if v := b.known[k]; v != nil {
+	if v := b.known[k]; v != nil && v.Op == op && b.usable(v) {
 		return v
 	}
-	v := b.add(&Value{Op: op, Type: t, Imm: imm, Args: append([]*Value(nil), args...)})
+	v := b.add(newValue(op, t, imm, args))
 	switch op {
 	case GetVector, Splat, Unballot:
 	case Ballot, ReadLane:
@@ -121,7 +127,18 @@ func (b *Builder) pure(op Op, t Type, imm uint64, args ...*Value) *Value {
 		v.Uniform = allUniform(args)
 	}
 	b.known[k] = v
+	b.place(v)
 	return v
+}
+
+// newValue makes a value and its few arguments in one allocation.
+func newValue(op Op, t Type, imm uint64, args []*Value) *Value {
+	both := &struct {
+		Value
+		args [3]*Value
+	}{Value: Value{Op: op, Type: t, Imm: imm}}
+	both.Args = both.args[:copy(both.args[:], args):len(args)]
+	return &both.Value
 }
 
 func (b *Builder) results(v *Value, n int) []*Value {
@@ -183,6 +200,7 @@ func (b *Builder) Table(element func(lane int) uint32) *Value {
 			b.tables = map[[64]uint32]*Value{}
 		}
 		b.tables[t] = b.add(&Value{Op: Table, Type: I32, Aux: &t})
+		b.place(b.tables[t])
 	}
 	return b.tables[t]
 }
@@ -220,6 +238,8 @@ func (b *Builder) Host(service uint64, arg *Value) *Value {
 // Ballot gathers the condition of each lane as a bit.
 func (b *Builder) Ballot(c *Value) *Value {
 	switch {
+	case c.Op == Splat:
+		return b.Ballot(c.Args[0])
 	case c.Uniform:
 		return b.Select(c, b.Long(b.AllLanes()), b.Long(0))
 	case c.Op == Table:
@@ -241,11 +261,11 @@ func (b *Builder) Unballot(m *Value) *Value {
 	switch {
 	case m.Op == Const:
 		return b.Table(func(lane int) uint32 { return -uint32(m.Imm >> lane & 1) })
-	case m.Op == Ballot:
+	case m.Op == Ballot && m.Node == b.Node:
 		return m.Args[0]
 	case b.Lanes == 32 && (m.Op == Lo || m.Op == Pack):
 		return b.Unballot(m.Args[0])
-	case m.Op.Bitwise() && fromBallot(m, 4):
+	case m.Op.Bitwise() && b.fromBallot(m, ballotDepth):
 		// Staying in vectors spares the wait for every lane's bit.
 		return b.bitwise(m.Op, b.Unballot(m.Args[0]), b.Unballot(m.Args[1]))
 	case m.Type == I32:
@@ -254,27 +274,38 @@ func (b *Builder) Unballot(m *Value) *Value {
 	return b.pure(Unballot, I32, 0, m)
 }
 
-func fromBallot(m *Value, depth int) bool {
-	if m.Op == Lo && m.Args[0].Op != GetScalar && depth > 0 {
-		return fromBallot(m.Args[0], depth-1)
-	}
-	if m.Op.Bitwise() && depth > 0 {
-		return fromBallot(m.Args[0], depth-1) || fromBallot(m.Args[1], depth-1)
+// ballotDepth is how far a mask is searched for the conditions that it was made of.
+const ballotDepth = 8
+
+// fromBallot says whether a mask has been made of conditions in the current node.
+func (b *Builder) fromBallot(m *Value, depth int) bool {
+	switch {
+	case m.Node != b.Node || depth == 0:
+		return false
+	case m.Op.Bitwise():
+		return b.fromBallot(m.Args[0], depth-1) || b.fromBallot(m.Args[1], depth-1)
+	case b.Lanes == 32 && (m.Op == Lo || m.Op == Pack):
+		return b.fromBallot(m.Args[0], depth-1)
 	}
 	return m.Op == Ballot
 }
 
 // ReadLane is one lane of an I32.
 func (b *Builder) ReadLane(v, lane *Value) *Value {
-	if v.Uniform {
+	switch {
+	case v.Uniform:
 		return v
+	case v.Op == Splat:
+		return v.Args[0]
+	case v.Op == Table && lane.Op == Const:
+		return b.Int(uint32(v.inLane(int(lane.Imm) % b.Lanes)))
 	}
 	return b.pure(ReadLane, I32, 0, v, b.And(lane, b.Int(uint32(b.Lanes-1))))
 }
 
 // Shuffle gives each lane the element of v from the lane that it names.
 func (b *Builder) Shuffle(v, lane *Value) *Value {
-	if v.Uniform || lane.Uniform {
+	if lane = b.And(lane, b.Int(uint32(b.Lanes-1))); v.Uniform || lane.Uniform {
 		return b.ReadLane(v, lane)
 	}
 	return b.pure(Shuffle, I32, 0, v, lane)

@@ -2,29 +2,53 @@ package ir
 
 import "slices"
 
-// This file makes the operations with which a block checks what it has guessed.
+// This file makes the operations with which code checks what it has guessed.
 
-// Require deoptimises unless c is true in every lane.
-func (b *Builder) Require(c *Value) {
-	if !c.IsConst(I32.Ones()) {
-		b.pure(Require, Void, 0, c)
-	}
+// Guess is a kind of thing that may be guessed of an instruction.
+type Guess uint8
+
+// The kinds.
+const (
+	// Unnamed is a tool's guess, or that an access before a check does not fault.
+	Unnamed   Guess = iota
+	Version         // that a wave passes the guards of a block
+	Direction       // which way a branch goes
+	Operand         // that it is a constant
+	Unpatched       // that no lane needs a Patch
+	Shape           // that a value's lanes are at fixed distances from each other
+	Unwrapped       // that those lanes neither wrap around nor carry into other bits
+	InRange         // that all of an access's pattern lies in one allocation
+	Overhang        // that the lanes which take part do
+	Converted       // that code which was to be skipped passes its guards
+)
+
+func (g Guess) String() string {
+	return [...]string{"unnamed", "version", "direction", "operand", "unpatched", "shape", "unwrapped", "inrange", "overhang", "converted"}[g]
 }
 
-// RequireMask deoptimises unless two masks of lanes agree. It stays in
-// vectors if the first has just been made from them.
-func (b *Builder) RequireMask(mask, want *Value) {
-	if narrow := mask.Op == Pack && b.Lanes == 32; fromBallot(mask, 4) || narrow && fromBallot(mask.Args[0], 4) {
-		b.Require(b.Xor(b.Unballot(mask), b.Not(b.Unballot(want))))
-	} else {
-		b.Require(b.Eq(mask, want))
+// Require deoptimises unless c is true in every lane. It gives nil if that is certain.
+func (b *Builder) Require(c *Value) *Value {
+	switch {
+	case c.IsConst(I32.Ones()):
+		return nil
+	case c.Op == Splat:
+		return b.Require(c.Args[0])
+	case c.Op == Eq && c.Uniform && c.Args[1].Op == Const && b.fromBallot(c.Args[0], ballotDepth):
+		// Staying in vectors spares gathering the bits.
+		if mask, want := c.Args[0], c.Args[1]; want.Imm == b.AllLanes() && b.Node.everyLane() {
+			return b.Require(b.Unballot(mask))
+		}
 	}
+	return b.pure(Require, Void, 0, c)
 }
+
+// everyLane says that a node, which is nil in a block, is known to compute all lanes.
+func (n *Node) everyLane() bool { return n != nil && n.Active == nil }
 
 // RangeCheck gives the base for accesses that lie in a range around an address.
 // Those around one address share it.
 func (b *Builder) RangeCheck(address *Value, r Range) *Value {
-	v := b.pure(RangeCheck, I64, uint64(r.Space), address)
+	v := b.pure(RangeCheck, I64, uint64(r.Space)|maskOf(r.Unchecked)&0x100, address)
 	if old, ok := v.Aux.(*Range); ok {
 		r.Low, r.High, r.Write = min(r.Low, old.Low), max(r.High, old.High), r.Write || old.Write
 	}
@@ -35,28 +59,51 @@ func (b *Builder) RangeCheck(address *Value, r Range) *Value {
 // Hoist moves the block's checks, and what they need, ahead of all else.
 // It says no, and does nothing, if they need the result of a change.
 func (block *Block) Hoist() bool {
-	early := make([]bool, len(block.Values))
-	for _, v := range slices.Backward(block.Values) {
-		if early[v.ID] = early[v.ID] || v.Op.Checks() || v == block.Active; early[v.ID] {
-			if v.Op.Changes() {
-				return false
-			}
-			for _, a := range v.Args {
-				early[a.ID] = true
-			}
-		}
-	}
-	var first, rest []*Value
-	for _, v := range block.Values {
-		if early[v.ID] || v.Op == Result && early[v.Args[0].ID] {
-			first = append(first, v)
-		} else {
-			rest = append(rest, v)
-		}
-	}
-	block.Values = append(first, rest...)
-	for i, v := range block.Values {
+	values, ok := checksFirst(block.Values, block.Active)
+	block.Values = values
+	for i, v := range values {
 		v.ID = int32(i)
 	}
-	return true
+	return ok
 }
+
+// checksFirst is Hoist for a list of values, which may use others. The mask of active lanes, if any, goes
+// first of all, since it says which slices the others are computed for. Values stay where they are if they can.
+func checksFirst(values []*Value, active *Value) (ordered []*Value, ok bool) {
+	const mask, early = 1, 2
+	firstChange := slices.IndexFunc(values, func(v *Value) bool { return v.Op.Changes() })
+	if firstChange < 0 {
+		firstChange = len(values)
+	}
+	if active == nil && !slices.ContainsFunc(values[firstChange:], func(v *Value) bool { return v.Op.Checks() }) {
+		return values, true
+	}
+	// A load may go ahead of a tool's changes, which are not to memory.
+	firstWrite := slices.IndexFunc(values, func(v *Value) bool { return v.Op.Changes() && v.Op != Tally && v.Op != Probe })
+	rank := map[*Value]int{active: mask}
+	for i, v := range slices.Backward(values) {
+		if rank[v] == 0 && (v.Op.Checks() || i < firstChange) {
+			rank[v] = early
+		}
+		if r := rank[v]; r != 0 && (v.Op.Changes() || v.Op == Load && firstWrite >= 0 && i > firstWrite) {
+			return values, false
+		} else if r == mask || r == early && i >= firstChange {
+			for _, a := range v.Args {
+				if rank[a] != mask {
+					rank[a] = r
+				}
+			}
+		}
+	}
+	for _, want := range [...]int{mask, early, 0} {
+		for _, v := range values {
+			if v.Op == Result && rank[v.Args[0]] == want || v.Op != Result && rank[v] == want {
+				ordered = append(ordered, v)
+			}
+		}
+	}
+	return ordered, true
+}
+
+// Retract takes back a Require that a later one in the same node implies.
+func (b *Builder) Retract(check *Value) { check.Op, check.Args = WaveCall, nil }

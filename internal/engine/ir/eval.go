@@ -53,12 +53,15 @@ var integerFuncs = [opCount]LaneFunc{
 	LeadingZeros:  func(a, _, _ uint64) uint64 { return uint64(bits.LeadingZeros32(uint32(a))) },
 	TrailingZeros: func(a, _, _ uint64) uint64 { return uint64(bits.TrailingZeros32(uint32(a))) },
 	OnesCount:     func(a, _, _ uint64) uint64 { return uint64(bits.OnesCount64(a)) },
-	Select: func(c, a, b uint64) uint64 {
-		if c != 0 {
-			return a
-		}
-		return b
-	},
+	Select:        choose,
+	Merge:         choose,
+}
+
+func choose(c, a, b uint64) uint64 {
+	if c != 0 {
+		return a
+	}
+	return b
 }
 
 // funcs64 holds the operations whose meaning differs for an I64.

@@ -2,17 +2,6 @@ package ir
 
 import "math/bits"
 
-// Pack joins two I32 into an I64.
-func (b *Builder) Pack(lo, hi *Value) *Value {
-	switch {
-	case lo.Op == Lo && hi.Op == Hi && lo.Args[0] == hi.Args[0]:
-		return lo.Args[0]
-	case lo.Op == GetScalar && hi.Op == GetScalar && lo.Imm%2 == 0 && hi.Imm == lo.Imm+1:
-		return b.pure(GetScalar, I64, lo.Imm)
-	}
-	return b.pure(Pack, I64, 0, lo, hi)
-}
-
 // Lo is the low half of an I64.
 func (b *Builder) Lo(v *Value) *Value { return b.half(Lo, v) }
 
@@ -21,6 +10,8 @@ func (b *Builder) Hi(v *Value) *Value { return b.half(Hi, v) }
 
 func (b *Builder) half(op Op, v *Value) *Value {
 	switch v.Op {
+	case Splat:
+		return b.Splat(b.half(op, v.Args[0]))
 	case Pack:
 		return v.Args[op.Half()]
 	case GetScalar:
@@ -48,7 +39,10 @@ func ordered(x, y *Value) (first, second *Value) {
 	return x, y
 }
 
-func varying64(x, y *Value) bool { return x.Type == I64 && (!x.Uniform || !y.Uniform) }
+// inHalves says that two I64 are best worked on as I32: one is varying and has been packed, and neither is Whole.
+func inHalves(x, y *Value) bool {
+	return x.Type == I64 && (!x.Uniform || !y.Uniform) && !x.Whole() && !y.Whole()
+}
 
 // Add is x + y.
 func (b *Builder) Add(x, y *Value) *Value {
@@ -56,12 +50,10 @@ func (b *Builder) Add(x, y *Value) *Value {
 	switch {
 	case y.IsConst(0):
 		return x
-	case varying64(x, y):
-		lo := b.Add(b.Lo(x), b.Lo(y))
-		noCarry := b.LeU(b.Lo(y), lo)
-		return b.noteSum(b.Pack(lo, b.Add(b.Add(b.Hi(x), b.Add(b.Hi(y), b.Int(1))), noCarry)), x, y)
 	case y.Op == Const && x.Op == Add && x.Args[1].Op == Const:
 		return b.Add(x.Args[0], b.Const(x.Type, x.Args[1].Imm+y.Imm))
+	case y.Uniform && x.Op == Add && x.Cheap():
+		return b.Add(x.Args[0], b.Add(x.Args[1], y))
 	}
 	return b.pure(Add, x.Type, 0, x, y)
 }
@@ -71,8 +63,8 @@ func (b *Builder) Sub(x, y *Value) *Value {
 	switch {
 	case y.Op == Const:
 		return b.Add(x, b.Const(x.Type, -y.Imm))
-	case varying64(x, y):
-		return b.Pack(b.Sub(b.Lo(x), b.Lo(y)), b.Add(b.Sub(b.Hi(x), b.Hi(y)), b.LtU(b.Lo(x), b.Lo(y))))
+	case x == y:
+		return b.Const(x.Type, 0)
 	}
 	return b.pure(Sub, x.Type, 0, x, y)
 }
@@ -85,10 +77,6 @@ func (b *Builder) Mul(x, y *Value) *Value {
 		return y
 	case y.Op == Const && bits.OnesCount64(y.Imm) == 1:
 		return b.Shl(x, b.Int(uint32(bits.TrailingZeros64(y.Imm))))
-	case varying64(x, y):
-		low := b.MulWideU(b.Lo(x), b.Lo(y))
-		cross := b.Add(b.Mul(b.Lo(x), b.Hi(y)), b.Mul(b.Hi(x), b.Lo(y)))
-		return b.Pack(b.Lo(low), b.Add(b.Hi(low), cross))
 	}
 	return b.pure(Mul, x.Type, 0, x, y)
 }
@@ -133,11 +121,6 @@ func (b *Builder) Not(x *Value) *Value { return b.Xor(x, b.Const(x.Type, ^uint64
 
 func (v *Value) isNot() bool { return v.Op == Xor && v.Args[1].IsConst(v.Type.Ones()) }
 
-// inHalves says that v is a varying I64 that already exists as two I32.
-func inHalves(v *Value) bool {
-	return !v.Uniform && (v.Op == Pack || v.Op == MulWideU || v.Op == MulWideS)
-}
-
 func (b *Builder) bitwise(op Op, x, y *Value) *Value {
 	t := x.Type
 	if op == AndNot && (y.Op == Const || y.isNot()) {
@@ -146,8 +129,13 @@ func (b *Builder) bitwise(op Op, x, y *Value) *Value {
 	if op != AndNot {
 		x, y = ordered(x, y)
 	}
+	if b.Node != nil && (x.Op.Bitwise() || y.Op.Bitwise()) {
+		if same := b.equivalent(op, x, y); same != nil {
+			return same
+		}
+	}
 	switch {
-	case inHalves(x) || inHalves(y):
+	case inHalves(x, y):
 		return b.Pack(b.bitwise(op, b.Lo(x), b.Lo(y)), b.bitwise(op, b.Hi(x), b.Hi(y)))
 	case op == And && y.IsConst(0), op == Or && y.IsConst(t.Ones()):
 		return y
@@ -155,6 +143,8 @@ func (b *Builder) bitwise(op Op, x, y *Value) *Value {
 		return x
 	case x == y:
 		return b.Const(t, 0)
+	case op == And && x.Op == And && (x.Args[0] == y || x.Args[1] == y):
+		return x
 	case op == AndNot && x.IsConst(t.Ones()):
 		return b.Not(y)
 	case y.Op == Const && x.Op == op && x.Args[1].Op == Const:
@@ -198,7 +188,7 @@ func (b *Builder) shift(op Op, x, n *Value) *Value {
 	switch {
 	case n.IsConst(0), x.IsConst(0):
 		return x
-	case varying64(x, n):
+	case n.Op == Const && inHalves(x, x) && (op != Shl || n.Imm > maxShift):
 		return b.shiftHalves(op, x, n)
 	}
 	return b.pure(op, x.Type, 0, x, n)
@@ -213,18 +203,13 @@ func (b *Builder) shiftHalves(op Op, x, n *Value) *Value {
 	case Sar:
 		fill = b.Sar(leaves, b.Int(31))
 	}
-	var crossing *Value
-	if n.Op == Const && n.Imm%32 != 0 {
-		crossing = b.shift(back, leaves, b.Int(uint32(-n.Imm)))
+	if shifted := b.shift(op, leaves, n); n.Imm < 32 {
+		enters, leaves = b.Or(b.shift(forward, enters, n), b.shift(back, leaves, b.Int(uint32(-n.Imm)))), shifted
 	} else {
-		crossing = b.shift(back, b.shift(back, leaves, b.Int(1)), b.Not(n))
+		enters, leaves = shifted, fill
 	}
-	shifted := b.shift(op, leaves, n)
-	near := b.Eq(b.And(n, b.Int(32)), b.Int(0))
-	enters = b.Select(near, b.Or(b.shift(forward, enters, n), crossing), shifted)
-	leaves = b.Select(near, shifted, fill)
 	if op == Shl {
-		return b.noteShift(b.Pack(leaves, enters), x, n)
+		return b.Pack(leaves, enters)
 	}
 	return b.Pack(enters, leaves)
 }
@@ -239,7 +224,7 @@ func (b *Builder) Eq(x, y *Value) *Value {
 	if x == y {
 		return b.Bool(true)
 	}
-	if varying64(x, y) || fits32(x) && fits32(y) {
+	if inHalves(x, y) || fits32(x) && fits32(y) {
 		return b.And(b.Eq(b.Lo(x), b.Lo(y)), b.Eq(b.Hi(x), b.Hi(y)))
 	}
 	return b.commuting(Eq, I32, x, y)
@@ -253,7 +238,7 @@ func (b *Builder) NonZero(x *Value) *Value { return b.Ne(x, b.Const(x.Type, 0)) 
 
 // LtS is x < y, signed.
 func (b *Builder) LtS(x, y *Value) *Value {
-	if varying64(x, y) {
+	if inHalves(x, y) {
 		return b.Select(b.Eq(b.Hi(x), b.Hi(y)), b.LtU(b.Lo(x), b.Lo(y)), b.LtS(b.Hi(x), b.Hi(y)))
 	}
 	return b.pure(LtS, I32, 0, x, y)
@@ -264,7 +249,7 @@ func (b *Builder) LeU(x, y *Value) *Value {
 	switch {
 	case x.IsConst(0), x == y:
 		return b.Bool(true)
-	case varying64(x, y):
+	case inHalves(x, y):
 		return b.Select(b.Eq(b.Hi(x), b.Hi(y)), b.LeU(b.Lo(x), b.Lo(y)), b.LeU(b.Hi(x), b.Hi(y)))
 	}
 	return b.pure(LeU, I32, 0, x, y)
@@ -282,7 +267,7 @@ func (b *Builder) Select(c, x, y *Value) *Value {
 		return x
 	case c.isNot():
 		return b.Select(c.Args[0], y, x)
-	case x.Type == I64 && (inHalves(x) || inHalves(y) || !c.Uniform && x.Uniform && y.Uniform):
+	case x.Type == I64 && (inHalves(x, y) || !c.Uniform && x.Uniform && y.Uniform):
 		return b.Pack(b.Select(c, b.Lo(x), b.Lo(y)), b.Select(c, b.Hi(x), b.Hi(y)))
 	case x.Type == I32 && y.IsConst(0):
 		return b.And(x, c)
@@ -290,6 +275,21 @@ func (b *Builder) Select(c, x, y *Value) *Value {
 		return b.AndNot(y, c)
 	}
 	return b.pure(Select, x.Type, 0, c, x, y)
+}
+
+// Merge is a register's new contents where a condition says that lanes are active, and its old ones elsewhere.
+func (b *Builder) Merge(active, next, old *Value) *Value {
+	switch {
+	case active.Uniform:
+		return b.Select(active, next, old)
+	case next == old:
+		return old
+	case old.Op == Merge && b.sees(old) && Implies(old.Args[0], active):
+		return b.Merge(active, next, old.Args[2])
+	case next.Op == Merge && b.sees(next) && Implies(active, next.Args[0]):
+		return b.Merge(active, next.Args[1], old)
+	}
+	return b.pure(Merge, old.Type, 0, active, next, old)
 }
 
 // Count is LeadingZeros, TrailingZeros or OnesCount, as an I32. Zero has as

@@ -4,6 +4,7 @@
 // to the state, and an exit. The state is a wave's scalar words and vector
 // registers, all of 32 bits. A value has one element a lane, unless it is
 // Uniform. Values carry no float types: the operation gives the meaning.
+// Hot blocks are joined into a Region, which has loops.
 // A condition is an I32 that is all ones for true, and zero for false.
 //
 // The IR has no instruction, register name or target in it. It does have a GPU's shape:
@@ -64,11 +65,17 @@ type Value struct {
 	Op      Op
 	Type    Type
 	Uniform bool
-	ID      int32 // the index in Block.Values
+	ID      int32 // the index in Block.Values or Region.Values
 	Imm     uint64
 	Args    []*Value
 	Results []*Value // of an operation with several; nil where unused
 	Aux     any
+
+	PC    uint64 // of the instruction that it was made for
+	Guess Guess  // what a check has guessed of that instruction
+	Node  *Node  // nil in a block
+	// Seen, if set, is what the lanes held when a wave was watched. It is a hint.
+	Seen *[64]uint64
 }
 
 // IsConst says whether v is the constant c.
@@ -90,7 +97,7 @@ type Put struct {
 	Value  *Value
 }
 
-// Block is the unit that both engines run.
+// Block is what the lifter makes, and the interpreter runs.
 type Block struct {
 	PC uint64
 	// Origins holds the addresses of the instructions that it was lifted from, in the order that they run.
@@ -103,9 +110,7 @@ type Block struct {
 	// Active, if set, is a mask of lanes outside which no vector value matters
 	// and every vector Put leaves its register as it was.
 	Active *Value
-	// AllPutsLive says that no Put may be dropped as unread.
-	AllPutsLive bool
-	// Hot says that the block is a trace: it is run often, and is worth longer code.
+	// Hot says that the block has been lifted for a region, and may have checks.
 	Hot bool
 	// Polls says that the block reads memory as a wave does that waits for another.
 	Polls bool

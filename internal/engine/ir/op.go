@@ -34,6 +34,7 @@ const (
 	LtS
 	LeU
 	Select // condition, if true, if false
+	Merge  // a Select of the new contents of a register, in the active lanes, or the old
 	LeadingZeros
 	TrailingZeros
 	OnesCount
@@ -62,7 +63,7 @@ const (
 	Unballot // the reverse
 
 	ReadLane   // vector, uniform lane number
-	Shuffle    // vector, lane number for each lane; both modulo the lane count
+	Shuffle    // vector, lane number for each lane; the builder takes both modulo the lane count
 	Patch      // uniform mask, value, arguments: the value, but Aux (a LaneFunc) of the arguments in the mask's lanes
 	WaveCall   // Aux is a WaveFunc
 	MatMul     // Aux is a *Product
@@ -77,6 +78,7 @@ const (
 	Tally  // adds its argument to a tool's counter; see Value.Counter
 	Host   // asks the host for service Imm, with a uniform argument
 	Result // result Imm of the argument
+	Phi    // see Builder.Phi
 
 	opCount
 )
@@ -154,6 +156,7 @@ var table = [opCount]row{
 	LtS:           {"lts", i32, of(same, same), laneLocal, integerMeaning},
 	LeU:           {"leu", i32, of(same, same), laneLocal, integerMeaning},
 	Select:        {"select", same, of(i32, same, same), laneLocal, integerMeaning},
+	Merge:         {"merge", same, of(i32, same, same), laneLocal, integerMeaning},
 	LeadingZeros:  {"clz", i32, of(either), laneLocal, integerMeaning},
 	TrailingZeros: {"ctz", i32, of(either), laneLocal, integerMeaning},
 	OnesCount:     {"popcount", i32, of(either), laneLocal, integerMeaning},
@@ -195,6 +198,7 @@ var table = [opCount]row{
 	Tally:      {"tally", none, of(i64 | uniform), effect | changes, nil},
 	Host:       {"host", i64 | uniform, of(either | uniform), effect | changes, nil},
 	Result:     {"result", i32, of(several), 0, nil},
+	Phi:        {"phi", same, of(same | repeated), 0, nil},
 }
 
 func (o Op) String() string { return table[o].name }

@@ -2,6 +2,7 @@ package ir
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -15,23 +16,55 @@ import (
 //	  jump 0x1610
 func (b *Block) String() string {
 	var out strings.Builder
-	fmt.Fprintf(&out, "block %#x, %d lanes%s%s\n", b.PC, b.Lanes, mention(b.Hot, ", trace"), mention(b.Polls, ", polls"))
-	for _, g := range b.Guards {
-		fmt.Fprintf(&out, "  guard word %d & %#x %s %#x\n", g.Word, g.Mask, map[bool]string{true: "==", false: "!="}[g.Equal], g.Want)
+	fmt.Fprintf(&out, "block %#x, %d lanes%s%s\n", b.PC, b.Lanes, mention(b.Hot, ", hot"), mention(b.Polls, ", polls"))
+	printGuards(&out, b.Guards)
+	printNode(&out, &Node{Values: b.Values, Active: b.Active, Puts: b.Puts, Ending: Leave, Exit: b.Exit}, b.Lanes)
+	return out.String()
+}
+
+// String gives the region as text, in the same way. A phi's arguments are in the order of the nodes that its own follows.
+func (r *Region) String() string {
+	var out strings.Builder
+	fmt.Fprintf(&out, "region %#x, %d lanes\n", r.PC, r.Lanes)
+	printGuards(&out, r.Guards)
+	for _, n := range r.Nodes {
+		fmt.Fprintf(&out, "%v at %#x%s%s%s\n", n, n.PC, mention(len(n.Preds) > 0, fmt.Sprint(", from ", n.Preds)),
+			mention(n.Burns, ", burns"), mention(n.Checks(), fmt.Sprint(", deoptimises to ", n.Deopt)))
+		printNode(&out, n, r.Lanes)
 	}
-	for _, v := range b.Values {
+	return out.String()
+}
+
+func (n *Node) String() string { return fmt.Sprint("node", n.Index) }
+
+func printGuards(out *strings.Builder, guards []Guard) {
+	for _, g := range guards {
+		fmt.Fprintf(out, "  guard word %d & %#x %s %#x\n", g.Word, g.Mask, map[bool]string{true: "==", false: "!="}[g.Equal], g.Want)
+	}
+}
+
+func printNode(out *strings.Builder, n *Node, lanes int) {
+	for _, v := range slices.Concat(n.Phis, n.Values) {
 		if v.Op != Const && v.Op != Result {
-			fmt.Fprintf(&out, "  %s\n", v.line(b.Lanes))
+			fmt.Fprintf(out, "  %s\n", v.line(lanes))
 		}
 	}
-	if b.Active != nil {
-		fmt.Fprintf(&out, "  active %v\n", b.Active)
+	if n.Active != nil {
+		fmt.Fprintf(out, "  active %v\n", n.Active)
 	}
-	for _, p := range b.Puts {
-		fmt.Fprintf(&out, "  put %s %d, %v\n", map[bool]string{true: "vector", false: "scalar"}[p.Vector], p.Index, p.Value)
+	for _, p := range n.Puts {
+		fmt.Fprintf(out, "  put %s %d, %v\n", map[bool]string{true: "vector", false: "scalar"}[p.Vector], p.Index, p.Value)
 	}
-	fmt.Fprintf(&out, "  %v\n", &b.Exit)
-	return out.String()
+	switch n.Ending {
+	case Goto:
+		fmt.Fprintf(out, "  goto %v\n", n.Next[0])
+	case If:
+		fmt.Fprintf(out, "  if %v, %v, %v\n", n.Cond, n.Next[0], n.Next[1])
+	case Park:
+		fmt.Fprintf(out, "  park for %v, %v\n", n.Exit.Kind, n.Next[0])
+	default:
+		fmt.Fprintf(out, "  %v\n", &n.Exit)
+	}
 }
 
 func mention(set bool, words string) string {
@@ -87,6 +120,18 @@ func names(values []*Value) []string {
 	return all
 }
 
+// list prints some numbers, and leaves out the middle of those that go up evenly.
+func list[T int32 | uint32](all []T) string {
+	for i := 2; i < len(all); i++ {
+		if all[i]-all[i-1] != all[1]-all[0] {
+			break
+		} else if i == len(all)-1 && i > 3 {
+			return fmt.Sprintf("[%d %d ... %d]", all[0], all[1], all[i])
+		}
+	}
+	return fmt.Sprint(all)
+}
+
 func (v *Value) line(lanes int) string {
 	text, operands := v.Op.String(), names(v.Args)
 	if v.Type != Void {
@@ -94,12 +139,12 @@ func (v *Value) line(lanes int) string {
 	} else if len(v.Results) > 0 {
 		text = strings.Join(names(v.Results), ", ") + " = " + text
 	}
-	if v.Imm != 0 || v.Op.Homed() {
+	if v.Imm != 0 && v.Op != Phi || v.Op.Homed() {
 		operands = append(operands, fmt.Sprint(v.Imm))
 	}
 	switch aux := v.Aux.(type) {
 	case *[64]uint32:
-		operands = append(operands, fmt.Sprint(aux[:lanes]))
+		operands = append(operands, list(aux[:lanes]))
 	case fmt.Stringer:
 		operands = append(operands, "{"+aux.String()+"}")
 	}
@@ -110,7 +155,7 @@ func (a *Access) String() string {
 	return fmt.Sprintf("%v, %d bytes at %v", a.Space, a.Size, a.Offsets) +
 		mention(a.Signed, ", signed") + mention(a.Shift != 0, fmt.Sprint(", shift ", a.Shift)) + mention(a.Limited, ", limited") +
 		mention(a.Indivisible, ", indivisible") + mention(a.Like != Const, ", like "+a.Like.String()) +
-		mention(a.Scattered, ", scattered") + mention(a.Pattern != nil, fmt.Sprint(", pattern ", a.Pattern)) + fmt.Sprintf(", pc %#x", a.PC)
+		mention(a.Pattern != nil, ", pattern "+list(a.Pattern)) + fmt.Sprintf(", pc %#x", a.PC)
 }
 
 func (r *Range) String() string {

@@ -31,7 +31,9 @@ func (b *Builder) Keep(v *Value) {
 	if v.Op == Result {
 		return
 	}
+	b.PC, b.Guess = v.PC, v.Guess
 	b.add(v)
+	b.Guess = Unnamed
 	for _, r := range v.Results {
 		if r != nil {
 			b.add(r)

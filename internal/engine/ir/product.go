@@ -43,32 +43,3 @@ func MultiplyAdd(integer bool, a, b, c uint32) uint32 {
 func (b *Builder) MatMul(p *Product, addend, left, right []*Value) []*Value {
 	return b.results(b.add(&Value{Op: MatMul, Args: b.splats(slices.Concat(addend, left, right)), Aux: p}), p.Sums)
 }
-
-// joinProducts makes one MatMul of those that add to the same sums in turn,
-// so that the sums go to memory once.
-func (block *Block) joinProducts() {
-	if !slices.ContainsFunc(block.Values, func(v *Value) bool { return v.Op == MatMul }) {
-		return
-	}
-	uses := make([]int, len(block.Values))
-	for _, p := range block.Puts {
-		uses[p.Value.ID]++
-	}
-	for _, v := range block.Values {
-		for _, a := range v.Args {
-			uses[a.ID]++
-		}
-	}
-	for _, v := range block.Values {
-		if v.Op != MatMul || v.Args[0].Op != Result {
-			continue
-		}
-		p, earlier := v.Aux.(*Product), v.Args[0].Args[0]
-		if earlier.Op == MatMul && earlier.Aux == p && slices.Equal(earlier.Results, v.Args[:p.Sums]) &&
-			len(earlier.Args)+len(v.Args) <= MaxProductVectors &&
-			!slices.ContainsFunc(earlier.Results, func(r *Value) bool { return uses[r.ID] > 1 }) {
-			v.Args = slices.Concat(earlier.Args, v.Args[p.Sums:])
-		}
-	}
-	block.Prune()
-}

@@ -1,23 +1,12 @@
-// Package jit compiles IR blocks to x86-64 vector code, and runs them.
-//
-// A block becomes a sequence of stages. Uniform values are computed once, in
-// general registers. A stretch of lane-local values becomes one loop over
-// slices of lanes, with the values in vector registers. Each access is a stage
-// of its own, since every lane's must be done before the next begins.
-// What has no compiled form, and any access that fails its range check, is a
-// callout: it is handed to the interpreter, which shares the frame.
-//
-// The listings in comments are in Intel's syntax. In them, ctx is R15 and wave
-// is R13, and [ctx.Fuel] is that field of the Context. Any emitter may clobber
-// the flags; its comment names the registers that it clobbers.
+// Package jit holds and runs compiled code: the memory that it lies in, the links
+// between its pieces, and the state that it shares with Go. Package lower writes that code.
 //
 // Compiled code holds the addresses of Go objects: links, callouts, contexts and
 // wave state. Go's heap does not move, and their owners keep them alive for as
-// long as that code may run. All use of unsafe here rests on that.
+// long as that code may run. All use of unsafe here and in lower rests on that.
 package jit
 
 import (
-	"sync/atomic"
 	"unsafe"
 
 	"github.com/softwave-gpu/softwave/internal/engine/interp"
@@ -25,77 +14,97 @@ import (
 	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
 
-type jump struct {
-	pc   uint64
-	link *Link
+// The sizes of a Context's tables.
+const (
+	JumpCount = 256
+	// CreditCount is how many nodes can count their runs. More share their counters.
+	CreditCount = 1 << 10
+	// TrailCount is how many accesses can note where each wave last was. More share their notes.
+	TrailCount = 128
+	// SpillBytes is the room for the spills of a region. Those of a routine follow them.
+	SpillBytes, RoutineSpillBytes = 1 << 19, 1 << 14
+)
+
+// Jump is an indirect jump whose target is known.
+type Jump struct {
+	PC   uint64
+	Link *Link
 }
 
-const jumpCount = 256
-
-// Context is one host thread's state.
+// Context is one host thread's state. Compiled code reads and writes its exported fields.
 type Context struct {
-	frame [interp.FrameWords]uint32 // first, and so aligned to a page
-	// scratch is a vector for use within a stage, and laneBytes is four times each lane's number.
-	scratch, laneBytes [64]uint32
+	Frame  [interp.FrameWords]uint32 // first, and so aligned to a page
+	Spills [SpillBytes + RoutineSpillBytes]byte
+	// Conditions holds, for each byte, its eight bits as conditions.
+	Conditions [256][8]uint32
 
 	wave.Queue
-	// Target is the address of the jump that has paused as wave.UnknownTarget.
-	Target      uint64
-	PrivateSize uint64 // bytes a wave
+	// Words is the size of a wave.
+	Words int
 
-	shared, private uintptr
-	sharedSize      uint64
-	first, end      uint64     // the first slice and the last lane that a sparse block's loops cover
-	saved           [16]uint64 // general registers, across a callout
-	next            uintptr    // where to enter
-	callout         *callout
-	pause           wave.Pause
-	outcome         outcome // of the last callout
-	vectors         [ir.MaxProductVectors]uintptr
-	productEnd      uintptr
+	Next  uintptr // where to enter
+	Pause wave.Pause
+	// Missed is the check that has paused as wave.Deoptimised: the number that Unit.NewCheck gave. It is 0 if fuel has run out instead.
+	Missed uint32
+	// Target is the address of the jump that has paused as wave.UnknownTarget.
+	Target uint64
+
+	Callout *Callout
+	Outcome Outcome
+
+	// Shared and Private are the host addresses of the group's LDS and scratch. PrivateSize is in bytes a wave.
+	Shared, Private         uintptr
+	SharedSize, PrivateSize uint64
 
 	// Repeat describes the groups that may follow this one without a return.
 	Repeat Repeat
 
-	jumps       [jumpCount]jump
-	anyJump     bool
-	unit        *Unit   // whose sites the windows belong to
-	filled      []int32 // windows
-	groupWindow bool    // some window is on the group's own memory
+	Jumps   [JumpCount]Jump
+	anyJump bool
 
 	// Machine runs what is not compiled. Set its memories through Bind.
 	Machine interp.Machine
 
-	trails  [trailCount][wave.MaxWaves]uintptr
-	heat    [scoreCount]uint32
-	credit  [scoreCount]int64
-	windows [windowCount]window
+	unit        *Unit   // whose accesses the windows belong to
+	filled      []int32 // windows
+	groupWindow bool    // some window is on the group's own memory
+
+	// Vectors holds the addresses of a matrix product's vectors, while it runs.
+	Vectors [ir.MaxProductVectors]uintptr
+	Trails  [TrailCount][wave.MaxWaves]uintptr
+	Credits [CreditCount]int64
+	Windows [windowCount]Window
 }
 
-// callout is an operation that compiled code hands to the interpreter.
-type callout struct {
-	interp.Operation             // with no Value, for an ir.RangeCheck
-	window           int         // the window that its code tries first, or -1
-	exact            *ir.Range   // if set, the window holds the addresses around which this range fits
-	noted            atomic.Bool // in Unit.interpreted
-	tentative        bool        // the block may yet deoptimise
+// Repeat lets compiled code start further groups in the memory of one that has
+// ended. They must differ from it only in one number, which goes up by one.
+// The queue's Live must hold all the group's waves.
+type Repeat struct {
+	Left uint32 // how many may yet be started
+	// ID is the number, as the last group had it. It goes in the wave's words at the byte offset At.
+	ID uint32
+	At uint64
+	// Images holds the state that each wave starts with: Head bytes for the
+	// start of its scalar file, and Tail bytes from TailWord on.
+	Images     []uint32
+	Head, Tail uint64 // multiples of HeadUnit and TailUnit words
 }
 
-// outcome is what became of a callout.
-type outcome uint32
-
+// The layout of Repeat.Images.
 const (
-	interpreted outcome = iota
-	refilled            // nothing was done but to fill its window
-	deoptimised
+	HeadUnit = 8
+	TailUnit = 32
+	TailWord = 112
 )
 
 // NewContext makes a context.
 func NewContext() *Context {
 	c := new(Context)
-	c.Machine.Frame = c.frame[:]
-	for lane := range c.laneBytes {
-		c.laneBytes[lane] = uint32(4 * lane)
+	c.Machine.Frame = c.Frame[:]
+	for bits := range c.Conditions {
+		for lane := range c.Conditions[bits] {
+			c.Conditions[bits][lane] = -uint32(bits >> lane & 1)
+		}
 	}
 	return c
 }
@@ -106,70 +115,48 @@ func (c *Context) Bind(shared, private []byte) {
 	if c.groupWindow && (!same(shared, c.Machine.Shared) || !same(private, c.Machine.Backing)) {
 		c.ForgetMemory()
 	}
-	c.shared, c.sharedSize, c.private = hostAddress(shared), uint64(len(shared)), hostAddress(private)
+	c.Shared, c.SharedSize, c.Private = hostAddress(shared), uint64(len(shared)), hostAddress(private)
 	c.Machine.Shared, c.Machine.Backing = shared, private
 }
 
 func hostAddress(p []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(p))) }
 
-// Select points Machine at the wave at Position.
+// Select points Machine at the current wave.
 func (c *Context) Select() wave.State {
-	w := c.Current()
-	c.Machine.Wave = w
-	c.Machine.Private = c.Machine.Backing[w.Scalars().ScratchOffset:][:c.PrivateSize]
-	return w
+	c.Machine.Wave = c.Current.State(c.Words)
+	c.Machine.Private = c.Machine.Backing[c.Current.ScratchOffset:][:c.PrivateSize]
+	return c.Machine.Wave
 }
 
 // Remember tells compiled code where an indirect jump to pc leads.
 func (c *Context) Remember(pc uint64, l *Link) {
 	if l.Compiled() {
-		c.jumps[pc/4%jumpCount], c.anyJump = jump{pc, l}, true
+		c.Jumps[pc/4%JumpCount], c.anyJump = Jump{pc, l}, true
 	}
 }
 
 // ForgetJumps undoes every Remember.
 func (c *Context) ForgetJumps() {
 	if c.anyJump {
-		clear(c.jumps[:])
+		clear(c.Jumps[:])
 	}
 	c.anyJump = false
 }
 
-// callsOut is the pause with which compiled code asks Run, and not the scheduler, for a callout.
-const callsOut = wave.Pauses
+// CallsOut is the pause with which compiled code asks Run, and not the scheduler, for a callout.
+const CallsOut = wave.Pauses
 
-// Run runs the queue from Position, whose Resume must be compiled.
+// Run runs the queue from the current wave on, whose Resume must be compiled.
 func (c *Context) Run() (wave.Pause, error) {
-	c.next = Resume(c.Current()).entry.Load()
+	c.Next = Resume(c.Current).entry.Load()
 	for {
-		enter(c, unsafe.SliceData(c.Current()))
-		if c.unit.arena.installs.Load(); c.pause != callsOut {
-			return c.pause, nil
+		enter(c)
+		if c.unit.arena.installs.Load(); c.Pause != CallsOut {
+			return c.Pause, nil
 		}
 		c.Select()
-		if err := c.do(c.callout); err != nil {
+		if err := c.do(c.Callout); err != nil {
 			return 0, err
 		}
 	}
-}
-
-func (c *Context) do(s *callout) error {
-	switch {
-	case s.window >= 0 && c.refill(s):
-		c.outcome = refilled
-	case s.Value == nil, s.tentative && s.Value.Op == ir.Load && c.Machine.Bounds != nil: // the bounds must see it only once
-		c.outcome = deoptimised
-	default:
-		c.outcome = interpreted
-		if s.window >= 0 && !s.noted.Load() {
-			s.noted.Store(true)
-			c.unit.interpreted.Store(s.Value.Aux.(*ir.Access).PC, true)
-		}
-		if err := c.Machine.Do(&s.Operation); err != nil {
-			if c.outcome = deoptimised; !s.tentative {
-				return err
-			}
-		}
-	}
-	return nil
 }

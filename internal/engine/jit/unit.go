@@ -7,7 +7,6 @@ import (
 	"unsafe"
 
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
-	"github.com/softwave-gpu/softwave/internal/engine/jit/x86"
 	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
 
@@ -22,30 +21,55 @@ type Link struct {
 // Compiled says whether the link leads to compiled code.
 func (l *Link) Compiled() bool { return l.ready.Load() }
 
-// Lead makes l lead where another link, which is compiled, does.
-func (l *Link) Lead(to *Link) {
-	l.entry.Store(to.entry.Load())
+// Point makes the link lead to code that Unit.Install has given.
+func (l *Link) Point(address uintptr) {
+	l.entry.Store(address)
 	l.ready.Store(true)
 }
 
+// Lead makes l lead where another link does.
+func (l *Link) Lead(to *Link) {
+	l.entry.Store(to.entry.Load())
+	l.ready.Store(to.Compiled())
+}
+
 // Resume is where a wave that is not running will go on.
-func Resume(w wave.State) *Link { return *(**Link)(unsafe.Pointer(&w.Scalars().Resume)) }
+func Resume(w *wave.Scalars) *Link { return *(**Link)(unsafe.Pointer(&w.Resume)) }
 
 // SetResume sets that. The caller keeps the link alive.
-func SetResume(w wave.State, l *Link) { w.Scalars().Resume = uintptr(unsafe.Pointer(l)) }
+func SetResume(w *wave.Scalars, l *Link) { w.Resume = uintptr(unsafe.Pointer(l)) }
 
-// Unit is code that is freed together. The zero value has no arena: its links
-// work, but it cannot compile. It is not safe for concurrent use.
+// Profile is what the plain code of a block counts. Threads share it without a lock, so it is not exact.
+type Profile struct {
+	// Countdown falls by one at each run. The run that makes it negative pauses as wave.Hot instead.
+	Countdown atomic.Int32
+	// Taken counts the runs that take the block's branch.
+	Taken atomic.Uint32
+}
+
+// Check is one that may fail in a region.
+type Check struct {
+	PC    uint64
+	Guess ir.Guess
+	// Credit is the index of the Context's counter for the runs of its node.
+	Credit int
+	// Owner is for the caller.
+	Owner any
+}
+
+// Unit is code that is freed together. The zero value has no arena: its links work, but it can hold no code.
+// Several goroutines may add to it at once.
 type Unit struct {
-	// Installed, if set, is shown each piece of code as it is made, and the name that perf has for it.
-	Installed func(name string, address uintptr, code []byte)
+	arena *Arena
 
-	arena    *Arena
-	chunks   []chunk
-	used     int // of the last chunk
-	callouts []*callout
-	windows  int // how many its sites have
+	mu      sync.Mutex // guards the next five
+	chunks  []chunk
+	used    int   // of the last chunk
+	kept    []any // what the code points to
+	windows int64 // how many its accesses have
+	checks  []Check
 
+	published   atomic.Pointer[[]Check]
 	interpreted sync.Map // the addresses of accesses
 }
 
@@ -55,91 +79,61 @@ func (a *Arena) NewUnit() *Unit {
 	return &Unit{arena: a}
 }
 
-// InitLink makes a link lead back to Go, until a block is compiled for it.
+// InitLink makes a link lead back to Go, until it is pointed at code.
 func (u *Unit) InitLink(l *Link, owner any) {
 	if l.Owner = owner; u.arena != nil {
-		l.entry.Store(u.arena.runtime.pause[wave.Continues])
+		l.entry.Store(u.arena.Unlinked)
 	}
 }
 
-// Interpreted says whether the access of the instruction at an address has had
-// to be interpreted. It may be called while the unit's code runs.
+// Interpreted says whether the access of the instruction at an address has had to be interpreted.
 func (u *Unit) Interpreted(pc uint64) bool {
 	_, ok := u.interpreted.Load(pc)
 	return ok
 }
 
-func (u *Unit) newCallout() *callout {
-	u.callouts = append(u.callouts, &callout{window: -1})
-	return u.callouts[len(u.callouts)-1]
+// NewCheck gives the number with which code says that a check has failed.
+func (u *Unit) NewCheck(c Check) uint32 {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.checks = append(u.checks, c)
+	return uint32(len(u.checks))
 }
 
-// install puts code in the arena, and gives its address.
-func (u *Unit) install(code *x86.Asm, name string) (uintptr, error) {
+// Check is the reverse, once the code has been installed.
+func (u *Unit) Check(number uint32) *Check { return &(*u.published.Load())[number-1] }
+
+// Install puts code in the arena, and gives its address. The unit keeps alive what the code points to.
+func (u *Unit) Install(size int, encode func(address uintptr) []byte, name string, pointsTo any) (address uintptr, code []byte, err error) {
 	a := u.arena
-	code.Align(64)
-	if len(u.chunks) == 0 || u.used+code.Len() > u.chunks[len(u.chunks)-1].size {
-		c, err := a.take(code.Len())
+	offset, err := u.reserve(size, pointsTo)
+	if err != nil {
+		return 0, nil, err
+	}
+	address = a.base + uintptr(offset)
+	code = encode(address)
+	if _, err := a.file.WriteAt(code, int64(offset)); err != nil {
+		return 0, nil, fmt.Errorf("cannot store compiled code: %w", err)
+	}
+	if a.installs.Add(1); a.perfMap != nil {
+		_, err = fmt.Fprintf(a.perfMap, "%x %x %s\n", address, size, name)
+	}
+	return address, code, err
+}
+
+func (u *Unit) reserve(size int, pointsTo any) (offset int, err error) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if len(u.chunks) == 0 || u.used+size > u.chunks[len(u.chunks)-1].size {
+		c, err := u.arena.take(size)
 		if err != nil {
 			return 0, err
 		}
 		u.chunks, u.used = append(u.chunks, c), 0
 	}
-	offset := u.chunks[len(u.chunks)-1].offset + u.used
-	address := a.base + uintptr(offset)
-	u.used += code.Len()
-	bytes := code.Finish(address)
-	if _, err := a.file.WriteAt(bytes, int64(offset)); err != nil {
-		return 0, fmt.Errorf("cannot store compiled code: %w", err)
-	}
-	if u.Installed != nil {
-		u.Installed(name, address, bytes)
-	}
-	if a.perfMap != nil {
-		if _, err := fmt.Fprintf(a.perfMap, "%x %x %s\n", address, len(bytes), name); err != nil {
-			return 0, err
-		}
-	}
-	return address, nil
-}
-
-// Linker gives the links that a block jumps to.
-type Linker struct {
-	To        func(pc uint64) *Link
-	Otherwise *Link // for a wave that fails the guards
-	// Plain is the block's first translation. For that one, it is set only if the block is to pause
-	// as wave.Hot, once in Heat runs. A trace deoptimises to it, and pauses as wave.Deoptimised if that happens often.
-	Plain *Link
-	Heat  uint32
-}
-
-// Compile compiles a block, whose exit must not be Fail, and makes link lead to it.
-func (u *Unit) Compile(b *ir.Block, link *Link, linker Linker) error {
-	name := fmt.Sprintf("gpu_%x", b.PC)
-	if b.Hot {
-		name += "_hot"
-	}
-	scratch, first := scratches.Get().(*scratch), len(u.callouts)
-	defer scratches.Put(scratch)
-	compile := func(b *ir.Block, other sparse, name string) (uintptr, error) {
-		c := &compiler{arena: u.arena, unit: u, block: b, linker: linker, scratch: scratch, sparse: other, loopLanes: u.arena.lanes}
-		c.compile()
-		return u.install(&c.Asm, name)
-	}
-	address, err := compile(b, sparse{}, name)
-	if dense, mask := denseVersion(b, u.arena.lanes); dense != nil && err == nil {
-		address, err = compile(dense, sparse{address, mask}, name+"_dense")
-	}
-	if err != nil {
-		return err
-	}
-	for _, s := range u.callouts[first:] {
-		s.Detach()
-	}
-	u.arena.installs.Add(1)
-	link.entry.Store(address)
-	link.ready.Store(true)
-	return nil
+	u.used, u.kept = u.used+size, append(u.kept, pointsTo)
+	u.published.Store(new(u.checks))
+	return u.chunks[len(u.chunks)-1].offset + u.used - size, nil
 }
 
 // Free frees the code, which nothing may be running.
@@ -148,5 +142,5 @@ func (u *Unit) Free() {
 		u.arena.giveBack(u.chunks)
 		u.arena.Close()
 	}
-	*u = Unit{}
+	u.arena, u.chunks, u.kept = nil, nil, nil
 }

@@ -1,29 +1,33 @@
 package jit
 
 import (
-	"github.com/softwave-gpu/softwave/internal/engine/interp"
+	"errors"
+
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
 )
 
-// window is a range of global memory that one access site has used. The zero window is empty.
-type window struct {
-	base, size uint64
-	host       uintptr // less base, unless the window is exact
+// Window is a range of global memory that one access has used. The zero Window is empty.
+type Window struct {
+	Base, Size uint64
+	Host       uintptr // less Base, unless the window is exact
+	_          uint64
 }
 
-// windowCount bounds a unit's sites. Any more are interpreted.
+// windowCount bounds a unit's accesses.
 const windowCount = 1 << 16
 
-// addressPlace is where a site with an exact window leaves an address that is outside it.
-var addressPlace = interp.Place{{Area: interp.InFrame, At: interp.FrameWords - 2}, {Area: interp.InFrame, At: interp.FrameWords - 1}}
+// ErrNoWindow says that a unit has no more.
+var ErrNoWindow = errors.New("the kernel has too many accesses to compile")
 
-func (u *Unit) giveWindow(s *callout) bool {
-	if s.window = u.windows; u.windows == windowCount {
-		s.window = -1
-		return false
+// NewWindow gives an access the index of its window.
+func (u *Unit) NewWindow() (int64, error) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.windows == windowCount {
+		return -1, ErrNoWindow
 	}
 	u.windows++
-	return true
+	return u.windows - 1, nil
 }
 
 // Use must be called before code of a unit is run.
@@ -37,53 +41,53 @@ func (c *Context) Use(u *Unit) {
 // ForgetMemory must be called when the address space, or its generation, changes.
 func (c *Context) ForgetMemory() {
 	for _, i := range c.filled {
-		c.windows[i] = window{}
+		c.Windows[i] = Window{}
 	}
 	c.filled, c.groupWindow = c.filled[:0], false
 	c.Machine.Forget()
 }
 
-// refill points a site's window at the memory that it is trying to reach, and
+// refill points an access's window at the memory that it is trying to reach, and
 // says whether that changed it.
-func (c *Context) refill(s *callout) bool {
-	var w window
-	if r := s.exact; r != nil {
-		w = c.windowAt((uint64(c.frame[addressPlace[0].At])|uint64(c.frame[addressPlace[1].At])<<32)+uint64(r.Low), r.Write)
+func (c *Context) refill(s *Callout) bool {
+	var w Window
+	if r := s.Exact; r != nil {
+		w = c.windowAt((uint64(c.Frame[MissedAddress])|uint64(c.Frame[MissedAddress+1])<<32)+uint64(r.Low), r.Write)
 		span := uint64(r.High - r.Low)
-		if w.size < span {
+		if w.Size < span {
 			return false
 		}
-		w.base, w.size = w.base-uint64(r.Low), w.size-span+1
+		w.Base, w.Size = w.Base-uint64(r.Low), w.Size-span+1
 	} else if address, ok := c.Machine.FirstAddress(&s.Operation); ok {
 		w = c.windowAt(address, s.Value.Op != ir.Load)
-		w.host -= uintptr(w.base)
+		w.Host -= uintptr(w.Base)
 	}
-	old := &c.windows[s.window]
-	if w.size == 0 || *old == w {
+	old := &c.Windows[s.Window]
+	if w.Size == 0 || *old == w {
 		return false
 	}
-	if old.size == 0 {
-		c.filled = append(c.filled, int32(s.window))
+	if old.Size == 0 {
+		c.filled = append(c.filled, int32(s.Window))
 	}
 	*old = w
 	return true
 }
 
 // windowAt is the plain memory around an address, with the host address of its start.
-func (c *Context) windowAt(address uint64, write bool) window {
+func (c *Context) windowAt(address uint64, write bool) Window {
 	r := c.Machine.Region(address)
 	if r != nil && write {
 		r = c.Machine.Writable(r, address)
 	}
 	switch {
 	case r != nil && r.Host != nil && (!r.ReadOnly || !write):
-		return window{base: r.Base, size: r.Size, host: hostAddress(r.Host)}
+		return Window{Base: r.Base, Size: r.Size, Host: hostAddress(r.Host)}
 	case uint32(address>>32) == c.Machine.SharedWindow:
 		c.groupWindow = true
-		return window{base: address >> 32 << 32, size: c.sharedSize, host: c.shared}
+		return Window{Base: address >> 32 << 32, Size: c.SharedSize, Host: c.Shared}
 	case uint32(address>>32) == c.Machine.BackingWindow:
 		c.groupWindow = true
-		return window{base: address >> 32 << 32, size: uint64(len(c.Machine.Backing)), host: c.private}
+		return Window{Base: address >> 32 << 32, Size: uint64(len(c.Machine.Backing)), Host: c.Private}
 	}
-	return window{}
+	return Window{}
 }

@@ -1,11 +1,10 @@
 package lift
 
 import (
-	"math"
+	"sync"
 
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
-	"github.com/softwave-gpu/softwave/internal/engine/softfloat"
 )
 
 // atomic is one read-modify-write operation.
@@ -15,111 +14,143 @@ type atomic struct {
 	dwords   int
 	compares bool  // the second operand is what memory is compared with
 	like     ir.Op // see ir.Access
-	update   ir.LaneFunc
-	// An operation on floats has their kind, and gives its update for when subnormal inputs or results are flushed.
-	float    kind
-	flushing func(inputs, result bool) ir.LaneFunc
+	float    kind  // for an operation on floats
+	formulas map[flushing]func() *ir.Formula
 }
 
-func choose(c bool, a, b uint64) uint64 {
-	if c {
-		return a
-	}
-	return b
+// flushing says which subnormals a float atomic takes for zeros.
+type flushing struct{ inputs, result bool }
+
+// formulaOf makes a formula when it is first needed. The update gets a lifter that has no instruction and no wave.
+func formulaOf(k kind, update ternaryFunc) func() *ir.Formula {
+	return sync.OnceValue(func() *ir.Formula {
+		return ir.NewFormula(k.irType(), func(b *ir.Builder, m, a, c value) value { return update(&lifter{Builder: b}, m, a, c) })
+	})
 }
 
-func integerAtomics(k kind, old string) []atomic {
-	n, u, i := k.name[1:], "_u"+k.name[1:], "_i"+k.name[1:]
-	b, shift := "_b"+n, 64-k.bits
-	less := func(x, y uint64) bool { return int64(x<<shift) < int64(y<<shift) }
-	all := []atomic{
-		{names: "add" + old + " add" + u, shared: "add%" + u, like: ir.Add, update: func(m, a, _ uint64) uint64 { return m + a }},
-		{like: ir.Sub, names: "sub" + old + " sub" + u, shared: "sub%" + u, update: func(m, a, _ uint64) uint64 { return m - a }},
-		{shared: "rsub%" + u, update: func(m, a, _ uint64) uint64 { return a - m }},
-		{like: ir.Splat, names: "swap" + old + " swap" + b, shared: "wrxchg%" + b + " storexchg%" + b, update: func(_, a, _ uint64) uint64 { return a }},
-		{like: ir.Select, names: "cmpswap" + old + " cmpswap" + b, shared: "cmpst%" + b + " cmpstore%" + b, compares: true,
-			update: func(m, a, c uint64) uint64 { return choose(m == c, a, m) }},
-		{like: ir.MinS, names: "smin" + old + " min" + i, shared: "min%" + i, update: func(m, a, _ uint64) uint64 { return choose(less(a, m), a, m) }},
-		{like: ir.MaxS, names: "smax" + old + " max" + i, shared: "max%" + i, update: func(m, a, _ uint64) uint64 { return choose(less(m, a), a, m) }},
-		{like: ir.MinU, names: "umin" + old + " min" + u, shared: "min%" + u, update: func(m, a, _ uint64) uint64 { return min(m, a) }},
-		{like: ir.MaxU, names: "umax" + old + " max" + u, shared: "max%" + u, update: func(m, a, _ uint64) uint64 { return max(m, a) }},
-		{like: ir.And, names: "and" + old + " and" + b, shared: "and%" + b, update: func(m, a, _ uint64) uint64 { return m & a }},
-		{like: ir.Or, names: "or" + old + " or" + b, shared: "or%" + b, update: func(m, a, _ uint64) uint64 { return m | a }},
-		{like: ir.Xor, names: "xor" + old + " xor" + b, shared: "xor%" + b, update: func(m, a, _ uint64) uint64 { return m ^ a }},
-		{names: "inc" + old + " inc" + u, shared: "inc%" + u, update: func(m, a, _ uint64) uint64 { return choose(m >= a, 0, m+1) }},
-		{names: "dec" + old + " dec" + u, shared: "dec%" + u, update: func(m, a, _ uint64) uint64 { return choose(m == 0 || m > a, a, m-1) }},
-		{names: "csub" + old + " csub" + u + " sub_clamp" + u, shared: "sub_clamp%" + u, update: func(m, a, _ uint64) uint64 { return m - min(m, a) }},
-		{names: "cond_sub" + u, shared: "cond_sub%" + u, update: func(m, a, _ uint64) uint64 { return choose(m >= a, m-a, m) }},
-		{shared: "mskor%" + b, update: func(m, mask, a uint64) uint64 { return m&^mask | a }},
-		{shared: "wrap%" + b, update: func(m, a, c uint64) uint64 { return choose(m >= a, m-a, m+c) }},
-	}
-	for j := range all {
-		all[j].dwords = int(k.bits / 32)
-	}
-	return all
-}
-
-// flushedIf is a float, or the zero of its sign if it is subnormal and that is asked for.
-func flushedIf(flush bool, f *softfloat.Format, x uint64) uint64 {
-	return choose(flush && x&f.Infinity() == 0, x&f.Sign(), x)
-}
-
-func floatSum(f *softfloat.Format, x, y uint64, inputs, result bool) uint64 {
-	if sum := f.Value(flushedIf(inputs, f, x)) + f.Value(flushedIf(inputs, f, y)); !math.IsNaN(sum) {
-		return flushedIf(result, f, f.Round(sum, softfloat.Nearest))
-	}
-	return f.Propagate(x, y)
-}
-
-// onFloats completes an atomic from an update that is told what to flush.
-func (a atomic) onFloats(k kind, update func(m, a, c uint64, inputs, result bool) uint64) atomic {
-	a.float, a.dwords = k, int(k.irType())
-	a.flushing = func(inputs, result bool) ir.LaneFunc {
-		return func(m, a, c uint64) uint64 { return update(m, a, c, inputs, result) }
-	}
-	a.update = a.flushing(false, false)
+// onIntegers completes an atomic from what it makes of memory and its two operands.
+func (a atomic) onIntegers(k kind, update ternaryFunc) atomic {
+	a.dwords, a.formulas = int(k.irType()), map[flushing]func() *ir.Formula{{}: formulaOf(k, update)}
 	return a
 }
 
+// onFloats completes an atomic from an update that is told what to flush.
+func (a atomic) onFloats(k kind, update func(l *lifter, f flushing, m, a, c value) value) atomic {
+	a.float, a.dwords, a.formulas = k, int(k.irType()), map[flushing]func() *ir.Formula{}
+	for _, f := range []flushing{{false, false}, {false, true}, {true, false}, {true, true}} {
+		a.formulas[f] = formulaOf(k, func(l *lifter, m, a, c value) value { return update(l, f, m, a, c) })
+	}
+	return a
+}
+
+// withOperand is an update that has no use for the second operand.
+func withOperand(f binaryFunc) ternaryFunc {
+	return func(l *lifter, m, a, _ value) value { return f(l, m, a) }
+}
+
+func swapped(_ *lifter, _, a, _ value) value { return a }
+
+func integerAtomics(unsigned, signed kind, old string) (all []atomic) {
+	u, i, b := "_"+unsigned.name, "_"+signed.name, "_b"+unsigned.name[1:]
+	ternary := func(like ir.Op, names, shared string, update ternaryFunc) {
+		all = append(all, atomic{names: names, shared: shared, like: like, compares: like == ir.Select}.onIntegers(unsigned, update))
+	}
+	binary := func(like ir.Op, names, shared string, update binaryFunc) {
+		ternary(like, names, shared, withOperand(update))
+	}
+	binary(ir.Add, "add"+old+" add"+u, "add%"+u, (*lifter).Add)
+	binary(ir.Sub, "sub"+old+" sub"+u, "sub%"+u, (*lifter).Sub)
+	binary(ir.MinS, "smin"+old+" min"+i, "min%"+i, of(signed, (*lifter).minimum))
+	binary(ir.MaxS, "smax"+old+" max"+i, "max%"+i, of(signed, (*lifter).maximum))
+	binary(ir.MinU, "umin"+old+" min"+u, "min%"+u, of(unsigned, (*lifter).minimum))
+	binary(ir.MaxU, "umax"+old+" max"+u, "max%"+u, of(unsigned, (*lifter).maximum))
+	binary(ir.And, "and"+old+" and"+b, "and%"+b, (*lifter).And)
+	binary(ir.Or, "or"+old+" or"+b, "or%"+b, (*lifter).Or)
+	binary(ir.Xor, "xor"+old+" xor"+b, "xor%"+b, (*lifter).Xor)
+	ternary(ir.Splat, "swap"+old+" swap"+b, "wrxchg%"+b+" storexchg%"+b, swapped)
+	ternary(ir.Select, "cmpswap"+old+" cmpswap"+b, "cmpst%"+b+" cmpstore%"+b, func(l *lifter, m, a, c value) value {
+		return l.Select(l.Eq(m, c), a, m)
+	})
+
+	const other = ir.Const
+	binary(other, "", "rsub%"+u, reversed((*lifter).Sub))
+	binary(other, "inc"+old+" inc"+u, "inc%"+u, func(l *lifter, m, a value) value {
+		return l.Select(l.LeU(a, m), l.Const(m.Type, 0), l.Add(m, l.Const(m.Type, 1)))
+	})
+	binary(other, "dec"+old+" dec"+u, "dec%"+u, func(l *lifter, m, a value) value {
+		return l.minimum(unsigned, l.Sub(m, l.Const(m.Type, 1)), a)
+	})
+	binary(other, "csub"+old+" csub"+u+" sub_clamp"+u, "sub_clamp%"+u, func(l *lifter, m, a value) value {
+		return l.Sub(m, l.minimum(unsigned, m, a))
+	})
+	binary(other, "cond_sub"+u, "cond_sub%"+u, func(l *lifter, m, a value) value { return l.Select(l.LeU(a, m), l.Sub(m, a), m) })
+	ternary(other, "", "mskor%"+b, then((*lifter).AndNot, (*lifter).Or))
+	ternary(other, "", "wrap%"+b, func(l *lifter, m, a, c value) value { return l.Select(l.LeU(a, m), l.Sub(m, a), l.Add(m, c)) })
+	return all
+}
+
+func (l *lifter) flushedIf(flush bool, k kind, v value) value {
+	if flush {
+		return l.flush(v, k.format)
+	}
+	return v
+}
+
+// atomicSum adds two encoded floats. It rounds to nearest, whatever MODE says.
+func (l *lifter) atomicSum(k kind, f flushing, m, a value) value {
+	sum := l.FAdd(l.widened(l.flushedIf(f.inputs, k, m), k), l.widened(l.flushedIf(f.inputs, k, a), k))
+	switch k {
+	case f16:
+		sum = l.ToHalf(sum, ir.Nearest)
+	case bf16:
+		sum = l.narrowed(sum, k)
+	}
+	return l.flushedIf(f.result, k, sum)
+}
+
 func floatAtomics(k kind, old string) []atomic {
-	f, s := k.format, "_"+k.name
+	s := "_" + k.name
 	// These flush only to compare: the result is one of the two, as it was.
-	extreme := func(word string, sign float64) atomic {
+	extreme := func(word string, r ir.Relation) atomic {
 		return atomic{
 			names: "f" + word + old + " " + word + s + " " + word + "_num" + s, shared: word + "%" + s + " " + word + "_num%" + s,
-		}.onFloats(k, func(m, a, _ uint64, inputs, _ bool) uint64 {
-			x, y := sign*f.Value(flushedIf(inputs, f, m)), sign*f.Value(flushedIf(inputs, f, a))
-			return choose(y > x || math.IsNaN(x) && !math.IsNaN(y) || y == x && math.Signbit(x), a, m)
+		}.onFloats(k, func(l *lifter, f flushing, m, a, _ value) value {
+			x, y := l.flushedIf(f.inputs, k, m), l.flushedIf(f.inputs, k, a)
+			losesTie := l.Xor(l.LtS(x, l.Const(x.Type, 0)), l.Bool(r == ir.Less))
+			loses := l.Or(l.FCmp(r, y, x), l.And(l.FCmp(ir.Equal, y, x), losesTie))
+			return l.Select(l.Or(loses, l.AndNot(l.IsNaN(x), l.IsNaN(y))), a, m)
 		})
 	}
 	return []atomic{
-		extreme("min", -1), extreme("max", 1),
-		atomic{like: ir.FAdd, names: "add" + s, shared: "add%" + s}.onFloats(k, func(m, a, _ uint64, inputs, result bool) uint64 {
-			return floatSum(f, m, a, inputs, result)
+		extreme("min", ir.Less), extreme("max", ir.Greater),
+		atomic{like: ir.FAdd, names: "add" + s, shared: "add%" + s}.onFloats(k, func(l *lifter, f flushing, m, a, _ value) value {
+			return l.atomicSum(k, f, m, a)
 		}),
 		atomic{names: "fcmpswap" + old + " cmpswap" + s, shared: "cmpst%" + s + " cmpstore%" + s, compares: true}.onFloats(k,
-			func(m, a, c uint64, inputs, _ bool) uint64 {
-				return flushedIf(inputs, f, choose(f.Value(flushedIf(inputs, f, m)) == f.Value(flushedIf(inputs, f, c)), a, m))
+			func(l *lifter, f flushing, m, a, c value) value {
+				equal := l.FCmp(ir.Equal, l.flushedIf(f.inputs, k, m), l.flushedIf(f.inputs, k, c))
+				return l.flushedIf(f.inputs, k, l.Select(equal, a, m))
 			}),
 	}
 }
 
-func atomics() []atomic {
-	all := append(integerAtomics(b32, ""), integerAtomics(b64, "_x2")...)
+// atomics is made once, so that every kind of memory shares the formulas.
+var atomics = sync.OnceValue(func() []atomic {
+	all := append(integerAtomics(u32, i32, ""), integerAtomics(u64, i64, "_x2")...)
 	all = append(append(all, floatAtomics(f32, "")...), floatAtomics(f64, "_x2")...)
 	for _, k := range []kind{f16, bf16} {
-		all = append(all, atomic{names: "pk_add_" + k.name, shared: "pk_add%_" + k.name}.onFloats(k, func(m, a, _ uint64, inputs, result bool) uint64 {
-			return floatSum(k.format, m&0xffff, a&0xffff, inputs, result) | floatSum(k.format, m>>16, a>>16, inputs, result)<<16
+		all = append(all, atomic{names: "pk_add_" + k.name, shared: "pk_add%_" + k.name}.onFloats(k, func(l *lifter, f flushing, m, a, _ value) value {
+			return l.halves(l.atomicSum(k, f, m, a), l.atomicSum(k, f, l.Shr(m, l.Int(16)), l.Shr(a, l.Int(16))))
 		}))
 	}
 	return all
-}
+})
 
 // flushesIn says whether a float atomic flushes subnormal inputs and results, by the manuals' "Float Memory Atomics".
 func (l *lifter) flushesIn(space ir.Space, a *atomic) (inputs, result bool) {
 	adds := a.like == ir.FAdd || a.float.bits == 16
 	switch {
-	case adds && a.float == f64:
+	case a.float.format == nil, adds && a.float == f64:
 		return false, false
 	case space == ir.Shared:
 		return l.flushesInput(a.float), adds && l.flushesOutput(a.float)
@@ -135,13 +166,10 @@ func (l *lifter) update(at location, a atomic, data []value) []value {
 	if at.spread != nil {
 		at = at.spread(at.offset, 4*a.dwords)
 	}
+	l.touch(&at, present(&l.in.Dst), true)
 	access, mask := l.access(&at, 4, a.dwords)
-	access.Update, access.Like = a.update, a.like
-	if a.flushing != nil {
-		if inputs, result := l.flushesIn(at.space, &a); inputs || result {
-			access.Update, access.FlushesInputs, access.FlushesResult = a.flushing(inputs, result), inputs, result
-		}
-	}
+	inputs, result := l.flushesIn(at.space, &a)
+	access.Update, access.Like = a.formulas[flushing{inputs, result}](), a.like
 	old := l.zeroOutOfRange(&at, l.Atomic(access, mask, at.Address, data))
 	for i := range old {
 		if at.scalar {
@@ -158,6 +186,5 @@ func (l *lifter) atomic(at location, a atomic, data []value) {
 	if present(&l.in.Dst) {
 		l.block.Polls = l.block.Polls || at.space == ir.Global
 		l.write(&l.in.Dst, old...)
-		l.fetched(&at, true)
 	}
 }

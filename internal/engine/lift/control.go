@@ -2,7 +2,6 @@ package lift
 
 import (
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
-	"github.com/softwave-gpu/softwave/internal/engine/guess"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
 	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
@@ -28,23 +27,29 @@ func nothing(*lifter) {}
 func (l *lifter) branchTarget() uint64 { return l.in.Destination(l.pc) }
 
 func (l *lifter) branch(c value) {
-	target := l.branchTarget()
-	if target > l.pc {
-		c = l.speculated(guess.Direction, c)
-	}
 	switch {
 	case c.Op != ir.Const || l.typical: // a summary must hold for every wave, so it keeps both ways
-		l.exit(ir.Exit{Kind: ir.Branch, Value: c, Taken: target, Next: l.next()})
+		l.exit(ir.Exit{Kind: ir.Branch, Value: c, Taken: l.branchTarget(), Next: l.next()})
 	case c.Imm != 0:
-		l.goTo(target)
+		l.jump(l.Long(l.branchTarget()))
 	default:
-		l.goTo(l.next())
+		l.jump(l.Long(l.next()))
+	}
+}
+
+// branchOnExec is a branch that is taken if any lane is active, or if none is. Its exit is always taken if none is.
+func (l *lifter) branchOnExec(ifAny bool) {
+	l.branch(l.Xor(l.anyLane(wave.Exec), l.Bool(!ifAny)))
+	if e := &l.block.Exit; e.Kind == ir.Branch {
+		if e.Skips = true; ifAny {
+			e.Value, e.Taken, e.Next = l.Not(e.Value), e.Next, e.Taken
+		}
 	}
 }
 
 func (l *lifter) jump(to value) {
 	if to.Op == ir.Const {
-		l.goTo(to.Imm)
+		l.exit(ir.Exit{Kind: ir.Jump, Next: to.Imm})
 	} else {
 		l.exit(ir.Exit{Kind: ir.Indirect, Value: to})
 	}

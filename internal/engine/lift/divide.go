@@ -65,7 +65,7 @@ func (l *lifter) scaleForDivision(v, denominator, numerator value) value {
 }
 
 func (l *lifter) fixQuotient(quotient, denominator, numerator value) value {
-	if l.tracer != nil && l.tracer.quotients[quotient] == (fraction{numerator, denominator}) {
+	if l.hot != nil && l.hot.quotients[quotient] == (fraction{numerator, denominator}) {
 		return l.FDiv(numerator, denominator)
 	}
 	f, infinity := quotient.Type.Format(), math.Inf(1)

@@ -63,15 +63,16 @@ func (l *lifter) flatLocation(size int) location {
 }
 
 // byAperture divides a flat access into one for each kind of memory, since compiled code takes only one at
-// a time. It does so in a trace, for an instruction that has needed the interpreter; otherwise it gives nil.
+// a time. It does so in a hot block, for an instruction that has needed the interpreter; otherwise it gives nil.
 func (l *lifter) byAperture(at location) []location {
-	if at.flat == nil || l.tracer == nil || !l.source.Interpreted(l.pc) {
+	if at.flat == nil || l.hot == nil || !l.source.Interpreted(l.pc) {
 		return nil
 	}
 	address := l.Add(at.flat, l.Long(uint64(at.offset)))
-	at.flat = nil
+	at.flat, at.part = nil, true
 	in := func(aperture uint64) value { return l.Eq(l.Hi(address), l.Int(uint32(aperture>>32))) }
 	private, shared, global := l.privateLocation(l.Lo(address)), at, at
+	private.part = true
 	private.inRange, shared.inRange = in(PrivateAperture), in(SharedAperture)
 	global.inRange = l.Not(l.Or(private.inRange, shared.inRange))
 	return slices.DeleteFunc([]location{private, shared, global}, func(part location) bool { return part.inRange.IsConst(0) })

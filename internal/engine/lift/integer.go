@@ -161,6 +161,7 @@ func integerArithmetic(t table) {
 					a, b = b, a
 				}
 				v = l.Hi(l.Add(l.Pack(low.a, a), l.Pack(low.b, b)))
+				l.takeLowHalf(l.Add(low.a, low.b), v)
 			case !carryIn && !carryOut.Uniform:
 				l.laneSums[l.Unballot(l.maskOf(carryOut))] = carried{a: a, b: b}
 			}

@@ -137,6 +137,6 @@ func (l *lifter) usually(c value) bool {
 		return c.IsConst(math.MaxUint32)
 	}
 	holds := l.Or(l.Ballot(c), l.Xor(l.exec(), l.Long(l.AllLanes())))
-	seen, known := l.tracer.Uniform(holds)
+	seen, known := l.hot.Uniform(holds)
 	return known && seen == l.AllLanes() && l.speculated(guess.Operand, holds).Op == ir.Const
 }

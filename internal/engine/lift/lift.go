@@ -29,12 +29,18 @@ type Source struct {
 	SRAMECC                 bool   // as in isa.Chip
 	// HostReorders says that the host may reorder loads or stores among themselves, as arm64 does and x86 does not.
 	HostReorders bool
-	// Interpreted says whether compiled code has left an instruction's access to the interpreter. Traces need it.
+	// Alone says that a group has only one wave.
+	Alone bool
+	// Peels lets the block before a loop run on into it. What tools guess of a loop is often untrue of its first round.
+	Peels bool
+	// Interpreted says whether compiled code has left an instruction's access to the interpreter. Hot blocks need it.
 	Interpreted func(pc uint64) bool
-	// AfterPass, if set, is shown each block once it has been lifted, and after each pass over it.
+	// AfterPass, if set, is shown each block once it has been lifted.
 	AfterPass func(pass string, b *ir.Block)
 
+	labels    labels
 	summaries map[uint64]*summary
+	live      map[uint64]*Liveness
 }
 
 // Refusal ends a block at an instruction that cannot be run.
@@ -69,9 +75,10 @@ type lifter struct {
 	arch   isa.Arch
 	block  *ir.Block
 	ended  bool
+	most   int // instructions, if not zero
 	// listing is nil unless a tool has asked for the block.
 	listing *Listing
-	tracer  *tracer // nil for a plain block
+	hot     *hotState // nil for a plain block
 
 	in       *isa.Inst
 	pc       uint64
@@ -109,24 +116,18 @@ func (s *Source) Block(pc uint64, scalars wave.State) *ir.Block {
 func (l *lifter) translate() {
 	l.run()
 	l.putAll()
-	if l.listing == nil {
-		l.Finish(l.block)
-	} else {
+	if l.listing != nil {
 		l.listing.Full = l.active != nil && l.active.IsConst(l.AllLanes())
-		l.FinishApart(l.block)
 	}
-	l.source.passed("lift", l.block)
-}
-
-func (s *Source) passed(pass string, b *ir.Block) {
-	if s.AfterPass != nil {
-		s.AfterPass(pass, b)
+	if l.Finish(l.block); l.source.AfterPass != nil {
+		l.source.AfterPass("lift", l.block)
 	}
 }
 
 func (l *lifter) run() {
+	l.source.findLabels(l.pc)
 	for count := 0; !l.ended; count++ {
-		if l.Len() > maxValues || count > maxValues || l.listing.full() {
+		if !l.block.Hot && l.Len() > maxValues || count > maxValues || count > 0 && (count == l.most || l.source.labels.found[l.pc]) {
 			l.exit(ir.Exit{Kind: ir.Jump, Next: l.pc})
 			return
 		}
@@ -142,7 +143,7 @@ func (l *lifter) run() {
 			return
 		}
 		l.instruction(&in)
-		l.advance(int(in.Size))
+		l.pc += uint64(in.Size)
 	}
 }
 
@@ -153,16 +154,21 @@ func (l *lifter) next() uint64 { return l.pc + uint64(l.in.Size) }
 
 func (l *lifter) instruction(in *isa.Inst) {
 	before := l.Len()
+	l.PC, l.touching = l.pc, 0
 	defer func() {
 		switch why := recover().(type) {
 		case nil:
 			l.block.Origins = append(l.block.Origins, l.pc)
 			l.listing.add(l.pc, in, l.pending)
 			l.commit()
+			l.touched |= l.touching
 			l.noteExceptions(in)
 		case split:
 			l.Undo(before)
 			l.exit(ir.Exit{Kind: ir.Jump, Next: l.pc})
+		case givesWay:
+			l.Undo(before)
+			l.exit(ir.Exit{Kind: ir.GiveWay, Next: l.pc})
 		case refusal:
 			l.exit(ir.Exit{Kind: ir.Fail, Err: &Refusal{l.pc, l.source.Target.Print(in), string(why)}})
 		default:

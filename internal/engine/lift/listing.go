@@ -21,28 +21,24 @@ type Instruction struct {
 
 // Listing is a block with its instructions, for a tool to add to. Each access
 // belongs to the one instruction that its PC names.
-// A trace's instructions are in the order that they run, and none is there twice.
 type Listing struct {
 	*ir.Block
 	Instructions []Instruction
 	// Full says that its vector instructions have every lane active. If not, they have the EXEC of its entry.
 	Full bool
 
-	most    int
 	current Instruction
 }
 
 // List is Block for tools. If most is not zero, the block has no more instructions than that.
 func (s *Source) List(pc uint64, scalars wave.State, most int) *Listing {
 	l := s.newLifter(pc, scalars)
-	l.listing = &Listing{Block: l.block, most: most}
+	l.listing, l.most = &Listing{Block: l.block}, most
 	l.translate()
 	return l.listing
 }
 
-// These three do nothing to a nil listing.
-
-func (l *Listing) full() bool { return l != nil && l.most != 0 && len(l.Instructions) >= l.most }
+// These two do nothing to a nil listing.
 
 func (l *Listing) read(vector bool, index uint32) {
 	if l != nil {

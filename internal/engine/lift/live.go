@@ -7,134 +7,254 @@ import (
 	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
 
-// registerSet has a bit for each scalar word and each vector register.
-type registerSet [scalarPart + 1024/64]uint64
+// This file finds which registers may yet be read. A write to a vector register hides only its active
+// lanes, so each is live in the lanes of some masks: of EXEC, or of the SGPRs in which compilers keep
+// the lanes that EXEC will have again. A register that is live only in EXEC's lanes needs no merging.
 
-const scalarPart = (wave.ScalarWords + 63) / 64
+type (
+	scalarSet [(wave.ScalarWords + 63) / 64]uint64
+	vectorSet [1024 / 64]uint64
+)
 
-func bitOf(vector bool, index uint32) (word, bit uint64) {
-	if vector {
-		index += 64 * scalarPart
+func has(set []uint64, i uint32) bool { return set[i/64]>>(i%64)&1 != 0 }
+func add(set []uint64, i uint32)      { set[i/64] |= 1 << (i % 64) }
+
+// everywhere stands for the scalar word of a mask that may have any lane.
+const everywhere = wave.ScalarWords
+
+// Liveness is the registers that may be read from some point on.
+type Liveness struct {
+	scalars scalarSet
+	// vectors holds those that are live in the lanes of each mask, by its first word.
+	vectors map[uint32]vectorSet
+}
+
+// Scalar says whether a word is live. Those that the scheduler reads, and those of tools, always are.
+func (l *Liveness) Scalar(word uint32) bool {
+	return l == nil || word >= wave.Exec && word != wave.SCC && word != wave.Exceptions || has(l.scalars[:], word)
+}
+
+// Vector says whether a register is live in any lane, and Inactive whether it is in one that EXEC may lack.
+func (l *Liveness) Vector(register uint32) bool { return l.inAnyBut(everywhere+1, register) }
+
+// Inactive is described at Vector.
+func (l *Liveness) Inactive(register uint32) bool { return l.inAnyBut(wave.Exec, register) }
+
+func (l *Liveness) inAnyBut(mask, register uint32) bool {
+	if l == nil {
+		return true
 	}
-	return uint64(index / 64), 1 << (index % 64)
+	for word, set := range l.vectors {
+		if word != mask && has(set[:], register) {
+			return true
+		}
+	}
+	return false
 }
 
-func (s *registerSet) add(vector bool, index uint32) {
-	word, bit := bitOf(vector, index)
-	s[word] |= bit
-}
-
-func (s *registerSet) has(vector bool, index uint32) bool {
-	word, bit := bitOf(vector, index)
-	return s[word]&bit != 0
+// include adds registers that are live in a mask's lanes, and says whether any is new.
+func (l *Liveness) include(mask uint32, more *vectorSet) (grew bool) {
+	set := l.vectors[mask]
+	for i, bits := range more {
+		grew, set[i] = grew || bits&^set[i] != 0, set[i]|bits
+	}
+	if grew {
+		l.vectors[mask] = set
+	}
+	return grew
 }
 
 // summary is what a block does to registers, and where it may go.
 type summary struct {
-	read, written registerSet
-	opaque        bool // it, or what follows it, may read anything
-	setsExec      bool
-	next          []uint64
+	readScalars, writtenScalars scalarSet
+	read, written               vectorSet
+	readIn                      uint32 // the mask in whose lanes it reads
+	// within holds, for each mask that the block writes, those on entry that together have all its lanes.
+	within map[uint32][]uint32
+	opaque bool // it, or what follows it, may read anything
+	next   []uint64
 }
 
-func successors(e *ir.Exit) (next []uint64, known bool) {
-	return e.Targets(), e.Kind != ir.Indirect && e.Kind != ir.Fail
+func (l *lifter) summarise() *summary {
+	e := &l.block.Exit
+	s := &summary{
+		readScalars: l.readScalars, read: l.read, readIn: wave.Exec, within: map[uint32][]uint32{},
+		opaque: l.opaque || e.Kind == ir.Indirect || e.Kind == ir.Fail, next: e.Targets(),
+	}
+	if l.everyLane {
+		s.readIn = everywhere
+	}
+	for register := range l.vectors {
+		add(s.written[:], register)
+	}
+	for word := range uint32(wave.Exec + 2) {
+		if l.changed[word] {
+			add(s.writtenScalars[:], word)
+		}
+		if words := uint32(l.Lanes / 32); word%words == 0 && (l.changed[word] || l.changed[word+words-1]) {
+			mask := l.current(word)
+			if words == 2 {
+				mask = l.Pack(mask, l.current(word+1))
+			}
+			s.within[word] = l.masksOver(mask, 8)
+		}
+	}
+	for _, word := range [...]uint32{wave.SCC, wave.Exceptions} {
+		if l.changed[word] {
+			add(s.writtenScalars[:], word)
+		}
+	}
+	return s
+}
+
+// current is a scalar word as it stands. That is no read of it.
+func (l *lifter) current(word uint32) value {
+	if l.scalars[word] == nil {
+		return l.GetScalar(word)
+	}
+	return l.scalars[word]
+}
+
+// masksOver lists masks on entry that together have every lane of one.
+func (l *lifter) masksOver(mask value, depth int) []uint32 {
+	of := func(i int) []uint32 { return l.masksOver(mask.Args[i], depth-1) }
+	switch {
+	case mask.IsConst(0):
+		return nil
+	case mask.Op == ir.GetScalar && mask.Type == l.maskType():
+		return []uint32{uint32(mask.Imm)}
+	case depth == 0:
+	case mask.Op == ir.AndNot, l.Lanes == 32 && (mask.Op == ir.Lo || mask.Op == ir.Pack):
+		return of(0)
+	case mask.Op == ir.Or, mask.Op == ir.Xor:
+		return append(of(0), of(1)...)
+	case mask.Op == ir.Select:
+		return append(of(1), of(2)...)
+	case mask.Op == ir.And:
+		if x, y := of(0), of(1); slices.Contains(x, everywhere) || slices.Equal(y, []uint32{wave.Exec}) {
+			return y
+		} else {
+			return x
+		}
+	}
+	return []uint32{everywhere}
+}
+
+// atEnd gives what is live after a block, in the lanes of the masks on its entry. It is nil if all may be.
+func (s *summary) atEnd(live func(pc uint64) *Liveness) *Liveness {
+	if s.opaque {
+		return nil
+	}
+	end := &Liveness{vectors: map[uint32]vectorSet{}}
+	for _, pc := range s.next {
+		next := live(pc)
+		if next == nil {
+			return nil
+		}
+		for i, bits := range next.scalars {
+			end.scalars[i] |= bits
+		}
+		for mask, set := range next.vectors {
+			within, written := s.within[mask]
+			if !written {
+				end.include(mask, &set)
+			}
+			for _, mask := range within {
+				end.include(mask, &set)
+			}
+		}
+	}
+	return end
+}
+
+// everything is a liveness that says yes to all, and can still be taken through a block.
+func everything() *Liveness {
+	l := &Liveness{vectors: map[uint32]vectorSet{}}
+	var all vectorSet
+	for i := range all {
+		all[i], l.scalars[i%len(l.scalars)] = ^uint64(0), ^uint64(0)
+	}
+	l.vectors[everywhere] = all
+	return l
+}
+
+// update adds to what is live at the start of a block, and says whether that has grown.
+func (s *summary) update(start *Liveness, live func(pc uint64) *Liveness) (grew bool) {
+	end := s.atEnd(live)
+	if end == nil {
+		end = everything()
+	}
+	for i := range end.scalars {
+		bits := end.scalars[i] | s.readScalars[i]
+		if !s.opaque {
+			bits = end.scalars[i]&^s.writtenScalars[i] | s.readScalars[i]
+		}
+		grew, start.scalars[i] = grew || bits&^start.scalars[i] != 0, start.scalars[i]|bits
+	}
+	for mask, set := range end.vectors {
+		for i := 0; mask == wave.Exec && i < len(set); i++ {
+			set[i] &^= s.written[i]
+		}
+		grew = start.include(mask, &set) || grew
+	}
+	return start.include(s.readIn, &s.read) || grew
 }
 
 func (s *Source) summary(pc uint64) *summary {
-	if known := s.summaries[pc]; known != nil {
-		return known
+	if s.summaries[pc] == nil {
+		// With EXEC taken as partial, no read is folded away and any write to it shows.
+		l := s.newLifter(pc, typicalScalars())
+		l.typical, l.anyMask = true, true
+		l.run()
+		s.summaries[pc] = l.summarise()
 	}
-	// With EXEC taken as partial, no read is folded away and any write to it shows.
-	scalars := typicalScalars()
-	scalars[wave.Exec] = 1
-	l := s.newLifter(pc, scalars)
-	l.typical = true
-	l.run()
-	next, known := successors(&l.block.Exit)
-	sum := &summary{read: l.read, opaque: l.opaque || !known, next: next}
-	for word, changed := range l.changed {
-		if changed {
-			sum.written.add(false, uint32(word))
-		}
-	}
-	sum.setsExec = l.changed[wave.Exec] || l.changed[wave.Exec+1]
-	for register := range l.vectors {
-		sum.written.add(true, register)
-	}
-	if s.summaries == nil {
-		s.summaries = map[uint64]*summary{}
-	}
-	s.summaries[pc] = sum
-	return sum
+	return s.summaries[pc]
 }
 
-// lookAhead is how many blocks the search for readers may visit.
-const lookAhead = 200
+// lookAhead is how many blocks one search for readers may visit. Past them, all registers are taken to be live.
+const lookAhead = 300
 
-// DropDeadWrites removes the writes of a block that nothing can read. A vector
-// write is hidden by a later one only while EXEC is unchanged.
-func (s *Source) DropDeadWrites(b *ir.Block) {
-	next, known := successors(&b.Exit)
-	if !known || len(b.Puts) == 0 || b.AllPutsLive {
-		return
+// Live gives what is live at an address.
+func (s *Source) Live(pc uint64) *Liveness {
+	if s.live == nil {
+		s.live, s.summaries = map[uint64]*Liveness{}, map[uint64]*summary{}
 	}
-	type position struct {
-		pc          uint64
-		execChanged bool
+	if known := s.live[pc]; known != nil {
+		return known
 	}
-	type visit struct {
-		position
-		pending registerSet
-	}
-	var first visit
-	for _, p := range b.Puts {
-		for i := range uint32(p.Value.Type) {
-			first.pending.add(p.Vector, p.Index+i)
-		}
-		first.execChanged = first.execChanged || !p.Vector && p.Index&^1 == wave.Exec
-	}
-
-	var work []visit
-	push := func(v visit, next []uint64) {
-		for _, v.pc = range next {
-			work = append(work, v)
-		}
-	}
-	push(first, next)
-	var live registerSet
-	seen := map[position]registerSet{}
-	for ; len(work) > 0; work = work[1:] {
-		v := work[0]
-		before, fresh := seen[v.position], false
-		for i := range v.pending {
-			v.pending[i] &^= before[i] | live[i]
-			before[i] |= v.pending[i]
-			fresh = fresh || v.pending[i] != 0
-		}
-		if !fresh {
-			continue
-		}
-		seen[v.position] = before
-		sum := &summary{opaque: true}
-		if len(seen) <= lookAhead {
-			sum = s.summary(v.pc)
-		}
-		for i := range v.pending {
-			if live[i] |= v.pending[i] & sum.read[i]; sum.opaque {
-				live[i] |= v.pending[i]
-			}
-			if i < scalarPart || !v.execChanged {
-				v.pending[i] &^= sum.written[i]
+	order, found := []uint64{pc}, map[uint64]*Liveness{pc: {vectors: map[uint32]vectorSet{}}}
+	for i := 0; i < len(order); i++ {
+		for _, next := range s.summary(order[i]).next {
+			if found[next] == nil && s.live[next] == nil && len(order) < lookAhead {
+				order, found[next] = append(order, next), &Liveness{vectors: map[uint32]vectorSet{}}
 			}
 		}
-		v.execChanged = v.execChanged || sum.setsExec
-		push(v, sum.next)
 	}
-	b.Puts = slices.DeleteFunc(b.Puts, func(p ir.Put) bool {
-		special := !p.Vector && p.Index >= wave.Exec && p.Index != wave.SCC
-		return !special && !live.has(p.Vector, p.Index) && (p.Value.Type == ir.I32 || !live.has(false, p.Index+1))
-	})
-	b.Prune()
-	s.passed("dead writes", b)
+	live := func(pc uint64) *Liveness {
+		if known := s.live[pc]; known != nil {
+			return known
+		}
+		return found[pc]
+	}
+	for grew := true; grew; {
+		grew = false
+		for _, at := range slices.Backward(order) {
+			grew = s.summaries[at].update(found[at], live) || grew
+		}
+	}
+	if len(order) == lookAhead { // the last ones see too little
+		order = order[:lookAhead/2]
+	}
+	for _, at := range order {
+		s.live[at] = found[at]
+	}
+	return found[pc]
+}
+
+// liveAtEnd is what a block that has been lifted must write. It is nil for all.
+func (l *lifter) liveAtEnd() *Liveness {
+	if !l.block.Hot || l.changed[wave.Mode] || l.renamed() {
+		return nil
+	}
+	return l.summarise().atEnd(l.source.Live)
 }

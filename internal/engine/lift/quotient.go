@@ -3,7 +3,7 @@ package lift
 import "github.com/softwave-gpu/softwave/internal/engine/ir"
 
 // Compilers divide with one sequence for each width, which rounds correctly.
-// So where a trace holds the whole of it, the host's division gives the same bits.
+// So where a hot block holds the whole of it, the host's division gives the same bits.
 
 type fraction struct{ numerator, denominator value }
 
@@ -15,8 +15,8 @@ type term struct {
 }
 
 func (l *lifter) noteTerm(scaled value, t term) {
-	if l.tracer != nil {
-		l.tracer.terms[scaled] = t
+	if l.hot != nil {
+		l.hot.terms[scaled] = t
 	}
 }
 
@@ -35,7 +35,7 @@ func factorBeside(v value, op ir.Op, factor value) value {
 // noteQuotient looks at the operands of v_div_fmas, which has given v.
 func (l *lifter) noteQuotient(v, flag, remainder, inverse, estimate value) {
 	minusD := factorBeside(remainder, ir.FMA, estimate)
-	if l.tracer == nil || minusD == nil {
+	if l.hot == nil || minusD == nil {
 		return
 	}
 	n, d := remainder.Args[2], l.neg(minusD)
@@ -62,9 +62,9 @@ func (l *lifter) noteQuotient(v, flag, remainder, inverse, estimate value) {
 	} else if refined(seed, nil, l.like(d, 1)) != l.reciprocal(d) {
 		return
 	}
-	top, bottom := l.tracer.terms[n], l.tracer.terms[d]
+	top, bottom := l.hot.terms[n], l.hot.terms[d]
 	if factorBeside(first, ir.FMul, inverse) == n && top.flag == flag && top.of == bottom.of &&
 		top.value == top.of.numerator && bottom.value == top.of.denominator {
-		l.tracer.quotients[v] = top.of
+		l.hot.quotients[v] = top.of
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
-	"github.com/softwave-gpu/softwave/internal/engine/guess"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
 	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
@@ -30,8 +29,13 @@ type registers struct {
 	everyLane bool     // inactive lanes are read or written
 	unmasked  []uint32 // vector registers written in every lane
 
-	read   registerSet // on entry
-	opaque bool        // which registers are used depends on the state
+	anyMask bool // there is to be no guard on EXEC
+	// These are read as they were on entry.
+	readScalars scalarSet
+	read        vectorSet
+	// touched and touching are the bits of wave.Touched that the block, and the current instruction, set.
+	touched, touching uint32
+	opaque            bool // which registers are used depends on the state
 }
 
 func (l *lifter) checkScalar(word uint32) {
@@ -48,7 +52,7 @@ func (l *lifter) scalar(word uint32) value {
 	l.listing.read(false, word)
 	if l.scalars[word] == nil {
 		l.scalars[word] = l.GetScalar(word)
-		l.read.add(false, word)
+		add(l.readScalars[:], word)
 	}
 	return l.scalars[word]
 }
@@ -79,9 +83,6 @@ func (l *lifter) assume(word, mask uint32) uint32 {
 		return uint32(v.Imm) & mask
 	}
 	if l.changed[word] {
-		if v := l.speculated(guess.Operand, l.And(l.scalar(word), l.Int(mask))); v.Op == ir.Const {
-			return uint32(v.Imm)
-		}
 		panic(split{})
 	}
 	bits := l.seen[word] & mask
@@ -108,12 +109,12 @@ func (l *lifter) holds(word uint32, t ir.Type, mask, want uint64) bool {
 // exec is the mask of active lanes, as an I64.
 func (l *lifter) exec() value {
 	switch {
-	case (l.changed[wave.Exec] || l.changed[wave.Exec+1]) && !l.settleExec():
+	case l.changed[wave.Exec] || l.changed[wave.Exec+1]:
 		panic(split{})
 	case l.active != nil:
 		return l.active
 	}
-	full := l.holds(wave.Exec, l.maskType(), l.AllLanes(), l.AllLanes())
+	full := !l.anyMask && l.holds(wave.Exec, l.maskType(), l.AllLanes(), l.AllLanes())
 	for i := 0; full && i < l.Lanes/32; i++ {
 		l.scalars[wave.Exec+i] = l.Bool(true)
 	}
@@ -141,7 +142,7 @@ func (l *lifter) vector(register uint32) value {
 
 func (l *lifter) entryVector(register uint32) value {
 	l.checkVector(register)
-	l.read.add(true, register)
+	add(l.read[:], register)
 	return l.GetVector(register)
 }
 
@@ -172,7 +173,9 @@ func (l *lifter) setUnmaskedVector(register uint32, v value) {
 func (l *lifter) commit() {
 	for _, p := range l.pending {
 		if p.Vector {
-			l.vectors[p.Index] = p.Value
+			if l.vectors[p.Index] = p.Value; l.hot != nil && l.listing == nil && p.Value.Op == ir.Add {
+				l.joinProduct(p.Index)
+			}
 			continue
 		}
 		l.changed[p.Index] = l.changed[p.Index] || l.scalars[p.Index] != p.Value
@@ -181,16 +184,35 @@ func (l *lifter) commit() {
 	l.pending = l.pending[:0]
 }
 
+// takeLowHalf has the registers that hold the low half of a 64-bit sum take it from that sum, whose high half has just been made.
+func (l *lifter) takeLowHalf(low, high value) {
+	for register, v := range l.vectors {
+		if v == low && high.Op == ir.Hi && l.listing == nil {
+			l.vectors[register] = l.Lo(high.Args[0])
+		}
+	}
+}
+
+// joinProduct does the same for a register that has just been given the high half of a 64-bit product, if it has.
+func (l *lifter) joinProduct(register uint32) {
+	if low := l.vectors[register-1]; low != nil && low.Op == ir.Lo {
+		if whole := l.Pack(low, l.vectors[register]); whole.Whole() {
+			l.vectors[register-1], l.vectors[register] = l.Lo(whole), l.Hi(whole)
+		}
+	}
+}
+
 // renamed says that MODE may make an instruction use other registers than it names.
 func (l *lifter) renamed() bool {
 	return l.arch.Has(isa.RegisterBanks) || l.seen[wave.Mode]&modeIndexing != 0
 }
 
-// putAll lists the block's writes to the state.
+// putAll lists the block's writes to the state. A hot block leaves out those that nothing can read.
 func (l *lifter) putAll() {
-	b := l.block
+	l.putTouched()
+	b, live := l.block, l.liveAtEnd()
 	for word := uint32(0); word < wave.LiftedWords; word++ {
-		if !l.changed[word] {
+		if !l.changed[word] || !live.Scalar(word) {
 			continue
 		}
 		put := ir.Put{Index: word, Value: l.scalars[word]}
@@ -204,14 +226,13 @@ func (l *lifter) putAll() {
 	}
 	for _, register := range slices.Sorted(maps.Keys(l.vectors)) {
 		v, old := l.vectors[register], l.GetVector(register)
-		if !slices.Contains(l.unmasked, register) {
-			v = l.Select(l.Unballot(l.active), v, old)
+		if !slices.Contains(l.unmasked, register) && live.Inactive(register) {
+			v = l.Merge(l.Unballot(l.active), v, old)
 		}
-		if v != old {
+		if v != old && live.Vector(register) {
 			b.Puts = append(b.Puts, ir.Put{Vector: true, Index: register, Value: v})
 		}
 	}
-	b.AllPutsLive = l.opaque || len(l.unmasked) > 0 || l.changed[wave.Mode] || l.renamed()
 	if l.active != nil && !l.everyLane && !l.active.IsConst(l.AllLanes()) {
 		b.Active = l.active
 	}

@@ -16,7 +16,7 @@ const zeroOrInfinity = 0x260
 func (l *lifter) selected(c, x, y value) value {
 	c = l.inActiveLanes(c)
 	switch {
-	case l.tracer == nil:
+	case l.hot == nil:
 	case y.Op == ir.Select && y.Type == ir.I32:
 		if radicand := l.radicand(f32, c, x, y); radicand != nil {
 			return l.FSqrt(radicand)

@@ -47,8 +47,9 @@ func sharedTransfers(t table) {
 		l.store(at[0], 4, first)
 		l.store(at[1], 4, second)
 	})
+	swaps := []atomic{1: atomic{}.onIntegers(b32, swapped), 2: atomic{}.onIntegers(b64, swapped)}
 	t.twoAddresses("ds_wrxchg", "ds_storexchg", "_rtn", func(l *lifter, at [2]location, dwords int) {
-		swap := atomic{dwords: dwords, update: func(_, a, _ uint64) uint64 { return a }}
+		swap := swaps[dwords]
 		first, second := l.dwords(&l.in.Data, 1, dwords), l.dwords(&l.in.Data1, 2, dwords)
 		l.write(&l.in.Dst, append(l.update(at[0], swap, first), l.update(at[1], swap, second)...)...)
 	})
@@ -79,17 +80,19 @@ func sharedAtomics(t table) {
 		}
 	}
 	for _, k := range []kind{b32, b64} {
-		t.def("ds_write_src2_"+k.name, func(l *lifter) {
-			l.fromShared(atomic{dwords: int(k.bits / 32), update: func(_, a, _ uint64) uint64 { return a }})
-		})
+		swap := atomic{}.onIntegers(k, swapped)
+		t.def("ds_write_src2_"+k.name, func(l *lifter) { l.fromShared(swap) })
 	}
+	exchange := atomic{}.onIntegers(b64, func(l *lifter, m, a, _ value) value {
+		each := func(m, a value) value { return l.Select(l.negative(a), l.field(a, 0, 31, false), m) }
+		return l.Pack(each(l.Lo(m), l.Lo(a)), each(l.Hi(m), l.Hi(a)))
+	})
 	t.def("ds_condxchg32_rtn_b64", func(l *lifter) {
 		at := l.sharedAt(l.And(l.Add(l.dword(&l.in.Addr, 0, 0), l.Int(uint32(l.in.Offset))), l.Int(0xfff8)), 0)
-		each := func(m, a uint64) uint64 { return choose(a>>31&1 != 0, a&0x7fffffff, m&0xffffffff) }
-		update := func(m, a, _ uint64) uint64 { return each(m, a) | each(m>>32, a>>32)<<32 }
-		l.atomic(at, atomic{dwords: 2, update: update}, l.dwords(&l.in.Data, 1, 2))
+		l.atomic(at, exchange, l.dwords(&l.in.Data, 1, 2))
 	})
 	// These add or subtract the number of active lanes, once.
+	add := atomic{like: ir.Add}.onIntegers(u32, withOperand((*lifter).Add))
 	for name, sign := range map[string]uint32{"ds_append": 1, "ds_consume": ^uint32(0)} {
 		t.def(name, func(l *lifter) {
 			base := l.Int(0)
@@ -98,7 +101,6 @@ func sharedAtomics(t table) {
 			}
 			at := l.sharedAt(base, l.in.Offset)
 			at.scalar = true
-			add := atomic{dwords: 1, like: ir.Add, update: func(m, a, _ uint64) uint64 { return m + a }}
 			l.atomic(at, add, []value{l.Mul(l.Count(ir.OnesCount, l.exec()), l.Int(sign))})
 		})
 	}

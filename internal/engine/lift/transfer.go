@@ -21,6 +21,8 @@ type location struct {
 	scalar bool
 	// flat, if set, is the whole of an address that may be in an aperture, less the offset.
 	flat value
+	// part says that it is one of those that a flat access has been divided into.
+	part bool
 	// spread, if set, gives each dword a location of its own.
 	spread func(offset int32, size int) location
 }
@@ -88,6 +90,7 @@ func mayBeAtomic(a *ir.Access) bool {
 }
 
 func (l *lifter) load(at location, size, count int) []value {
+	l.touch(&at, true, false)
 	if at.spread != nil {
 		var out []value
 		for i := range count {
@@ -107,11 +110,11 @@ func (l *lifter) load(at location, size, count int) []value {
 	l.block.Polls = l.block.Polls || at.space == ir.Global && l.in.Coherent()
 	a, mask := l.access(&at, size, count)
 	a.Indivisible = mayBeAtomic(&a) && l.in.Coherent()
-	l.fetched(&at, false)
 	return l.zeroOutOfRange(&at, l.Load(a, mask, at.Address))
 }
 
 func (l *lifter) store(at location, size int, data []value) {
+	l.touch(&at, false, true)
 	if at.spread != nil {
 		for i := range data {
 			l.store(at.spread(at.offset+int32(i*size), size), size, data[i:i+1])

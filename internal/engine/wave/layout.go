@@ -7,6 +7,7 @@ const (
 	VCC           = 106
 	TTMP          = 108
 	M0            = 124
+	Discard       = 125
 	Exec          = 126
 	SCC           = 128
 	Mode          = 129
@@ -17,13 +18,13 @@ const (
 	GridTicket    = 136
 	ScratchOffset = 137
 	Exceptions    = 138
-	Discard       = 139
+	Touched       = 139
 	Resume        = 140
 	StatusWord    = 142
 	Number        = 143
 
 	// LiftedWords is how many words, from the first, lifted instructions may read or write.
-	LiftedWords = Discard
+	LiftedWords = Resume
 	// ScalarWords is the size of Scalars, and so the index of the first vector register's first lane.
 	ScalarWords = 144
 )
@@ -33,6 +34,7 @@ var (
 	_ [4 * VCC]byte           = [unsafe.Offsetof(Scalars{}.VCC)]byte{}
 	_ [4 * TTMP]byte          = [unsafe.Offsetof(Scalars{}.TTMP)]byte{}
 	_ [4 * M0]byte            = [unsafe.Offsetof(Scalars{}.M0)]byte{}
+	_ [4 * Discard]byte       = [unsafe.Offsetof(Scalars{}.Discard)]byte{}
 	_ [4 * Exec]byte          = [unsafe.Offsetof(Scalars{}.Exec)]byte{}
 	_ [4 * SCC]byte           = [unsafe.Offsetof(Scalars{}.SCC)]byte{}
 	_ [4 * Mode]byte          = [unsafe.Offsetof(Scalars{}.Mode)]byte{}
@@ -43,7 +45,7 @@ var (
 	_ [4 * GridTicket]byte    = [unsafe.Offsetof(Scalars{}.GridTicket)]byte{}
 	_ [4 * ScratchOffset]byte = [unsafe.Offsetof(Scalars{}.ScratchOffset)]byte{}
 	_ [4 * Exceptions]byte    = [unsafe.Offsetof(Scalars{}.Exceptions)]byte{}
-	_ [4 * Discard]byte       = [unsafe.Offsetof(Scalars{}.Discard)]byte{}
+	_ [4 * Touched]byte       = [unsafe.Offsetof(Scalars{}.Touched)]byte{}
 	_ [4 * Resume]byte        = [unsafe.Offsetof(Scalars{}.Resume)]byte{}
 	_ [4 * StatusWord]byte    = [unsafe.Offsetof(Scalars{}.Status)]byte{}
 	_ [4 * Number]byte        = [unsafe.Offsetof(Scalars{}.Number)]byte{}
@@ -52,3 +54,10 @@ var (
 
 // VectorWord is the index of the first lane of a vector register, in a wave of so many lanes.
 func VectorWord(register uint32, lanes int) uint32 { return ScalarWords + register*uint32(lanes) }
+
+// SpareScalars and SpareVectors are how many 64-bit scalars and vectors compiled code can keep in a wave
+// that is parked, beside its registers. They lie after the tools' words, scalars first.
+const SpareScalars, SpareVectors = 128, 8
+
+// SpareWords is their size, in a wave of so many lanes.
+func SpareWords(lanes int) int { return 2*SpareScalars + SpareVectors*lanes }

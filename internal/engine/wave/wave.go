@@ -3,7 +3,7 @@
 //
 // A wave is an array of 32-bit words:
 //
-//	| Scalars: 144 words | vector registers: one word a lane each | what tools keep |
+//	| Scalars: 144 words | vector registers: one word a lane each | what tools keep | spare room for compiled code |
 //
 // Go code sees the first part as a Scalars. The IR names a scalar word by its
 // index, such as Exec; layout.go makes the build fail if the two disagree.
@@ -21,7 +21,7 @@ type Scalars struct {
 	VCC         uint64
 	TTMP        [16]uint32
 	M0          uint32
-	_           uint32
+	Discard     uint32 // takes the group's coordinates that a kernel has not asked for; nothing reads it
 	Exec        uint64
 	SCC         uint32
 	Mode        uint32
@@ -39,8 +39,8 @@ type Scalars struct {
 	ScratchOffset uint32
 	// Exceptions holds the sticky flags of arithmetic exceptions, and which of them are unknown.
 	Exceptions uint32
-	// Discard takes the group's coordinates that a kernel has not asked for. Nothing reads it.
-	Discard uint32
+	// Touched says which kinds of memory the wave has read and written since it last let the others catch up.
+	Touched uint32
 
 	// Resume is the address of the link at which a wave that is not running goes on.
 	// The garbage collector does not see it: the kernel's translation keeps the link alive.
@@ -85,3 +85,6 @@ func AllLanes(lanes int) uint64 { return ^uint64(0) >> (64 - lanes) }
 
 // Words is the reverse of State.Scalars: a wave with no vector registers.
 func (s *Scalars) Words() State { return (*[ScalarWords]uint32)(unsafe.Pointer(s))[:] }
+
+// State is the whole wave that the scalars begin, which has so many words.
+func (s *Scalars) State(words int) State { return unsafe.Slice((*uint32)(unsafe.Pointer(s)), words) }

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/softwave-gpu/softwave/internal/engine/jit/x86"
+	"github.com/softwave-gpu/softwave/internal/engine/amd64/x86"
 )
 
 // frame is what a stub keeps on the stack, from the stack pointer up.

@@ -1,6 +1,6 @@
 package interpose
 
-import "github.com/softwave-gpu/softwave/internal/engine/jit/x86"
+import "github.com/softwave-gpu/softwave/internal/engine/amd64/x86"
 
 // The HSA runtime loads the libraries of HSA_TOOLS_LIB and shows them its tables
 // of functions, which they may change. This file writes softwave's such library.

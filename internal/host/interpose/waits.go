@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/softwave-gpu/softwave/internal/binary/amdhsa"
-	"github.com/softwave-gpu/softwave/internal/engine/jit/x86"
+	"github.com/softwave-gpu/softwave/internal/engine/amd64/x86"
 )
 
 // HIP waits for a GPU by spinning, on a core that the kernel could use. The function

@@ -35,19 +35,19 @@ type rewriter struct {
 	next             int                   // the first instruction whose events are yet to be added
 	drains, branches *ir.Value
 	puts             []ir.Put
-	trace            *trace // nil for a plain block
-	lastLDS          uint64 // the last instruction that was seen to write LDS
+	hot              *hotBlock // nil for a plain block
+	lastLDS          uint64    // the last instruction that was seen to write LDS
 }
 
 // Rewrite implements engine.Pass.
 func (k *kernel) Rewrite(block *engine.Block) { k.rewrite(block, nil) }
 
-func (k *kernel) rewrite(block *engine.Block, t *trace) {
-	r := &rewriter{Builder: block.Reopen(), Block: block, kernel: k, trace: t}
+func (k *kernel) rewrite(block *engine.Block, h *hotBlock) {
+	r := &rewriter{Builder: block.Reopen(), Block: block, kernel: k, hot: h}
 	k.accumulators.Store(block.Source.Accumulators)
 	if k.undefined {
 		r.shadows = undefined.NewPropagator(r.Builder, block.Source.Registers, block.FirstWord+shadowWords)
-		if t != nil {
+		if h != nil {
 			r.shadows.Guess(block.Wave)
 		}
 	}
@@ -79,7 +79,7 @@ func (k *kernel) rewrite(block *engine.Block, t *trace) {
 	}
 	r.eventsBefore(^uint64(0))
 	r.followCalls()
-	if t != nil {
+	if h != nil {
 		r.checkGuesses()
 	}
 	if r.drains != r.word(drainsWord) {
@@ -89,7 +89,7 @@ func (k *kernel) rewrite(block *engine.Block, t *trace) {
 		r.setWord(branchesWord, r.branches)
 	}
 	block.Puts = append(block.Puts, r.puts...)
-	r.FinishApart(block.Block)
+	r.Finish(block.Block)
 }
 
 func (r *rewriter) word(i uint32) *ir.Value { return r.GetScalar(r.FirstWord + i) }
@@ -150,7 +150,7 @@ func (r *rewriter) followWaits() {
 			next, unforeseen = r.Select(is, r.Int(t.To), next), r.AndNot(unforeseen, is)
 		}
 	}
-	if r.trace != nil {
+	if r.hot != nil {
 		r.Require(r.Not(unforeseen))
 		r.setWord(pendingWord, next)
 		return

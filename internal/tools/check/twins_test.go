@@ -12,7 +12,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/softwave-gpu/softwave/internal/engine/jit"
 	"github.com/softwave-gpu/softwave/internal/testkit"
 )
 
@@ -119,7 +118,7 @@ func TestSeededBugsAreFoundAndTheirTwinsAreClean(t *testing.T) {
 			t.Parallel()
 			program := build(t, target, "testdata/bugs.hip", "-std=c++17")
 			for _, how := range ways {
-				if jit.Check() != nil {
+				if !testkit.Compiles() {
 					how = how[:1:1]
 				}
 				expect(t, runCheck(t, append(how, "--", program, "buggy")...), slices.Clone(bugs)...)

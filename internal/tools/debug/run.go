@@ -127,7 +127,7 @@ func (r *run) Rewrite(block *engine.Block) {
 		}
 		b.Keep(v)
 	}
-	b.FinishApart(block.Block)
+	b.Finish(block.Block)
 }
 
 func (r *run) arrive(number int, pc uint64, in *isa.Inst) {

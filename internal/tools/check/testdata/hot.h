@@ -1,4 +1,4 @@
-// Bugs that come only after their code has run often enough to be made a trace.
+// Bugs that come only after their code has run often enough to become part of a region.
 constexpr int GROUPS = 3000, MANY = GROUPS * 256;
 
 KERNEL hot_copy(int* out, const int* in) {

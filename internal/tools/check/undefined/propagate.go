@@ -198,6 +198,9 @@ func (p *Propagator) Follow(v *ir.Value) {
 			either := p.Or(p.Or(a, b), p.Xor(p.half(v.Args[1], i), p.half(y, i)))
 			s[i] = p.Or(p.Select(x, a, b), p.And(either, p.Any(x)))
 		}
+	case ir.Merge: // the lanes that are not active must keep their shadows, in the same way
+		a, b := p.of(v.Args[1])[0], p.of(y)[0]
+		s[0] = p.Merge(x, p.Or(a, p.And(p.Or(b, p.Xor(v.Args[1], y)), p.Any(x))), b)
 	case ir.TrailingZeros:
 		if s[0] = p.Any(x); x.Uniform {
 			s[0] = p.LtU(p.Count(v.Op, p.Joined(x)), p.Count(v.Op, p.AndNot(x, p.Joined(x))))
@@ -266,7 +269,7 @@ func (p *Propagator) computed(v *ir.Value, depth int) *ir.Value {
 		return p.shift(v.Op, p.computed(v.Args[0], depth-1), v.Args[1])
 	case v.Op == ir.PickBytes:
 		return p.PickBytes(p.computed(v.Args[0], depth-1), v.Args[1])
-	case v.Op == ir.Select, v.Op.Bitwise():
+	case v.Op == ir.Select, v.Op == ir.Merge, v.Op.Bitwise():
 		sum := p.Int(0)
 		for _, a := range v.Args {
 			sum = p.Or(sum, p.computed(a, depth-1))

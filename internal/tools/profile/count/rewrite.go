@@ -19,8 +19,8 @@ type rewriter struct {
 	patterns []*access   // of global memory
 }
 
-// RewriteTrace implements engine.TracePass.
-func (k *Kernel) RewriteTrace(code *engine.Block) bool {
+// RewriteHot implements engine.HotPass.
+func (k *Kernel) RewriteHot(code *engine.Block) bool {
 	k.Rewrite(code)
 	return true
 }
@@ -45,7 +45,7 @@ func (k *Kernel) Rewrite(code *engine.Block) {
 	}
 	r.tally(first)
 	r.touchPatterns()
-	r.FinishApart(code.Block)
+	r.Finish(code.Block)
 }
 
 // charge adds to an instruction's counters, some times for each run of the block. That is a uniform I32.
