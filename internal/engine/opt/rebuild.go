@@ -8,8 +8,9 @@ type rebuilder struct {
 	region *ir.Region
 	mapped []*ir.Value // by old ID
 	// raw is what a phi, or a register on entry, is before any check has been made.
-	raw  map[*ir.Value]*ir.Value
-	phis []func() // each gives a new one its arguments
+	raw    map[*ir.Value]*ir.Value
+	cloned map[*ir.Value]*ir.Value // by the current node, for itself
+	phis   []func()                // each gives a new one its arguments
 
 	// replace may give what stands for a value. If not, it is made again from its mapped arguments.
 	replace func(v *ir.Value) (*ir.Value, bool)
@@ -19,7 +20,7 @@ type rebuilder struct {
 
 func newRebuilder(r *ir.Region, o *Options) *rebuilder {
 	b := &rebuilder{Builder: newBuilder(r.Lanes, o), region: r, mapped: make([]*ir.Value, len(r.Values)), raw: map[*ir.Value]*ir.Value{}}
-	b.Entry = r.Nodes[0]
+	b.Entry, b.cloned = r.Nodes[0], map[*ir.Value]*ir.Value{}
 	b.replace, b.sinks = func(*ir.Value) (*ir.Value, bool) { return nil, false }, func(*ir.Value) bool { return false }
 	return b
 }
@@ -35,7 +36,9 @@ func (b *rebuilder) of(v *ir.Value) *ir.Value {
 func (b *rebuilder) args(v *ir.Value) []*ir.Value {
 	args := make([]*ir.Value, len(v.Args))
 	for i, a := range v.Args {
-		args[i] = b.of(a)
+		if args[i] = b.of(a); b.Node.Deoptimises {
+			args[i] = b.root(b.Node, a)
+		}
 	}
 	return args
 }
@@ -71,6 +74,7 @@ func (b *rebuilder) newPhi(like *ir.Value, uniform bool, argument func(old *ir.V
 func (b *rebuilder) run() {
 	for _, n := range b.region.Nodes {
 		b.Node = n
+		clear(b.cloned)
 		for _, values := range [...][]*ir.Value{n.Phis, n.Values} {
 			for _, v := range values {
 				next, replaced := b.replace(v)
@@ -80,8 +84,7 @@ func (b *rebuilder) run() {
 				b.mapped[v.ID] = next
 			}
 		}
-		cloned := map[*ir.Value]*ir.Value{}
-		n.Roots(func(v **ir.Value) { *v = b.root(n, *v, cloned) })
+		n.Roots(func(v **ir.Value) { *v = b.root(n, *v) })
 		if n.Active != nil && n.Active.Op == ir.Const {
 			n.Active = nil
 		}
@@ -97,18 +100,18 @@ func (b *rebuilder) run() {
 }
 
 // root gives what a node uses for an old value. A Deopt may be reached before anything in its dominator has been computed.
-func (b *rebuilder) root(n *ir.Node, v *ir.Value, cloned map[*ir.Value]*ir.Value) *ir.Value {
+func (b *rebuilder) root(n *ir.Node, v *ir.Value) *ir.Value {
 	early := n.Deoptimises && n.Dominator.Deopt == n && v.Node == n.Dominator
 	switch {
-	case cloned[v] != nil:
-		return cloned[v]
+	case b.cloned[v] != nil:
+		return b.cloned[v]
 	case v.Op == ir.Phi || len(v.Args) == 0 || !early && (!n.Rare || v.Node == n || !b.sinks(v)):
 		return b.of(v)
 	}
 	args := make([]*ir.Value, len(v.Args))
 	for i, a := range v.Args {
-		args[i] = b.root(n, a, cloned)
+		args[i] = b.root(n, a)
 	}
-	cloned[v] = b.Twin(v, args)
-	return cloned[v]
+	b.cloned[v] = b.Twin(v, args)
+	return b.cloned[v]
 }
