@@ -69,6 +69,8 @@ func (b *Builder) Pack(lo, hi *Value) *Value {
 		return b.pure(GetScalar, I64, lo.Imm)
 	case lo.Op == Select && hi.Op == Select && lo.Uniform && hi.Uniform && lo.Args[0] == hi.Args[0]:
 		return b.Select(lo.Args[0], arg(1), arg(2))
+	case b.Node != nil && b.Node.Active != nil && (lo.Node != b.Node || hi.Node != b.Node):
+		return b.pure(Pack, I64, 0, lo, hi) // the whole would be computed for this node's lanes alone
 	case !Joins(lo, hi) || !b.sees(lo) || !b.sees(hi):
 		if product := b.product(lo, hi); product != nil {
 			return product
@@ -76,15 +78,25 @@ func (b *Builder) Pack(lo, hi *Value) *Value {
 		return b.pure(Pack, I64, 0, lo, hi)
 	case hi.Op == Hi:
 		return hi.Args[0]
-	case funnels(lo, hi):
-		return b.Shr(b.Pack(lo.Args[0].Args[0], hi.Args[0]), hi.Args[1])
-	case lo.Op == hi.Op && lo.Op.Bitwise():
-		return b.bitwise(lo.Op, arg(0), arg(1))
-	case lo.Op == hi.Op:
+	case lo.Op == hi.Op && !lo.Op.Bitwise():
 		return b.pure(lo.Op, I64, 0, lo.Args[0], arg(1), arg(2))
 	}
-	neutral := b.Bool(hi.Op == And)
-	return b.bitwise(hi.Op, b.Pack(lo, hi.Args[0]), b.Pack(neutral, hi.Args[1]))
+	var x, y *Value
+	switch {
+	case funnels(lo, hi):
+		x, y = b.Pack(lo.Args[0].Args[0], hi.Args[0]), hi.Args[1]
+	case lo.Op == hi.Op:
+		x, y = arg(0), arg(1)
+	default:
+		x, y = b.Pack(lo, hi.Args[0]), b.Pack(b.Bool(hi.Op == And), hi.Args[1])
+	}
+	switch {
+	case !x.Whole() && !y.Whole(): // the operation would be taken apart again
+		return b.pure(Pack, I64, 0, lo, hi)
+	case hi.Op == Shr:
+		return b.Shr(x, y)
+	}
+	return b.bitwise(hi.Op, x, y)
 }
 
 // sees says whether a value's arguments are as good as the value itself in the current node. Those of a Merge
