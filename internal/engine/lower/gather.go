@@ -444,22 +444,26 @@ func (g *gather) moveApart() {
 			g.activeSlices(func() { g.stage(g.slicesOf(data[first:][:count])) })
 			from = scratch(staged)
 		}
-		g.activeLanes(func(lane reg, ahead int32) {
-			g.moveStaged(g.placeOf(lane, ahead).Plus(distance), from.Plus(4*int32(count)*ahead), lane, g.size, count)
+		g.activeLanes(func(lane reg, ahead int32, at mem) {
+			g.moveStaged(at.Plus(distance), from.Plus(4*int32(count)*ahead), lane, g.size, count)
 		})
 	})
 }
 
 // activeLanes emits a loop over them, in order. Its body is for the lane that is so many ahead of a register's.
-func (g *gather) activeLanes(body func(lane reg, ahead int32)) {
-	const together = 4
+func (g *gather) activeLanes(body func(lane reg, ahead int32, at mem)) {
+	const together = 8
 	if !g.full {
-		g.eachLane(g.mask, func(lane reg) { body(lane, 0) })
+		g.eachLane(g.mask, func(lane reg) { body(lane, 0, g.placeOf(lane, 0)) })
 		return
 	}
 	g.eachSlice(g.Const(0), g.number(g.shape.lanes-1), together, func() {
+		var places [together]mem // are read first, so that none waits for an earlier lane's store
 		for ahead := range int32(together) {
-			body(target.Lane, ahead)
+			places[ahead] = g.placeOf(target.Lane, ahead)
+		}
+		for ahead, at := range places {
+			body(target.Lane, int32(ahead), at)
 		}
 	})
 }
@@ -476,7 +480,7 @@ func (g *gather) placeOf(lane reg, ahead int32) mem {
 func (g *gather) atomics() {
 	t, bytes := g.update.Type, g.span()
 	data, results := g.operands()
-	g.activeLanes(func(lane reg, ahead int32) {
+	g.activeLanes(func(lane reg, ahead int32, at mem) {
 		of := func(vector mem) mem { return vector.Indexed(lane, 4).Plus(4 * ahead) }
 		operands := [3]reg{0, g.Const(0), g.Const(0)}
 		for i := range len(data) / g.count {
@@ -485,7 +489,7 @@ func (g *gather) atomics() {
 			}
 		}
 		var old reg
-		switch at := g.placeOf(lane, ahead); {
+		switch {
 		case g.space == ir.Shared && g.adds && g.unread:
 			g.AddTo(at, t, operands[1])
 		case g.space == ir.Shared:

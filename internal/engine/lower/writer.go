@@ -27,7 +27,7 @@ func scratch(n int) mem { return field(scratchAt).Plus(int32(4 * 64 * n)) }
 // The parts of the frame, in bytes. The scalar arguments and results of a callout come first.
 const (
 	argumentsAt = 4 * (jit.MissedAddress + 2)
-	scratchAt   = scalarsAt - 8*4*64
+	scratchAt   = scalarsAt - 1<<12 // eight vectors, at other offsets in a page than the start of LDS
 	scalarsAt   = 1 << 14
 	cellsAt     = 1 << 17
 )

@@ -57,7 +57,7 @@ func VectorWord(register uint32, lanes int) uint32 { return ScalarWords + regist
 
 // SpareScalars and SpareVectors are how many 64-bit scalars and vectors compiled code can keep in a wave
 // that is parked, beside its registers. They lie after the tools' words, scalars first.
-const SpareScalars, SpareVectors = 128, 8
+const SpareScalars, SpareVectors = 512, 8
 
 // SpareWords is their size, in a wave of so many lanes.
 func SpareWords(lanes int) int { return 2*SpareScalars + SpareVectors*lanes }
