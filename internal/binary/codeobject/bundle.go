@@ -32,15 +32,34 @@ func isBundle(data []byte) bool {
 	return bytes.HasPrefix(data, []byte(bundleMagic)) || bytes.HasPrefix(data, []byte(compressedMagic))
 }
 
+// compressed is a bundle as it is stored.
+type compressed struct {
+	method uint16
+	data   []byte
+	size   uint64 // once it is unpacked
+}
+
+// The methods of compression.
+const (
+	methodZlib = 0
+	methodZstd = 1
+)
+
+// unpacker gives the entries of a file's nth bundle.
+type unpacker func(c compressed, n int) ([]Entry, error)
+
 // readBundles reads bundles that follow one another, with padding between.
-func readBundles(data []byte) ([]Entry, error) {
+func readBundles(data []byte, unpack unpacker) ([]Entry, error) {
 	var all []Entry
 	for n := 0; isBundle(data); n++ {
-		read := readBundle
+		var entries []Entry
+		var size uint64
+		var err error
 		if bytes.HasPrefix(data, []byte(compressedMagic)) {
-			read = readCompressedBundle
+			entries, size, err = readCompressedBundle(data, n, unpack)
+		} else {
+			entries, size, err = readBundle(data, n)
 		}
-		entries, size, err := read(data, n)
 		if err != nil {
 			return nil, fmt.Errorf("offload bundle %d: %w", n, err)
 		}
@@ -52,7 +71,13 @@ func readBundles(data []byte) ([]Entry, error) {
 	return all, nil
 }
 
-func readBundle(data []byte, n int) (entries []Entry, size uint64, err error) {
+// part is what the header of a bundle says of an entry.
+type part struct {
+	offset, length uint64
+	id             []byte
+}
+
+func readHeader(data []byte) (parts []part, size uint64, err error) {
 	at := uint64(len(bundleMagic) + 8)
 	if uint64(len(data)) < at {
 		return nil, 0, errors.New("it is truncated before the number of entries")
@@ -66,23 +91,29 @@ func readBundle(data []byte, n int) (entries []Entry, size uint64, err error) {
 		if at += 24; !within(at, idLength, len(data)) {
 			return nil, 0, fmt.Errorf("the ID length of entry %d (%d) passes the end of the file", i, idLength)
 		}
-		id := data[at:][:idLength]
+		if length > 0 {
+			parts = append(parts, part{offset, length, data[at:][:idLength]})
+		}
 		at += idLength
-		if length == 0 {
-			continue
+	}
+	return parts, at, nil
+}
+
+func readBundle(data []byte, n int) (entries []Entry, size uint64, err error) {
+	parts, size, err := readHeader(data)
+	for _, p := range parts {
+		if !within(p.offset, p.length, len(data)) {
+			return nil, 0, fmt.Errorf("the offset (%d) and size (%d) of entry %.80q pass the end, at %d: the file is truncated or corrupt", p.offset, p.length, p.id, len(data))
 		}
-		if !within(offset, length, len(data)) {
-			return nil, 0, fmt.Errorf("the offset (%d) and size (%d) of entry %.80q pass the end, at %d: the file is truncated or corrupt", offset, length, id, len(data))
-		}
-		size = max(size, offset+length)
-		if object := data[offset:][:length]; Is(object) && length >= elfHeaderSize {
+		size = max(size, p.offset+p.length)
+		if object := data[p.offset:][:p.length]; Is(object) && p.length >= elfHeaderSize {
 			entries = append(entries, newEntry(object, n))
 		}
 	}
-	return entries, max(size, at), nil
+	return entries, size, err
 }
 
-func readCompressedBundle(data []byte, n int) ([]Entry, uint64, error) {
+func readCompressedBundle(data []byte, n int, unpack unpacker) ([]Entry, uint64, error) {
 	if len(data) < 32 {
 		return nil, 0, errors.New("its compression header is truncated")
 	}
@@ -103,27 +134,32 @@ func readCompressedBundle(data []byte, n int) ([]Entry, uint64, error) {
 	if plainSize > maxBundleSize {
 		return nil, 0, fmt.Errorf("its uncompressed size, %d, is impossible", plainSize)
 	}
-	plain, err := decompress(le.Uint16(data[6:]), data[header:total], plainSize)
+	entries, err := unpack(compressed{le.Uint16(data[6:]), data[header:total], plainSize}, n)
+	return entries, total, err
+}
+
+func unpackEntries(c compressed, n int) ([]Entry, error) {
+	plain, err := decompress(c.method, c.data, c.size)
 	if err != nil {
-		return nil, 0, fmt.Errorf("cannot decompress it: %w", err)
+		return nil, fmt.Errorf("cannot decompress it: %w", err)
 	}
 	if !bytes.HasPrefix(plain, []byte(bundleMagic)) {
-		return nil, 0, errors.New("what it compresses is not a bundle")
+		return nil, errors.New("what it compresses is not a bundle")
 	}
 	entries, _, err := readBundle(plain, n)
-	return entries, total, err
+	return entries, err
 }
 
 func decompress(method uint16, data []byte, size uint64) ([]byte, error) {
 	var r io.Reader
 	switch method {
-	case 0:
+	case methodZlib:
 		z, err := zlib.NewReader(bytes.NewReader(data))
 		if err != nil {
 			return nil, err
 		}
 		r = z
-	case 1:
+	case methodZstd:
 		// The decoder takes as much memory as the frame claims for its window. Compressors ask for more than the size only up to 128 MiB.
 		window := min(max(2*size, 128<<20), 1<<31)
 		z, err := zstd.NewReader(bytes.NewReader(data), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(window))

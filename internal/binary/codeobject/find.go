@@ -11,12 +11,14 @@ import (
 
 // Find lists the code objects in data, which is a code object, an offload bundle,
 // or a host executable, library or object file. A host file may hold none.
-func Find(data []byte) ([]Entry, error) {
+func Find(data []byte) ([]Entry, error) { return find(data, unpackEntries) }
+
+func find(data []byte, unpack unpacker) ([]Entry, error) {
 	switch {
 	case len(data) == 0:
 		return nil, errors.New("the file is empty")
 	case isBundle(data):
-		return readBundles(data)
+		return readBundles(data, unpack)
 	case !bytes.HasPrefix(data, []byte(elf.ELFMAG)):
 		return nil, errors.New("not a code object, an offload bundle or an ELF program: the magic number is unknown")
 	case Is(data) || len(data) < elfHeaderSize:
@@ -36,7 +38,7 @@ func Find(data []byte) ([]Entry, error) {
 	if !within(s.Offset, s.FileSize, len(data)) {
 		return nil, errors.New("sh_offset and sh_size of .hip_fatbin pass the end of the file")
 	}
-	return readBundles(data[s.Offset:][:s.FileSize])
+	return readBundles(data[s.Offset:][:s.FileSize], unpack)
 }
 
 // embedded finds code objects that lie in a host file as plain data, as those of OpenMP do.

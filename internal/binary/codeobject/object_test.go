@@ -119,6 +119,32 @@ func TestBundles(t *testing.T) {
 	}
 }
 
+func TestTargetsAreListedWithoutUnpacking(t *testing.T) {
+	const padding = 64 << 20
+	want := []string{"gfx90a:sramecc+:xnack-", "gfx11-generic"}
+	large, out := filepath.Join(t.TempDir(), "large"), filepath.Join(t.TempDir(), "bundle")
+	if err := os.WriteFile(large, append(read(t, build(t, want[0])), make([]byte, padding)...), 0o666); err != nil {
+		t.Fatal(err)
+	}
+	r := testkit.Exec(t, testkit.Tool(t, "clang-offload-bundler-22", "clang-tools-22"), "-compress", "-type=o", "-output="+out,
+		"-targets=host-x86_64-unknown-linux-gnu,hipv4-amdgcn-amd-amdhsa--"+want[0]+",hipv4-amdgcn-amd-amdhsa--"+want[1],
+		"-input=/dev/null", "-input="+large, "-input="+build(t, want[1]))
+	if r.Code != 0 {
+		t.Fatal(r)
+	}
+	data := slices.Concat(read(t, out), bundle(t, "-compress"))
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	got, err := FindTargetIDs(data)
+	runtime.ReadMemStats(&after)
+	if want = append(want, "gfx90a", "gfx1100"); err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %v, %v; want %v", got, err, want)
+	}
+	if taken := after.TotalAlloc - before.TotalAlloc; taken > padding/4 {
+		t.Errorf("listing took %d MiB", taken>>20)
+	}
+}
+
 func TestVersion3InExecutable(t *testing.T) {
 	entries, err := FindInFile(testkit.HIP52(t, "gfx906", filepath.Join(testkit.Root(), "examples/fault.hip"), "-mcode-object-version=3"))
 	if err != nil || len(entries) != 1 {
@@ -156,6 +182,7 @@ func TestDamageIsNamed(t *testing.T) {
 
 // readAll uses every reader of the package.
 func readAll(data []byte) error {
+	_, _ = FindTargetIDs(data) // it reads less, so Find reports its errors too
 	entries, err := Find(data)
 	for _, e := range entries {
 		o, err := Parse(e.Data)

@@ -29,8 +29,7 @@ func TargetsOf(path string) []string {
 		return nil
 	}
 	defer func() { _ = unix.Munmap(data) }()
-	entries, _ := codeobject.Find(data)
-	targets := codeobject.TargetIDs(entries)
+	targets, _ := codeobject.FindTargetIDs(data)
 	if i := slices.IndexFunc(targets, func(id string) bool { return strings.HasPrefix(id, model.Default) }); i > 0 {
 		targets[0], targets[i] = targets[i], targets[0]
 	}
