@@ -6,7 +6,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -77,9 +76,6 @@ func (e *Engine) compiles(j *job, n int32) bool {
 	return e.compiler != nil && (n > e.compileAfter || j.groups*threads >= manyWaves*uint64(j.lanes))
 }
 
-// defaultHeat is about how many runs of a block cost as much as compiling it in a region.
-const defaultHeat = 2048
-
 // New starts an engine. It fails if the host cannot run the backend asked for.
 func New(o Options) (e *Engine, err error) {
 	switch {
@@ -93,7 +89,7 @@ func New(o Options) (e *Engine, err error) {
 			return nil, fmt.Errorf("cannot make the folder that SOFTWAVE_DUMP names: %w", err)
 		}
 	}
-	o.Heat, o.Verify = cmp.Or(o.Heat, defaultHeat), o.Verify || testing.Testing()
+	o.Verify = o.Verify || testing.Testing()
 	e = &Engine{options: o, epoch: time.Now(), threads: make(chan struct{}, o.Threads), caches: map[vm.Memory]*programs{}}
 	switch o.Backend {
 	case "", "auto":

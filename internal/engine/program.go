@@ -124,9 +124,7 @@ func (p *program) fetch(pc uint64) []byte {
 
 // current says whether the code in memory is still what was translated.
 func (p *program) current(now stamp) bool {
-	// Held first, as when a wave lifts a block.
-	p.memory.Hold()
-	defer p.memory.Release()
+	defer p.memory.Hold().Release()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.stamp == now {
@@ -153,8 +151,9 @@ const maxPrograms = 512
 
 // acquire gives the program for a kernel, which the caller must release.
 func (c *programs) acquire(e *Engine, memory vm.Memory, key programKey, scheduler Scheduler) *program {
-	now := stamp{c.announced.Load(), memory.Hold()}
-	memory.Release()
+	hold := memory.Hold()
+	hold.Release()
+	now := stamp{c.announced.Load(), hold.Generation}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	p := c.byKey[key]

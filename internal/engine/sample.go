@@ -1,9 +1,11 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
+	"sync"
 )
 
 // runSampled runs a job of which its tools want to see one group in so many. The other
@@ -22,17 +24,20 @@ func (e *Engine) runSampled(j *job) error {
 	j.sample, rest.sample = sample{j.every, j.groups, true}, sample{j.every, j.groups, false}
 	j.groups = (j.groups + j.every - 1) / j.every
 	rest.groups -= j.groups
-	results := make(chan error, 2)
-	for _, part := range []*job{j, rest} {
-		go func() { results <- e.run(part) }()
+	var errs [2]error
+	run := func(i int, part *job) {
+		if errs[i] = e.run(part); errs[i] != nil {
+			stop()
+		}
 	}
-	if err = <-results; err != nil {
-		stop()
+	var other sync.WaitGroup
+	e.crew.send(e, task{func() { run(1, rest) }, &other})
+	run(0, j)
+	other.Wait()
+	if errors.As(errs[0], new(*Stopped)) { // perhaps only by the other's failure
+		return cmp.Or(errs[1], errs[0])
 	}
-	if other := <-results; err == nil || other != nil && errors.As(err, new(*Stopped)) {
-		err = other
-	}
-	return err
+	return cmp.Or(errs[0], errs[1])
 }
 
 // sample divides a grid into runs of every groups, and picks one group from each.

@@ -24,7 +24,7 @@ func (e *Engine) run(j *job) error {
 		}
 		left := j.groups - min(j.claimed.Load(), j.groups)
 		for range min(uint64(e.options.Threads-1), left) {
-			e.crew.send(e, j)
+			e.crew.send(e, task{func() { e.work(j, nil) }, &j.helpers})
 		}
 	})
 	j.helpers.Wait()
@@ -34,30 +34,36 @@ func (e *Engine) run(j *job) error {
 // crew is the goroutines that help with jobs. They are parked between jobs. The zero value has none yet.
 type crew struct {
 	mu     sync.Mutex
-	parked []chan *job // each is how one goroutine is given its next job
+	parked []chan task // each is how one goroutine is given its next task
 }
 
-// send has one more goroutine work on a job. It starts one only if none is parked. The job cannot
-// be left to wait for a busy one, whose waves may in turn be waiting for the job's.
-func (c *crew) send(e *Engine, j *job) {
-	j.helpers.Add(1)
+// task is work for one of the crew, and who waits for it.
+type task struct {
+	do      func()
+	waiting *sync.WaitGroup
+}
+
+// send has a goroutine do a task. It starts one only if none is parked. The task cannot
+// be left to wait for a busy one, whose waves may in turn be waiting for the task's.
+func (c *crew) send(e *Engine, t task) {
+	t.waiting.Add(1)
 	c.mu.Lock()
-	var next chan *job
+	var next chan task
 	if n := len(c.parked); n > 0 {
 		next, c.parked = c.parked[n-1], c.parked[:n-1]
 	}
 	c.mu.Unlock()
 	if next == nil {
-		next = make(chan *job, 1)
+		next = make(chan task, 1)
 		go c.help(e, next)
 	}
-	next <- j
+	next <- t
 }
 
 // help parks before it lets a job end, so that the next job finds it, and so does dismiss.
-func (c *crew) help(e *Engine, next chan *job) {
-	for j := range next {
-		e.work(j, nil)
+func (c *crew) help(e *Engine, next chan task) {
+	for t := range next {
+		t.do()
 		c.mu.Lock()
 		if len(c.parked) < 2*e.options.Threads {
 			c.parked = append(c.parked, next)
@@ -65,7 +71,7 @@ func (c *crew) help(e *Engine, next chan *job) {
 			close(next)
 		}
 		c.mu.Unlock()
-		j.helpers.Done()
+		t.waiting.Done()
 	}
 }
 

@@ -13,12 +13,13 @@ import (
 
 // roll is a tool that notes which goroutines work on dispatches. Its turns are long enough for each to be shared.
 type roll struct {
-	mu   sync.Mutex
-	seen map[string]int // by the words with which a goroutine's stack begins
+	every uint64
+	mu    sync.Mutex
+	seen  map[string]int // by the words with which a goroutine's stack begins
 }
 
 func (r *roll) Observe(*Dispatch) *Observation {
-	return &Observation{Watch: func(int) Watcher { return r }}
+	return &Observation{Every: r.every, Watch: func(int) Watcher { return r }}
 }
 
 func (r *roll) Turn(*Group)     { time.Sleep(2 * alone) }
@@ -34,6 +35,20 @@ func (r *roll) Leave() {
 func stacks(all bool) []byte {
 	text := make([]byte, 1<<20)
 	return text[:runtime.Stack(text, all)]
+}
+
+func TestSampledDispatchesStartNoGoroutinesOfTheirOwn(t *testing.T) {
+	r := &roll{every: 4, seen: map[string]int{}}
+	e := start(t, Options{Threads: 1, Observers: []Observer{r}})
+	w := &writer{Target: isa.Target{Arch: isa.GFX942, Lanes: 64}, t: t}
+	for range 5 {
+		if err := runCode(t, e, w.Target, w.line("s_endpgm"), make([]byte, 32*groupBytes)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if len(r.seen) != 1 || len(e.crew.parked) != 1 {
+		t.Errorf("the samples were run by %v, and %d helpers are parked", r.seen, len(e.crew.parked))
+	}
 }
 
 func TestHelpersServeEveryDispatchAndEndWithTheEngine(t *testing.T) {

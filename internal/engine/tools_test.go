@@ -1,15 +1,20 @@
 package engine
 
 import (
+	"bytes"
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
+	"github.com/softwave-gpu/softwave/internal/engine/wave"
 	"github.com/softwave-gpu/softwave/internal/testkit"
 )
 
@@ -83,6 +88,39 @@ func TestDumpShowsEachStage(t *testing.T) {
 	for ending, want := range map[string]string{".isa": "10104:  global_store_dword v1, v0, s[0:1]\n", ".ir": "= shl.i32 v", ".bin": vpslld} {
 		if content, err := os.ReadFile(filepath.Join(dir, "00001-10100"+ending)); !strings.Contains(string(content), want) {
 			t.Errorf("%s: got %q, %v", ending, content, err)
+		}
+	}
+}
+
+// One thread compiles a block while another still writes the files of its lifting.
+func TestThreadsShareADump(t *testing.T) {
+	engines(t)
+	w := &writer{Target: isa.Target{Arch: isa.GFX942, Lanes: 64}, t: t}
+	code := slices.Concat(bytes.Repeat(w.line("s_branch 0"), 200), w.line("s_endpgm"))
+	e := start(t, Options{Backend: "avx2", Dump: t.TempDir()})
+	space := new(vm.Space)
+	if err := space.Map(&vm.Region{Size: uint64(len(code)), Host: code}); err != nil {
+		t.Fatal(err)
+	}
+	p := newProgram(e, space, programKey{target: w.Target}, stamp{})
+	defer p.release()
+	for pc := uint64(0); pc < 800; pc += 4 {
+		n := p.find(pc)
+		var compiling sync.WaitGroup
+		compiling.Go(func() {
+			for n.lifted.Load() == nil {
+				runtime.Gosched()
+			}
+			if err := p.compile(n); err != nil {
+				t.Error(err)
+			}
+		})
+		if _, err := p.lift(n, make(wave.State, wave.ScalarWords)); err != nil {
+			t.Fatal(err)
+		}
+		compiling.Wait()
+		if text, _ := os.ReadFile(filepath.Join(e.options.Dump, n.lifted.Load().dump.name+".ir")); !bytes.Contains(text, []byte(".bin is gpu_")) {
+			t.Fatalf("the dump does not name the host code: %s", text)
 		}
 	}
 }

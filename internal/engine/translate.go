@@ -17,7 +17,7 @@ import (
 	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
 
-// A block is interpreted at first, and then compiled as it is. If it is run often, it becomes part of a region: see hot.go.
+// A block is interpreted at first, and then compiled as it is. If it is run often, it becomes part of a region: see heat.go.
 
 // node is one version of the block at an address.
 type node struct {
@@ -69,9 +69,12 @@ func (p *program) translating(n *node, d *dump, work func() error) error {
 // recovering runs a part of the compiler on a node. A panic in it fails the dispatch, and leaves the node as it was.
 func (p *program) recovering(n *node, d *dump, work func() error) (err error) {
 	defer func() {
-		if why := recover(); why != nil {
+		why := recover()
+		if why != nil || d != nil { // another thread may be compiling the block, and adding to its dump
 			p.mu.Lock()
 			defer p.mu.Unlock()
+		}
+		if why != nil {
 			err = &lift.Refusal{PC: n.pc, Instruction: p.print(n.pc), Reason: fmt.Sprintf("softwave's compiler failed on the code that starts there, in %s: %v; "+
 				"this is a bug in softwave, so please report it with the files that SOFTWAVE_DUMP=DIR writes", panicked(), why)}
 		}
@@ -170,7 +173,7 @@ func (p *program) compile(n *node) error {
 		linker := lower.Linker{Unit: p.unit, To: func(pc uint64) *jit.Link { return &p.node(pc).link }, Otherwise: &l.otherwise.plain}
 		if p.tools.allowRegions() {
 			linker.Profile, linker.Self = &n.Profile, &n.plain
-			n.pauseAfter(p.engine.options.Heat)
+			n.enter(counting, p.heat())
 		}
 		code, err := p.engine.compiler.Compile(l.block.Region(), linker)
 		if err != nil {

@@ -30,7 +30,7 @@ type worker struct {
 	interrupts      []uint32
 
 	memory        vm.Memory
-	generation    uint64
+	held          vm.Hold // the last
 	lastSafepoint time.Time
 }
 
@@ -50,16 +50,16 @@ func newWorker(e *Engine) *worker {
 }
 
 func (w *worker) hold() {
-	memory := w.job.memory
-	if generation := memory.Hold(); memory != w.memory || generation != w.generation {
-		w.memory, w.generation, w.context.Machine.Global = memory, generation, memory
+	memory, before := w.job.memory, w.held.Generation
+	if w.held = memory.Hold(); memory != w.memory || w.held.Generation != before {
+		w.memory, w.context.Machine.Global = memory, memory
 		w.context.ForgetMemory()
 	}
 	w.lastSafepoint = time.Now()
 }
 
 func (w *worker) release() {
-	w.job.memory.Release()
+	w.held.Release()
 	w.announce()
 	for _, m0 := range w.interrupts {
 		w.job.Interrupt(m0)

@@ -69,7 +69,6 @@ func (q *Queue) run(ctx context.Context, d *engine.Dispatch) error {
 	if d.Grid[0] == 0 || d.Grid[1] == 0 || d.Grid[2] == 0 {
 		return nil
 	}
-	q.owner.Prepare()
 	q.Device.load.change(+1)
 	err := q.Device.engine.Run(ctx, d)
 	q.Device.load.change(-1)

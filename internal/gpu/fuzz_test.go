@@ -42,7 +42,6 @@ func (r remotePage) WriteAt(p []byte, off int64) (int, error) {
 // lastFailure is an Owner that keeps why its queue stopped.
 type lastFailure struct{ err error }
 
-func (*lastFailure) Prepare()                                         {}
 func (*lastFailure) Interrupt(uint32)                                 {}
 func (l *lastFailure) Failed(_ *Queue, _ *engine.Dispatch, err error) { l.err = err }
 

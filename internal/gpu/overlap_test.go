@@ -37,7 +37,6 @@ type bench struct {
 	failure chan failure
 }
 
-func (*bench) Prepare()         {}
 func (*bench) Interrupt(uint32) {}
 
 func (b *bench) Failed(_ *Queue, d *engine.Dispatch, err error) {

@@ -104,14 +104,17 @@ func (p *Poller) wakeReady() bool {
 func (p *Poller) watch(ctx context.Context) {
 	timer := time.NewTimer(0)
 	for ctx.Err() == nil {
-		p.wakeReady()
+		if p.wakeReady() {
+			runtime.Gosched() // the queue runs on this thread, which is awake
+		}
 		nap := (now() - time.Duration(p.lastWork.Load())) / napShare
 		if p.working.Load() > 0 || p.spinning.Load() {
 			nap = max(nap, time.Millisecond) // leave the CPUs to those at work
 		}
 		if nap < time.Millisecond { // finer than Go's timers
 			span := unix.NsecToTimespec(int64(max(nap, leastNap)))
-			_ = unix.Nanosleep(&span, nil) // to wake early does no harm
+			// Go is not told of so short a wait, because it would wake a thread of its own to watch each one. To wake early does no harm.
+			_, _, _ = unix.RawSyscall(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(&span)), 0, 0)
 			continue
 		}
 		p.dozing.Store(true)

@@ -17,8 +17,6 @@ var le = binary.LittleEndian
 type Owner interface {
 	// Interrupt says that an event's mailbox has been written. Only the low bits of the ID may be right.
 	Interrupt(eventID uint32)
-	// Prepare is called before each kernel or copy.
-	Prepare()
 	// Failed is told why a queue has stopped for good, and which dispatch, if
 	// any, it was running. It must not wait for the queue.
 	Failed(q *Queue, d *engine.Dispatch, err error)

@@ -90,7 +90,6 @@ func (q *Queue) copyLinear(_ context.Context, w sdmaWords) error {
 	if w[0]>>27&1 != 0 {
 		return badPacket(BadPacket, "softwave does not support SDMA copies that broadcast")
 	}
-	q.owner.Prepare()
 	dst, src, size := w.wide(5), w.wide(3), uint64(w[1]&(1<<30-1))+1
 	defer q.announce(Transfer{Dst: dst, Src: src, Size: size})()
 	parts := min(size/leastCopyPart, uint64(runtime.NumCPU()), maxCopyParts)

@@ -13,7 +13,6 @@ import (
 // outcomes gets nil for an interrupt, and the error for a failure.
 type outcomes chan error
 
-func (o outcomes) Prepare()                                       {}
 func (o outcomes) Interrupt(uint32)                               { o <- nil }
 func (o outcomes) Failed(_ *Queue, _ *engine.Dispatch, err error) { o <- err }
 

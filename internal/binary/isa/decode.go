@@ -17,24 +17,33 @@ const MaxSize = 20
 
 // Decode reads the instruction at the start of code.
 func Decode(target Target, code []byte) (Inst, error) {
-	t, err := target.table()
-	if err != nil {
+	var in Inst
+	if err := in.Decode(target, code); err != nil {
 		return Inst{}, err
 	}
-	if len(code) < 4 {
-		return Inst{}, ErrTruncated
+	return in, nil
+}
+
+// Decode is the function of that name, for an Inst that the caller has. After an error, that holds nothing of use.
+func (in *Inst) Decode(target Target, code []byte) error {
+	t, err := target.table()
+	if err != nil {
+		return err
 	}
-	var in Inst
+	if len(code) < 4 {
+		return ErrTruncated
+	}
+	*in = Inst{}
 	for i := range min(len(code), MaxSize) / 4 {
 		in.words[i] = binary.LittleEndian.Uint32(code[4*i:])
 	}
-	if err := t.decode(&in); err != nil {
-		return Inst{}, err
+	if err := t.decode(in); err != nil {
+		return err
 	}
 	if in.Size > len(code) {
-		return Inst{}, ErrTruncated
+		return ErrTruncated
 	}
-	return in, nil
+	return nil
 }
 
 // decode fills an instruction from its words.

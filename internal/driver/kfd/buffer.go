@@ -18,6 +18,8 @@ type Buffer struct {
 	flags  uint32
 	// unused marks memory that the runtime reserves for hardware state that softwave keeps elsewhere.
 	unused bool
+	// modest says that all buffers together took no more than a quarter of the host's memory, once this one had been made.
+	modest bool
 
 	// These are guarded by Driver.mu.
 	holders  int
@@ -70,6 +72,7 @@ func (d *Driver) newBuffer(device *gpu.Device, size uint64, flags uint32, unused
 		return nil, unix.ENOMEM
 	}
 	b.account(int64(size))
+	b.modest = d.allocated <= d.HostMemory/4
 	return b, nil
 }
 
@@ -82,17 +85,6 @@ func (b *Buffer) account(bytes int64) {
 		b.device.MemoryUsed.Add(bytes)
 	} else {
 		b.driver.SystemUsed.Add(bytes)
-	}
-}
-
-// speedUp gives a buffer huge pages. They take host memory at once, touched
-// or not, so only the first quarter of the host's memory is spent this way.
-func (b *Buffer) speedUp() {
-	b.driver.mu.Lock()
-	modest := b.driver.allocated <= b.driver.HostMemory/4
-	b.driver.mu.Unlock()
-	if modest {
-		b.UseHugePages()
 	}
 }
 

@@ -77,36 +77,16 @@ func (p *Process) allocate(c *Ioctl, args *abi.AllocMemory) error {
 		return err
 	}
 	args.Handle, args.MmapOffset = p.addBuffer(b, args.Address), b.Offset
-	if size >= memory.HugePage && b.onDevice() && !b.unused {
-		p.cold[args.Handle] = b
-		p.anyCold.Store(true)
-	}
 	return nil
-}
-
-// Prepare gives huge pages to the large buffers allocated since the last kernel
-// or copy. Waiting until now spares those that are freed without being used.
-func (p *Process) Prepare() {
-	if !p.anyCold.Load() {
-		return
-	}
-	var cold []*Buffer
-	p.mu.Lock()
-	for _, b := range p.cold {
-		cold = append(cold, b.hold())
-	}
-	clear(p.cold)
-	p.anyCold.Store(false)
-	p.mu.Unlock()
-	for _, b := range cold {
-		b.speedUp()
-		b.release()
-	}
 }
 
 // addBuffer makes a handle that takes over the caller's hold on b.
 func (p *Process) addBuffer(b *Buffer, address uint64) uint64 {
 	region := vm.Region{Base: address, Size: b.size(), Host: b.Bytes, ReadOnly: b.flags&abi.AllocWritable == 0, Shared: b.fineGrained()}
+	// Huge pages take host memory at once, touched or not, so only modest buffers get them.
+	if b.size() >= memory.HugePage && b.onDevice() && !b.unused && b.modest {
+		region.Warm = func(at, size uint64) { b.UseHugePages(at-address, size) }
+	}
 	return p.add(&allocation{buffer: b, region: region})
 }
 
@@ -132,7 +112,6 @@ func (p *Process) free(c *Ioctl, args *abi.FreeMemory) error {
 		p.withdraw(c, &a.region, a.alias)
 	}
 	delete(p.allocations, args.Handle)
-	delete(p.cold, args.Handle)
 	p.onceUnused(c, func() {
 		p.account(a.buffer, -1)
 		a.buffer.release()

@@ -19,7 +19,6 @@ type Process struct {
 	ctx        context.Context
 	cancel     context.CancelFunc
 	computes   atomic.Bool
-	anyCold    atomic.Bool
 	faulted    atomic.Bool
 	deviceUsed []atomic.Int64
 	events     events
@@ -30,7 +29,6 @@ type Process struct {
 	mu          sync.Mutex
 	released    bool
 	allocations map[uint64]*allocation
-	cold        map[uint64]*Buffer // the allocations that Prepare has yet to see
 	lastHandle  uint64
 	gems        map[uint32]*gem
 	views       map[uint64]*view
@@ -41,7 +39,7 @@ type Process struct {
 func newProcess(d *Driver, image *supervisor.Image) *Process {
 	p := &Process{
 		Image: image, driver: d, deviceUsed: make([]atomic.Int64, len(d.Devices)),
-		allocations: map[uint64]*allocation{}, cold: map[uint64]*Buffer{}, gems: map[uint32]*gem{}, views: map[uint64]*view{},
+		allocations: map[uint64]*allocation{}, gems: map[uint32]*gem{}, views: map[uint64]*view{},
 		queues: map[uint32]*gpu.Queue{}, scratch: map[*gpu.Device]uint64{},
 	}
 	p.events.byID = map[uint32]*event{}

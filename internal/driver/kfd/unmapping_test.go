@@ -58,8 +58,7 @@ func TestOnlyRequestsThatUnmapWaitForHolders(t *testing.T) {
 			device := c.driver.Devices[0]
 			c.driver.Available(device) // it notices that the files are closed
 
-			p.Space.Hold()
-			letGo := sync.OnceFunc(p.Space.Release)
+			letGo := sync.OnceFunc(p.Space.Hold().Release)
 			defer letGo()
 			watchdog := time.AfterFunc(20*time.Second, letGo)
 			waiting := c.takeAll(t, p, test.unmapping)

@@ -47,15 +47,15 @@ func (d Doubts) Doubted(pc uint64, kind Kind) bool {
 	}
 }
 
-// Doubts gives a copy of them.
-func (r *Record) Doubts() Doubts { return maps.Clone(r.strikes) }
+// Doubts gives them as they stand. Later strikes do not change the result.
+func (r *Record) Doubts() Doubts { return r.strikes }
 
 // Strike notes that a guess has often been wrong.
 func (r *Record) Strike(pc uint64, kind Kind) {
-	if r.strikes == nil {
-		r.strikes = Doubts{}
-	}
-	r.strikes[subject{pc: pc, kind: kind}]++
+	strikes := make(Doubts, len(r.strikes)+1)
+	maps.Copy(strikes, r.strikes)
+	strikes[subject{pc: pc, kind: kind}]++
+	r.strikes = strikes
 	maps.DeleteFunc(r.last, func(s subject, _ uint64) bool { return s.pc == pc }) // so that the change does not count twice
 }
 

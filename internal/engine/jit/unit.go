@@ -2,6 +2,7 @@ package jit
 
 import (
 	"fmt"
+	"math"
 	"sync"
 	"sync/atomic"
 	"unsafe"
@@ -46,6 +47,9 @@ type Profile struct {
 	// Taken counts the runs that take the block's branch.
 	Taken atomic.Uint32
 }
+
+// Uncounted, as a Countdown, stops both counts. Threads then only read the Profile, and so do not slow each other down.
+const Uncounted = math.MaxInt32
 
 // Check is one that may fail in a region.
 type Check struct {

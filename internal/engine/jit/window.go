@@ -81,6 +81,9 @@ func (c *Context) windowAt(address uint64, write bool) Window {
 	}
 	switch {
 	case r != nil && r.Host != nil && (!r.ReadOnly || !write):
+		if r.Warm != nil {
+			r.Warm(r.Base, r.Size)
+		}
 		return Window{Base: r.Base, Size: r.Size, Host: hostAddress(r.Host)}
 	case uint32(address>>32) == c.Machine.SharedWindow:
 		c.groupWindow = true

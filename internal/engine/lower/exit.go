@@ -34,11 +34,21 @@ func (l *lowering) guards() {
 
 // count emits `profile.Countdown -= 1; if it is negative: pause as Hot`.
 func (l *lowering) count() {
-	if p := l.linker.Profile; p != nil {
-		countdown := target.At(pointer(&l.writer, &p.Countdown), 0)
-		left := l.Scalar(ir.Add, ir.I32, l.Read(countdown, 4), l.Const(ir.I32.Ones()))
+	l.ifCounted(func(countdown mem, left reg) {
+		left = l.Scalar(ir.Add, ir.I32, left, l.Const(ir.I32.Ones()))
 		l.Write(countdown, 4, left)
 		l.JumpIf(target.Condition{Op: ir.LtS, Type: ir.I32, X: left, Y: l.Const(0)}, l.rarely(func() { l.pause(l.linker.Self, wave.Hot) }))
+	})
+}
+
+// ifCounted emits `if profile.Countdown != Uncounted: body`, if there is a profile.
+func (l *lowering) ifCounted(body func(countdown mem, left reg)) {
+	if p := l.linker.Profile; p != nil {
+		countdown, after := target.At(pointer(&l.writer, &p.Countdown), 0), l.NewLabel()
+		left := l.Read(countdown, 4)
+		l.JumpIf(target.Condition{Op: ir.Eq, Type: ir.I32, X: left, Y: l.Const(jit.Uncounted)}, after)
+		body(countdown, left)
+		l.Bind(after)
 	}
 }
 
@@ -144,9 +154,8 @@ func (l *lowering) leave(n *node) {
 		taken, next := l.condition(e.Value), l.NewLabel()
 		l.putScalars(n, &taken.X, &taken.Y)
 		l.handOver(h)
-		if l.JumpIf(taken.Negated(), next); l.linker.Profile != nil {
-			l.AddTo(target.At(pointer(&l.writer, &l.linker.Profile.Taken), 0), ir.I32, l.Const(1))
-		}
+		l.JumpIf(taken.Negated(), next)
+		l.ifCounted(func(mem, reg) { l.AddTo(target.At(pointer(&l.writer, &l.linker.Profile.Taken), 0), ir.I32, l.Const(1)) })
 		l.goTo(n, h, e.Taken)
 		l.Bind(next)
 	default:

@@ -57,8 +57,7 @@ func newMachine(t *testing.T) *interp.Machine {
 	if err := space.Map(&vm.Region{Base: dataAt, Size: 1 << 16, Host: make([]byte, 1<<16)}); err != nil {
 		t.Fatal(err)
 	}
-	space.Hold()
-	t.Cleanup(space.Release)
+	t.Cleanup(space.Hold().Release)
 	lanes := gfx942.Lanes
 	w := make(wave.State, wave.VectorWord(registers, lanes))
 	for i := wave.ScalarWords; i < len(w); i++ {

@@ -2,8 +2,12 @@ package vm
 
 import "sync"
 
-// copyChunk bounds how long a copy holds the space.
-const copyChunk = 8 << 20
+const (
+	// copyChunk bounds how long a copy holds the space.
+	copyChunk = 8 << 20
+	// leastWarmed is the smallest copy that is worth a call of Region.Warm.
+	leastWarmed = 128 << 10
+)
 
 // Copy moves n bytes within the space.
 func (s *Space) Copy(dst, src, n uint64) error {
@@ -23,8 +27,7 @@ const page, bufferSize = 4 << 10, 256 << 10
 var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
 
 func (s *Space) copyPart(dst, src, n uint64) (uint64, error) {
-	s.Hold()
-	defer s.Release()
+	defer s.Hold().Release()
 	to, from := s.Find(dst), s.Find(src)
 	switch {
 	case from == nil:
@@ -33,6 +36,9 @@ func (s *Space) copyPart(dst, src, n uint64) (uint64, error) {
 		return 0, &Unmapped{dst}
 	}
 	n = min(n, to.Base+to.Size-dst, from.Base+from.Size-src)
+	if to.Warm != nil && n >= leastWarmed {
+		to.Warm(dst, n)
+	}
 	// The kernel copies with `rep movsb`, which Zen 3 runs at a fraction of its speed if the destination
 	// is just past the source within a page, as a large block from malloc is. Such a copy goes by way of a buffer.
 	slow := to.Remote != nil && n > page && (dst-src)%page-1 < 63

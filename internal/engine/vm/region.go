@@ -12,6 +12,8 @@ type Region struct {
 	ReadOnly   bool
 	// Shared says that the host, or another GPU, may use the memory while a kernel does.
 	Shared bool
+	// Warm, if set, makes a part of Host faster to use. It is called while the memory is held, when much of that part may be about to be used.
+	Warm func(address, size uint64)
 }
 
 // Remote is memory that softwave cannot map, such as a program's private pages.
@@ -34,10 +36,8 @@ type Memory interface {
 	Find(addr uint64) *Region
 	// FindWritable is Find for a write.
 	FindWritable(addr uint64) *Region
-	// Hold keeps the Host of every region found valid until Release, which must come soon: unmapping waits for it.
-	// Holds do not nest. A region found under an earlier hold is still valid if the generation is the same.
-	Hold() (generation uint64)
-	Release()
+	// Hold must come before any Find whose Host is to be used.
+	Hold() Hold
 }
 
 // Unmapped is the error for an address that no region holds, or for a write to
@@ -48,8 +48,7 @@ func (u *Unmapped) Error() string { return fmt.Sprintf("address %#x is not mappe
 
 // Read fills p from addr, across regions if need be.
 func Read(m Memory, addr uint64, p []byte) error {
-	m.Hold()
-	defer m.Release()
+	defer m.Hold().Release()
 	return Transfer(m, addr, p, false)
 }
 

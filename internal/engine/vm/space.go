@@ -10,14 +10,13 @@ import (
 
 // Space is a set of regions. The zero value is empty and ready.
 type Space struct {
-	edit        sync.Mutex                // serialises changes to the two lists; readers take no lock
-	regions     atomic.Pointer[[]*Region] // sorted by Base; replaced whole
-	behind      atomic.Pointer[[]*Region] // see MapBehind; replaced whole
-	withdrawals atomic.Uint64             // counts calls of Withdraw
-	generation  atomic.Uint64             // how many of those have been settled
-	holds       sync.RWMutex              // read-locked by Hold; Settle locks it to wait for the holders
-	// accesses is read-locked for one read or write. It is apart from holds, and locked after it, so that
-	// the poller and the driver can reach memory while Settle waits for a holder.
+	edit      sync.Mutex                 // serialises changes to all but accesses; readers take no lock
+	regions   atomic.Pointer[[]*Region]  // sorted by Base; replaced whole
+	behind    atomic.Pointer[[]*Region]  // see MapBehind; replaced whole
+	current   atomic.Pointer[generation] // nil for the first
+	first     generation
+	unsettled []*generation // those that have ended, and may still be held
+	// accesses is read-locked for one read or write by those who take no hold, such as the poller and the driver. It is locked before edit.
 	accesses sync.RWMutex
 }
 
@@ -91,47 +90,8 @@ func (s *Space) Withdraw(regions ...*Region) {
 	for _, list := range []*atomic.Pointer[[]*Region]{&s.regions, &s.behind} {
 		list.Store(new(slices.DeleteFunc(slices.Clone(load(list)), func(r *Region) bool { return slices.Contains(regions, r) })))
 	}
-	s.withdrawals.Add(1)
+	s.endGeneration()
 }
-
-// Settle waits until nothing uses the regions that have been withdrawn.
-func (s *Space) Settle() {
-	if !s.settled() {
-		s.holds.Lock()
-		s.startGeneration()
-	}
-}
-
-// TrySettle is Settle if that need not wait for a holder, and says whether it was.
-func (s *Space) TrySettle() bool {
-	if s.settled() {
-		return true
-	}
-	free := s.holds.TryLock()
-	if free {
-		s.startGeneration()
-	}
-	return free
-}
-
-func (s *Space) settled() bool { return s.withdrawals.Load() <= s.generation.Load() }
-
-// startGeneration unlocks holds, which the caller has locked.
-func (s *Space) startGeneration() {
-	defer s.holds.Unlock()
-	s.accesses.Lock()
-	defer s.accesses.Unlock()
-	s.generation.Store(s.withdrawals.Load())
-}
-
-// Hold implements Memory.
-func (s *Space) Hold() (generation uint64) {
-	s.holds.RLock()
-	return s.generation.Load()
-}
-
-// Release implements Memory.
-func (s *Space) Release() { s.holds.RUnlock() }
 
 // Read fills p from addr, across regions if need be.
 func (s *Space) Read(addr uint64, p []byte) error {

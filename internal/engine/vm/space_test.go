@@ -180,28 +180,48 @@ func TestUnmapWaitsForHoldsAndStartsAGeneration(t *testing.T) {
 		t.Error("Unmap returned while the space was held")
 	case <-time.After(20 * time.Millisecond):
 	}
-	s.Release()
+	before.Release()
 	<-unmapped
-	defer s.Release()
-	if s.Hold() == before {
+	after := s.Hold()
+	defer after.Release()
+	if after.Generation == before.Generation {
 		t.Error("the generation has not changed")
 	}
+}
+
+func TestAnUnmapNeitherDelaysNorAwaitsLaterHolds(t *testing.T) {
+	r := hostRegion(8, 8)
+	s := mapped(t, r)
+	earlier := s.Hold()
+	s.Withdraw(r)
+	var settling sync.WaitGroup
+	settling.Go(s.Settle)
+	for earlier.held.holds.TryRLock() { // until Settle waits
+		earlier.held.holds.RUnlock()
+	}
+	later := s.Hold()
+	defer later.Release()
+	if later.Generation == earlier.Generation || s.TrySettle() {
+		t.Error("the later hold may keep the region, or the earlier one was not awaited")
+	}
+	earlier.Release()
+	settling.Wait()
 }
 
 func TestWordsCanBeReachedWhileAnUnmapWaits(t *testing.T) {
 	r := hostRegion(8, 8)
 	s := mapped(t, r, hostRegion(16, 8))
-	s.Hold()
+	hold := s.Hold()
 	if s.Withdraw(r); s.Find(8) != nil || s.TrySettle() {
 		t.Fatal("the region is still there, or the space was settled while it was held")
 	}
 	var settling sync.WaitGroup
 	settling.Go(s.Settle)
-	for s.holds.TryRLock() { // until Settle waits
-		s.holds.RUnlock()
+	for hold.held.holds.TryRLock() { // until Settle waits
+		hold.held.holds.RUnlock()
 		runtime.Gosched()
 	}
-	letGo := sync.OnceFunc(s.Release)
+	letGo := sync.OnceFunc(hold.Release)
 	watchdog := time.AfterFunc(20*time.Second, letGo)
 	err := errors.Join(s.Write(16, []byte{5}), s.Add64(16, 2), s.Read(16, make([]byte, 8)))
 	if sum, _ := s.Load64(16); !watchdog.Stop() || sum != 7 || err != nil {

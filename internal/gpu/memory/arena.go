@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync"
 	"sync/atomic"
 	"unsafe"
 
@@ -32,6 +33,10 @@ type Block struct {
 
 	arena   *Arena
 	mapping []byte // Bytes and the slack that aligns it
+
+	mu    sync.Mutex    // guards tried
+	tried []bool        // for each huge page, whether UseHugePages has asked for it
+	count atomic.Uint64 // of those
 }
 
 // NewArena makes an empty arena.
@@ -93,16 +98,32 @@ func (a *Arena) Allocate(size uint64) (*Block, error) {
 	return b, nil
 }
 
-// UseHugePages backs a block with huge pages at once, where the kernel can
+// UseHugePages backs a part of a block with huge pages at once, where the kernel can
 // (from Linux 6.1, even if they are off for shared memory). That is several times
-// cheaper than faulting the block in, and spares the TLB. It reports whether it could.
-func (b *Block) UseHugePages() bool {
-	for rest := b.Bytes; len(rest) >= HugePage; rest = rest[HugePage:] {
+// cheaper than faulting the part in, and spares the TLB. It asks for each page only once, and reports whether none was refused.
+func (b *Block) UseHugePages(offset, size uint64) bool {
+	pages := uint64(len(b.Bytes)) / HugePage
+	if b.count.Load() == pages {
+		return true
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.tried == nil {
+		b.tried = make([]bool, pages)
+	}
+	for i := offset / HugePage; i < pages && i*HugePage < offset+size && b.count.Load() < pages; i++ {
+		if b.tried[i] {
+			continue
+		}
 		// The kernel does not collapse a range that is all hole, nor one that is busy just now.
-		_ = unix.Madvise(rest[:os.Getpagesize()], unix.MADV_POPULATE_READ)
-		if err := unix.Madvise(rest[:HugePage], unix.MADV_COLLAPSE); err != nil && !errors.Is(err, unix.EAGAIN) {
+		page := b.Bytes[i*HugePage:][:HugePage]
+		_ = unix.Madvise(page[:os.Getpagesize()], unix.MADV_POPULATE_READ)
+		if err := unix.Madvise(page, unix.MADV_COLLAPSE); err != nil && !errors.Is(err, unix.EAGAIN) {
+			b.count.Store(pages)
 			return false
 		}
+		b.tried[i] = true
+		b.count.Add(1)
 	}
 	return true
 }

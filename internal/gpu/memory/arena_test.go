@@ -68,6 +68,19 @@ func TestOnlyTouchedPagesTakeMemoryUntilTheyAreFreed(t *testing.T) {
 	}
 }
 
+func TestHugePagesAreGivenOnlyToThePartAskedFor(t *testing.T) {
+	a, f := newArena(t)
+	b := testkit.Must[*Block](t)(a.Allocate(16 * HugePage))
+	defer b.Free()
+	b.Bytes[4*HugePage] = 7
+	if !b.UseHugePages(4*HugePage-1, 2) {
+		t.Skip("this kernel has no huge pages for shared memory")
+	}
+	if n := resident(t, f); n > 2*HugePage || b.Bytes[4*HugePage] != 7 {
+		t.Errorf("two bytes take %d, and the one that was written is %d", n, b.Bytes[4*HugePage])
+	}
+}
+
 func TestImpossibleSizesAreOutOfMemory(t *testing.T) {
 	a, _ := newArena(t)
 	for _, size := range []uint64{0, 1 << 50, 1<<64 - 1} {

@@ -86,7 +86,7 @@ func examineMemory() Finding {
 		return Finding{"memory", fmt.Sprintf("`ulimit -v` allows %.1f GiB of addresses; the runtime reserves 4 GiB for each GPU, or 32 for an MI300X, before any buffer",
 			float64(limit.Cur)/(1<<30)), Limited}
 	}
-	if !block.UseHugePages() {
+	if !block.UseHugePages(0, memory.HugePage) {
 		return Finding{"memory", "shared, in small pages; huge pages, from Linux 6.1, would be faster", Limited}
 	}
 	return Finding{"memory", "shared, in huge pages", Fine}

@@ -58,23 +58,22 @@ func (u *usage) bytes(from, to int) []byte {
 	return u.Host[from*pageSize : to*pageSize]
 }
 
-func (c *capture) Hold() uint64 {
+func (c *capture) Hold() vm.Hold {
 	if c.holding != nil {
 		c.holding()
 	}
-	now := c.space.Hold()
+	hold := c.space.Hold()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if now != c.seen || c.generation == 0 {
-		c.seen, c.generation = now, c.generations.Add(1)
+	if hold.Generation != c.seen || c.generation == 0 {
+		c.seen, c.generation = hold.Generation, c.generations.Add(1)
 		for r, u := range c.used {
 			u.freed = c.space.Find(r.Base) != r
 		}
 	}
-	return c.generation
+	hold.Generation = c.generation
+	return hold
 }
-
-func (c *capture) Release() { c.space.Release() }
 
 func (c *capture) Find(address uint64) *vm.Region { return c.find(address, false) }
 
@@ -190,8 +189,7 @@ func (c *capture) startMirror(u *usage) {
 // share readies an ordered dispatch for other kernels and copies to run beside it.
 func (c *capture) share() {
 	c.holding = nil
-	c.Hold()
-	defer c.Release()
+	defer c.Hold().Release()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.mirrorAll, c.generation = true, c.generations.Add(1)
@@ -205,8 +203,7 @@ func (c *capture) share() {
 // finish saves the pages that have changed, and lists all that the dispatch used.
 func (c *capture) finish() ([]allocation, error) {
 	c.holding = nil
-	c.Hold()
-	defer c.Release()
+	defer c.Hold().Release()
 	var all []allocation
 	var end uint64
 	for _, u := range slices.SortedFunc(maps.Values(c.used), func(a, b *usage) int { return cmp.Compare(a.Base, b.Base) }) {

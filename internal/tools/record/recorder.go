@@ -147,8 +147,7 @@ func (c *capture) followArguments(d *engine.Dispatch) {
 	_ = c.space.Read(d.Descriptor, descriptor[:]) // the dispatch reports it if that fails
 	arguments := make([]byte, min(descriptor.Get(amdhsa.KernargSize), most))
 	_ = c.space.Read(d.Kernarg, arguments) // what cannot be read points nowhere
-	c.Hold()
-	defer c.Release()
+	defer c.Hold().Release()
 	for ; len(arguments) >= 8; arguments = arguments[8:] {
 		c.Find(le.Uint64(arguments))
 	}
