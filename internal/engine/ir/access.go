@@ -53,6 +53,9 @@ type Access struct {
 	// Pattern, if set, is added to each lane's address. Base is then a RangeCheck
 	// that covers all lanes, whether they take part or not, and Low and High are zero.
 	Pattern []int32
+	// Indexed says that Base is a RangeCheck, and that other checks have shown Low to be within its Room in all lanes.
+	// In private memory, Low counts the bytes of the whole wave's, in which the lanes' dwords are interleaved.
+	Indexed bool
 }
 
 // Range is the bytes around the address of a RangeCheck. The block deoptimises
@@ -138,6 +141,9 @@ func (b *Builder) access(op Op, a Access, mask *Value, at Address, data []*Value
 	}
 	args := []*Value{mask, base, limit, low, high}
 	for _, d := range data {
+		if a.Size < 4 {
+			d = b.narrowed(d, 1<<(8*a.Size)-1)
+		}
 		args = append(args, b.Splat(d))
 	}
 	v := b.add(&Value{Op: op, Uniform: uniform, Args: args, Aux: &a})

@@ -55,6 +55,7 @@ func (b *Builder) AllLanes() uint64 { return wave.AllLanes(b.Lanes) }
 
 func (b *Builder) add(v *Value) *Value {
 	v.ID, v.PC, v.Guess, v.Node = int32(len(b.values)), b.PC, b.Guess, b.Node
+	v.clear = ^v.findBits()
 	b.values = append(b.values, v)
 	return v
 }

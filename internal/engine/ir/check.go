@@ -19,11 +19,12 @@ const (
 	Unwrapped       // that those lanes neither wrap around nor carry into other bits
 	InRange         // that all of an access's pattern lies in one allocation
 	Overhang        // that the lanes which take part do
+	Indexed         // that an access stays in the allocation of its base
 	Converted       // that code which was to be skipped passes its guards
 )
 
 func (g Guess) String() string {
-	return [...]string{"unnamed", "version", "direction", "operand", "unpatched", "shape", "unwrapped", "inrange", "overhang", "converted"}[g]
+	return [...]string{"unnamed", "version", "direction", "operand", "unpatched", "shape", "unwrapped", "inrange", "overhang", "indexed", "converted"}[g]
 }
 
 // Require deoptimises unless c is true in every lane. It gives nil if that is certain.
@@ -55,6 +56,9 @@ func (b *Builder) RangeCheck(address *Value, r Range) *Value {
 	v.Aux = &r
 	return v
 }
+
+// Room gives the bytes from the address of a range check to the end of its memory.
+func (b *Builder) Room(check *Value) *Value { return b.pure(Room, I64, 0, check) }
 
 // Hoist moves the block's checks, and what they need, ahead of all else.
 // It says no, and does nothing, if they need the result of a change.

@@ -1,5 +1,7 @@
 package ir
 
+import "slices"
+
 // Formula is a small pure function of three uniform values of one type: what an Atomic does to memory.
 // The same *Formula should be used for the same function: the compiler keeps what it derives from it.
 type Formula struct {
@@ -28,6 +30,11 @@ func NewFormula(t Type, build func(b *Builder, x, y, z *Value) *Value) *Formula 
 		}
 	}
 	return f
+}
+
+// Compiles says that the formula calls no Go code.
+func (f *Formula) Compiles() bool {
+	return !slices.ContainsFunc(f.Values, func(v *Value) bool { return v.Op == Call })
 }
 
 // Apply computes the formula.

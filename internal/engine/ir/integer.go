@@ -17,6 +17,9 @@ func (b *Builder) half(op Op, v *Value) *Value {
 	case GetScalar:
 		return b.GetScalar(uint32(v.Imm) + uint32(op.Half()))
 	}
+	if v.Op.Bitwise() && v.Uniform && b.Lanes == 32 && b.sees(v) && (fits32(v.Args[0]) || fits32(v.Args[1])) { // a mask
+		return b.bitwise(v.Op, b.half(op, v.Args[0]), b.half(op, v.Args[1]))
+	}
 	return b.pure(op, I32, 0, v)
 }
 
@@ -147,29 +150,16 @@ func (b *Builder) bitwise(op Op, x, y *Value) *Value {
 		return x
 	case op == AndNot && x.IsConst(t.Ones()):
 		return b.Not(y)
+	case op == And && y.Op == Const && t == I32:
+		return b.masked(x, uint32(y.Imm))
 	case y.Op == Const && x.Op == op && x.Args[1].Op == Const:
 		return b.bitwise(op, x.Args[0], b.bitwise(op, x.Args[1], y))
-	case op == And && y.Op == Const && t == I32 && x.possibleBits()&^y.Imm == 0:
-		return x
 	case op == And && y.isNot():
 		return b.pure(AndNot, t, 0, x, y.Args[0])
 	case op == And && x.isNot() && y.Op != Const:
 		return b.pure(AndNot, t, 0, y, x.Args[0])
 	}
 	return b.pure(op, t, 0, x, y)
-}
-
-// possibleBits is the bits of an I32 that may be set.
-func (v *Value) possibleBits() uint64 {
-	switch {
-	case v.Op == ToHalf:
-		return 0xffff
-	case v.Op == Shr && v.Args[1].Op == Const:
-		return I32.Ones() >> v.Args[1].Imm
-	case v.Op == Result && v.Args[0].Op == Load:
-		return 1<<(8*v.Args[0].Aux.(*Access).Size) - 1
-	}
-	return I32.Ones()
 }
 
 // Shl shifts x left.
@@ -190,6 +180,8 @@ func (b *Builder) shift(op Op, x, n *Value) *Value {
 		return x
 	case n.Op == Const && inHalves(x, x) && (op != Shl || n.Imm > maxShift):
 		return b.shiftHalves(op, x, n)
+	case n.Op == Const && x.Type == I32:
+		return b.shiftedBy(op, x, uint32(n.Imm))
 	}
 	return b.pure(op, x.Type, 0, x, n)
 }
@@ -247,7 +239,7 @@ func (b *Builder) LtS(x, y *Value) *Value {
 // LeU is x <= y, unsigned.
 func (b *Builder) LeU(x, y *Value) *Value {
 	switch {
-	case x.IsConst(0), x == y:
+	case x.IsConst(0), x == y, x.Type == I32 && y.Op == Const && uint64(x.MayBeSet()) <= y.Imm:
 		return b.Bool(true)
 	case inHalves(x, y):
 		return b.Select(b.Eq(b.Hi(x), b.Hi(y)), b.LeU(b.Lo(x), b.Lo(y)), b.LeU(b.Hi(x), b.Hi(y)))

@@ -65,7 +65,8 @@ type Value struct {
 	Op      Op
 	Type    Type
 	Uniform bool
-	ID      int32 // the index in Block.Values or Region.Values
+	clear   uint32 // see MayBeSet
+	ID      int32  // the index in Block.Values or Region.Values
 	Imm     uint64
 	Args    []*Value
 	Results []*Value // of an operation with several; nil where unused

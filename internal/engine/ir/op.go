@@ -67,7 +67,8 @@ const (
 	Patch      // uniform mask, value, arguments: the value, but Aux (a LaneFunc) of the arguments in the mask's lanes
 	WaveCall   // Aux is a WaveFunc
 	MatMul     // Aux is a *Product
-	RangeCheck // a uniform address, as the base of accesses with a Pattern; Aux is a *Range
+	RangeCheck // a uniform address, as the base of accesses that have a Pattern or are Indexed; Aux is a *Range
+	Room       // how many bytes of memory there are from the address of a RangeCheck on
 	Require    // deoptimises unless its argument is true in every lane
 	Consult    // deoptimises unless tool Imm agrees; see Builder.Consult
 	Load       // Aux is an *Access, for these three
@@ -188,6 +189,7 @@ var table = [opCount]row{
 	WaveCall:   {"wavecall", none, of(i32 | repeated), 0, nil},
 	MatMul:     {"matmul", none, of(i32 | repeated), 0, nil},
 	RangeCheck: {"rangecheck", i64 | uniform, of(i64 | uniform), checks, nil},
+	Room:       {"room", i64 | uniform, of(i64 | uniform), 0, nil},
 	Require:    {"require", none, of(i32), effect | checks, nil},
 	Consult:    {"consult", none, of(either | repeated), effect | checks, nil},
 	Load:       {"load", none, accessArgs, access | effect, nil},

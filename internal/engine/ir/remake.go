@@ -57,6 +57,8 @@ func (b *Builder) Remake(v *Value, args []*Value) *Value {
 		return b.Patch(x, args[1], v.Aux.(LaneFunc), args[2:]...)
 	case Require:
 		return b.Require(x)
+	case Room:
+		return b.Room(x)
 	case RangeCheck:
 		return b.RangeCheck(x, *v.Aux.(*Range))
 	}

@@ -165,8 +165,8 @@ func verifyAccess(v *Value) error {
 		return errors.New("it has no elements of 1, 2 or 4 bytes")
 	case v.Op == Store && len(v.Args) != ArgData+len(a.Offsets), v.Op != Store && len(v.Results) != len(a.Offsets):
 		return errors.New("it does not have one value for each element")
-	case (a.Pattern != nil) != (v.Args[ArgBase].Op == RangeCheck):
-		return errors.New("it must have a range check for its base just if it has a pattern")
+	case (a.Pattern != nil || a.Indexed) != (v.Args[ArgBase].Op == RangeCheck):
+		return errors.New("it must have a range check for its base just if it has a pattern or is indexed")
 	}
 	return nil
 }

@@ -19,7 +19,7 @@ func permuteBytes(l *lifter, hi, lo, selector value) value {
 	}
 	// A set of bytes has the top bit of each.
 	atLeast := func(n uint32) value {
-		if mayBeSet(selector)&0xf8f8f8f8 == 0 {
+		if selector.MayBeSet()&0xf8f8f8f8 == 0 {
 			return l.Int(0)
 		}
 		return l.And(l.Or(l.Add(l.And(selector, each(0x7f)), each(0x80-n)), selector), each(ir.NoByte))
@@ -51,7 +51,7 @@ func (l *lifter) pickedHalves(hi, lo, selector value) value {
 	if picks>>16&2 == 0 {
 		hi = l.Shl(l.lowHalf(hi), l.Int(16))
 	}
-	return l.Or(l.masked(l.lowHalf(lo), 0xffff), l.masked(hi, 0xffff0000))
+	return l.Or(l.And(l.lowHalf(lo), l.Int(0xffff)), l.And(hi, l.Int(0xffff0000)))
 }
 
 // differences adds to sum the absolute differences of the fields of a and b.

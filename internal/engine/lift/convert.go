@@ -62,7 +62,7 @@ func (l *lifter) fromInteger(to, from kind, n value) value {
 		return l.fromDouble(l.fromInteger(f64, from, n))
 	}
 	switch {
-	case from != u32 || mayBeSet(n)>>31 == 0:
+	case from != u32 || n.MayBeSet()>>31 == 0:
 		return l.IntToFloat(t, n)
 	case to == f64:
 		return l.FAdd(l.IntToFloat(t, l.Xor(n, l.Int(1<<31))), l.Float(t, 1<<31))

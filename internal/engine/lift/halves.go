@@ -36,7 +36,7 @@ func (t table) onDwords(names string, f binaryFunc) {
 
 func (l *lifter) addHalves(a, b value) value {
 	sum := l.Add(a, b)
-	if mayBeSet(a)&0xffff+mayBeSet(b)&0xffff < halfCarry {
+	if a.MayBeSet()&0xffff+b.MayBeSet()&0xffff < halfCarry {
 		return sum
 	}
 	return l.Sub(sum, l.And(l.Xor(l.Xor(a, b), sum), l.Int(halfCarry)))
@@ -51,7 +51,7 @@ func (l *lifter) mulHalves(a, b value) value {
 	if b.Op == ir.Const && b.Imm>>16 == b.Imm&0xffff {
 		a, b = b, a
 	}
-	if n := a.Imm & 0xffff; a.Op == ir.Const && a.Imm>>16 == n && uint64(mayBeSet(b)&0xffff)*n < halfCarry {
+	if n := a.Imm & 0xffff; a.Op == ir.Const && a.Imm>>16 == n && uint64(b.MayBeSet()&0xffff)*n < halfCarry {
 		return l.Mul(b, l.Int(uint32(n)))
 	}
 	return l.Or(l.And(l.Mul(a, b), l.Int(0xffff)), l.Mul(l.And(a, l.Int(0xffff0000)), l.Shr(b, l.Int(16))))
@@ -75,7 +75,7 @@ func shiftOfHalves(shift func(l *lifter, v value, count uint32) value) binaryFun
 		if low == high {
 			return low
 		}
-		return l.Or(l.masked(low, 0xffff), l.masked(high, 0xffff0000))
+		return l.Or(l.And(low, l.Int(0xffff)), l.And(high, l.Int(0xffff0000)))
 	}
 }
 
@@ -91,9 +91,9 @@ func packedOnDwords(t table) {
 	t.onDwords("max_i16", extremeOfHalves((*lifter).MaxS))
 	t.onDwords("ashrrev_i16", shiftOfHalves((*lifter).SarHalves))
 	t.onDwords("lshrrev_b16", shiftOfHalves(func(l *lifter, v value, count uint32) value {
-		return l.masked(l.Shr(v, l.Int(count)), 0xffff>>count*0x10001)
+		return l.And(l.Shr(v, l.Int(count)), l.Int(0xffff>>count*0x10001))
 	}))
 	t.onDwords("lshlrev_b16", shiftOfHalves(func(l *lifter, v value, count uint32) value {
-		return l.masked(l.Shl(v, l.Int(count)), 0xffff<<count&0xffff*0x10001)
+		return l.And(l.Shl(v, l.Int(count)), l.Int(0xffff<<count&0xffff*0x10001))
 	}))
 }

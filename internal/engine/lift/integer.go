@@ -195,7 +195,7 @@ func integerProducts(t table) {
 	for sign, kinds := range map[string][3]kind{"u": {u16, u32, u64}, "i": {i16, i32, i64}} {
 		short, k, long := kinds[0], kinds[1], kinds[2]
 		low24 := func(l *lifter, v value) value {
-			if possible := mayBeSet(v); possible < 1<<23 || possible < 1<<24 && !k.signed {
+			if possible := v.MayBeSet(); possible < 1<<23 || possible < 1<<24 && !k.signed {
 				return v
 			}
 			return l.field(v, 0, 24, k.signed)

@@ -2,7 +2,6 @@ package lift
 
 import (
 	"math"
-	"math/bits"
 
 	"github.com/softwave-gpu/softwave/internal/engine/guess"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
@@ -10,74 +9,12 @@ import (
 
 // This file finds what is known of a value from the way that it was made, so that an instruction can do less.
 
-// searchDepth is how many operations back a search goes.
-const searchDepth = 5
-
-// mayBeSet has every bit that an I32 may have, and perhaps more.
-func mayBeSet(v value) uint32 { return possibleBits(v, searchDepth) }
-
-func possibleBits(v value, depth int) uint32 {
-	arg := func(i int) uint32 { return possibleBits(v.Args[i], depth-1) }
-	upTo := func(n uint64) uint32 { return uint32(uint64(1)<<min(bits.Len64(n), 32) - 1) }
-	switch {
-	case v.Op == ir.Const:
-		return uint32(v.Imm)
-	case v.Op == ir.ToHalf:
-		return math.MaxUint16
-	case v.Op == ir.Result && v.Args[0].Op == ir.Load:
-		return uint32(uint64(1)<<(8*v.Args[0].Aux.(*ir.Access).Size) - 1)
-	case depth == 0:
-	case v.Op == ir.And:
-		return arg(0) & arg(1)
-	case v.Op == ir.Or, v.Op == ir.Xor:
-		return arg(0) | arg(1)
-	case v.Op == ir.Select:
-		return arg(1) | arg(2)
-	case v.Op == ir.Shr && v.Args[1].Op == ir.Const:
-		return arg(0) >> (v.Args[1].Imm % 32)
-	case v.Op == ir.Shl && v.Args[1].Op == ir.Const:
-		return arg(0) << (v.Args[1].Imm % 32)
-	case v.Op == ir.Add: // a carry goes no further than it does when every bit is set
-		x, y := arg(0), arg(1)
-		return x | y | (x + y)
-	case v.Op == ir.Mul:
-		return upTo(uint64(arg(0)) * uint64(arg(1)))
-	case v.Op == ir.MinU:
-		return upTo(uint64(min(arg(0), arg(1))))
-	case v.Op == ir.PickBytes && v.Args[1].Op == ir.Const:
-		return uint32(v.Func()(uint64(arg(0)), v.Args[1].Imm, 0))
-	}
-	return math.MaxUint32
-}
-
-// masked is some bits of an I32.
-func (l *lifter) masked(v value, mask uint32) value {
-	if v = within(v, mask); mayBeSet(v)&^mask == 0 {
-		return v
-	}
-	return l.And(v, l.Int(mask))
-}
-
-// within gives a value that agrees with an I32 in some bits, without the steps that made only the others.
-func within(v value, wanted uint32) value {
-	for {
-		switch x := v.Args; {
-		case v.Op == ir.And && x[1].Op == ir.Const && wanted&^uint32(x[1].Imm) == 0, v.Op == ir.Or && mayBeSet(x[1])&wanted == 0:
-			v = x[0]
-		case v.Op == ir.Or && mayBeSet(x[0])&wanted == 0:
-			v = x[1]
-		default:
-			return v
-		}
-	}
-}
-
 // lowHalf gives a value with the same low 16 bits, from before they were packed with others.
 func (l *lifter) lowHalf(v value) value {
-	if v = within(v, 0xffff); v.Op != ir.Shr || !v.Args[1].IsConst(16) {
+	if v = l.Within(v, 0xffff); v.Op != ir.Shr || !v.Args[1].IsConst(16) {
 		return v
 	}
-	high := within(v.Args[0], 0xffff0000)
+	high := l.Within(v.Args[0], 0xffff0000)
 	if high.Op == ir.Shl && high.Args[1].IsConst(16) {
 		return l.lowHalf(high.Args[0])
 	}

@@ -86,6 +86,7 @@ type lifter struct {
 	bound    string    // the error bound, if the last instruction is approximate
 	lastSum  carried
 	laneSums map[value]carried  // vector sums, by their carries as a later instruction reads them
+	lateness lateness
 	quiet    map[*ir.Value]bool // values known not to be signalling NaNs
 }
 
@@ -155,6 +156,7 @@ func (l *lifter) next() uint64 { return l.pc + uint64(l.in.Size) }
 func (l *lifter) instruction(in *isa.Inst) {
 	before := l.Len()
 	l.PC, l.touching = l.pc, 0
+	l.lateness.scan(l.Values())
 	defer func() {
 		switch why := recover().(type) {
 		case nil:

@@ -61,6 +61,9 @@ func shapes() map[string]shape {
 }
 
 func (l *lifter) access(at *location, size, count int) (ir.Access, value) {
+	if l.lateness.changed && l.lateness.needs(at.Base, at.Low, at.High) {
+		panic(split{})
+	}
 	a := ir.Access{Space: at.space, Size: size, PC: l.pc, Offsets: make([]int32, count)}
 	for i := range a.Offsets {
 		a.Offsets[i] = at.offset + int32(i*size)

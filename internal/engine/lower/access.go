@@ -61,7 +61,8 @@ func (l *lowering) uniformLoad(s *stage) {
 			address = l.long(ir.Add, address, offset)
 		}
 		c.Exact = &ir.Range{Low: low, High: high}
-		l.Assign(from, l.throughWindow(c, address, interpreted))
+		host, _ := l.throughWindow(c, address, interpreted)
+		l.Assign(from, host)
 	}
 	l.Bind(done)
 	l.takeUniform(v, target.At(from, -low))
@@ -110,22 +111,27 @@ func (l *lowering) resultAt(r *ir.Value) mem {
 	return l.of(r).cells[0].mem
 }
 
+func (l *lowering) shapeOf(s *stage) shape {
+	v := s.single
+	a := v.Aux.(*ir.Access)
+	return shape{
+		lanes: l.lanes, op: v.Op, space: a.Space, size: a.Size, signed: a.Signed, shift: a.Shift, limited: a.Limited,
+		full: v.Args[ir.ArgMask].IsConst(wave.AllLanes(l.lanes)), rows: v.Args[ir.ArgLow].Uniform, high: !v.Args[ir.ArgHigh].Uniform,
+		update: a.Update, adds: a.Like == ir.Add, unread: v.Op == ir.Atomic && len(s.outputs) == 0,
+	}
+}
+
 // access calls the routine for an access's shape, once for each run of its elements, and says whether there is one.
 //
 //	again: for each run:  pass its arguments;  call the routine;  if it has failed: goto slow
 //	slow:  callout;  if it has refilled the window: goto again
 func (l *lowering) access(s *stage) bool {
 	v := s.single
-	a, mask := v.Aux.(*ir.Access), v.Args[ir.ArgMask]
-	if v.Op == ir.Atomic && (a.Space == ir.Private || !l.hasFormula(a.Update)) {
+	a := v.Aux.(*ir.Access)
+	if v.Op == ir.Atomic && (a.Space == ir.Private || !a.Update.Compiles()) {
 		return false
 	}
-	shape := shape{
-		lanes: l.lanes, op: v.Op, space: a.Space, size: a.Size, signed: a.Signed, shift: a.Shift, limited: a.Limited,
-		full: mask.IsConst(wave.AllLanes(l.lanes)), rows: v.Args[ir.ArgLow].Uniform, high: !v.Args[ir.ArgHigh].Uniform,
-		update: a.Update, adds: a.Like == ir.Add, unread: v.Op == ir.Atomic && len(s.outputs) == 0,
-	}
-	addresses := len(s.inputs) - len(v.Args[ir.ArgData:])
+	shape, addresses := l.shapeOf(s), len(s.inputs)-len(v.Args[ir.ArgData:])
 	c := l.newCallout(s, v)
 	var window mem
 	if a.Space == ir.Global {
@@ -186,15 +192,6 @@ func (l *lowering) routine(key any, name string, write func(w *writer)) uintptr 
 		panic(failure{err})
 	}
 	return address
-}
-
-func (l *lowering) hasFormula(f *ir.Formula) bool {
-	for _, v := range f.Values {
-		if v.Op == ir.Call {
-			return false
-		}
-	}
-	return true
 }
 
 // calloutField is one of the callout that a routine has been given.

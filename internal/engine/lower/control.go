@@ -163,6 +163,10 @@ func (l *lowering) single(s *stage) {
 		l.JumpIf(l.condition(v.Args[0]).Negated(), l.deoptimise(v))
 	case v.Op == ir.RangeCheck:
 		l.rangeCheck(v)
+	case v.Op == ir.Room:
+		l.define(v, l.of(v.Args[0]).room)
+	case indexed(v):
+		l.scatter(s)
 	case v.Op == ir.ReadLane:
 		l.readLane(s)
 	case v.Op == ir.Shuffle:

@@ -1,6 +1,7 @@
 package lower
 
 import (
+	"cmp"
 	"math"
 	"math/bits"
 	"unsafe"
@@ -49,12 +50,14 @@ type gather struct {
 	shape
 	failed, done target.Label
 	mask         reg
-	start        reg // the host address that distances count from
+	array        mem // the host address that distances count from, and their scale
+	indices      mem // the vector of distances
+	operand      reg // of an atomic, if all lanes have the same one and no vector
 	room         reg // the greatest distance
 }
 
 func (s shape) write(w *writer) {
-	g := &gather{writer: w, shape: s, done: w.NewLabel(), mask: w.allLanes()}
+	g := &gather{writer: w, shape: s, done: w.NewLabel(), mask: w.allLanes(), indices: scratch(distances)}
 	g.failed = w.rarely(func() {
 		w.Write(outcomeField, 4, w.Const(uint64(jit.Failed)))
 		w.Return()
@@ -148,7 +151,7 @@ func (g *gather) moveLanes() {
 	g.check(low, g.findWindow())
 	switch {
 	case g.op == ir.Atomic:
-		g.atomics()
+		g.atomics(g.operands())
 	case g.space == ir.Private:
 		g.moveApart()
 	default:
@@ -187,7 +190,7 @@ func (g *gather) dropPastLimit(low mem) {
 	g.mask, g.full = g.Copy(within), false
 }
 
-// findWindow sets start and room, and gives the least index that is in the window. For a varying High, it is the first active lane's.
+// findWindow sets array and room, and gives the least index that is in the window. For a varying High, it is the first active lane's.
 func (g *gather) findWindow() (least reg) {
 	base, size, host := g.offset(), reg(0), reg(0)
 	switch g.space {
@@ -216,7 +219,7 @@ func (g *gather) findWindow() (least reg) {
 		most = g.long(ir.MinS, most, g.long(ir.Sub, g.long(ir.Sub, g.Read(argument(ir.ArgLimit), 8), g.offset()), g.number(g.span())))
 	}
 	g.JumpIf(holds(ir.LtS, most, least), g.failed)
-	g.room, g.start = g.long(ir.Sub, most, least), g.long(ir.Add, g.long(ir.Add, host, base), g.shifted(least, int(g.shift)))
+	g.room, g.array = g.long(ir.Sub, most, least), mem{Base: g.long(ir.Add, g.long(ir.Add, host, base), g.shifted(least, int(g.shift))), Scale: g.scale()}
 	if g.shift > 3 { // past the scales of an address
 		g.room = g.long(ir.MinS, g.room, g.Const(math.MaxUint32>>1))
 	}
@@ -246,9 +249,9 @@ func (g *gather) check(low mem, least reg) {
 		alignment = g.size
 	case g.op == ir.Atomic && g.space == ir.Global:
 		alignment = g.span()
-		g.JumpIf(fails(ir.Eq, g.long(ir.And, g.start, g.number(min(alignment, 1<<g.shift)-1)), g.Const(0)), g.failed)
+		g.JumpIf(fails(ir.Eq, g.long(ir.And, g.array.Base, g.number(min(alignment, 1<<g.shift)-1)), g.Const(0)), g.failed)
 	}
-	first, room, misaligned := g.splat(least), g.splat(g.room), g.splat(g.start)
+	first, room, misaligned := g.splat(least), g.splat(g.room), g.splat(g.array.Base)
 	var high mem
 	var top reg
 	if g.high {
@@ -355,7 +358,7 @@ func (g *gather) moveInARow(otherwise target.Label) {
 	g.JumpIf(fails(ir.Eq, g.long(ir.AndNot, g.mask, inPlace), g.Const(0)), otherwise)
 
 	const ahead = 2048 // how far the cache is filled
-	row := g.Address(target.At(g.start, 0).Indexed(zero, g.scale()))
+	row := g.Address(g.array.Indexed(zero, g.scale()))
 	data, results := g.operands()
 	whole := func() {
 		at := target.Places{Mem: target.At(g.long(ir.Add, row, g.long(ir.Mul, target.Lane, g.number(g.span()))), 0), Offsets: g.evenly(g.span()), High: int32(g.width * g.span())}
@@ -419,34 +422,29 @@ func (w *writer) moveStaged(to, from mem, lane reg, size, count int) {
 // moveApart loads each slice that has an active lane from its places, or stores a lane at a time.
 func (g *gather) moveApart() {
 	data, results := g.operands()
-	if g.op == ir.Load && g.full && g.count == 1 && g.space != ir.Private {
-		for lane := 0; lane < g.shape.lanes; lane += g.width {
-			var loaded [1]reg
-			g.Load(target.Places{Mem: mem{Base: g.start, Scale: g.scale()}, Indices: scratch(distances).Plus(int32(4 * lane))}, g.size, loaded[:])
-			g.Spill(results[0].Plus(int32(4*lane)), loaded[0])
-		}
-		return
-	}
 	if g.op == ir.Load {
 		g.activeSlices(func() {
 			next := g.NewLabel()
 			if !g.full {
 				g.JumpIf(holds(ir.Eq, g.long(ir.And, g.active(), g.Const(1<<g.width-1)), g.Const(0)), next)
 			}
-			g.deliver(target.Places{Mem: mem{Base: g.start, Scale: g.scale()}, Indices: current(scratch(distances))}, results)
+			g.deliver(target.Places{Mem: g.array, Indices: current(scratch(distances))}, results)
 			g.Bind(next)
 		})
 		return
 	}
-	g.eachRun(func(first, count int, distance int32) {
-		from := data[first]
-		if count > 1 {
-			g.activeSlices(func() { g.stage(g.slicesOf(data[first:][:count])) })
-			from = scratch(staged)
-		}
-		g.activeLanes(func(lane reg, ahead int32, at mem) {
-			g.moveStaged(at.Plus(distance), from.Plus(4*int32(count)*ahead), lane, g.size, count)
-		})
+	g.eachRun(func(first, count int, distance int32) { g.storeApart(data[first:][:count], distance) })
+}
+
+// storeApart stores 1, 2 or 4 elements for each active lane, at a distance from its place.
+func (g *gather) storeApart(data []mem, distance int32) {
+	from, count := data[0], len(data)
+	if count > 1 {
+		g.activeSlices(func() { g.stage(g.slicesOf(data)) })
+		from = scratch(staged)
+	}
+	g.activeLanes(func(lane reg, ahead int32, at mem) {
+		g.moveStaged(at.Plus(distance), from.Plus(4*int32(count)*ahead), lane, g.size, count)
 	})
 }
 
@@ -469,7 +467,7 @@ func (g *gather) activeLanes(body func(lane reg, ahead int32, at mem)) {
 }
 
 func (g *gather) placeOf(lane reg, ahead int32) mem {
-	return target.At(g.start, 0).Indexed(g.Read(scratch(distances).Indexed(lane, 4).Plus(4*ahead), 4), g.scale())
+	return g.array.Indexed(g.Read(g.indices.Indexed(lane, 4).Plus(4*ahead), 4), g.array.Scale)
 }
 
 // atomics updates memory a lane at a time. Only global memory is seen by other threads.
@@ -477,12 +475,11 @@ func (g *gather) placeOf(lane reg, ahead int32) mem {
 //	old = memory;  memory = update(old)                                       in LDS
 //	old = fetch and add                                                       for a sum
 //	old = memory;  until compare and swap of old for update(old) finds old    else; one that changes nothing is only a load
-func (g *gather) atomics() {
+func (g *gather) atomics(data, results []mem) {
 	t, bytes := g.update.Type, g.span()
-	data, results := g.operands()
 	g.activeLanes(func(lane reg, ahead int32, at mem) {
 		of := func(vector mem) mem { return vector.Indexed(lane, 4).Plus(4 * ahead) }
-		operands := [3]reg{0, g.Const(0), g.Const(0)}
+		operands := [3]reg{0, cmp.Or(g.operand, g.Const(0)), g.Const(0)}
 		for i := range len(data) / g.count {
 			if operands[1+i] = g.Read(of(data[i*g.count]), 4); t == ir.I64 {
 				operands[1+i] = g.Scalar(ir.Pack, ir.I32, operands[1+i], g.Read(of(data[2*i+1]), 4))

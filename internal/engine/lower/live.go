@@ -95,7 +95,7 @@ func (l *lowering) findUses(n *node, used set) {
 	}
 	for _, v := range n.Values {
 		for i := 0; i < len(v.Args) && !l.recomputed(v) && len(l.nodes) > 1; i++ {
-			if a := v.Args[i]; a.Uniform || l.bySlice(v) || patternOf(v) != nil || l.recomputed(a) {
+			if a := v.Args[i]; a.Uniform || l.bySlice(v) || sliced(v) || l.recomputed(a) {
 				l.uses(used, a)
 			}
 		}

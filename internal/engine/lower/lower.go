@@ -167,11 +167,14 @@ type value struct {
 	cells [2]*cell
 	// split says that the cells of an I64 hold its halves, as the interpreter has them.
 	split bool
+	// invariant says that it is a Pack which has a cell.
+	invariant bool
 	// parked says that it is live while the wave is.
 	parked bool
 	// onVectors says that some stage needs this uniform value in every lane.
 	onVectors bool
 	reg       target.Reg // of a uniform value
+	room      target.Reg // of a range check
 	home      target.Mem // if it lies in memory
 	// copies, if set, stand for a value that has no cell, or for the halves of an I64.
 	copies [2]*ir.Value
@@ -182,6 +185,9 @@ type value struct {
 	slot       int32    // in the stage that is being emitted
 	mark       *stage
 	prefetched []int32 // the lines around an address
+	// moved is how far a range check has, as found in a node.
+	moved   target.Reg
+	movedIn *ir.Node
 }
 
 func newLowering(c *Compiler, r *ir.Region, linker Linker) *lowering {

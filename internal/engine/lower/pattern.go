@@ -37,7 +37,9 @@ func (l *lowering) rangeCheck(v *ir.Value) {
 	if r.Space == ir.Global {
 		c := &jit.Callout{Exact: r}
 		l.callouts = append(l.callouts, c)
-		l.define(v, l.throughWindow(c, address, func() { l.Jump(failed) }))
+		host, after := l.throughWindow(c, address, func() { l.Jump(failed) })
+		l.define(v, host)
+		l.of(v).room = l.long(ir.Add, after, l.number(int(r.High)-1))
 		return
 	}
 	start := l.Scalar(ir.Add, ir.I32, address, l.Const(uint64(uint32(r.Low))))
@@ -48,24 +50,27 @@ func (l *lowering) rangeCheck(v *ir.Value) {
 	if r.Space == ir.Shared {
 		l.JumpIf(fails(ir.LeU, l.long(ir.Add, start, l.Const(uint64(r.High-r.Low))), l.Read(sharedSizeField, 8)), failed)
 		l.define(v, l.long(ir.Add, start, l.Read(sharedField, 8)))
+		l.of(v).room = l.long(ir.Sub, l.Read(sharedSizeField, 8), address)
 		return
 	}
+	l.of(v).room = l.long(ir.Sub, l.shifted(l.Read(privateSizeField, 8), -l.laneBits()), address)
 	row := l.shifted(start, l.laneBits())
 	l.JumpIf(fails(ir.Eq, l.long(ir.And, start, l.Const(3)), l.Const(0)), failed)
 	l.JumpIf(fails(ir.LeU, l.long(ir.Add, row, l.number(int(r.High-r.Low)*l.lanes)), l.Read(privateSizeField, 8)), failed)
 	l.define(v, l.long(ir.Add, row, l.privateMemory()))
 }
 
-// throughWindow turns an address into the host address of a callout's exact range. If the window cannot
-// be made to hold it, otherwise emits what follows the callout.
+// throughWindow turns an address into the host address of a callout's exact range, and says how many addresses
+// from it on the window holds. If the window cannot be made to hold it, otherwise emits what follows the callout.
 //
 //	again: offset = address - window.Base;  if offset >= window.Size: goto miss;  host address = offset + window.Host
 //	miss:  callout;  if it has refilled the window: goto again;  otherwise
-func (l *lowering) throughWindow(c *jit.Callout, address reg, otherwise func()) reg {
+func (l *lowering) throughWindow(c *jit.Callout, address reg, otherwise func()) (host, after reg) {
 	var fields jit.Window
 	window, again := l.newWindow(c), l.here()
 	offset := l.long(ir.Sub, address, l.Read(window.Plus(int32(unsafe.Offsetof(fields.Base))), 8))
-	l.JumpIf(holds(ir.LeU, l.Read(window.Plus(int32(unsafe.Offsetof(fields.Size))), 8), offset), l.rarely(func() {
+	size := window.Plus(int32(unsafe.Offsetof(fields.Size)))
+	l.JumpIf(holds(ir.LeU, l.Read(size, 8), offset), l.rarely(func() {
 		l.Write(missedAddress, 8, address)
 		if c.Value != nil {
 			l.passScalars(c.Value)
@@ -75,7 +80,7 @@ func (l *lowering) throughWindow(c *jit.Callout, address reg, otherwise func()) 
 		l.JumpIf(l.outcomeIs(jit.Refilled), again)
 		otherwise()
 	}))
-	return l.long(ir.Add, offset, l.Read(window.Plus(int32(unsafe.Offsetof(fields.Host))), 8))
+	return l.long(ir.Add, offset, l.Read(window.Plus(int32(unsafe.Offsetof(fields.Host))), 8)), l.long(ir.Sub, l.Read(size, 8), offset)
 }
 
 // spread is how many bytes of the host's memory lie between two elements of a lane that are one byte apart.
@@ -111,6 +116,9 @@ func (l *lowering) periodic(v *ir.Value) bool {
 
 // places gives those of a way's slice of an access.
 func (w *sweep) places(v *ir.Value, way int) target.Places {
+	if indexed(v) {
+		return w.indexedPlaces(v, way)
+	}
 	a, r, offsets := v.Aux.(*ir.Access), v.Args[ir.ArgBase].Aux.(*ir.Range), w.offsets(v)
 	at := target.Places{Mem: target.At(w.scalar(v.Args[ir.ArgBase]), 0), High: (r.High - r.Low) * w.spread(a.Space)}
 	if at.Offsets = offsets[w.lane(way):][:w.width]; !w.rolled {
@@ -160,15 +168,13 @@ func (w *writer) element(at target.Places, a *ir.Access, i int) target.Places {
 // load makes every lane of a way's slice, whether it takes part or not.
 func (w *sweep) load(v *ir.Value, way int) {
 	a, at := v.Aux.(*ir.Access), w.places(v, way)
-	w.runs(a, func(first, count int) {
-		var loaded [4]reg
-		w.Load(w.element(at, a, first), a.Size, loaded[:count])
-		for i, r := range v.Results[first:][:count] {
-			if r != nil {
-				w.set(r, way, target.Slice{loaded[i]})
-			}
+	loaded := make([]reg, len(v.Results))
+	w.runs(a, func(first, count int) { w.Load(w.element(at, a, first), a.Size, loaded[first:][:count]) })
+	for i, r := range v.Results { // which may take the cell of the indices
+		if r != nil {
+			w.set(r, way, target.Slice{loaded[i]})
 		}
-	})
+	}
 }
 
 // store makes a way's slice. If only some lanes take part, the others store what is there.
@@ -280,7 +286,7 @@ func (l *lowering) prefetch(s *stage) {
 	const lineBits, line, most = 6, 64, 32
 	for _, v := range s.values {
 		a, _ := v.Aux.(*ir.Access)
-		if a == nil || a.Space != ir.Global || v.Args[ir.ArgBase].Node != v.Node {
+		if a == nil || a.Indexed || a.Space != ir.Global || v.Args[ir.ArgBase].Node.Preheader != v.Node.Preheader {
 			continue
 		}
 		check := l.of(v.Args[ir.ArgBase].Args[0]) // which a load and a store may share
@@ -294,10 +300,8 @@ func (l *lowering) prefetch(s *stage) {
 		if len(lines) == 0 {
 			continue
 		}
-		address, near := l.scalar(v.Args[ir.ArgBase]), l.NewLabel()
-		trail := field(unsafe.Offsetof(context.Trails)+uintptr(l.compiler.nextTrail.Add(1)%jit.TrailCount)*unsafe.Sizeof(context.Trails[0])).Indexed(l.Read(word(wave.Number), 4), 8)
-		distance, ahead := l.long(ir.Sub, address, l.Read(trail, 8)), uint8(2)
-		if l.Write(trail, 8, address); len(lines) > 4 {
+		address, distance, ahead, near := l.scalar(v.Args[ir.ArgBase]), l.moved(v.Args[ir.ArgBase]), uint8(2), l.NewLabel()
+		if len(lines) > 4 {
 			ahead = 1
 			l.JumpIf(holds(ir.LeU, distance, l.Const(line-1)), near)
 		}
@@ -308,4 +312,16 @@ func (l *lowering) prefetch(s *stage) {
 			l.Bind(near)
 		}
 	}
+}
+
+// moved gives how far the result of a range check is from what it last was for this wave.
+func (l *lowering) moved(check *ir.Value) reg {
+	x := l.of(check)
+	if x.movedIn == nil || !x.movedIn.Dominates(l.node.Node) {
+		trails := field(unsafe.Offsetof(context.Trails) + uintptr(l.compiler.nextTrail.Add(1)%jit.TrailCount)*unsafe.Sizeof(context.Trails[0]))
+		trail := trails.Indexed(l.Read(word(wave.Number), 4), 8)
+		x.moved, x.movedIn = l.long(ir.Sub, l.scalar(check), l.Read(trail, 8)), l.node.Node
+		l.Write(trail, 8, l.scalar(check))
+	}
+	return x.moved
 }

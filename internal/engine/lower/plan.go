@@ -50,7 +50,7 @@ func (l *lowering) recomputed(v *ir.Value) bool {
 	case v.Uniform || l.of(v).stage != nil:
 		return false
 	case v.Op == ir.Pack:
-		return !loadedTogether(v)
+		return !loadedTogether(v) && !l.of(v).invariant
 	}
 	return v.Op == ir.Lo || v.Op == ir.Hi || v.Cheap()
 }
@@ -58,7 +58,7 @@ func (l *lowering) recomputed(v *ir.Value) bool {
 // loadedTogether says that the halves of a Pack are neighbours from one load with a pattern, in which they are whole.
 func loadedTogether(v *ir.Value) bool {
 	lo, hi := v.Args[0], v.Args[1]
-	return lo.Op == ir.Result && hi.Op == ir.Result && lo.Args[0] == hi.Args[0] && lo.Node == v.Node && patternOf(lo.Args[0]) != nil
+	return lo.Op == ir.Result && hi.Op == ir.Result && lo.Args[0] == hi.Args[0] && lo.Node == v.Node && sliced(lo.Args[0])
 }
 
 func patternOf(v *ir.Value) []int32 {
@@ -67,6 +67,9 @@ func patternOf(v *ir.Value) []int32 {
 	}
 	return nil
 }
+
+// sliced says that a value is an access that is made slice by slice.
+func sliced(v *ir.Value) bool { return patternOf(v) != nil || v.Op == ir.Load && indexed(v) }
 
 // eachInput visits the values that must exist for v to be computed.
 func (l *lowering) eachInput(v *ir.Value, visit func(*ir.Value)) {
@@ -103,6 +106,7 @@ type planner struct {
 var waiting, unread = new(stage), new(stage)
 
 func (l *lowering) plan() {
+	l.findInvariantPairs()
 	l.chooseForms()
 	for i := range l.nodes {
 		n := &l.nodes[i]
@@ -130,6 +134,17 @@ func (l *lowering) plan() {
 	}
 }
 
+// findInvariantPairs marks each Pack that a loop uses and does not change. It is made once, and not in each round.
+func (l *lowering) findInvariantPairs() {
+	for _, v := range l.region.Values {
+		for _, a := range v.Args {
+			if a.Op == ir.Pack && !a.Cheap() && v.Op != ir.Phi && !v.Node.Rare && a.Node.Active == nil && depth(v.Node.Preheader) > depth(a.Node.Preheader) && a.Node.Era == v.Node.Era {
+				l.of(a).invariant = true
+			}
+		}
+	}
+}
+
 // chooseForms says which nodes are written out, those in loops first. One with few active lanes is better off in loops that skip the rest.
 func (l *lowering) chooseForms() {
 	type part struct {
@@ -144,7 +159,11 @@ func (l *lowering) chooseForms() {
 			parts, sizes[at] = append(parts, at), 0
 		}
 		for _, v := range n.Values {
-			if !n.Rare && !v.Uniform && !v.Op.Homed() && !l.recomputed(v) && (v.Op != ir.Result || patternOf(v.Args[0]) != nil) {
+			switch {
+			case n.Rare || v.Uniform || v.Op.Homed() || l.recomputed(v):
+			case v.Op == ir.Load && indexed(v):
+				sizes[at] += gatherCost * l.slices()
+			case v.Op != ir.Result || sliced(v.Args[0]):
 				sizes[at] += max(int(v.Type), 1) * l.slices()
 			}
 		}
@@ -159,9 +178,19 @@ func (l *lowering) chooseForms() {
 	for i := range l.nodes {
 		n := &l.nodes[i]
 		_, fits := sizes[part{n.Preheader, n.Era}]
-		n.unrolled = l.region.Hot && !n.Rare && fits && (n.Active == nil || !n.Sparse && (n.Preheader == nil || len(n.Values) <= maxUnskipped))
+		n.unrolled = l.region.Hot && !n.Rare && fits && (n.Active == nil || !n.Sparse && (n.Preheader == nil || varying(n.Node) <= knob("UNSKIPPED", maxUnskipped)))
 		n.skips = !n.unrolled && n.Active != nil
 	}
+}
+
+// varying is how many values a node computes for each slice.
+func varying(n *ir.Node) (count int) {
+	for _, v := range n.Values {
+		if !v.Uniform && v.Op != ir.Result {
+			count += max(int(v.Type), 1)
+		}
+	}
+	return count
 }
 
 // depth is that of the loop after a preheader.
@@ -195,6 +224,13 @@ func (p *planner) add(v *ir.Value) {
 		needsOpen = needsOpen || at == p.open || at == waiting || at == unread
 		needsEnd = needsEnd || at == waiting || at == p.open && a.Uniform
 	}
+	if v.Op == ir.Load && indexed(v) {
+		p.gather(v)
+		return
+	}
+	if data := v.Args[min(ir.ArgData, len(v.Args)):]; indexed(v) && v.Op == ir.Atomic && len(data) == 1 && data[0].Op == ir.Splat && data[0].Args[0].Uniform {
+		data[0] = data[0].Args[0] // as when counting
+	}
 	if !p.bySlice(v) && patternOf(v) == nil {
 		p.giveCells(v)
 		for _, a := range p.operands(v) {
@@ -209,7 +245,7 @@ func (p *planner) add(v *ir.Value) {
 		}
 		p.of(v).stage, p.unread = unread, append(p.unread, v)
 	case p.bySlice(v):
-		if needsEnd || p.size >= maxStage {
+		if needsEnd || p.size >= knob("STAGE", maxStage) {
 			p.close()
 		}
 		p.join(v)
@@ -224,6 +260,18 @@ func (p *planner) add(v *ir.Value) {
 		}
 		p.alone(v)
 	}
+}
+
+// gather adds an indexed load, in a later stage than its indices and their check.
+func (p *planner) gather(v *ir.Value) {
+	if p.giveCells(v); p.recomputed(v.Args[ir.ArgLow]) {
+		v.Args[ir.ArgLow] = p.of(v.Args[ir.ArgLow]).copies[0]
+	}
+	p.read(v.Args[ir.ArgLow])
+	if p.open.checks || len(p.waiting) > 0 || p.stageOf(v.Args[ir.ArgLow]) == p.open {
+		p.close()
+	}
+	p.of(v).stage, p.unread = unread, append(p.unread, v)
 }
 
 // stageOf is the stage of a value or, for a Result, of its operation.
@@ -253,7 +301,7 @@ func (p *planner) read(v *ir.Value) {
 
 func (p *planner) readAll() {
 	for _, v := range p.unread {
-		if p.size >= maxStage && p.of(v).stage == unread {
+		if p.size >= knob("STAGE", maxStage) && p.of(v).stage == unread {
 			p.close()
 		}
 		p.size += len(v.Results)
@@ -388,7 +436,7 @@ func (l *lowering) findInputs(s *stage) {
 	}
 	for _, v := range s.values {
 		for i, a := range v.Args {
-			if !v.Op.Accesses() || i >= ir.ArgData {
+			if !v.Op.Accesses() || i >= ir.ArgData || i == ir.ArgLow && indexed(v) {
 				l.eachLeaf(a, note)
 			}
 		}

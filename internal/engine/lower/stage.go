@@ -5,6 +5,7 @@ import (
 
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
 	"github.com/softwave-gpu/softwave/internal/engine/target"
+	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
 
 // This file emits a loop over slices. One slice's operations mostly wait for each other,
@@ -56,6 +57,8 @@ func (l *lowering) sweep(s *stage) {
 	w.prepare()
 	w.findLastReads()
 	switch {
+	case skips && l.region.Hot && !l.node.Sparse && knob("RANGE", 0) == 0:
+		l.eachSlice(l.Const(0), l.number(l.lanes-1), w.ways*l.width, func() { l.unlessIdle(w.round) })
 	case skips:
 		l.findActiveRange()
 		l.eachSlice(l.node.first, l.node.last, w.ways*l.width, w.round)
@@ -72,9 +75,18 @@ func (l *lowering) sweep(s *stage) {
 // granule is how many slices the stages of a node that skips some take or leave together.
 func (l *lowering) granule() int {
 	if l.region.Hot && !l.node.Sparse {
-		return max(l.slices()/4, 1)
+		return min(knob("GRANULE", 2), l.slices())
 	}
 	return 1
+}
+
+// unlessIdle emits a round that is skipped if its granule has no active lane. The CPU predicts that branch, so the round need not wait for the mask.
+func (l *lowering) unlessIdle(round func()) {
+	lanes, idle := l.granule()*l.width, l.NewLabel()
+	first := l.long(ir.And, target.Lane, l.number(-lanes))
+	l.JumpIf(holds(ir.Eq, l.long(ir.And, l.long(ir.Shr, l.scalar(l.node.Active), first), l.Const(wave.AllLanes(lanes))), l.Const(0)), idle)
+	round()
+	l.Bind(idle)
 }
 
 func (l *lowering) findActiveRange() {
@@ -96,7 +108,7 @@ func (w *sweep) chooseWays(skips bool) int {
 		ways = w.slices()
 	}
 	pressure := w.order()
-	for ways > 1 && ways*pressure > w.registers-2 {
+	for ways > 1 && ways*pressure > w.registers-2+knob("SLACK", 0) {
 		ways /= 2
 	}
 	return ways
@@ -122,6 +134,9 @@ func (w *sweep) prepare() {
 		}
 	}
 	for _, v := range w.values {
+		if indexed(v) {
+			w.flush(v.Args[ir.ArgLow])
+		}
 		if walk(v); w.rolled && v.Op == ir.Ballot {
 			w.sums[v] = w.variable(w.Const(0))
 		} else if w.rolled && v.Op == ir.Require {

@@ -52,7 +52,7 @@ func (s *shaper) run() {
 	for s.retry = true; s.retry; {
 		s.retry, s.shapes, s.patterns = false, map[*ir.Value]*shape{}, map[*ir.Value]*pattern{}
 		for _, v := range s.region.Values {
-			if v.Op.Accesses() {
+			if s.checkable(v) {
 				s.findPattern(v)
 			}
 		}
@@ -93,6 +93,8 @@ func (s *shaper) replacement(v *ir.Value) (*ir.Value, bool) {
 		return s.Add(s.table(v.Type, found.offsets), s.anchors[v]), true
 	case s.patterns[v] != nil:
 		return s.patterned(v, s.patterns[v]), true
+	case s.checkable(v) && s.indexes(v):
+		return s.indexed(v), true
 	case v.Op == ir.Ballot:
 		mask := s.runOfLanes(v)
 		return mask, mask != nil

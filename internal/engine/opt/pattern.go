@@ -21,13 +21,16 @@ type pattern struct {
 	overhangs bool
 }
 
+// checkable says that an access has yet to be given a range check, and that its address is known in time for one.
+func (s *shaper) checkable(v *ir.Value) bool {
+	return v.Op.Accesses() && !v.Uniform && v.Args[ir.ArgBase].Op != ir.RangeCheck && !v.Node.Polls &&
+		!slices.ContainsFunc(v.Args[ir.ArgBase:ir.ArgData], func(x *ir.Value) bool { return s.lateFor(x, v) })
+}
+
 func (s *shaper) findPattern(v *ir.Value) {
 	a, mask, low, high := v.Aux.(*ir.Access), v.Args[ir.ArgMask], v.Args[ir.ArgLow], v.Args[ir.ArgHigh]
 	full := mask.IsConst(s.AllLanes())
-	switch {
-	case v.Uniform || v.Op == ir.Atomic || a.Pattern != nil || v.Node.Polls, s.forTools && (!full || a.Space == ir.Private):
-		return
-	case slices.ContainsFunc(v.Args[ir.ArgBase:ir.ArgData], func(x *ir.Value) bool { return s.lateFor(x, v) }):
+	if v.Op == ir.Atomic || s.forTools && (!full || a.Space == ir.Private) {
 		return
 	}
 	p := &pattern{of: low}
