@@ -1,6 +1,9 @@
 package amd64
 
 import (
+	"math"
+	"math/bits"
+
 	"github.com/softwave-gpu/softwave/internal/engine/amd64/x86"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
 	"github.com/softwave-gpu/softwave/internal/engine/target"
@@ -94,22 +97,27 @@ func each(x, y target.Slice, f func(x, y reg) reg) (r target.Slice) {
 	return r
 }
 
-// multiply is the low half of a 64-bit product: `vpmullq`, or three `vpmuludq`.
+// multiply is the low half of a 64-bit product: `vpmullq`, or `vpmuludq` for the low halves and `vpmulld` for the two that cross.
 func (c *code) multiply(x, y reg) reg {
 	if c.AVX512 {
 		return c.commuting(x86.Vpmullq, x, y)
 	}
-	high := func(q reg) reg {
-		if v := &c.vregs[q]; v.splat {
-			return c.quadWords(v.value >> 32)
-		}
-		return c.shiftBy(x86.Vpsrld.Double(), q, 32)
+	var cross reg
+	switch v := c.vregs[y]; {
+	case v.splat && v.value>>32 == 0:
+		cross = c.commuting(x86.Vpmulld, x, c.quadWords(v.value<<32))
+	case v.splat:
+		cross = c.sumOfHalves(c.commuting(x86.Vpmulld, x, c.quadWords(bits.RotateLeft64(v.value, 32))))
+	default:
+		const halvesSwapped = 0xb1
+		cross = c.sumOfHalves(c.commuting(x86.Vpmulld, x, c.op(x86.Vshufps, y, y).with(halvesSwapped).dst))
 	}
-	cross := c.commuting(x86.Vpmuludq, high(x), y)
-	if v := &c.vregs[y]; !v.splat || v.value>>32 != 0 {
-		cross = c.commuting(x86.Vpaddq, cross, c.commuting(x86.Vpmuludq, x, high(y)))
-	}
-	return c.commuting(x86.Vpaddq, c.commuting(x86.Vpmuludq, x, y), c.shiftBy(x86.Vpslld.Double(), cross, 32))
+	return c.commuting(x86.Vpaddq, c.commuting(x86.Vpmuludq, x, y), cross)
+}
+
+// sumOfHalves adds the low half of each element to its high half, and clears it.
+func (c *code) sumOfHalves(x reg) reg {
+	return c.commuting(x86.Vpaddd, c.shiftBy(x86.Vpslld.Double(), x, 32), c.bitwise(ir.And, x, c.quadWords(math.MaxUint32<<32)))
 }
 
 // shiftQuads shifts an I64 by an I32.

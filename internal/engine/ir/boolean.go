@@ -56,6 +56,12 @@ func Implies(x, y *Value) bool {
 	return t.of(x, truthDepth)&^t.of(y, truthDepth) == 0 && !t.full
 }
 
+// Excludes says that x and y have no bit in common.
+func Excludes(x, y *Value) bool {
+	var t truths
+	return t.of(x, truthDepth)&t.of(y, truthDepth) == 0 && !t.full
+}
+
 // equivalent gives a constant or a part of its arguments that a bitwise operation always equals, or nil.
 func (b *Builder) equivalent(op Op, x, y *Value) *Value {
 	for _, depth := range [...]int{truthDepth, 2} {

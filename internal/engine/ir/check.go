@@ -14,6 +14,7 @@ const (
 	Version         // that a wave passes the guards of a block
 	Direction       // which way a branch goes
 	Operand         // that it is a constant
+	Ordinary        // that no float is so small that it needs scaling
 	Unpatched       // that no lane needs a Patch
 	Shape           // that a value's lanes are at fixed distances from each other
 	Unwrapped       // that those lanes neither wrap around nor carry into other bits
@@ -24,7 +25,7 @@ const (
 )
 
 func (g Guess) String() string {
-	return [...]string{"unnamed", "version", "direction", "operand", "unpatched", "shape", "unwrapped", "inrange", "overhang", "indexed", "converted"}[g]
+	return [...]string{"unnamed", "version", "direction", "operand", "ordinary", "unpatched", "shape", "unwrapped", "inrange", "overhang", "indexed", "converted"}[g]
 }
 
 // Require deoptimises unless c is true in every lane. It gives nil if that is certain.
@@ -36,8 +37,8 @@ func (b *Builder) Require(c *Value) *Value {
 		return b.Require(c.Args[0])
 	case c.Op == Eq && c.Uniform && c.Args[1].Op == Const && b.fromBallot(c.Args[0], ballotDepth):
 		// Staying in vectors spares gathering the bits.
-		if mask, want := c.Args[0], c.Args[1]; want.Imm == b.AllLanes() && b.Node.everyLane() {
-			return b.Require(b.Unballot(mask))
+		if mask, want := c.Args[0], c.Args[1].Imm; (want == 0 || want == b.AllLanes()) && b.Node.everyLane() {
+			return b.Require(b.Xor(b.Unballot(mask), b.Bool(want == 0)))
 		}
 	}
 	return b.pure(Require, Void, 0, c)

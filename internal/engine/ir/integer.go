@@ -55,7 +55,7 @@ func (b *Builder) Add(x, y *Value) *Value {
 		return x
 	case y.Op == Const && x.Op == Add && x.Args[1].Op == Const:
 		return b.Add(x.Args[0], b.Const(x.Type, x.Args[1].Imm+y.Imm))
-	case y.Uniform && x.Op == Add && x.Cheap():
+	case y.Uniform && x.Op == Add && (x.Cheap() || x.Whole() && x.Args[1].Uniform && b.Node != nil && x.Node == b.Node):
 		return b.Add(x.Args[0], b.Add(x.Args[1], y))
 	}
 	return b.pure(Add, x.Type, 0, x, y)

@@ -224,10 +224,13 @@ func (l *lifter) putAll() {
 		}
 		b.Puts = append(b.Puts, put)
 	}
+	merges := func(register uint32) bool {
+		return l.vectors[register] != nil && !slices.Contains(l.unmasked, register) && live.Inactive(register)
+	}
 	for _, register := range slices.Sorted(maps.Keys(l.vectors)) {
 		v, old := l.vectors[register], l.GetVector(register)
-		if !slices.Contains(l.unmasked, register) && live.Inactive(register) {
-			v = l.Merge(l.Unballot(l.active), v, old)
+		if merges(register) {
+			v = l.merged(register, merges)
 		}
 		if v != old && live.Vector(register) {
 			b.Puts = append(b.Puts, ir.Put{Vector: true, Index: register, Value: v})
@@ -236,4 +239,15 @@ func (l *lifter) putAll() {
 	if l.active != nil && !l.everyLane && !l.active.IsConst(l.AllLanes()) {
 		b.Active = l.active
 	}
+}
+
+// merged is a register with its old contents in the inactive lanes. In hot code, two that hold a 64-bit value are merged as one.
+func (l *lifter) merged(register uint32, merges func(register uint32) bool) value {
+	v, active := l.vectors[register], l.Unballot(l.active)
+	if low := register - uint32(v.Op.Half()); l.hot != nil && l.listing == nil && (v.Op == ir.Lo || v.Op == ir.Hi) && merges(low) && merges(low+1) {
+		if whole := v.Args[0]; whole.Whole() && l.vectors[low] == l.Lo(whole) && l.vectors[low+1] == l.Hi(whole) {
+			return l.Remake(v, []value{l.Merge(active, whole, l.Pack(l.GetVector(low), l.GetVector(low+1)))})
+		}
+	}
+	return l.Merge(active, v, l.GetVector(register))
 }

@@ -170,7 +170,7 @@ func (l *lowering) chooseForms() {
 	}
 	slices.SortStableFunc(parts, func(x, y part) int { return cmp.Compare(depth(y.loop), depth(x.loop)) })
 	for _, at := range parts {
-		if sizes[at] > min(maxUnrolled, room) {
+		if sizes[at] > min(knob("UNROLLED", maxUnrolled), room) {
 			delete(sizes, at)
 		}
 		room -= sizes[at]

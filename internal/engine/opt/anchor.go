@@ -95,6 +95,8 @@ func (s *shaper) replacement(v *ir.Value) (*ir.Value, bool) {
 		return s.patterned(v, s.patterns[v]), true
 	case s.checkable(v) && s.indexes(v):
 		return s.indexed(v), true
+	case s.findsTiny(v):
+		return s.requireOrdinary(v), true
 	case v.Op == ir.Ballot:
 		mask := s.runOfLanes(v)
 		return mask, mask != nil

@@ -213,7 +213,7 @@ func (s *stitcher) visit(v *vertex, e *edge) {
 		}
 	}
 	exit := s.inline(v, e)
-	switch {
+	switch s.unmerge(v, e); {
 	case v.leaves():
 		s.leave(e, exit, v.Block)
 	case exit.Kind == ir.Branch:
@@ -237,7 +237,7 @@ func (s *stitcher) suits(e *edge, v *vertex, mask *ir.Value) bool {
 	case e.empty:
 		return false
 	case active == nil:
-		return v.Active == nil || mask.Op == ir.Const || vectors <= few
+		return v.Active == nil || mask.Op == ir.Const || vectors <= few || v.dense()
 	default:
 		return v.Active != nil && within(mask, active, 8)
 	}
@@ -246,6 +246,17 @@ func (s *stitcher) suits(e *edge, v *vertex, mask *ir.Value) bool {
 // sparse says that the lanes of the wave that was watched were few, and near each other.
 func (v *vertex) sparse() bool {
 	return 64-bits.LeadingZeros64(v.Mask)-bits.TrailingZeros64(v.Mask) <= v.Lanes/4
+}
+
+// dense says that they were all over the wave, so that no slice could have been skipped.
+func (v *vertex) dense() bool {
+	const together = 16
+	for lane := 0; lane < v.Lanes; lane += together {
+		if v.Mask>>lane&(1<<together-1) == 0 {
+			return false
+		}
+	}
+	return true
 }
 
 // vectors is how many varying values a block computes.
@@ -319,6 +330,21 @@ func (s *stitcher) guard(v *vertex, e *edge) *edge {
 func (s *stitcher) inline(v *vertex, e *edge) ir.Exit {
 	mapped := make([]*ir.Value, len(v.Values))
 	var args []*ir.Value
+	// read is what a value has in the lanes that the block computes.
+	mask := s.mask(e.state)
+	read := func(old *ir.Value) *ir.Value {
+		if old.Op == ir.GetVector && v.Active != nil {
+			return s.inLanes(mapped[old.ID], s.Unballot(mask))
+		}
+		return mapped[old.ID]
+	}
+	// whole is what it has in all.
+	whole := func(old *ir.Value) *ir.Value {
+		if old.Op == ir.Pack {
+			return s.Pack(mapped[old.Args[0].ID], mapped[old.Args[1].ID])
+		}
+		return mapped[old.ID]
+	}
 	for i, old := range v.Values {
 		switch old.Op {
 		case ir.GetScalar, ir.GetVector:
@@ -329,7 +355,10 @@ func (s *stitcher) inline(v *vertex, e *edge) ir.Exit {
 		default:
 			args = args[:0]
 			for _, a := range old.Args {
-				args = append(args, mapped[a.ID])
+				args = append(args, read(a))
+			}
+			if old.Op == ir.Merge {
+				args[2] = whole(old.Args[2])
 			}
 			mapped[i], e.changed = s.Remake(old, args), e.changed || old.Op.Changes()
 		}
