@@ -278,6 +278,8 @@ func (b *Builder) Merge(active, next, old *Value) *Value {
 		return old
 	case old.Op == Merge && b.sees(old) && Implies(old.Args[0], active):
 		return b.Merge(active, next, old.Args[2])
+	case (old.Op == Lo || old.Op == Hi) && old.Args[0].Op == Merge && b.sees(old.Args[0]) && Implies(old.Args[0].Args[0], active):
+		return b.Merge(active, next, b.half(old.Op, old.Args[0].Args[2]))
 	case next.Op == Merge && b.sees(next) && Implies(active, next.Args[0]):
 		return b.Merge(active, next.Args[1], old)
 	}

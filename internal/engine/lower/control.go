@@ -51,7 +51,10 @@ func (l *lowering) emitNode(n *node) {
 	case len(n.Preds) != 1 || n.Preds[0].Ending != ir.Goto || n.Preds[0].Index != n.Index-1 || l.passes(l.nodeOf(n.Preds[0])):
 		l.Bind(n.label)
 	}
-	if n.lastCheck >= 0 {
+	if len(n.Preds) == 1 && n.Preds[0].Ending != ir.If { // it runs as often as that one does
+		n.credit = l.nodeOf(n.Preds[0]).credit
+	}
+	if n.lastCheck >= 0 && n.credit < 0 {
 		n.credit = int(l.compiler.nextCredit.Add(1) % jit.CreditCount)
 		l.AddTo(field(unsafe.Offsetof(context.Credits)).Plus(int32(8*n.credit)), ir.I64, l.Const(1))
 	}

@@ -39,7 +39,7 @@ const (
 	// of a loop or between two barriers. Longer code runs no faster than the CPU can fetch it.
 	maxUnrolled = 3000
 	// maxUnskipped bounds the values of a node in a loop that is written out though some lanes may be inactive.
-	maxUnskipped = 12
+	maxUnskipped = 16
 	// maxWritten bounds that for a whole region, and so the time that it takes to compile.
 	maxWritten = 6 * maxUnrolled
 )
@@ -170,7 +170,7 @@ func (l *lowering) chooseForms() {
 	}
 	slices.SortStableFunc(parts, func(x, y part) int { return cmp.Compare(depth(y.loop), depth(x.loop)) })
 	for _, at := range parts {
-		if sizes[at] > min(knob("UNROLLED", maxUnrolled), room) {
+		if sizes[at] > min(maxUnrolled, room) {
 			delete(sizes, at)
 		}
 		room -= sizes[at]
@@ -178,7 +178,7 @@ func (l *lowering) chooseForms() {
 	for i := range l.nodes {
 		n := &l.nodes[i]
 		_, fits := sizes[part{n.Preheader, n.Era}]
-		n.unrolled = l.region.Hot && !n.Rare && fits && (n.Active == nil || !n.Sparse && (n.Preheader == nil || varying(n.Node) <= knob("UNSKIPPED", maxUnskipped)))
+		n.unrolled = l.region.Hot && !n.Rare && fits && (n.Active == nil || !n.Sparse && (n.Preheader == nil || varying(n.Node) <= maxUnskipped))
 		n.skips = !n.unrolled && n.Active != nil
 	}
 }
@@ -245,7 +245,7 @@ func (p *planner) add(v *ir.Value) {
 		}
 		p.of(v).stage, p.unread = unread, append(p.unread, v)
 	case p.bySlice(v):
-		if needsEnd || p.size >= knob("STAGE", maxStage) {
+		if needsEnd || p.size >= maxStage {
 			p.close()
 		}
 		p.join(v)
@@ -301,7 +301,7 @@ func (p *planner) read(v *ir.Value) {
 
 func (p *planner) readAll() {
 	for _, v := range p.unread {
-		if p.size >= knob("STAGE", maxStage) && p.of(v).stage == unread {
+		if p.size >= maxStage && p.of(v).stage == unread {
 			p.close()
 		}
 		p.size += len(v.Results)

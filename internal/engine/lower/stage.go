@@ -57,7 +57,7 @@ func (l *lowering) sweep(s *stage) {
 	w.prepare()
 	w.findLastReads()
 	switch {
-	case skips && l.region.Hot && !l.node.Sparse && knob("RANGE", 0) == 0:
+	case skips && l.region.Hot && !l.node.Sparse:
 		l.eachSlice(l.Const(0), l.number(l.lanes-1), w.ways*l.width, func() { l.unlessIdle(w.round) })
 	case skips:
 		l.findActiveRange()
@@ -75,7 +75,7 @@ func (l *lowering) sweep(s *stage) {
 // granule is how many slices the stages of a node that skips some take or leave together.
 func (l *lowering) granule() int {
 	if l.region.Hot && !l.node.Sparse {
-		return min(knob("GRANULE", 2), l.slices())
+		return 2
 	}
 	return 1
 }
@@ -108,7 +108,7 @@ func (w *sweep) chooseWays(skips bool) int {
 		ways = w.slices()
 	}
 	pressure := w.order()
-	for ways > 1 && ways*pressure > w.registers-2+knob("SLACK", 0) {
+	for ways > 1 && ways*pressure > w.registers-2 {
 		ways /= 2
 	}
 	return ways

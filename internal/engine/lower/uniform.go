@@ -113,7 +113,7 @@ func computeScalar(w *writer, v *ir.Value, scalar func(*ir.Value) reg, broadcast
 
 // uniform computes an elementwise uniform value, and says whether it could.
 func (l *lowering) uniform(v *ir.Value) bool {
-	if lo, hi := v.Args[0], v.Args[len(v.Args)-1]; v.Op == ir.Pack && lo.Op == ir.Result && !l.of(v).parked {
+	if lo, hi := v.Args[0], v.Args[len(v.Args)-1]; v.Op == ir.Pack && lo.Op == ir.Result && !l.of(lo).parked && !l.of(hi).parked && lo.Node.Era == v.Node.Era {
 		if home := l.of(lo).home; home.Base != 0 && l.of(hi).home == home.Plus(4) { // they are whole in the frame
 			l.defineAt(v, home)
 			return true
