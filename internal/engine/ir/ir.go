@@ -96,6 +96,8 @@ type Put struct {
 	Vector bool
 	Index  uint32
 	Value  *Value
+	// ActiveOnly says, in a region, that nothing will read the lanes which are not active then.
+	ActiveOnly bool
 }
 
 // Block is what the lifter makes, and the interpreter runs.

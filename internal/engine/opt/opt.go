@@ -42,14 +42,18 @@ var passes = []struct {
 	{"shapes", findPatterns},
 	{"simplify", simplify},
 	{"sink", sink},
+	{"merges", dropMerges},
 }
+
+// guessingPasses is how many of those keep every Deopt, since checks may yet be added or moved.
+const guessingPasses = 3
 
 // Compile makes the graph's region. It does not change the blocks, and may be called again.
 func (g *Graph) Compile(o Options) *ir.Region {
 	r := g.stitch(&o)
 	o.passed("stitch", r)
 	for i, pass := range passes {
-		r.Guessing = i < len(passes)-1
+		r.Guessing = i < guessingPasses
 		pass.run(r, &o)
 		o.passed(pass.name, r)
 	}

@@ -106,6 +106,9 @@ func (s *stitcher) leave(e *edge, exit ir.Exit, from *ir.Block) {
 		}
 		return exit.Kind == ir.Indirect || slices.ContainsFunc(targets, func(pc uint64) bool { return s.isLive(pc, r) })
 	})
+	for i, p := range n.Puts {
+		n.Puts[i].ActiveOnly = p.Vector && len(targets) > 0 && !s.readsInactive(targets, p.Index)
+	}
 	s.region.Nodes = append(s.region.Nodes, n)
 }
 
