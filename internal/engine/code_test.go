@@ -137,7 +137,7 @@ var (
 		64: strings.NewReplacer("_mask ", "_b64 ", "EXEC", "exec", "VCC", "vcc"),
 	}
 	before10     = strings.NewReplacer("_nc_u32", "_u32", "v_add_co_ci_u32", "v_addc_co_u32")
-	before11     = strings.NewReplacer("and_not1", "andn2", "ds_load", "ds_read", "ds_store", "ds_write", "_2addr", "2")
+	before11     = strings.NewReplacer("and_not1", "andn2", "or_not1", "orn2", "ds_load", "ds_read", "ds_store", "ds_write", "_2addr", "2")
 	sizeBefore11 = strings.NewReplacer("_u8 ", "_ubyte ", "_i16 ", "_sshort ", "_b8 ", "_byte ", "_b16 ", "_short ", "_b32 ", "_dword ", "_b64 ", "_dwordx2 ", "_b128 ", "_dwordx4 ")
 	atomBefore11 = strings.NewReplacer("max_u32", "umax", "min_i32", "smin", "_u32", "", "_b32", "")
 	since12      = strings.NewReplacer("s_add_u32", "s_add_co_u32", "s_addc_u32", "s_add_co_ci_u32", "s_sub_u32", "s_sub_co_u32", "v_mad_u64", "v_mad_co_u64")

@@ -22,7 +22,12 @@ const (
 )
 
 func (g *generator) sequence(s scope, most int) (pieces []*piece) {
-	for n := 1 + g.IntN(most); len(pieces) < n; {
+	const few = 6
+	if g.small {
+		most = min(s.depth+1, 3)
+	}
+	for n := 1 + g.IntN(most); len(pieces) < n && (!g.small || g.pieces < few || len(pieces) == 0); {
+		g.pieces++
 		if p := pick(g, g.kinds...)(g, s); p != nil {
 			pieces = append(pieces, p)
 		}
@@ -39,7 +44,7 @@ func (g *generator) inside(s scope) []*piece {
 // trips picks a mask that bounds a loop's count, which is at most one more. It is 0 if there is no room for a loop.
 func (g *generator) trips(s *scope) int {
 	most := pick(g, 1, 3, 3, 7, 7, 15)
-	for most > 0 && s.runs*(most+1) > maxRuns {
+	for most > 0 && (s.runs*(most+1) > maxRuns || g.small && s.runs*(most+1) > maxRuns/4) {
 		most /= 2
 	}
 	s.runs *= most + 1
@@ -122,6 +127,8 @@ func (g *generator) divergentLoop(s scope) *piece {
 		next = slices.Concat(g.line("s_mov_mask EXEC, %s", other), next, g.line("v_cmp_le_i32 VCC, 0, v%d; s_and_mask EXEC, EXEC, VCC", counter))
 	case g.oneIn(4):
 		next = append(next, g.line("v_cmp_le_i32 VCC, 0, v%d; s_and_mask EXEC, EXEC, VCC", counter)...)
+	case g.oneIn(3) && s.depth+1 < maxDepth:
+		return g.breakingLoop(s, slices.Concat(count, first), next)
 	default: // LLVM gathers the lanes that have left
 		enter, before = g.line("s_mov_mask %s, 0", other), other
 		if g.oneIn(3) {
@@ -131,6 +138,27 @@ func (g *generator) divergentLoop(s scope) *piece {
 	}
 	return &piece{code: slices.Concat(count, first), bodies: [][]*piece{g.inside(s)}, join: func(b [][]byte) []byte {
 		return slices.Concat(enter, g.repeat(slices.Concat(top, b[0], next), "s_cbranch_execnz"), g.line("s_or_mask EXEC, EXEC, %s", before))
+	}}
+}
+
+// breakingLoop is one that lanes may also leave in the middle. They wait for the end of the round, with a flag that LLVM keeps in one of two ways.
+func (g *generator) breakingLoop(s scope, first, next []byte) *piece {
+	left, saved, flag, inner := g.mask(64+2*s.depth), g.mask(56+2*s.depth), g.mask(66+2*s.depth), s
+	inner.depth++ // so that nothing in the bodies uses the flag
+	raise, lower := g.line("s_mov_mask %s, -1", flag), g.line("s_or_not1_mask %s, VCC, EXEC", flag)
+	if g.oneIn(2) {
+		raise, lower = g.line("s_or_mask %s, %[1]s, EXEC", flag), g.line("s_and_not1_mask %s, %[1]s, EXEC; s_or_mask %[1]s, %[1]s, VCC", flag)
+	}
+	stays, skips := g.condition(), !g.oneIn(4)
+	next = slices.Concat(next, g.line("v_cmp_gt_i32 VCC, 0, v%d", 28+s.depth), lower)
+	return &piece{code: first, bodies: [][]*piece{g.inside(inner), g.inside(inner)}, join: func(b [][]byte) []byte {
+		rest := slices.Concat(b[1], next)
+		if skips {
+			rest = g.skip("s_cbranch_execz", rest)
+		}
+		round := slices.Concat(b[0], stays, raise, g.line("s_and_saveexec_mask %s, VCC", saved), rest,
+			g.line("s_or_mask EXEC, EXEC, %s; s_and_mask %[1]s, EXEC, %s; s_or_mask %s, %[1]s, %[3]s; s_and_not1_mask EXEC, EXEC, %[3]s", saved, flag, left))
+		return slices.Concat(g.line("s_mov_mask %s, 0", left), g.repeat(round, "s_cbranch_execnz"), g.line("s_or_mask EXEC, EXEC, %s", left))
 	}}
 }
 

@@ -37,6 +37,9 @@ const (
 
 	maxWaves, maxDepth = 4, 4
 
+	// The programs of the first seeds are large, as is one in so many of the others.
+	largeSeeds, largeShare = 20000, 100
+
 	// A group's data. A thread's record has its first registers, and gets its results.
 	recordBytes = 64
 	exchangeAt  = maxWaves * 64 * recordBytes
@@ -107,6 +110,9 @@ type generator struct {
 	waves  int
 	// wild says that any instruction may change EXEC, where compilers only narrow it and then restore it.
 	wild bool
+	// small says that the program has only a few pieces, and is so made and run many times faster.
+	small  bool
+	pieces int
 	// kinds is what the program is made of. Each has its own mixture, so that some have much of one thing.
 	kinds    []func(*generator, scope) *piece
 	prologue []byte
@@ -123,6 +129,9 @@ func generate(p *pool, seed uint64) *generator {
 	g := &generator{writer: p.writer, Rand: rand.New(rand.NewPCG(seed, 0)), pool: p, seed: seed}
 	g.waves, g.wild = pick(g, 1, 1, 2, 2, 3, maxWaves), g.oneIn(4)
 	g.launch = launch{g.Target, 6 + g.IntN(24/g.waves-4), g.waves * g.Lanes, dataAt, sharedBytes, 5 * time.Second}
+	if g.small = seed >= largeSeeds && !g.oneIn(largeShare); g.small {
+		g.launch.groups = 4 + g.IntN(4)
+	}
 	if g.oneIn(3) {
 		g.launch.threads -= 1 + g.IntN(g.Lanes-1)
 	}

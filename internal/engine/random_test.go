@@ -165,7 +165,11 @@ func TestEnginesAgreeOnRandomPrograms(t *testing.T) {
 					}
 				}
 				for b := range backends { // each at another heat
-					e := &compiled[(int(seed%uint64(len(heats)))+b)%len(heats)*len(backends)+b]
+					heat := (int(seed%uint64(len(heats))) + b) % len(heats)
+					if g.small { // it would not reach the highest
+						heat %= len(heats) - 1
+					}
+					e := &compiled[heat*len(backends)+b]
 					e.runs++
 					if difference := j.difference(e, g, code); difference != "" {
 						failures.Add(1)
