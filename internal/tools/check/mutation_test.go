@@ -2,9 +2,8 @@ package check_test
 
 import (
 	"encoding/binary"
-	"os"
+	"math/rand/v2"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -39,8 +38,12 @@ func checkKernel(t *testing.T, m *model.Model, o *codeobject.Object, k *codeobje
 		n = 512
 	} else if strings.Contains(k.Name, "nbody") {
 		n = 35 // more than one round of the unrolled loop, and a remainder
+	} else if strings.Contains(k.Name, "nearest") {
+		n = 11 << 10 // likewise
 	}
-	args := []launch.Argument{{Buffer: make([]byte, 1<<16)}, {Buffer: make([]byte, 1<<16)}, {Value: binary.LittleEndian.AppendUint32(nil, n)}}
+	input := make([]byte, 1<<17)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(input) // it cannot fail
+	args := []launch.Argument{{Buffer: make([]byte, 1<<16)}, {Buffer: input}, {Value: binary.LittleEndian.AppendUint32(nil, n)}}
 	if err := program.Run(t.Context(), k, launch.Line(1, 256), args...); err != nil {
 		t.Fatal(err)
 	}
@@ -48,8 +51,7 @@ func checkKernel(t *testing.T, m *model.Model, o *codeobject.Object, k *codeobje
 }
 
 // spare says whether an instruction is a barrier that the program does not need, or the wait before one.
-// In a tree of 256 values, the nth barrier follows the step in which 256>>n threads write. Once those are
-// all in one wave, which also does the next step, it orders nothing. But all of softmax's waves read the root.
+// A barrier orders nothing if the steps before and after it share memory only within each wave.
 func spare(k *codeobject.Kernel, code []isa.Inst, i int) bool {
 	if code[i].Name != "s_barrier" {
 		i++
@@ -60,8 +62,25 @@ func spare(k *codeobject.Kernel, code []isa.Inst, i int) bool {
 			n++
 		}
 	}
-	tree := strings.Contains(k.Name, "reduce") || strings.Contains(k.Name, "softmax") && 256>>n > 1
-	return code[i].Name == "s_barrier" && tree && 256>>n <= k.WaveSize
+	switch has := func(name string) bool { return strings.Contains(k.Name, name) }; {
+	case code[i].Name != "s_barrier":
+		return false
+	case has("reduce"): // the nth barrier follows the step in which 256>>n threads write
+		return 256>>n <= k.WaveSize
+	case has("softmax"): // likewise, but all waves read the root
+		return 256>>n <= k.WaveSize && 256>>n > 1
+	case has("scan"): // nothing uses LDS after the last
+		return n == 15
+	case has("bitonic"):
+		distances := []int{0} // between the keys that each step compares
+		for size := 2; size <= 256; size *= 2 {
+			for d := size / 2; d > 0; d /= 2 {
+				distances = append(distances, d)
+			}
+		}
+		return slices.Max(append(distances, 0)[n:n+2]) < k.WaveSize
+	}
+	return false
 }
 
 func TestDeletingAWaitOrABarrierFromTheBenchmarkIsCaught(t *testing.T) {
@@ -78,12 +97,7 @@ func TestDeletingAWaitOrABarrierFromTheBenchmarkIsCaught(t *testing.T) {
 				t.Fatal(err)
 			}
 			caught, spared := 0, 0
-			// The benchmark's other kernels have code that small inputs do not reach.
-			basic := string(testkit.Must[[]byte](t)(os.ReadFile(filepath.Join(testkit.Root(), "bench/kernels.inc"))))
 			for _, k := range o.Kernels {
-				if name := regexp.MustCompile(`^_Z\d+([a-z0-9_]+)`).FindStringSubmatch(k.Name); name == nil || !strings.Contains(basic, "KERNEL "+name[1]+"(") {
-					continue
-				}
 				if found := checkKernel(t, m, o, k, false); len(found) > 0 {
 					t.Errorf("%s as compiled: %s", k.Name, found[0].Message)
 				}
@@ -124,7 +138,7 @@ func TestDeletingAWaitOrABarrierFromTheBenchmarkIsCaught(t *testing.T) {
 					}
 				}
 			}
-			if t.Logf("caught %d; %d were not needed", caught, spared); caught < 50 {
+			if t.Logf("caught %d; %d were not needed", caught, spared); caught < 300 {
 				t.Errorf("only %d deletions were caught", caught)
 			}
 		})
