@@ -54,6 +54,8 @@ func (s *shaper) run() {
 		for _, v := range s.region.Values {
 			if s.checkable(v) {
 				s.findPattern(v)
+			} else if v.Op == ir.Require && v.Guess == ir.Shape {
+				s.wantChecked(v.Args[0])
 			}
 		}
 		for _, v := range s.region.Values {
@@ -67,6 +69,18 @@ func (s *shaper) run() {
 	}
 	s.replace = s.replacement
 	s.rebuilder.run()
+}
+
+// wantChecked follows a check of a shape that one block has made for a tool. Its value's shape may come by rule from an earlier block's.
+func (s *shaper) wantChecked(c *ir.Value) {
+	switch {
+	case c.Uniform:
+	case c.Op == ir.And:
+		s.wantChecked(c.Args[0])
+		s.wantChecked(c.Args[1])
+	case c.Op == ir.Eq && s.shapeOf(c) != nil && !s.shapeOf(c).checked:
+		s.want(c)
+	}
 }
 
 // wantFlat turns the comparisons in a condition into scalar ones, if their lanes are alike by rule.
@@ -91,6 +105,8 @@ func (s *shaper) replacement(v *ir.Value) (*ir.Value, bool) {
 	case found != nil && found.wanted:
 		s.anchors[v] = s.newAnchor(v, found)
 		return s.Add(s.table(v.Type, found.offsets), s.anchors[v]), true
+	case v.Op == ir.ReadLane && v.Args[1].IsConst(0) && s.anchors[v.Args[0]] != nil:
+		return s.anchors[v.Args[0]], true
 	case s.patterns[v] != nil:
 		return s.patterned(v, s.patterns[v]), true
 	case s.checkable(v) && s.indexes(v):

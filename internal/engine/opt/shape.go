@@ -173,7 +173,7 @@ func (s *shaper) byRule(v *ir.Value) *shape {
 	last := v.Args[len(v.Args)-1]
 	c, constant := s.constant(v, last)
 	switch {
-	case flat:
+	case flat, v.Op == ir.Eq && slices.Equal(x.offsets, y.offsets):
 		return &shape{offsets: s.flat.offsets}
 	case v.Op == ir.Add:
 		return each(func(x, y int64) int64 { return x + y })

@@ -75,7 +75,8 @@ func newMachine(t *testing.T) *interp.Machine {
 }
 
 // compile gives the region of all that a wave runs of some assembly. The wave is one of several if that has a barrier.
-func compile(t *testing.T, text string) *ir.Region {
+// Each hot block first goes through any passes that are given.
+func compile(t *testing.T, text string, passes ...func(*ir.Block)) *ir.Region {
 	code, m := assemble(t, text), newMachine(t)
 	source := &lift.Source{
 		Target: gfx942, Registers: registers, Accumulators: registers, Scalars: 32, Alone: !strings.Contains(text, "s_barrier"),
@@ -94,6 +95,9 @@ func compile(t *testing.T, text string) *ir.Region {
 				h.Most = len(plain.Origins)
 			}
 			hot := source.Hot(pc, h)
+			for _, pass := range passes {
+				pass(hot.Block)
+			}
 			if !hot.Hoist() {
 				t.Fatalf("the checks cannot be hoisted in\n%v", hot.Block)
 			}
