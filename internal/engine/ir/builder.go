@@ -20,19 +20,14 @@ type Builder struct {
 	Unhoisted   func(check *Value) bool
 
 	values []*Value
-	known  map[key]*Value
+	known  known
 	tables map[[64]uint32]*Value
-}
-
-type key struct {
-	imm  uint64
-	args [3]int32
-	kind uint32
+	folded valueWithArgs // room for one whose meaning is needed
 }
 
 // NewBuilder starts a block for waves of 32 or 64 lanes.
 func NewBuilder(lanes int) *Builder {
-	return &Builder{Lanes: lanes, known: make(map[key]*Value, 64)}
+	return &Builder{Lanes: lanes}
 }
 
 // Values is those made so far.
@@ -99,11 +94,10 @@ func folds(op Op) bool { return op.Elementwise() && op != Splat }
 // pure finds or makes a value that depends on its arguments alone.
 func (b *Builder) pure(op Op, t Type, imm uint64, args ...*Value) *Value {
 	if c, ok := constants(args); ok && folds(op) {
-		v := Value{Op: op, Type: t, Imm: imm, Args: args}
-		return b.Const(t, v.Func()(c[0], c[1], c[2]))
+		return b.Const(t, b.folded.set(op, t, imm, args).Func()(c[0], c[1], c[2]))
 	}
 	if t == I32 && folds(op) && tabled(args) {
-		f := (&Value{Op: op, Type: t, Imm: imm, Args: args}).Func()
+		f := b.folded.set(op, t, imm, args).Func()
 		return b.Table(func(lane int) uint32 {
 			var c [3]uint64
 			for i, a := range args {
@@ -112,14 +106,11 @@ func (b *Builder) pure(op Op, t Type, imm uint64, args ...*Value) *Value {
 			return uint32(f(c[0], c[1], c[2]))
 		})
 	}
-	k := key{imm: imm, kind: uint32(op)<<8 | uint32(t)}
-	for i, a := range args {
-		k.args[i] = a.ID + 1
-	}
-	if v := b.known[k]; v != nil && v.Op == op && b.usable(v) {
+	found := b.known.find(op, t, imm, args)
+	if v := found.value; v != nil && b.usable(v) {
 		return v
 	}
-	v := b.add(newValue(op, t, imm, args))
+	v := b.add(new(valueWithArgs).set(op, t, imm, args))
 	switch op {
 	case GetVector, Splat, Unballot:
 	case Ballot, ReadLane:
@@ -127,19 +118,23 @@ func (b *Builder) pure(op Op, t Type, imm uint64, args ...*Value) *Value {
 	default:
 		v.Uniform = allUniform(args)
 	}
-	b.known[k] = v
+	found.value = v
 	b.place(v)
 	return v
 }
 
-// newValue makes a value and its few arguments in one allocation.
-func newValue(op Op, t Type, imm uint64, args []*Value) *Value {
-	both := &struct {
-		Value
-		args [3]*Value
-	}{Value: Value{Op: op, Type: t, Imm: imm}}
-	both.Args = both.args[:copy(both.args[:], args):len(args)]
-	return &both.Value
+// valueWithArgs is a value and its few arguments, in one allocation.
+type valueWithArgs struct {
+	Value
+	args [3]*Value
+}
+
+func (v *valueWithArgs) set(op Op, t Type, imm uint64, args []*Value) *Value {
+	v.Op, v.Type, v.Imm, v.Args = op, t, imm, v.args[:len(args):len(args)]
+	for i, a := range args {
+		v.args[i] = a
+	}
+	return &v.Value
 }
 
 func (b *Builder) results(v *Value, n int) []*Value {
@@ -196,14 +191,16 @@ func (b *Builder) Table(element func(lane int) uint32) *Value {
 	if same {
 		return b.Int(t[0])
 	}
-	if b.tables[t] == nil {
+	v := b.tables[t]
+	if v == nil {
 		if b.tables == nil {
 			b.tables = map[[64]uint32]*Value{}
 		}
-		b.tables[t] = b.add(&Value{Op: Table, Type: I32, Aux: &t})
-		b.place(b.tables[t])
+		v = b.add(&Value{Op: Table, Type: I32, Aux: new(t)})
+		b.tables[t] = v
+		b.place(v)
 	}
-	return b.tables[t]
+	return v
 }
 
 // Lane is each lane's number.
@@ -260,6 +257,8 @@ func (b *Builder) Ballot(c *Value) *Value {
 // Unballot gives each lane its bit of a uniform mask as a condition. The mask may be of either type.
 func (b *Builder) Unballot(m *Value) *Value {
 	switch {
+	case m.IsConst(b.AllLanes()), m.IsConst(0):
+		return b.Bool(m.Imm != 0)
 	case m.Op == Const:
 		return b.Table(func(lane int) uint32 { return -uint32(m.Imm >> lane & 1) })
 	case m.Op == Ballot && m.Node == b.Node:

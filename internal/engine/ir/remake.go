@@ -99,7 +99,7 @@ func (b *Builder) Phi(t Type, uniform bool, register uint32) *Value {
 
 // Twin makes a pure value again in the current node, even if one like it could be used.
 func (b *Builder) Twin(v *Value, args []*Value) *Value {
-	twin := b.add(newValue(v.Op, v.Type, v.Imm, args))
+	twin := b.add(new(valueWithArgs).set(v.Op, v.Type, v.Imm, args))
 	twin.Aux, twin.Uniform = v.Aux, v.Uniform || v.Op.Elementwise() && v.Op != Splat && allUniform(args)
 	return twin
 }

@@ -85,7 +85,7 @@ type lifter struct {
 	enabled  *ir.Value // the lanes that DPP lets this instruction write; nil for all
 	bound    string    // the error bound, if the last instruction is approximate
 	lastSum  carried
-	laneSums map[value]carried  // vector sums, by their carries as a later instruction reads them
+	laneSums map[value]carried // vector sums, by their carries as a later instruction reads them
 	lateness lateness
 	quiet    map[*ir.Value]bool // values known not to be signalling NaNs
 }
@@ -127,6 +127,7 @@ func (l *lifter) translate() {
 
 func (l *lifter) run() {
 	l.source.findLabels(l.pc)
+	var in *isa.Inst
 	for count := 0; !l.ended; count++ {
 		if !l.block.Hot && l.Len() > maxValues || count > maxValues || count > 0 && (count == l.most || l.source.labels.found[l.pc]) {
 			l.exit(ir.Exit{Kind: ir.Jump, Next: l.pc})
@@ -137,13 +138,15 @@ func (l *lifter) run() {
 			l.exit(ir.Exit{Kind: ir.Fail, Err: &NoCode{l.pc}})
 			return
 		}
-		in, err := isa.Decode(l.source.Target, code)
-		if err != nil {
+		if !l.typical || in == nil { // the values of a block that will run may keep their instruction
+			in = new(isa.Inst)
+		}
+		if in.Decode(l.source.Target, code) != nil {
 			word := fmt.Sprintf("the word 0x%02x%02x%02x%02x", code[3], code[2], code[1], code[0])
 			l.exit(ir.Exit{Kind: ir.Fail, Err: &Refusal{l.pc, word, "it is no " + l.arch.String() + " instruction"}})
 			return
 		}
-		l.instruction(&in)
+		l.instruction(in)
 		l.pc += uint64(in.Size)
 	}
 }
