@@ -210,11 +210,11 @@ func (c *code) enterLoop(l *label) {
 			}
 		}
 		for j, r := range in.src {
-			if r > target.Fixed && in.form != flushed {
+			if r > target.Fixed && in.form != flushed && (i == l.start || !c.updates(i-1)) {
 				weigh(r, 2, -int(in.dies>>j&1))
 			}
 		}
-		if in.dst > target.Fixed && in.form != forgotten {
+		if in.dst > target.Fixed && in.form != forgotten && !c.updates(i) {
 			weigh(in.dst, 5, 1)
 		}
 	}
@@ -230,6 +230,12 @@ func (c *code) enterLoop(l *label) {
 		return room[v.class] < 0
 	})
 	c.pinAll(l, chosen, room)
+}
+
+// updates says that an instruction's result only replaces a variable that it reads, and so needs no host register of its own.
+func (c *code) updates(i int) bool {
+	in, next := &c.insts[i], &c.insts[min(i+1, len(c.insts)-1)]
+	return in.dst != 0 && next.form == assigned && next.src[0] == in.dst && next.dies&1 != 0 && slices.Contains(in.src[:], next.dst)
 }
 
 // pinAll makes the chosen registers those of a loop. Of the others that are held, so many of each class may stay.
