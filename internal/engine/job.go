@@ -94,7 +94,7 @@ func (e *Engine) newJob(ctx context.Context, d *Dispatch, t tools) (*job, error)
 	key.registers, key.accumulators = j.kernel.VectorRegisters(arch)
 	j.waveWords = int(wave.VectorWord(key.registers, j.lanes))
 	key.tools, key.alone = j.instrument(), int(d.Block[0])*int(d.Block[1])*int(d.Block[2]) <= j.lanes
-	key.spareWord, j.waveWords = uint32(j.waveWords), j.waveWords+wave.SpareWords(j.lanes)
+	key.spareWord, j.waveWords = uint32(j.waveWords), j.waveWords+wave.SpareWords(uint32(j.waveWords), j.lanes)
 	j.sharedBytes = roundUp(d.GroupSize, sharedUnit)
 	if j.kernel.Has(amdhsa.WantsScratch) {
 		j.privateBytes = roundUp(max(d.PrivateSize, min(j.kernel.Get(amdhsa.PrivateSize), maxPrivateSize)), privateUnit) * j.lanes

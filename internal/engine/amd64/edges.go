@@ -195,6 +195,7 @@ func (c *code) finishEdges() {
 func (c *code) enterLoop(l *label) {
 	var inside, most [mask + 1]int
 	var used []reg
+	var updated [2]reg // the last results that have only replaced variables
 	for i := l.start; i < l.end; i++ {
 		in := &c.insts[i]
 		if in.form == called || in.form == settled {
@@ -210,11 +211,13 @@ func (c *code) enterLoop(l *label) {
 			}
 		}
 		for j, r := range in.src {
-			if r > target.Fixed && in.form != flushed && (i == l.start || !c.updates(i-1)) {
+			if r > target.Fixed && in.form != flushed && !slices.Contains(updated[:], r) {
 				weigh(r, 2, -int(in.dies>>j&1))
 			}
 		}
-		if in.dst > target.Fixed && in.form != forgotten && !c.updates(i) {
+		if c.updates(i) {
+			updated = [...]reg{in.dst, updated[0]}
+		} else if in.dst > target.Fixed && in.form != forgotten {
 			weigh(in.dst, 5, 1)
 		}
 	}
@@ -234,8 +237,13 @@ func (c *code) enterLoop(l *label) {
 
 // updates says that an instruction's result only replaces a variable that it reads, and so needs no host register of its own.
 func (c *code) updates(i int) bool {
-	in, next := &c.insts[i], &c.insts[min(i+1, len(c.insts)-1)]
-	return in.dst != 0 && next.form == assigned && next.src[0] == in.dst && next.dies&1 != 0 && slices.Contains(in.src[:], next.dst)
+	in := &c.insts[i]
+	for _, next := range c.insts[i+1 : min(i+3, len(c.insts))] { // both registers of an I64 are computed before they are assigned
+		if in.dst != 0 && next.form == assigned && next.src[0] == in.dst {
+			return next.dies&1 != 0 && slices.Contains(in.src[:], next.dst)
+		}
+	}
+	return false
 }
 
 // pinAll makes the chosen registers those of a loop. Of the others that are held, so many of each class may stay.

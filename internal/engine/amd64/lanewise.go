@@ -173,8 +173,14 @@ func conversion(same, resizing x86.Vex) selector {
 	}
 }
 
-// fromHalf packs the halves together, for `vcvtph2ps`.
+// fromHalf packs the halves together, for `vcvtph2ps`, unless they have just been loaded from where they lie so.
 func (c *code) fromHalf(o operation) target.Slice {
+	if n := len(c.insts); n > 0 && c.insts[n-1].dst == o.x[0] && c.insts[n-1].vex == x86.Vpmovzxwd && c.insts[n-1].src[1] == 0 {
+		again := c.insts[n-1]
+		again.vex, again.dst = x86.Vcvtph2ps, c.newReg(vector)
+		c.insts = append(c.insts, again)
+		return target.Slice{again.dst}
+	}
 	var packed reg
 	if x := o.x[0]; c.AVX512 {
 		packed = c.into(vector, c.opTo(x86.VpmovdwTo, x))

@@ -19,8 +19,8 @@ type Callout struct {
 	// Tentative says that a check is yet to come, so that a fault only deoptimises.
 	Tentative bool
 
-	// Vectors says where the operands of a matrix product are.
-	Vectors []Vector
+	// Vectors holds the offset of each place that a matrix product uses: from the Context or, if the top bit is set, from the wave.
+	Vectors []uint64
 
 	noted atomic.Bool // in Unit.interpreted
 }

@@ -35,6 +35,8 @@ type Jump struct {
 type Context struct {
 	Frame  [interp.FrameWords]uint32 // first, and so aligned to a page
 	Spills [SpillBytes + RoutineSpillBytes]byte
+	// Panel holds the unpacked factors of matrix products. It has room for twice what one may need.
+	Panel [4 * ir.MaxProductDepth][64]uint32
 	// Conditions holds, for each byte, its eight bits as conditions.
 	Conditions [256][8]uint32
 
@@ -70,7 +72,7 @@ type Context struct {
 	groupWindow bool    // some window is on the group's own memory
 
 	// Vectors holds the addresses of a matrix product's vectors, while it runs.
-	Vectors [ir.MaxProductVectors]uintptr
+	Vectors [2 * ir.MaxProductVectors]uintptr
 	Trails  [TrailCount][wave.MaxWaves]uintptr
 	Credits [CreditCount]int64
 	Windows [windowCount]Window

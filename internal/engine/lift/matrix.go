@@ -86,36 +86,6 @@ func (l *lifter) wholeBits(o *isa.Operand, s slot, offset, width uint32, signed 
 	return l.field(v, offset%32, width, signed)
 }
 
-// factor is element e of each lane's part of A (0) or B (1), as the product takes it.
-func (l *lifter) factor(x *matrix, which int, e uint32) value {
-	in := l.in
-	o, s := &in.Src[which], slot(which)
-	flag := func(bits uint8) bool { return bits>>which&1 != 0 && x.generation > 9 }
-	switch name := x.factors[which]; name {
-	case "f64":
-		v := l.Pack(l.whole(o, s, 0), l.whole(o, s, 1))
-		return l.negatedIf(l.arch.Has(isa.NegatingBLGP) && in.BLGP>>which&1 != 0, v)
-	case "f32":
-		return l.negatedIf(flag([]uint8{in.NegLo, in.NegHi}[e%2]), l.whole(o, s, e))
-	case "xf32":
-		return l.AndNot(l.whole(o, s, e), l.Int(1<<13-1))
-	case "i8":
-		return l.wholeBits(o, s, 8*e, 8, true)
-	case "iu8", "iu4":
-		width := uint32(name[2] - '0')
-		return l.wholeBits(o, s, width*e, width, flag(in.NegLo))
-	case "f16", "bf16":
-		k, v := sumKinds[name][0], l.wholeBits(o, s, 16*e, 16, false)
-		if l.arch.Has(isa.FlushingProducts) || l.arch.Has(isa.FlushingBF16) && k == bf16 {
-			v = l.flush(v, k.format)
-		}
-		return l.negatedIf(flag([]uint8{in.NegLo, in.NegHi}[e%2]), l.widened(v, k))
-	default:
-		f := l.narrowFormat(name)
-		return l.fromNarrow(f, l.wholeBits(o, s, uint32(f.Bits())*e, uint32(f.Bits()), false))
-	}
-}
-
 func (l *lifter) negatedIf(c bool, v value) value {
 	if c {
 		return l.neg(v)
@@ -160,17 +130,6 @@ func (l *lifter) addendElement(x *matrix, e int) value {
 // matrix multiplies, in every lane: these instructions take no notice of EXEC.
 func (l *lifter) matrix(x *matrix) {
 	l.settle(x)
-	var factors [2][]value
-	for which := range factors {
-		for e := range x.perLane(which == 0 && x.sparse) {
-			factors[which] = append(factors[which], l.factor(x, which, uint32(e)))
-		}
-	}
-	if x.scaled && x.generation == 9 {
-		l.scaleFactors(x, &factors)
-	} else if x.scaled {
-		l.scaleBlocks(x, &factors)
-	}
 	addends, start := make([]value, x.sums()), make([]value, x.sums())
 	saturates := x.sum == i32 && l.in.Clamp
 	for e := range addends {
@@ -180,17 +139,10 @@ func (l *lifter) matrix(x *matrix) {
 		}
 	}
 	var sums []value
-	switch {
-	case x.sparse:
-		sums = l.sparseProduct(x, slices.Concat(factors[0], factors[1], start))
-	case x.wide:
-		sums = l.wideProduct(x, factors[0][0], factors[1][0], start)
-	case x.sum == i32:
-		paired := x.matrixLayout
-		paired.k /= 2
-		sums = l.MatMul(paired.product(true), start, l.inPairs(factors[0]), l.inPairs(factors[1]))
-	default:
-		sums = l.MatMul(x.product(false), start, factors[0], factors[1])
+	if x.sparse {
+		sums = l.sparseProduct(x, slices.Concat(l.elements(x, 0), l.elements(x, 1), start))
+	} else {
+		sums = l.denseProduct(x, start)
 	}
 	if x.sum != i32 && x.factors[0] != "f64" && x.factors[0] != "f32" {
 		l.bound = dotBound
@@ -201,14 +153,6 @@ func (l *lifter) matrix(x *matrix) {
 		}
 	}
 	l.writeSums(x.sum, sums)
-}
-
-// inPairs puts each two small integers in the halves of one.
-func (l *lifter) inPairs(elements []value) (pairs []value) {
-	for pair := range slices.Chunk(elements, 2) {
-		pairs = append(pairs, l.Or(l.And(pair[0], l.Int(0xffff)), l.Shl(pair[1], l.Int(16))))
-	}
-	return pairs
 }
 
 func (l *lifter) writeSums(k kind, sums []value) {
@@ -298,24 +242,6 @@ func (l *lifter) stacked(x matrix) {
 		l.in = &part
 		l.matrix(&y)
 	}
-}
-
-// wideProduct is the f64 product, in which each lane holds one element of each factor.
-func (l *lifter) wideProduct(x *matrix, a, b value, sums []value) []value {
-	p := x.product(false)
-	for e := range sums {
-		for k := range x.k {
-			fetch := func(v value, which int) value {
-				from := l.Table(func(lane int) uint32 {
-					left, right := p.Factors(ir.Element{Vector: e, Lane: lane}, k)
-					return uint32([]int{left.Lane, right.Lane}[which])
-				})
-				return l.Pack(l.Shuffle(l.Lo(v), from), l.Shuffle(l.Hi(v), from))
-			}
-			sums[e] = l.FMA(fetch(a, 0), fetch(b, 1), sums[e])
-		}
-	}
-	return sums
 }
 
 // sparseProduct multiplies an A of which two in each four elements are stored.

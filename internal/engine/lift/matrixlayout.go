@@ -43,7 +43,7 @@ func (x *matrixLayout) cells() []cell {
 	for i := range all {
 		c := cell{i / x.n / x.m, i / x.n % x.m, i % x.n}
 		e := x.sumAt(c)
-		all[e.Vector*x.lanes+e.Lane] = c
+		all[e.Item*x.lanes+e.Lane] = c
 	}
 	return all
 }
@@ -51,26 +51,26 @@ func (x *matrixLayout) cells() []cell {
 func (x *matrixLayout) sumAt(c cell) ir.Element {
 	switch rows := x.lanes / x.n; {
 	case x.generation == 11:
-		return ir.Element{Vector: c.row / rows, Lane: c.row%rows*x.n + c.column}
+		return ir.Element{Item: c.row / rows, Lane: c.row%rows*x.n + c.column}
 	case x.generation == 12 && x.lanes == 32:
-		return ir.Element{Vector: c.row % 8, Lane: c.row/8*16 + c.column}
+		return ir.Element{Item: c.row % 8, Lane: c.row/8*16 + c.column}
 	case x.generation == 12:
-		return ir.Element{Vector: c.row % 4, Lane: c.row/4%2*32 + c.row/8*16 + c.column}
+		return ir.Element{Item: c.row % 4, Lane: c.row/4%2*32 + c.row/8*16 + c.column}
 	case x.wide && x.blocks > 1:
 		return ir.Element{Lane: c.row*16 + c.block*x.n + c.column}
 	case x.wide:
-		return ir.Element{Vector: c.row / rows, Lane: c.row%rows*x.n + c.column}
+		return ir.Element{Item: c.row / rows, Lane: c.row%rows*x.n + c.column}
 	default:
 		// Bands of four rows fill the lanes, and then the next four registers.
 		band := (c.block*x.m + c.row) / 4
-		return ir.Element{Vector: band/rows*4 + c.row%4, Lane: band%rows*x.n + c.column}
+		return ir.Element{Item: band/rows*4 + c.row%4, Lane: band%rows*x.n + c.column}
 	}
 }
 
 // factorAt is element k of a row of A (0) or a column of B (1).
 func (x *matrixLayout) factorAt(which, block, index, k int) ir.Element {
 	group, e := x.dealt(k, cmp.Or(x.piece[which], x.perLane(false)))
-	return ir.Element{Vector: e, Lane: (group*x.blocks+block)*x.m + index}
+	return ir.Element{Item: e, Lane: (group*x.blocks+block)*x.m + index}
 }
 
 // dealt says which group gets element k, and as which of its own, when they are dealt out in pieces.
@@ -93,20 +93,22 @@ func (x *matrixLayout) broadcastLane(lane int) int {
 
 type productKey struct {
 	matrixLayout
-	integer bool
+	packings [2]ir.Packing
+	integer  bool
 }
 
 var products sync.Map // productKey to *ir.Product
 
-func (x matrixLayout) product(integer bool) *ir.Product {
-	key := productKey{x, integer}
+func (x matrixLayout) product(packings [2]ir.Packing, integer bool) *ir.Product {
+	key := productKey{x, packings, integer}
 	if known, ok := products.Load(key); ok {
 		return known.(*ir.Product)
 	}
 	cells := x.cells()
-	p := &ir.Product{Left: x.perLane(false), Right: x.perLane(false), Sums: x.sums(), Depth: x.k, Integer: integer}
+	p := &ir.Product{Depth: x.k, Integer: integer, Packings: packings}
+	p.Left, p.Right, p.Sums = x.perLane(false)*packings[0].Size/4, x.perLane(false)*packings[1].Size/4, x.sums()*int(p.Type())
 	p.Factors = func(sum ir.Element, k int) (left, right ir.Element) {
-		c := cells[sum.Vector*x.lanes+sum.Lane]
+		c := cells[sum.Item*x.lanes+sum.Lane]
 		from := c.block
 		if x.cbsz != 0 {
 			from = c.block>>x.cbsz<<x.cbsz + x.abid

@@ -37,8 +37,10 @@ func (l *lifter) fromNarrow(f *softfloat.Format, x value) value {
 	}
 	sign := l.Int(uint32(f.Sign()))
 	magnitude := l.AndNot(x, sign)
-	// Read as an f32, the bits are too small by the difference of the biases.
-	v := l.FMul(l.Shl(magnitude, l.Int(uint32(23-f.FractionBits))), l.Float(ir.I32, math.Ldexp(1, 127-f.Bias)))
+	// A new bias makes a normal number right, and a subnormal too large: it is then twice that, less the smallest normal one.
+	// No step has a subnormal f32, for which some hosts are very slow.
+	v := l.Add(l.Shl(magnitude, l.Int(uint32(23-f.FractionBits))), l.Int(uint32(127-f.Bias)<<23))
+	v = l.MinS(v, l.FMA(v, l.Float(ir.I32, 2), l.Float(ir.I32, -math.Ldexp(1, 1-f.Bias))))
 	v = l.Or(v, l.Shl(l.And(x, sign), l.Int(uint32(32-f.Bits()))))
 	switch f.Specials {
 	case softfloat.SignNaN:

@@ -36,6 +36,7 @@ type cells struct {
 	inWave     []*cell // that may be given out, best first
 	inFrame    []*cell
 	held       []*cell
+	panel      panel
 }
 
 func (l *lowering) register(index uint32) *cell {
@@ -49,7 +50,7 @@ func (l *lowering) register(index uint32) *cell {
 
 func (l *lowering) assignCells() {
 	l.byRegister = map[uint32]*cell{}
-	for i := 0; l.region.Hot && i < wave.SpareVectors; i++ {
+	for i := 0; l.region.Hot && i < wave.SpareVectors(l.linker.Spare, l.lanes); i++ {
 		l.inWave = append(l.inWave, &cell{mem: word(l.linker.Spare + uint32(2*wave.SpareScalars+i*l.lanes)), free: true})
 	}
 	for _, index := range slices.Backward(l.region.Overwritten) {

@@ -28,7 +28,8 @@ type world struct {
 
 func newWorld(seed uint64, lanes int, compiler *Compiler) *world {
 	r := rand.New(rand.NewPCG(seed, 1))
-	w := &world{compiler: compiler, link: new(jit.Link), wave: make([]uint32, wave.ScalarWords+testVectors*lanes+wave.SpareWords(lanes))}
+	spare := wave.VectorWord(testVectors, lanes)
+	w := &world{compiler: compiler, link: new(jit.Link), wave: make([]uint32, int(spare)+wave.SpareWords(spare, lanes))}
 	for i := range w.wave {
 		if i < testScalars || i >= wave.ScalarWords {
 			w.wave[i] = randomWord(r)
@@ -58,7 +59,7 @@ func (w *world) run(t testing.TB, c *jit.Context, b *ir.Block, compiled bool) er
 	}
 	c.ForgetMemory()
 	c.PrivateSize, c.Words, c.Queue = uint64(len(w.private)), len(w.wave), wave.Queue{Current: w.wave.Scalars(), Absent: 1}
-	spare := len(w.wave) - wave.SpareWords(b.Lanes)
+	spare := int(wave.VectorWord(testVectors, b.Lanes))
 	defer clear(w.wave[spare:])
 	c.Bind(w.shared, w.private)
 	defer clear(w.wave[wave.Resume:wave.ScalarWords])

@@ -41,6 +41,7 @@ var passes = []struct {
 	{"simplify", simplify},
 	{"shapes", findPatterns},
 	{"simplify", simplify},
+	{"products", joinProducts},
 	{"sink", sink},
 	{"merges", dropMerges},
 }

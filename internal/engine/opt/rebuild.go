@@ -107,6 +107,12 @@ func (b *rebuilder) root(n *ir.Node, v *ir.Value) *ir.Value {
 		return b.cloned[v]
 	case v.Op == ir.Phi || len(v.Args) == 0 || !early && (!n.Rare || v.Node == n || !b.sinks(v)):
 		return b.of(v)
+	case v.Op == ir.Result:
+		op := v.Args[0]
+		if b.cloned[op] == nil {
+			b.cloned[op] = b.Remake(b.of(op), b.of(op).Args)
+		}
+		return b.cloned[op].Results[v.Imm]
 	}
 	args := make([]*ir.Value, len(v.Args))
 	for i, a := range v.Args {

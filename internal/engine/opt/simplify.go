@@ -6,10 +6,10 @@ import (
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
 )
 
-// simplify drops the phis that have only one value, makes scalars of vectors whose lanes are all alike, computes in 32 bits the 64-bit values of which
-// only the low half is used, and makes one matrix product of those that add to the same sums in turn.
+// simplify drops the phis that have only one value, makes scalars of vectors whose lanes are all alike,
+// and computes in 32 bits the 64-bit values of which only the low half is used.
 func simplify(r *ir.Region, o *Options) {
-	b, same, high, uses := newRebuilder(r, o), trivialPhis(r), needHigh(r), countUses(r)
+	b, same, high := newRebuilder(r, o), trivialPhis(r), needHigh(r)
 	alike := findAlike(r)
 	var low func(v *ir.Value) *ir.Value
 	low = func(v *ir.Value) *ir.Value {
@@ -36,8 +36,6 @@ func simplify(r *ir.Region, o *Options) {
 			return b.of(v.Args[0]), true
 		case v.Op == ir.Lo:
 			return low(v.Args[0]), true
-		case v.Op == ir.MatMul:
-			return joinProduct(b, v, uses)
 		}
 		return nil, false
 	}
@@ -138,32 +136,4 @@ func needHigh(r *ir.Region) []bool {
 		}
 	}
 	return high
-}
-
-func countUses(r *ir.Region) []int {
-	uses := make([]int, len(r.Values))
-	for _, n := range r.Nodes {
-		n.Roots(func(v **ir.Value) { uses[(*v).ID]++ })
-	}
-	for _, v := range r.Values {
-		for _, a := range v.Args {
-			uses[a.ID]++
-		}
-	}
-	return uses
-}
-
-// joinProduct makes a product that takes over the terms of the one before, so that the sums go to memory once.
-func joinProduct(b *rebuilder, v *ir.Value, uses []int) (*ir.Value, bool) {
-	if v.Args[0].Op != ir.Result {
-		return nil, false
-	}
-	p, earlier := v.Aux.(*ir.Product), v.Args[0].Args[0]
-	if earlier.Op != ir.MatMul || earlier.Aux != p || earlier.Node != v.Node || !slices.Equal(earlier.Results, v.Args[:p.Sums]) ||
-		len(b.of(earlier).Args)+len(v.Args) > ir.MaxProductVectors || slices.ContainsFunc(earlier.Results, func(r *ir.Value) bool { return uses[r.ID] > 1 }) {
-		return nil, false
-	}
-	joined := b.remake(v)
-	joined.Args = slices.Concat(b.of(earlier).Args, joined.Args[p.Sums:])
-	return joined, true
 }

@@ -55,9 +55,12 @@ var (
 // VectorWord is the index of the first lane of a vector register, in a wave of so many lanes.
 func VectorWord(register uint32, lanes int) uint32 { return ScalarWords + register*uint32(lanes) }
 
-// SpareScalars and SpareVectors are how many 64-bit scalars and vectors compiled code can keep in a wave
-// that is parked, beside its registers. They lie after the tools' words, scalars first.
-const SpareScalars, SpareVectors = 512, 8
+// SpareScalars is how many 64-bit scalars compiled code can keep in a wave that is parked, beside its registers.
+// They lie after the tools' words, and spare vectors follow them.
+const SpareScalars = 512
 
-// SpareWords is their size, in a wave of so many lanes.
-func SpareWords(lanes int) int { return 2*SpareScalars + SpareVectors*lanes }
+// SpareVectors is how many of those a wave has whose spare words start at an index. It is eight more than it has registers.
+func SpareVectors(first uint32, lanes int) int { return 8 + int(first-ScalarWords)/lanes }
+
+// SpareWords is the size of them all.
+func SpareWords(first uint32, lanes int) int { return 2*SpareScalars + SpareVectors(first, lanes)*lanes }

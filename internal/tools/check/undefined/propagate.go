@@ -306,16 +306,19 @@ func (p *Propagator) product(v *ir.Value) {
 		args[i] = p.Splat(p.Of(a))
 	}
 	follow := engine.Probe(func(call engine.Call) {
-		addend, left, right := 1, 1+shape.Sums, 1+shape.Sums+shape.Left
+		undefined := func(first int, packing ir.Packing, e ir.Element) uint64 {
+			return packing.Bits(func(vector int) []uint32 { return call.Argument(1 + first + vector) }, e)
+		}
 		for vector := range shape.Sums {
 			out := call.Result(vector)
 			for lane := range out {
-				bad := call.Argument(addend + vector)[lane]
+				sum := ir.Element{Item: vector / int(shape.Type()), Lane: lane}
+				bad := undefined(0, shape.SumPacking(), sum)
 				for k := 0; k < shape.Depth && bad == 0; k++ {
-					a, b := shape.Factors(ir.Element{Vector: vector, Lane: lane}, k)
-					bad = call.Argument(left + a.Vector)[a.Lane] | call.Argument(right + b.Vector)[b.Lane]
+					a, b := shape.Factors(sum, k)
+					bad = undefined(shape.Sums, shape.Packings[0], a) | undefined(shape.Sums+shape.Left, shape.Packings[1], b)
 				}
-				out[lane] = -min(bad, 1)
+				out[lane] = -uint32(min(bad, 1))
 			}
 		}
 	})
