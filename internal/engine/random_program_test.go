@@ -149,6 +149,9 @@ func generate(p *pool, seed uint64) *generator {
 			g.kinds = append(g.kinds, kind)
 		}
 	}
+	if seed/uint64(len(targets))%4 == 0 {
+		g.kinds = append(g.kinds, (*generator).products, (*generator).products)
+	}
 	g.prologue = g.start()
 	top := scope{together: true, runs: 1}
 	g.body = slices.Concat(g.sequence(top, 4), []*piece{pick(g, g.uniformLoop, g.uniformLoop, g.divergentLoop, g.divergentBranch)(top)}, g.sequence(top, 4))
