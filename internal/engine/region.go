@@ -88,7 +88,10 @@ type shadowed struct {
 	registers uint32
 }
 
-func (s shadowed) Vector(r uint32) bool   { return s.Liveness.Vector(r % s.registers) }
+func (s shadowed) Vector(r uint32) bool { return s.Liveness.Vector(r % s.registers) }
+func (s shadowed) VectorGiven(r uint32, full func(uint32) bool) bool {
+	return s.Liveness.VectorGiven(r%s.registers, full)
+}
 func (s shadowed) Inactive(r uint32) bool { return s.Liveness.Inactive(r % s.registers) }
 
 // compileRegion answers the pause of a node, while other threads go on with plain code.

@@ -10,6 +10,9 @@ import (
 // This file finds which registers may yet be read. A write to a vector register hides only its active
 // lanes, so each is live in the lanes of some masks: of EXEC, or of the SGPRs in which compilers keep
 // the lanes that EXEC will have again. A register that is live only in EXEC's lanes needs no merging.
+//
+// An instruction that takes no notice of EXEC also reads its operands outside that mask. A register that
+// is live only outside some masks is dead for a wave in which they are full, as they are in a tiled product.
 
 type (
 	scalarSet [(wave.ScalarWords + 63) / 64]uint64
@@ -19,13 +22,16 @@ type (
 func has(set []uint64, i uint32) bool { return set[i/64]>>(i%64)&1 != 0 }
 func add(set []uint64, i uint32)      { set[i/64] |= 1 << (i % 64) }
 
-// everywhere stands for the scalar word of a mask that may have any lane.
-const everywhere = wave.ScalarWords
+// A set of lanes is named by the first scalar word of their mask, or by one of these.
+const (
+	everywhere = wave.ScalarWords // any lane, which is kept as EXEC and what is outside it
+	outside    = 1 << 16          // added to a word: the lanes that its mask lacks
+)
 
 // Liveness is the registers that may be read from some point on.
 type Liveness struct {
 	scalars scalarSet
-	// vectors holds those that are live in the lanes of each mask, by its first word.
+	// vectors holds those that are live in each set of lanes.
 	vectors map[uint32]vectorSet
 }
 
@@ -39,6 +45,24 @@ func (l *Liveness) Vector(register uint32) bool { return l.inAnyBut(everywhere+1
 
 // Inactive is described at Vector.
 func (l *Liveness) Inactive(register uint32) bool { return l.inAnyBut(wave.Exec, register) }
+
+// VectorGiven is Vector for a wave in which some masks, named by their first words, have every lane.
+func (l *Liveness) VectorGiven(register uint32, full func(word uint32) bool) bool {
+	if l == nil {
+		return true
+	}
+	for lanes, set := range l.vectors {
+		if has(set[:], register) && (lanes < outside || !full(lanes-outside)) {
+			return true
+		}
+	}
+	return false
+}
+
+// Outside says whether any register is live in the lanes that a mask lacks.
+func (l *Liveness) Outside(word uint32) bool {
+	return l != nil && l.vectors[outside+word] != vectorSet{}
+}
 
 func (l *Liveness) inAnyBut(mask, register uint32) bool {
 	if l == nil {
@@ -54,6 +78,10 @@ func (l *Liveness) inAnyBut(mask, register uint32) bool {
 
 // include adds registers that are live in a mask's lanes, and says whether any is new.
 func (l *Liveness) include(mask uint32, more *vectorSet) (grew bool) {
+	if mask == everywhere {
+		grew = l.include(wave.Exec, more)
+		return l.include(outside+wave.Exec, more) || grew
+	}
 	set := l.vectors[mask]
 	for i, bits := range more {
 		grew, set[i] = grew || bits&^set[i] != 0, set[i]|bits
@@ -67,9 +95,9 @@ func (l *Liveness) include(mask uint32, more *vectorSet) (grew bool) {
 // summary is what a block does to registers, and where it may go.
 type summary struct {
 	readScalars, writtenScalars scalarSet
-	read, written               vectorSet
-	readIn                      uint32 // the mask in whose lanes it reads
-	// within holds, for each mask that the block writes, those on entry that together have all its lanes.
+	read, written               vectorSet // in the active lanes
+	readOutside, writtenOutside vectorSet // and in the others
+	// within holds, for each set of lanes whose mask the block writes, those on entry that together have all of it.
 	within map[uint32][]uint32
 	opaque bool // it, or what follows it, may read anything
 	next   []uint64
@@ -78,11 +106,14 @@ type summary struct {
 func (l *lifter) summarise() *summary {
 	e := &l.block.Exit
 	s := &summary{
-		readScalars: l.readScalars, read: l.read, readIn: wave.Exec, within: map[uint32][]uint32{},
+		readScalars: l.readScalars, read: l.read, readOutside: l.readOutside, within: map[uint32][]uint32{},
 		opaque: l.opaque || e.Kind == ir.Indirect || e.Kind == ir.Fail, next: e.Targets(),
 	}
-	if l.everyLane {
-		s.readIn = everywhere
+	for i := 0; l.everyLane && i < len(s.read); i++ {
+		s.readOutside[i] |= s.read[i]
+	}
+	for _, register := range l.unmasked {
+		add(s.writtenOutside[:], register)
 	}
 	for register := range l.vectors {
 		add(s.written[:], register)
@@ -96,7 +127,7 @@ func (l *lifter) summarise() *summary {
 			if words == 2 {
 				mask = l.Pack(mask, l.current(word+1))
 			}
-			s.within[word] = l.masksOver(mask, 8)
+			s.within[word], s.within[outside+word] = l.masksOver(mask, 8), l.masksUnder(mask, 8)
 		}
 	}
 	for _, word := range [...]uint32{wave.SCC, wave.Exceptions} {
@@ -140,6 +171,27 @@ func (l *lifter) masksOver(mask value, depth int) []uint32 {
 	return []uint32{everywhere}
 }
 
+// masksUnder lists sets of lanes on entry that together have every lane which a mask lacks.
+func (l *lifter) masksUnder(mask value, depth int) []uint32 {
+	of := func(i int) []uint32 { return l.masksUnder(mask.Args[i], depth-1) }
+	switch {
+	case mask.Op == ir.Const && mask.Imm&l.AllLanes() == l.AllLanes():
+		return nil
+	case mask.Op == ir.GetScalar && mask.Type == l.maskType():
+		return []uint32{outside + uint32(mask.Imm)}
+	case depth == 0:
+	case l.Lanes == 32 && (mask.Op == ir.Lo || mask.Op == ir.Pack):
+		return of(0)
+	case mask.Op == ir.Or: // either will do, but it is the other that restores EXEC
+		if x, y := of(0), of(1); slices.Contains(x, everywhere) || slices.Contains(x, outside+wave.Exec) && !slices.Contains(y, everywhere) {
+			return y
+		} else {
+			return x
+		}
+	}
+	return []uint32{everywhere}
+}
+
 // atEnd gives what is live after a block, in the lanes of the masks on its entry. It is nil if all may be.
 func (s *summary) atEnd(live func(pc uint64) *Liveness) *Liveness {
 	if s.opaque {
@@ -174,7 +226,7 @@ func everything() *Liveness {
 	for i := range all {
 		all[i], l.scalars[i%len(l.scalars)] = ^uint64(0), ^uint64(0)
 	}
-	l.vectors[everywhere] = all
+	l.include(everywhere, &all)
 	return l
 }
 
@@ -192,12 +244,15 @@ func (s *summary) update(start *Liveness, live func(pc uint64) *Liveness) (grew 
 		grew, start.scalars[i] = grew || bits&^start.scalars[i] != 0, start.scalars[i]|bits
 	}
 	for mask, set := range end.vectors {
-		for i := 0; mask == wave.Exec && i < len(set); i++ {
-			set[i] &^= s.written[i]
+		for i := range set {
+			if set[i] &^= s.writtenOutside[i]; mask == wave.Exec {
+				set[i] &^= s.written[i]
+			}
 		}
 		grew = start.include(mask, &set) || grew
 	}
-	return start.include(s.readIn, &s.read) || grew
+	grew = start.include(outside+wave.Exec, &s.readOutside) || grew
+	return start.include(wave.Exec, &s.read) || grew
 }
 
 func (s *Source) summary(pc uint64) *summary {

@@ -25,14 +25,15 @@ type registers struct {
 	vectors map[uint32]value // those written; right only in the active lanes
 	pending []ir.Put         // the current instruction's writes
 	// active is EXEC for the block's vector instructions; nil before the first.
-	active    value
-	everyLane bool     // inactive lanes are read or written
-	unmasked  []uint32 // vector registers written in every lane
+	active value
+	// everyLane says that any value may be used in inactive lanes, and wholly that only some registers are read or written there.
+	everyLane, wholly bool
+	unmasked          []uint32 // vector registers written in every lane
 
 	anyMask bool // there is to be no guard on EXEC
 	// These are read as they were on entry.
-	readScalars scalarSet
-	read        vectorSet
+	readScalars       scalarSet
+	read, readOutside vectorSet // in the active lanes, and in the others
 	// touched and touching are the bits of wave.Touched that the block, and the current instruction, set.
 	touched, touching uint32
 	opaque            bool // which registers are used depends on the state
@@ -148,8 +149,13 @@ func (l *lifter) entryVector(register uint32) value {
 
 // unmaskedVector is a register's contents in every lane.
 func (l *lifter) unmaskedVector(register uint32) value {
-	l.everyLane = true
-	return l.Select(l.Unballot(l.exec()), l.vector(register), l.entryVector(register))
+	v := l.vector(register)
+	pending := slices.ContainsFunc(l.pending, func(p ir.Put) bool { return p.Vector && p.Index == register })
+	if l.wholly = true; slices.Contains(l.unmasked, register) && !pending {
+		return v
+	}
+	add(l.readOutside[:], register)
+	return l.Select(l.Unballot(l.exec()), v, l.GetVector(register))
 }
 
 func (l *lifter) setVector(register uint32, v value) {
@@ -162,10 +168,11 @@ func (l *lifter) setVector(register uint32, v value) {
 func (l *lifter) setUnmaskedVector(register uint32, v value) {
 	l.setVector(register, v)
 	if !l.exec().IsConst(l.AllLanes()) {
-		// The block ends here, so that its other registers can still be merged.
-		l.everyLane = true
+		l.wholly = true
 		l.unmasked = append(l.unmasked, register)
-		l.exit(ir.Exit{Kind: ir.Jump, Next: l.next()})
+		if !l.typical { // the block ends here, so that its other registers can still be merged
+			l.exit(ir.Exit{Kind: ir.Jump, Next: l.next()})
+		}
 	}
 }
 
@@ -236,7 +243,7 @@ func (l *lifter) putAll() {
 			b.Puts = append(b.Puts, ir.Put{Vector: true, Index: register, Value: v})
 		}
 	}
-	if l.active != nil && !l.everyLane && !l.active.IsConst(l.AllLanes()) {
+	if l.active != nil && !l.everyLane && !l.wholly && !l.active.IsConst(l.AllLanes()) {
 		b.Active = l.active
 	}
 }

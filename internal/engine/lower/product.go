@@ -232,7 +232,9 @@ func (m *multiplier) place(entries mem, vector, lane int) mem {
 
 // load gives the slice that starts at an element, in vectors that hold the type of the sums.
 func (m *multiplier) load(entries mem, e ir.Element) target.Slice {
-	dword := func(i int) target.Slice { return target.Slice{m.vectorAt(m.place(entries, e.Item*int(m.Type())+i, e.Lane))} }
+	dword := func(i int) target.Slice {
+		return target.Slice{m.vectorAt(m.place(entries, e.Item*int(m.Type())+i, e.Lane))}
+	}
 	if m.Type() == ir.I32 {
 		return dword(0)
 	}

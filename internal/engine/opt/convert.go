@@ -82,7 +82,7 @@ func (s *stitcher) run(v *vertex, e *edge, skips *ir.Value) {
 	}
 	for i, r := range s.list {
 		switch old, now := s.get(before, r), e.state[i]; {
-		case now == before[i] || !s.isLive(v.Exit.Taken, r):
+		case now == before[i] || !s.isLive(nil, v.Exit.Taken, r):
 		case r.vector && live.Inactive(r.index) && !s.keeps(now, old, mask, empty):
 			e.state[i], e.node.Active = s.Select(skips, old, now), nil
 		case !r.vector && !r.sticky() && s.given(now, empty, 12) != old:

@@ -17,7 +17,10 @@ type Version struct {
 // Liveness says which registers may yet be read at an address.
 type Liveness interface {
 	Scalar(word uint32) bool
-	Vector(register uint32) bool
+	// VectorGiven may count on some masks, named by their first words, having every lane.
+	// Outside says that there is something to gain if one has.
+	VectorGiven(register uint32, full func(word uint32) bool) bool
+	Outside(word uint32) bool
 	// Inactive says that a vector register may be read in a lane that is not active now.
 	Inactive(register uint32) bool
 }

@@ -91,9 +91,10 @@ func (s *stitcher) mask(st state) *ir.Value {
 	}
 }
 
-func (s *stitcher) isLive(pc uint64, r register) bool {
+// isLive is for a wave that comes to an address in a state. Nothing is known of one that is nil.
+func (s *stitcher) isLive(st state, pc uint64, r register) bool {
 	if r.vector {
-		return s.live[pc].Vector(r.index)
+		return s.live[pc].VectorGiven(r.index, func(word uint32) bool { return s.full(st, word) })
 	}
 	return s.live[pc].Scalar(r.index)
 }
@@ -139,10 +140,10 @@ type phi struct {
 func (s *stitcher) makePhis(st state, pc uint64, differs func(slot int) bool, wholly func(slot int) bool) (phis []phi) {
 	for i := 0; i < len(s.list); i++ {
 		r, t := s.list[i], ir.I32
-		if !differs(i) || !s.isLive(pc, r) {
+		if !differs(i) || !s.isLive(st, pc, r) {
 			continue
 		}
-		if s.paired(i) && s.isLive(pc, s.list[i+1]) && wholly(i) {
+		if s.paired(i) && s.isLive(st, pc, s.list[i+1]) && wholly(i) {
 			t = ir.I64
 			i++
 		}

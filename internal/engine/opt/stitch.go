@@ -20,6 +20,8 @@ type stitcher struct {
 	arrived map[*vertex][]*edge
 	loops   map[*vertex]*loop
 	eras    int
+	// narrowed holds the masks that have turned out not to stay full round their loops.
+	narrowed map[loopMask]bool
 }
 
 // edge is a path that has come as far as the end of a node which is still open.
@@ -34,19 +36,31 @@ type edge struct {
 type loop struct {
 	preheader, header *ir.Node
 	phis              []phi
+	full              []uint32 // the masks that are taken to stay so
 }
 
 func (g *Graph) stitch(o *Options) *ir.Region {
+	narrowed := map[loopMask]bool{}
+	for {
+		known := len(narrowed)
+		if r := g.stitchOnce(o, narrowed); len(narrowed) == known {
+			return r
+		}
+	}
+}
+
+func (g *Graph) stitchOnce(o *Options, narrowed map[loopMask]bool) *ir.Region {
 	root := g.vertices[0]
 	s := &stitcher{
 		Graph: g, Builder: newBuilder(root.Lanes, o), Options: o, region: &ir.Region{PC: root.PC, Lanes: root.Lanes, Hot: true, Guessing: true},
-		arrived: map[*vertex][]*edge{}, loops: map[*vertex]*loop{},
+		arrived: map[*vertex][]*edge{}, loops: map[*vertex]*loop{}, narrowed: narrowed,
 	}
 	s.findRegisters()
 	s.Entry = &ir.Node{PC: root.PC}
 	entry := &edge{node: s.Entry, state: make(state, len(s.list)), changed: true}
 	s.Node = s.Entry
 	s.mark(entry, root.PC)
+	s.requireFull(root, entry)
 	s.arrived[root] = []*edge{entry}
 	for _, v := range g.vertices {
 		if edges := s.arrived[v]; len(edges) > 0 {
@@ -104,7 +118,7 @@ func (s *stitcher) leave(e *edge, exit ir.Exit, from *ir.Block) {
 		if exit.Kind == ir.End {
 			return !r.vector && (r.index == wave.Arrivals || r.index >= wave.ScalarWords)
 		}
-		return exit.Kind == ir.Indirect || slices.ContainsFunc(targets, func(pc uint64) bool { return s.isLive(pc, r) })
+		return exit.Kind == ir.Indirect || slices.ContainsFunc(targets, func(pc uint64) bool { return s.isLive(e.state, pc, r) })
 	})
 	for i, p := range n.Puts {
 		n.Puts[i].ActiveOnly = p.Vector && len(targets) > 0 && !s.readsInactive(targets, p.Index)
@@ -185,6 +199,7 @@ func (s *stitcher) enterLoop(header *vertex, before *edge) *edge {
 			s.newEra(l.header)
 		}
 	}
+	l.full = s.keepFull(header, before.state, written)
 	e := &edge{node: l.header, state: slices.Clone(before.state), empty: true}
 	for i, r := range s.list {
 		if written[r] {
@@ -423,6 +438,7 @@ func (s *stitcher) send(v *vertex, which int, e *edge) {
 		e.node.Rare = e.node.Deopt == nil && len(e.node.Preds) == 1 && e.node.Preds[0].Ending == ir.If
 		s.leave(e, ir.Exit{Kind: ir.Jump, Next: v.Exit.Targets()[which]}, v.Block)
 	case next.dominates(v):
+		s.confirmFull(next, e.state)
 		s.connect(e, s.loops[next].header, s.loops[next].phis)
 	default:
 		s.arrived[next] = append(s.arrived[next], e)
