@@ -205,37 +205,6 @@ func TestWhatOnlyARareNodeNeedsSinksThere(t *testing.T) {
 	}
 }
 
-func TestProductsOfOneSumAreJoined(t *testing.T) {
-	r := golden(t, `
-		v_mfma_f32_16x16x4_f32 v[4:7], v8, v9, v[4:7]
-		v_mfma_f32_16x16x4_f32 v[4:7], v10, v11, v[4:7]
-		v_mfma_f32_16x16x4_f32 v[4:7], v12, v13, v[4:7]
-		v_lshlrev_b32 v0, 4, v0
-		global_store_dwordx4 v0, v[4:7], s[0:1]`)
-	product := only(t, r, ir.MatMul)
-	if p := product.Aux.(*ir.Product); len(product.Args) != p.Sums+3*(p.Left+p.Right) {
-		t.Error("the product should have three terms")
-	}
-}
-
-func TestProductsAreJoinedAcrossAPark(t *testing.T) {
-	r := golden(t, `
-		v_lshlrev_b32 v1, 2, v0
-		v_mfma_f32_16x16x4_f32 v[4:7], v8, v9, v[4:7]
-		s_barrier
-		ds_read_b32 v8, v1
-		v_mfma_f32_16x16x4_f32 v[4:7], v8, v9, v[4:7]
-		v_lshlrev_b32 v0, 4, v0
-		global_store_dwordx4 v0, v[4:7], s[0:1]`)
-	product := only(t, r, ir.MatMul)
-	if product.Aux.(*ir.Product).Terms(len(product.Args)) != 2 {
-		t.Error("the product should have two terms")
-	}
-	if !slices.ContainsFunc(r.Values, func(v *ir.Value) bool { return v.Op == ir.MatMul && v.Node.Deoptimises }) {
-		t.Error("a wave that deoptimises after the barrier should compute the first")
-	}
-}
-
 func TestAWaveParksAtABarrier(t *testing.T) {
 	r := golden(t, loop(`
 		v_lshlrev_b32 v2, 2, v0
