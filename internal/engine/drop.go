@@ -33,7 +33,7 @@ func (p *program) drop(r *region, pc uint64, wrong guess.Kind) {
 	p.engine.noteDrop(r.root.pc, pc, wrong)
 	for _, n := range r.members {
 		if other := p.nodes[n.pc].region; other != nil && !other.dropped {
-			other.unlink()
+			p.unlink(other)
 		}
 		if n.hot != nil && slices.Contains(n.hot.Origins, pc) {
 			n.hot = nil
@@ -47,7 +47,7 @@ func (p *program) drop(r *region, pc uint64, wrong guess.Kind) {
 }
 
 // unlink sends the waves that reach a region's root to plain code. Those that are in the region may stay there.
-func (r *region) unlink() {
+func (p *program) unlink(r *region) {
 	r.dropped = true
-	r.root.link.Lead(&r.root.plain)
+	p.lead(r.root)
 }

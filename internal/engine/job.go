@@ -95,6 +95,7 @@ func (e *Engine) newJob(ctx context.Context, d *Dispatch, t tools) (*job, error)
 	j.waveWords = int(wave.VectorWord(key.registers, j.lanes))
 	key.tools, key.alone = j.instrument(), int(d.Block[0])*int(d.Block[1])*int(d.Block[2]) <= j.lanes
 	key.spareWord, j.waveWords = uint32(j.waveWords), j.waveWords+wave.SpareWords(uint32(j.waveWords), j.lanes)
+	key.layout = j.layout()
 	j.sharedBytes = roundUp(d.GroupSize, sharedUnit)
 	if j.kernel.Has(amdhsa.WantsScratch) {
 		j.privateBytes = roundUp(max(d.PrivateSize, min(j.kernel.Get(amdhsa.PrivateSize), maxPrivateSize)), privateUnit) * j.lanes

@@ -22,6 +22,7 @@ type programKey struct {
 	sramecc, alone          bool
 	spareWord               uint32
 	tools                   instrumentation
+	layout                  layout
 }
 
 // program is a kernel and the functions that it calls, translated a block at a
@@ -33,7 +34,10 @@ type program struct {
 	isGate    func(*isa.Inst) bool // nil unless the tools have gates
 	spareWord uint32               // the first in a wave
 	start     *node
-	users     atomic.Int32 // dispatches, and one for the cache
+	// fresh is the link at which waves start. It leads where that of start does, or to a region that is made for the layout.
+	fresh  jit.Link
+	layout layout
+	users  atomic.Int32 // dispatches, and one for the cache
 
 	mu      sync.Mutex // guards the rest; taken while the memory is held, never before
 	source  lift.Source
@@ -61,7 +65,8 @@ func newProgram(e *Engine, memory vm.Memory, key programKey, now stamp) *program
 	if e.options.Verify || e.options.Dump != "" {
 		p.source.AfterPass = p.afterBlockPass
 	}
-	p.start = p.node(key.entry)
+	p.start, p.layout = p.node(key.entry), key.layout
+	p.unit.InitLink(&p.fresh, p.start)
 	p.users.Store(1)
 	return p
 }
@@ -78,6 +83,13 @@ func (p *program) node(pc uint64) *node {
 		p.nodes[pc] = p.newNode(pc)
 	}
 	return p.nodes[pc]
+}
+
+// lead sends the waves that reach a node to its plain code.
+func (p *program) lead(n *node) {
+	if n.link.Lead(&n.plain); n == p.start {
+		p.fresh.Lead(&n.plain)
+	}
 }
 
 func (p *program) find(pc uint64) *node {

@@ -30,6 +30,7 @@ type draft struct {
 	*region
 	graph   *opt.Graph // nil if no block has been observed
 	doubted func(uint64, ir.Guess) bool
+	start   *opt.Start // if the region is only for waves that have yet to run
 }
 
 // toGrow drops a region that leads to a block and would now take it in, and gives its root. If there is none, it gives that block's node.
@@ -45,7 +46,7 @@ func (p *program) toGrow(n *node) *node {
 		return n
 	}
 	p.guessed.Strike(best.exits[n.pc], ir.Direction)
-	best.unlink()
+	p.unlink(best)
 	return best.root
 }
 
@@ -73,7 +74,9 @@ func (p *program) gather(root *node) *draft {
 	}
 	r.graph = opt.Gather(root.pc, versions, func(pc uint64) opt.Liveness { return shadowed{p.source.Live(pc), p.source.Registers} }, r.doubted)
 	if r.graph != nil {
-		r.exits = r.graph.Exits()
+		if r.exits = r.graph.Exits(); root == p.start && !r.graph.Reentered() {
+			r.start = p.layout.start(p.source.Target.Lanes)
+		}
 	}
 	root.region, p.regions = r.region, append(p.regions, r.region)
 	for _, n := range r.members {
@@ -102,7 +105,7 @@ func (p *program) compileRegion(n *node, r *draft, sharedSize int) error {
 		if r.graph == nil {
 			return nil
 		}
-		code, err = p.lowerRegion(r, opt.Options{Doubted: r.doubted, SharedSize: sharedSize}, d)
+		code, err = p.lowerRegion(r, opt.Options{Doubted: r.doubted, Start: r.start, SharedSize: sharedSize}, d)
 		if errors.Is(err, lower.ErrNoRoom) || errors.Is(err, jit.ErrNoWindow) { // the plain code stays
 			return nil
 		}
@@ -111,7 +114,12 @@ func (p *program) compileRegion(n *node, r *draft, sharedSize int) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if err == nil && code.Address != 0 && !r.dropped {
-		r.root.link.Point(code.Address)
+		if r.start == nil {
+			r.root.link.Point(code.Address)
+		}
+		if r.root == p.start {
+			p.fresh.Point(code.Address)
+		}
 	}
 	for _, member := range r.members {
 		if member.phase == compiling {

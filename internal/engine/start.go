@@ -56,7 +56,7 @@ func (s *starter) prepare(j *job, size [3]uint32) {
 	w := named.Words()
 	copy(w, j.userData[:user])
 	named.Mode, named.Status = k.Mode(arch), wave.Runnable
-	jit.SetResume(&named, &j.program.start.link)
+	jit.SetResume(&named, &j.program.fresh)
 	system := k.SystemSGPRs(arch)
 	for axis, word := range system.GroupID {
 		if s.idWords[axis] = word; word == amdhsa.Absent {
@@ -96,13 +96,9 @@ func (s *starter) placeThreadIDs(ids idShape) {
 	s.images = resized(s.images, s.count*(s.head+s.tail))
 	clear(s.images)
 	for n := range int(ids.size[0] * ids.size[1] * ids.size[2]) {
-		id := threadID(ids.size, uint32(n))
-		if clear(id[ids.count:]); ids.registers < ids.count {
-			id[0] = amdhsa.PackThreadID(id)
-		}
 		_, tail := s.image(n / lanes)
-		for axis := range ids.registers {
-			tail[specialWords+axis*lanes+n%lanes] = id[axis]
+		for i, x := range threadRegisters(threadID(ids.size, uint32(n)), ids.count, ids.registers) {
+			tail[specialWords+i*lanes+n%lanes] = x
 		}
 	}
 }

@@ -180,7 +180,7 @@ func (p *program) compile(n *node) error {
 			return err
 		}
 		if n.plain.Point(code.Address); !n.link.Compiled() {
-			n.link.Lead(&n.plain)
+			p.lead(n)
 		}
 		l.block = nil
 		l.program.Store(nil)

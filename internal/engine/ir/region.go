@@ -17,6 +17,8 @@ type Region struct {
 	Overwritten []uint32
 	// Hot says that the region is worth longer code.
 	Hot bool
+	// Pristine says that a wave which ends in the region has had no register written but those of Overwritten, since it was set up.
+	Pristine bool
 	// Guessing says that checks may yet be added or moved, so that each node keeps its Deopt.
 	Guessing bool
 }

@@ -70,7 +70,7 @@ func (l *lowering) uniformLoad(s *stage) {
 
 // takeUniform reads the results of a uniform load, whose elements count from an address.
 func (l *lowering) takeUniform(v *ir.Value, from mem) {
-	a, copies := v.Aux.(*ir.Access), len(v.Results) > 2
+	a, copies := v.Aux.(*ir.Access), len(v.Results) > 8
 	for _, r := range v.Results {
 		copies = copies || r != nil && l.of(r).onVectors
 	}
@@ -90,6 +90,12 @@ func (l *lowering) takeUniform(v *ir.Value, from mem) {
 		case r == nil:
 		case copies:
 			l.defineAt(r, from.Plus(a.Offsets[i]))
+		case l.of(r).reg != 0:
+		case a.Size == 4 && i%2 == 0 && i+1 < len(v.Results) && v.Results[i+1] != nil && a.Offsets[i+1] == a.Offsets[i]+4: // most likely a pointer
+			pair := l.Read(from.Plus(a.Offsets[i]), 8)
+			l.define(r, l.long(ir.Lo, pair))
+			l.define(v.Results[i+1], l.long(ir.Hi, pair))
+			l.of(r).pair = pair
 		default:
 			l.define(r, l.Read(from.Plus(a.Offsets[i]), a.Size))
 		}

@@ -169,6 +169,9 @@ func (l *lowering) leave(n *node) {
 func (l *lowering) goTo(n *node, h wave.Handover, pc uint64) {
 	switch {
 	case h.Status == wave.Ended:
+		if l.region.Pristine {
+			l.Write(word(wave.Resume), 8, l.Const(0))
+		}
 		l.switchWaves(h)
 	case n.Deoptimises:
 		l.pause(l.linker.Plain(pc), wave.Deoptimised)

@@ -174,6 +174,7 @@ type value struct {
 	// onVectors says that some stage needs this uniform value in every lane.
 	onVectors bool
 	reg       target.Reg // of a uniform value
+	pair      target.Reg // holds a result of a uniform load, and the next
 	room      target.Reg // of a range check
 	home      target.Mem // if it lies in memory
 	// copies, if set, stand for a value that has no cell, or for the halves of an I64.

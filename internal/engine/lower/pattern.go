@@ -169,7 +169,15 @@ func (w *writer) element(at target.Places, a *ir.Access, i int) target.Places {
 func (w *sweep) load(v *ir.Value, way int) {
 	a, at := v.Aux.(*ir.Access), w.places(v, way)
 	loaded := make([]reg, len(v.Results))
-	w.runs(a, func(first, count int) { w.Load(w.element(at, a, first), a.Size, loaded[first:][:count]) })
+	w.runs(a, func(first, count int) {
+		together := count
+		if at.Offsets != nil && inARow(at.Offsets, 4) && !a.Indivisible { // the lanes overlap, as a stencil's do
+			together = 1
+		}
+		for i := first; i < first+count; i += together {
+			w.Load(w.element(at, a, i), a.Size, loaded[i:][:together])
+		}
+	})
 	for i, r := range v.Results { // which may take the cell of the indices
 		if r != nil {
 			w.set(r, way, target.Slice{loaded[i]})

@@ -146,6 +146,7 @@ func (w *writer) nextWave() {
 }
 
 // nextGroup copies the images over the waves and sets the group's number, or goes to a label if it may not.
+// A wave that has ended in a pristine region, and so has no Resume, needs only the words that scheduling changes.
 func (w *writer) nextGroup(otherwise target.Label) {
 	repeat := func(offset uintptr) mem { return field(unsafe.Offsetof(context.Repeat) + offset) }
 	var r jit.Repeat
@@ -167,19 +168,26 @@ func (w *writer) nextGroup(otherwise target.Label) {
 	w.Write(repeat(unsafe.Offsetof(r.ID)), 4, id)
 	image := w.variable(w.Read(repeat(unsafe.Offsetof(r.Images)), 8))
 	eachWave(func(state reg) {
-		copyPart := func(size mem, unit, first int32) {
+		head := w.Read(repeat(unsafe.Offsetof(r.Head)), 8)
+		tail, copied := w.long(ir.Add, image, head), w.NewLabel()
+		copyPart := func(from, size reg, unit, first int32) {
 			at := w.variable(w.Const(0))
 			w.loop(func() target.Condition {
 				for i := int32(0); i < 4*unit; i += 32 {
-					w.Move(target.At(state, 4*first+i).Indexed(at, 1), target.At(image, i).Indexed(at, 1), 32)
+					w.Move(target.At(state, 4*first+i).Indexed(at, 1), target.At(from, i).Indexed(at, 1), 32)
 				}
 				w.Assign(at, w.long(ir.Add, at, w.Const(uint64(4*unit))))
-				return holds(ir.LtS, at, w.Read(size, 8))
+				return holds(ir.LtS, at, size)
 			})
-			w.Assign(image, w.long(ir.Add, image, at))
 		}
-		copyPart(repeat(unsafe.Offsetof(r.Head)), jit.HeadUnit, 0)
-		copyPart(repeat(unsafe.Offsetof(r.Tail)), jit.TailUnit, jit.TailWord)
+		w.JumpIf(holds(ir.Eq, w.Read(target.At(state, 4*wave.Resume), 8), w.Const(0)), copied)
+		copyPart(image, head, jit.HeadUnit, 0)
+		copyPart(tail, w.Read(repeat(unsafe.Offsetof(r.Tail)), 8), jit.TailUnit, jit.TailWord)
+		w.Bind(copied)
+		for at := int32(wave.Arrivals &^ 7); at < wave.ScalarWords; at += 8 {
+			w.Move(target.At(state, 4*at), target.At(tail, 4*(at-jit.TailWord)), 32)
+		}
+		w.Assign(image, w.long(ir.Add, tail, w.Read(repeat(unsafe.Offsetof(r.Tail)), 8)))
 		w.Write(target.At(state, 0).Indexed(w.Read(repeat(unsafe.Offsetof(r.At)), 8), 1), 4, id)
 	})
 }

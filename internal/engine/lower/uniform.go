@@ -117,6 +117,9 @@ func (l *lowering) uniform(v *ir.Value) bool {
 		if home := l.of(lo).home; home.Base != 0 && l.of(hi).home == home.Plus(4) { // they are whole in the frame
 			l.defineAt(v, home)
 			return true
+		} else if pair := l.of(lo).pair; pair != 0 && hi == lo.Args[0].Results[lo.Imm+1] {
+			l.define(v, pair)
+			return true
 		}
 	}
 	r := computeScalar(&l.writer, v, l.scalar, l.broadcast)

@@ -31,6 +31,8 @@ type Options struct {
 	Doubted func(pc uint64, guess ir.Guess) bool
 	// SharedSize is that of the LDS of the group that was watched.
 	SharedSize int
+	// Start, if set, says that the region is entered only by waves that have yet to run. It must not be Reentered.
+	Start *Start
 	// NoParks makes a wave leave the region whenever another is to run.
 	NoParks bool
 	// AfterPass, if set, is shown the region after each.

@@ -25,6 +25,7 @@ type registers struct {
 	list    []register
 	slot    map[register]int
 	written map[register]bool
+	initial map[register]*ir.Value // what some are known to hold on entry
 }
 
 func eachWritten(b *ir.Block, visit func(r register, v *ir.Value)) {
@@ -61,6 +62,8 @@ func (s *stitcher) get(st state, r register) *ir.Value {
 	switch i, known := s.slot[r]; {
 	case known && st[i] != nil:
 		return st[i]
+	case s.initial[r] != nil:
+		return s.initial[r]
 	case r.vector:
 		return s.GetVector(r.index)
 	}

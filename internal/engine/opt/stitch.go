@@ -58,7 +58,9 @@ func (g *Graph) stitchOnce(o *Options, narrowed map[loopMask]bool) *ir.Region {
 	s.findRegisters()
 	s.Entry = &ir.Node{PC: root.PC}
 	entry := &edge{node: s.Entry, state: make(state, len(s.list)), changed: true}
-	s.Node = s.Entry
+	if s.Node = s.Entry; o.Start != nil {
+		s.assumeStart(o.Start)
+	}
 	s.mark(entry, root.PC)
 	s.requireFull(root, entry)
 	s.arrived[root] = []*edge{entry}
@@ -366,7 +368,9 @@ func (s *stitcher) inline(v *vertex, e *edge) ir.Exit {
 	for i, old := range v.Values {
 		switch old.Op {
 		case ir.GetScalar, ir.GetVector:
-			mapped[i] = s.read(e.state, register{old.Op == ir.GetVector, uint32(old.Imm)}, old.Type)
+			r := register{old.Op == ir.GetVector, uint32(old.Imm)}
+			mapped[i] = s.read(e.state, r, old.Type)
+			s.sampleStart(r, mapped[i], old.Seen)
 			noteSample(mapped[i], old.Seen)
 		case ir.Result:
 			mapped[i] = mapped[old.Args[0].ID].Results[old.Imm]
