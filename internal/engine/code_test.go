@@ -37,7 +37,8 @@ type launch struct {
 	patience        time.Duration
 }
 
-func (l launch) run(t testing.TB, e *Engine, code, data []byte) error {
+// run gives the functions, if any, the dispatch and its descriptor to change.
+func (l launch) run(t testing.TB, e *Engine, code, data []byte, changes ...func(*Dispatch, []byte)) error {
 	t.Helper()
 	const wantsScratch, wantsGroupX, wantsKernarg, wave32 = 1 << 0, 1 << 7, 1 << 3, 1 << 10
 	image := make([]byte, 256, 256+len(code))
@@ -48,6 +49,13 @@ func (l launch) run(t testing.TB, e *Engine, code, data []byte) error {
 	binary.LittleEndian.PutUint16(image[56:], wantsKernarg|wave32*uint16(64/l.Lanes-1))
 	space := new(vm.Space)
 	defer e.Forget(space)
+	d := &Dispatch{
+		Device: &Device{Arch: l.Arch, LDSSize: l.shared}, Space: space, Descriptor: codeAt, Kernarg: l.address,
+		Grid: [3]uint32{uint32(l.threads * l.groups), 1, 1}, Block: [3]uint16{uint16(l.threads), 1, 1}, GroupSize: l.shared, PrivateSize: privateBytes,
+	}
+	for _, change := range changes {
+		change(d, image)
+	}
 	for base, host := range map[uint64][]byte{codeAt: append(image, code...), l.address: data} {
 		if err := space.Map(&vm.Region{Base: base, Size: uint64(len(host)), Host: host}); err != nil {
 			t.Fatal(err)
@@ -55,10 +63,7 @@ func (l launch) run(t testing.TB, e *Engine, code, data []byte) error {
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), l.patience)
 	defer cancel()
-	return e.Run(ctx, &Dispatch{
-		Device: &Device{Arch: l.Arch, LDSSize: l.shared}, Space: space, Descriptor: codeAt, Kernarg: l.address,
-		Grid: [3]uint32{uint32(l.threads * l.groups), 1, 1}, Block: [3]uint16{uint16(l.threads), 1, 1}, GroupSize: l.shared, PrivateSize: privateBytes,
-	})
+	return e.Run(ctx, d)
 }
 
 // runCode launches groups of one wave.
