@@ -72,10 +72,13 @@ func (l *lowering) sweep(s *stage) {
 	w.finish()
 }
 
+// skippedTogether is how many lanes a node that is not sparse skips at once.
+const skippedTogether = 16
+
 // granule is how many slices the stages of a node that skips some take or leave together.
 func (l *lowering) granule() int {
 	if l.region.Hot && !l.node.Sparse {
-		return 2
+		return max(skippedTogether/l.width, 1)
 	}
 	return 1
 }
