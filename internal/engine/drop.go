@@ -9,7 +9,7 @@ import (
 // This file drops a region whose checks often fail, so that it is made anew.
 
 // A check that fails costs so many runs of its node. A node in debt by more than maxDebt has its region dropped.
-const missCost, maxDebt, maxCredit = 8, 256, 2048
+const missCost, maxDebt, maxCredit = 24, 32 * missCost, 256 * missCost
 
 // missed notes that a check has failed, and drops its region if that has happened too often.
 func (w *worker) missed(number uint32) {

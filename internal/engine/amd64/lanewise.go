@@ -32,9 +32,10 @@ var selectors = [...]selector{
 	ir.MinU: integer((*code).commuting, x86.Vpminud), ir.MaxU: integer((*code).commuting, x86.Vpmaxud),
 	ir.MinS: integer((*code).commuting, x86.Vpminsd), ir.MaxS: integer((*code).commuting, x86.Vpmaxsd),
 	ir.Eq: (*code).relation, ir.LtS: (*code).relation, ir.LeU: (*code).relation, ir.FCmp: (*code).relation,
-	ir.Select: (*code).selection, ir.Merge: (*code).selection,
+	ir.OnesCount: (*code).onesCount, ir.Select: (*code).selection, ir.Merge: (*code).selection,
 
 	ir.FAdd: float(x86.Vaddps), ir.FSub: float(x86.Vsubps), ir.FMul: float(x86.Vmulps), ir.FDiv: float(x86.Vdivps),
+	ir.FMin: float(x86.Vminps), ir.FMax: float(x86.Vmaxps),
 	ir.FSqrt: float(x86.Vsqrtps), ir.FRound: float(x86.Vroundps), ir.FMA: (*code).multiplyAdd,
 	ir.IntToFloat: conversion(x86.Vcvtdq2ps, x86.Vcvtdq2pd), ir.FloatToInt: conversion(x86.Vcvttps2dq, x86.Vcvttpd2dq),
 	ir.Widen: conversion(x86.Vex{}, x86.Vcvtps2pd), ir.Narrow: conversion(x86.Vex{}, x86.Vcvtpd2ps),
@@ -206,4 +207,17 @@ func (c *code) pickBytes(o operation) target.Slice {
 		indices = c.bitwise(ir.Or, c.bitwise(ir.And, o.y[0], c.words(used)), indices)
 	}
 	return target.Slice{c.binary(x86.Vpshufb, o.x[0], indices)}
+}
+
+// onesCount looks up the count of each four bits with `vpshufb`, and adds those of a dword with a multiplication.
+func (c *code) onesCount(o operation) target.Slice {
+	counts, low := c.Constant([]uint32{0x02010100, 0x03020201, 0x03020201, 0x04030302}), c.words(0x0f0f0f0f)
+	sums := each(o.x, o.x, func(x, _ reg) reg {
+		lookUp := func(x reg) reg { return c.binary(x86.Vpshufb, counts, c.bitwise(ir.And, x, low)) }
+		return c.commuting(x86.Vpaddd, lookUp(x), lookUp(c.shiftBy(x86.Vpsrld, x, 4)))
+	})
+	if o.from == ir.I64 {
+		sums[0] = c.commuting(x86.Vpaddd, c.evens(sums[0], sums[1]), c.odds(sums[0], sums[1]))
+	}
+	return target.Slice{c.shiftBy(x86.Vpsrld, c.commuting(x86.Vpmulld, sums[0], c.words(0x01010101)), 24)}
 }

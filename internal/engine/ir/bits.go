@@ -33,6 +33,8 @@ func (v *Value) findBits() uint32 {
 		if from := v.Args[0]; from.Op == Load {
 			return uint32(uint64(1)<<(8*from.Aux.(*Access).Size) - 1)
 		}
+	case OnesCount:
+		return upTo(v.Args[0].Type.Bits())
 	case ToHalf:
 		return math.MaxUint16
 	case Splat, AndNot:

@@ -103,6 +103,10 @@ func floatMeaning(v *Value) LaneFunc {
 		return arithmetic(from, func(x, y, _ float64) float64 { return x / y })
 	case FSqrt:
 		return arithmetic(from, func(x, _, _ float64) float64 { return math.Sqrt(x) })
+	case FMin:
+		return func(a, b, _ uint64) uint64 { return choose(maskOf(from.Value(a) < from.Value(b)), a, b) }
+	case FMax:
+		return func(a, b, _ uint64) uint64 { return choose(maskOf(from.Value(a) > from.Value(b)), a, b) }
 	case FRound:
 		return arithmetic(from, func(x, _, _ float64) float64 { return toInteger[imm](x) })
 	case FMA:

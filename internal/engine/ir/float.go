@@ -10,7 +10,7 @@ func (b *Builder) Float(t Type, c float64) *Value {
 	return b.Int(math.Float32bits(float32(c)))
 }
 
-// Arithmetic is FAdd, FSub, FMul, FDiv, FMA or FSqrt.
+// Arithmetic is FAdd, FSub, FMul, FDiv, FMA, FSqrt, FMin or FMax.
 func (b *Builder) Arithmetic(op Op, args ...*Value) *Value {
 	return b.pure(op, args[0].Type, 0, args...)
 }
@@ -38,6 +38,20 @@ func (b *Builder) FRound(x *Value, r Rounding) *Value { return b.pure(FRound, x.
 
 // FCmp says whether x stands to y in one of the relations r.
 func (b *Builder) FCmp(r Relation, x, y *Value) *Value { return b.pure(FCmp, I32, uint64(r), x, y) }
+
+// extreme gives the FMin or FMax that a selection in a region amounts to, or nil.
+func (b *Builder) extreme(c, x, y *Value) *Value {
+	if b.Node == nil || c.Op != FCmp || c.Uniform || Relation(c.Imm) != Less && Relation(c.Imm) != Greater {
+		return nil
+	}
+	switch less := Relation(c.Imm) == Less; {
+	case c.Args[0] == x && c.Args[1] == y && less, c.Args[0] == y && c.Args[1] == x && !less:
+		return b.Arithmetic(FMin, x, y)
+	case c.Args[0] == x && c.Args[1] == y, c.Args[0] == y && c.Args[1] == x:
+		return b.Arithmetic(FMax, x, y)
+	}
+	return nil
+}
 
 // IsNaN says whether x is not a number.
 func (b *Builder) IsNaN(x *Value) *Value { return b.FCmp(Unordered, x, x) }

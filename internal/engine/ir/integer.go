@@ -252,7 +252,9 @@ func (b *Builder) LtU(x, y *Value) *Value { return b.Not(b.LeU(y, x)) }
 
 // Select is x where c is true, else y.
 func (b *Builder) Select(c, x, y *Value) *Value {
-	switch {
+	switch extreme := b.extreme(c, x, y); {
+	case extreme != nil:
+		return extreme
 	case c.IsConst(0), x == y:
 		return y
 	case c.Op == Const:
@@ -300,8 +302,5 @@ func (b *Builder) Count(op Op, x *Value) *Value {
 		exponent := b.Shr(b.IntToFloat(I32, b.AndNot(x, b.Shr(x, b.Int(1)))), b.Int(23))
 		return b.MinS(b.MaxS(b.Sub(b.Int(158), exponent), b.Int(0)), b.Int(32))
 	}
-	pairs := b.Sub(x, b.And(b.Shr(x, b.Int(1)), b.Int(0x55555555)))
-	fours := b.Add(b.And(pairs, b.Int(0x33333333)), b.And(b.Shr(pairs, b.Int(2)), b.Int(0x33333333)))
-	bytes := b.And(b.Add(fours, b.Shr(fours, b.Int(4))), b.Int(0x0f0f0f0f))
-	return b.Shr(b.Mul(bytes, b.Int(0x01010101)), b.Int(24))
+	return b.pure(op, I32, 0, x)
 }

@@ -47,6 +47,8 @@ const (
 	FDiv
 	FMA
 	FSqrt
+	FMin       // a < b ? a : b, with no NaN made quiet
+	FMax       // a > b ? a : b, likewise
 	FRound     // to an integer; Imm is a Rounding
 	FCmp       // Imm is a set of Relations
 	IntToFloat // from a signed I32
@@ -168,6 +170,8 @@ var table = [opCount]row{
 	FDiv:       {"fdiv", same, of(same, same), laneLocal | float | quiets, floatMeaning},
 	FMA:        {"fma", same, of(same, same, same), laneLocal | float | quiets, floatMeaning},
 	FSqrt:      {"fsqrt", same, of(same), laneLocal | float | quiets, floatMeaning},
+	FMin:       {"fmin", same, of(same, same), laneLocal | float, floatMeaning},
+	FMax:       {"fmax", same, of(same, same), laneLocal | float, floatMeaning},
 	FRound:     {"fround", same, of(same), laneLocal | float | quiets, floatMeaning},
 	FCmp:       {"fcmp", i32, of(same, same), laneLocal | float | quiets, floatMeaning},
 	IntToFloat: {"itof", either, of(i32), laneLocal | float | quiets, floatMeaning},

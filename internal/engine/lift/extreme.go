@@ -31,11 +31,18 @@ func (l *lifter) firstBy(r ir.Relation, a, b value) value {
 		}
 		return l.Select(l.FCmp(r, a, b), a, b)
 	}
-	zeros := l.Or(a, b)
-	if r == ir.Greater {
-		zeros = l.And(a, b)
+	first := l.Select(l.FCmp(r, a, b), a, b)
+	switch equal := l.FCmp(ir.Equal, a, b); { // two that are equal differ at most in the signs of zeros
+	case a.Type == ir.I64 && r == ir.Less:
+		first = l.Select(equal, l.Or(a, b), first)
+	case a.Type == ir.I64:
+		first = l.Select(equal, l.And(a, b), first)
+	case r == ir.Less:
+		first = l.Or(first, l.And(a, equal))
+	default:
+		first = l.AndNot(first, l.AndNot(equal, a))
 	}
-	return l.Select(l.IsNaN(b), a, l.Select(l.FCmp(ir.Equal, a, b), zeros, l.Select(l.FCmp(r, a, b), a, b)))
+	return l.Select(l.IsNaN(b), a, first)
 }
 
 // extremum is min (for Less) or max.

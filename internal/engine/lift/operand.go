@@ -157,6 +157,9 @@ func (l *lifter) constant(o *isa.Operand, k kind) value {
 	return l.Const(k.irType(), c)
 }
 
+// scalesIndex holds the instructions with which compilers turn an index into an address.
+var scalesIndex = map[string]bool{"v_lshl_add_u64": true, "v_lshlrev_b64": true}
+
 // bitsOf is the 32 or 64 bits of an operand, with no modifier applied.
 func (l *lifter) bitsOf(o *isa.Operand, s slot, k kind) value {
 	switch {
@@ -164,7 +167,7 @@ func (l *lifter) bitsOf(o *isa.Operand, s slot, k kind) value {
 		return l.constant(o, k)
 	case k.bits == 64:
 		low, high := l.dword(o, s, 0), l.dword(o, s, 1)
-		if k.format == nil && l.in.DPP.Kind == isa.NoDPP { // an index often keeps its zero half from long before
+		if scalesIndex[l.in.Single] && l.in.DPP.Kind == isa.NoDPP { // an index often keeps its zero half from long before
 			high = l.speculatedRegister(high, 0)
 		}
 		return l.Pack(low, high)

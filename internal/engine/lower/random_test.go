@@ -92,7 +92,7 @@ func (g *generator) arithmetic() {
 	case 4:
 		g.keep(g.Select(g.FCmp(ir.Relation(r.IntN(16)), x, y), arg(), arg()))
 	case 5:
-		g.keep(pick(r, g.FAdd, g.FSub, g.FMul, g.FDiv)(x, y))
+		g.keep(g.Arithmetic(pick(r, ir.FAdd, ir.FSub, ir.FMul, ir.FDiv, ir.FMin, ir.FMax), x, y))
 	case 6:
 		g.keep(g.FMA(x, pick(r, x, y), pick(r, x, y, arg(), arg())))
 	case 7:

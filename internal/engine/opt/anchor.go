@@ -23,6 +23,9 @@ type shaper struct {
 	late     []bool
 	anchors  map[*ir.Value]*ir.Value
 	patterns map[*ir.Value]*pattern
+	// subtracting holds the nodes whose negations go, and outcomes the values in them that must be no NaN.
+	subtracting map[*ir.Node]bool
+	outcomes    map[*ir.Value]bool
 }
 
 func findPatterns(r *ir.Region, o *Options) { newShaper(r, o, false).run() }
@@ -67,6 +70,7 @@ func (s *shaper) run() {
 			}
 		}
 	}
+	s.findSubtractions()
 	s.replace = s.replacement
 	s.rebuilder.run()
 }
@@ -112,7 +116,10 @@ func (s *shaper) replacement(v *ir.Value) (*ir.Value, bool) {
 	case s.checkable(v) && s.indexes(v):
 		return s.indexed(v), true
 	case s.findsTiny(v):
-		return s.requireOrdinary(v), true
+		s.requireNever(s.remake(v))
+		return s.Bool(false), true
+	case s.subtracting[v.Node] && (subtracts(v) || s.outcomes[v]):
+		return s.subtracted(v), true
 	case v.Op == ir.Ballot:
 		mask := s.runOfLanes(v)
 		return mask, mask != nil

@@ -3,6 +3,7 @@ package opt
 import (
 	"math"
 	"math/bits"
+	"slices"
 
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
 )
@@ -17,11 +18,17 @@ const maxScale = 3
 func (s *shaper) indexes(v *ir.Value) bool {
 	a, base, low := v.Aux.(*ir.Access), v.Args[ir.ArgBase], v.Args[ir.ArgLow]
 	switch {
-	case s.forTools, low.Uniform, a.Limited, !v.Args[ir.ArgHigh].IsConst(0), s.lateFor(v.Args[ir.ArgMask], v), v.Node.Deopt == nil:
+	case s.forTools, low.Uniform, a.Limited, s.lateFor(v.Args[ir.ArgMask], v), v.Node.Deopt == nil:
 		return false
 	case s.Doubted(a.PC, ir.Indexed), s.Doubted(a.PC, ir.InRange) && a.Space == ir.Global, s.Doubted(a.PC, ir.Unnamed):
 		return false
-	case a.Space == ir.Global && highOnly(base), a.Space == ir.Private && !aligned(a), v.Op == ir.Atomic && (a.Space == ir.Private || !a.Update.Compiles()):
+	case a.Space == ir.Private && !aligned(a), v.Op == ir.Atomic && (a.Space == ir.Private || !a.Update.Compiles()):
+		return false
+	case !v.Args[ir.ArgHigh].IsConst(0):
+		if s.pointerIn(v) == nil {
+			return false
+		}
+	case a.Space == ir.Global && highOnly(base):
 		return false
 	}
 	seen, active := s.sample(low), s.sample(v.Args[ir.ArgMask])
@@ -30,9 +37,12 @@ func (s *shaper) indexes(v *ir.Value) bool {
 	}
 	from, to := a.Span()
 	limit, first, inARow := uint32(math.MaxInt32), bits.TrailingZeros64(active[0])%64, a.Space != ir.Private && bits.OnesCount64(active[0]) > 2
-	if a.Space == ir.Shared {
+	switch {
+	case a.Space == ir.Shared:
 		limit = uint32(max(s.SharedSize-int(to-from), 0))
-	} else if a.Space == ir.Global {
+	case !v.Args[ir.ArgHigh].IsConst(0):
+		limit = math.MaxUint32
+	case a.Space == ir.Global:
 		from, to = 0, to-from
 	}
 	for lane := range s.Lanes {
@@ -44,6 +54,31 @@ func (s *shaper) indexes(v *ir.Value) bool {
 		inARow = inARow && int32(seen[lane]-seen[first])<<a.Shift == int32(lane-first)*(to-from)
 	}
 	return !inARow // the routine for any access looks for that
+}
+
+// pointerIn finds a uniform pointer that an access's 64-bit addresses seem to have been made from, as when a loop advances one for each lane.
+func (s *shaper) pointerIn(v *ir.Value) *ir.Value {
+	const least, most, steps = 1 << 32, 1 << 47, 8
+	low, high := v.Args[ir.ArgLow], v.Args[ir.ArgHigh]
+	if low.Op != ir.Lo || high.Op != ir.Hi || low.Args[0] != high.Args[0] || v.Args[ir.ArgBase].Op != ir.Const {
+		return nil
+	}
+	for x, i := low.Args[0], 0; i < steps && !x.Uniform; i++ {
+		switch x.Op {
+		case ir.Add:
+			if y := x.Args[1]; y.Uniform && y.Node.Dominates(v.Node) && !s.lateFor(y, v) && s.sample(y) != nil && s.sample(y)[0]-least < most {
+				return y
+			}
+			x = x.Args[0]
+		case ir.Phi:
+			x = x.Args[0]
+		case ir.Merge:
+			x = x.Args[1]
+		default:
+			return nil
+		}
+	}
+	return nil
 }
 
 // highOnly says that the base of an access is only the high half of its addresses.
@@ -68,6 +103,12 @@ func (s *shaper) indexed(v *ir.Value) *ir.Value {
 	s.PC, s.Guess = a.PC, ir.Indexed
 	start, index, most := s.Long(0), args[ir.ArgLow], uint32(math.MaxInt32)
 	r := ir.Range{Space: a.Space, High: to - from, Write: v.Op != ir.Load}
+	if !v.Args[ir.ArgHigh].IsConst(0) {
+		pointer := s.of(s.pointerIn(v))
+		distance := s.Add(s.Pack(index, args[ir.ArgHigh]), s.Sub(args[ir.ArgBase], pointer))
+		index, args[ir.ArgBase], args[ir.ArgHigh] = s.Lo(distance), pointer, s.Int(0)
+		s.Require(s.Eq(s.And(s.Hi(distance), s.Unballot(args[ir.ArgMask])), s.Int(0)))
+	}
 	if a.Space == ir.Global {
 		var offset int32
 		start, offset = s.split(args[ir.ArgBase], s.Long(0), a.Space)
@@ -99,7 +140,8 @@ func (s *shaper) indexed(v *ir.Value) *ir.Value {
 		a.Offsets = append(a.Offsets, offset-from+r.Low)
 	}
 	next := *v
-	next.Aux, args[ir.ArgBase], args[ir.ArgLow] = &a, base, index
+	next.Aux, next.Args, args[ir.ArgBase], args[ir.ArgLow] = &a, slices.Clone(v.Args), base, index
+	next.Args[ir.ArgHigh] = args[ir.ArgHigh]
 	return s.Remake(&next, args)
 }
 

@@ -27,12 +27,10 @@ func (s *shaper) findsTiny(v *ir.Value) bool {
 	return seen != nil && s.seenAlike(bound) && format.Value(seen[0]) > 0 && format.Value(seen[0]) <= math.Ldexp(1, -int(format.Bias)*3/4)
 }
 
-// requireOrdinary checks that it is false in the lanes that matter.
-func (s *shaper) requireOrdinary(v *ir.Value) *ir.Value {
-	tiny := s.remake(v)
+// requireNever checks that a condition is false in the lanes that matter.
+func (s *shaper) requireNever(c *ir.Value) {
 	if s.Node.Active != nil {
-		tiny = s.And(tiny, s.Unballot(s.of(s.Node.Active)))
+		c = s.And(c, s.Unballot(s.of(s.Node.Active)))
 	}
-	s.require(&ir.Value{PC: wholeKernel}, ir.Ordinary, s.Not(tiny))
-	return s.Bool(false)
+	s.require(&ir.Value{PC: wholeKernel}, ir.Ordinary, s.Not(c))
 }

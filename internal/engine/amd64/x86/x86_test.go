@@ -134,7 +134,7 @@ func wideCases() map[string]func(*Asm) {
 		"vunpcklps z, z, %z": Vunpcklps, "vunpckhps z, z, %z": Vunpckhps, "vshufps z, z, %z, 9": Vshufps,
 		"vaddps z, z, %z": Vaddps, "vsubps z, z, %z": Vsubps, "vmulps z, z, %z": Vmulps, "vdivps z, z, %z": Vdivps, "vsqrtps z, %z": Vsqrtps,
 		"vaddpd z, z, %z": Vaddps.Double(), "vsubpd z, z, %z": Vsubps.Double(), "vmulpd z, z, %z": Vmulps.Double(),
-		"vdivpd z, z, %z": Vdivps.Double(), "vsqrtpd z, %z": Vsqrtps.Double(),
+		"vminps z, z, %z": Vminps, "vmaxps z, z, %z": Vmaxps, "vminpd z, z, %z": Vminps.Double(), "vdivpd z, z, %z": Vdivps.Double(), "vsqrtpd z, %z": Vsqrtps.Double(),
 		"vfmadd132ps z, z, %z": Vfmadd132ps, "vfmadd213ps z, z, %z": Vfmadd213ps, "vfmadd231pd z, z, %z": Vfmadd231ps.Double(),
 		"vrndscaleps z, %z, 9": Vroundps, "vrndscalepd z, %z, 9": Vroundps.Double(), "vmovups z, %z": Vmovups,
 		"vpcmpeqd k, z, %z": Vpcmpeqd, "vpcmpgtd k, z, %z": Vpcmpgtd, "vcmpngeps k, z, %z": Vcmpps, "vcmpngepd k, z, %z": Vcmpps.Double(),
