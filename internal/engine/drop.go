@@ -4,22 +4,17 @@ import (
 	"slices"
 
 	"github.com/softwave-gpu/softwave/internal/engine/guess"
+	"github.com/softwave-gpu/softwave/internal/engine/jit"
 )
 
 // This file drops a region whose checks often fail, so that it is made anew.
 
-// A check that fails costs so many runs of its node. A node in debt by more than maxDebt has its region dropped.
-const missCost, maxDebt, maxCredit = 24, 32 * missCost, 256 * missCost
-
-// missed notes that a check has failed, and drops its region if that has happened too often.
-func (w *worker) missed(number uint32) {
+// missed drops the region of a check whose node has run out of credit.
+func (w *worker) missed(m jit.Miss) {
 	p := w.job.program
-	check := p.unit.Check(number)
-	credit := &w.context.Credits[check.Credit]
-	if *credit = min(*credit, maxCredit) - missCost; *credit < -maxDebt {
-		*credit = 0
-		p.drop(check.Owner.(*region), check.PC, check.Guess)
-	}
+	check := p.unit.Check(m)
+	w.context.Credits[m%jit.CreditCount] = 0
+	p.drop(check.Owner.(*region), check.PC, check.Guess)
 }
 
 // drop goes back to plain code, in which a region's blocks are observed again.

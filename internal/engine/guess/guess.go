@@ -40,6 +40,8 @@ func (d Doubts) Doubted(pc uint64, kind Kind) bool {
 	switch kind {
 	case ir.Unnamed: // a tool guesses many things at once, and anew each time
 		return n > 2
+	case ir.Recurring: // what is wrong with one, such as a clamp at an image's edge, is as a rule wrong with its neighbours
+		return n > 0 || d[subject{kind: kind}] > 1
 	case ir.Operand, ir.Shape, ir.Version:
 		return n > 1
 	default:
@@ -54,7 +56,9 @@ func (r *Record) Doubts() Doubts { return r.strikes }
 func (r *Record) Strike(pc uint64, kind Kind) {
 	strikes := make(Doubts, len(r.strikes)+1)
 	maps.Copy(strikes, r.strikes)
-	strikes[subject{pc: pc, kind: kind}]++
+	if strikes[subject{pc: pc, kind: kind}]++; kind == ir.Recurring {
+		strikes[subject{kind: kind}]++
+	}
 	r.strikes = strikes
 	maps.DeleteFunc(r.last, func(s subject, _ uint64) bool { return s.pc == pc }) // so that the change does not count twice
 }

@@ -56,6 +56,8 @@ type Access struct {
 	// Indexed says that Base is a RangeCheck, and that other checks have shown Low to be within its Room in all lanes.
 	// In private memory, Low counts the bytes of the whole wave's, in which the lanes' dwords are interleaved.
 	Indexed bool
+	// InARow is a hint that most slices of an Indexed load lie end to end.
+	InARow bool
 }
 
 // Range is the bytes around the address of a RangeCheck. The block deoptimises

@@ -17,6 +17,7 @@ const (
 	Ordinary        // that no float is so small that it needs scaling
 	Unpatched       // that no lane needs a Patch
 	Shape           // that a value's lanes are at fixed distances from each other
+	Recurring       // the same, of a value that the region computes in some way which no rule covers
 	Unwrapped       // that those lanes neither wrap around nor carry into other bits
 	InRange         // that all of an access's pattern lies in one allocation
 	Overhang        // that the lanes which take part do
@@ -25,7 +26,7 @@ const (
 )
 
 func (g Guess) String() string {
-	return [...]string{"unnamed", "version", "direction", "operand", "ordinary", "unpatched", "shape", "unwrapped", "inrange", "overhang", "indexed", "converted"}[g]
+	return [...]string{"unnamed", "version", "direction", "operand", "ordinary", "unpatched", "shape", "recurring", "unwrapped", "inrange", "overhang", "indexed", "converted"}[g]
 }
 
 // Require deoptimises unless c is true in every lane. It gives nil if that is certain.

@@ -154,7 +154,7 @@ func (v *Value) line(lanes int) string {
 func (a *Access) String() string {
 	return fmt.Sprintf("%v, %d bytes at %v", a.Space, a.Size, a.Offsets) +
 		mention(a.Signed, ", signed") + mention(a.Shift != 0, fmt.Sprint(", shift ", a.Shift)) + mention(a.Limited, ", limited") +
-		mention(a.Indexed, ", indexed") + mention(a.Indivisible, ", indivisible") + mention(a.Like != Const, ", like "+a.Like.String()) +
+		mention(a.Indexed, ", indexed") + mention(a.InARow, ", in a row") + mention(a.Indivisible, ", indivisible") + mention(a.Like != Const, ", like "+a.Like.String()) +
 		mention(a.Pattern != nil, ", pattern "+list(a.Pattern)) + fmt.Sprintf(", pc %#x", a.PC)
 }
 

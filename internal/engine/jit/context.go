@@ -25,6 +25,13 @@ const (
 	SpillBytes, RoutineSpillBytes = 1 << 19, 1 << 14
 )
 
+// A node gains a credit each time that it runs, up to MaxCredit, and a check that fails costs it MissCost.
+// The wave then goes on in plain code, and pauses as wave.Deoptimised only if the node owes more than MaxDebt.
+const MissCost, MaxDebt, MaxCredit = 8, 256, 2048
+
+// Miss names a check. Its remainder by CreditCount is the index of its node's credit.
+type Miss uint32
+
 // Jump is an indirect jump whose target is known.
 type Jump struct {
 	PC   uint64
@@ -46,8 +53,8 @@ type Context struct {
 
 	Next  uintptr // where to enter
 	Pause wave.Pause
-	// Missed is the check that has paused as wave.Deoptimised: the number that Unit.NewCheck gave. It is 0 if fuel has run out instead.
-	Missed uint32
+	// Missed is the check that has paused as wave.Deoptimised. It is 0 if fuel has run out instead.
+	Missed Miss
 	// Target is the address of the jump that has paused as wave.UnknownTarget.
 	Target uint64
 

@@ -55,8 +55,6 @@ const Uncounted = math.MaxInt32
 type Check struct {
 	PC    uint64
 	Guess ir.Guess
-	// Credit is the index of the Context's counter for the runs of its node.
-	Credit int
 	// Owner is for the caller.
 	Owner any
 }
@@ -97,15 +95,15 @@ func (u *Unit) Interpreted(pc uint64) bool {
 }
 
 // NewCheck gives the number with which code says that a check has failed.
-func (u *Unit) NewCheck(c Check) uint32 {
+func (u *Unit) NewCheck(c Check, credit int) Miss {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	u.checks = append(u.checks, c)
-	return uint32(len(u.checks))
+	return Miss(len(u.checks)*CreditCount + credit)
 }
 
 // Check is the reverse, once the code has been installed.
-func (u *Unit) Check(number uint32) *Check { return &(*u.published.Load())[number-1] }
+func (u *Unit) Check(m Miss) *Check { return &(*u.published.Load())[m/CreditCount-1] }
 
 // Install puts code in the arena, and gives its address. The unit keeps alive what the code points to.
 func (u *Unit) Install(size int, encode func(address uintptr) []byte, name string, pointsTo any) (address uintptr, code []byte, err error) {

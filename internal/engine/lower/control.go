@@ -94,9 +94,9 @@ func (w *writer) burn(spent target.Label) {
 //
 //	context.Missed = the check's number;  goto Deopt
 func (l *lowering) deoptimise(check *ir.Value) target.Label {
-	var number uint32
+	var number jit.Miss
 	if check != nil {
-		number = l.linker.Unit.NewCheck(jit.Check{PC: check.PC, Guess: check.Guess, Credit: l.node.credit, Owner: l.linker.Owner})
+		number = l.linker.Unit.NewCheck(jit.Check{PC: check.PC, Guess: check.Guess, Owner: l.linker.Owner}, l.node.credit)
 	}
 	deopt := l.nodeOf(l.node.Deopt)
 	return l.rarely(func() {

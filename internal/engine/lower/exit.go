@@ -174,7 +174,8 @@ func (l *lowering) goTo(n *node, h wave.Handover, pc uint64) {
 		}
 		l.switchWaves(h)
 	case n.Deoptimises:
-		l.pause(l.linker.Plain(pc), wave.Deoptimised)
+		l.resumeAt(l.linker.Plain(pc))
+		l.Leave(l.compiler.runtime.miss)
 	case n.Unguessed:
 		l.through(l.linker.Plain(pc))
 	case h.Switches():

@@ -27,6 +27,34 @@ func (w *sweep) indexedPlaces(v *ir.Value, way int) target.Places {
 	return target.Places{Mem: w.arrayOf(v), Indices: w.within(w.of(v.Args[ir.ArgLow]).cells[0].mem, way)}
 }
 
+// loadRow loads a way's slice of a load whose lanes most often lie end to end. Only if they do not is each loaded from its own place.
+func (w *sweep) loadRow(v *ir.Value, way int, load func(at target.Places) []reg) []reg {
+	a, apart := v.Aux.(*ir.Access), w.indexedPlaces(v, way)
+	span, results, done := a.Size*len(a.Offsets), make([]reg, len(v.Results)), w.NewLabel()
+	if span%int(apart.Scale) != 0 {
+		return load(apart)
+	}
+	for i := range results {
+		results[i] = w.VectorVariable(mem{})
+	}
+	from := func(at target.Places) {
+		for i, x := range load(at) {
+			w.Assign(results[i], x)
+		}
+	}
+	var first [1]reg
+	w.Load(target.Places{Mem: apart.Indices, Offsets: w.evenly(0)}, 4, first[:])
+	inPlace := w.words(ir.Eq, w.words(ir.Add, first[0], w.ramp(span/int(apart.Scale))), w.vectorAt(apart.Indices))
+	w.JumpIf(fails(ir.Eq, w.Bits(inPlace), w.everyLaneOfSlice()), w.rarely(func() {
+		from(apart)
+		w.Jump(done)
+	}))
+	low, _ := a.Span()
+	from(target.Places{Mem: apart.Indexed(w.Read(apart.Indices, 4), apart.Scale), Offsets: w.evenly(span), Low: low, High: low + int32(w.width*span)})
+	w.Bind(done)
+	return results
+}
+
 // scatter makes a store or an atomic, a lane at a time.
 func (l *lowering) scatter(s *stage) {
 	v := s.single

@@ -167,17 +167,26 @@ func (w *writer) element(at target.Places, a *ir.Access, i int) target.Places {
 
 // load makes every lane of a way's slice, whether it takes part or not.
 func (w *sweep) load(v *ir.Value, way int) {
-	a, at := v.Aux.(*ir.Access), w.places(v, way)
-	loaded := make([]reg, len(v.Results))
-	w.runs(a, func(first, count int) {
-		together := count
-		if at.Offsets != nil && inARow(at.Offsets, 4) && !a.Indivisible { // the lanes overlap, as a stencil's do
-			together = 1
-		}
-		for i := first; i < first+count; i += together {
-			w.Load(w.element(at, a, i), a.Size, loaded[i:][:together])
-		}
-	})
+	a := v.Aux.(*ir.Access)
+	from := func(at target.Places) []reg {
+		loaded := make([]reg, len(v.Results))
+		w.runs(a, func(first, count int) {
+			together := count
+			if at.Offsets != nil && inARow(at.Offsets, 4) && !a.Indivisible { // the lanes overlap, as a stencil's do
+				together = 1
+			}
+			for i := first; i < first+count; i += together {
+				w.Load(w.element(at, a, i), a.Size, loaded[i:][:together])
+			}
+		})
+		return loaded
+	}
+	var loaded []reg
+	if a.InARow {
+		loaded = w.loadRow(v, way, from)
+	} else {
+		loaded = from(w.places(v, way))
+	}
 	for i, r := range v.Results { // which may take the cell of the indices
 		if r != nil {
 			w.set(r, way, target.Slice{loaded[i]})

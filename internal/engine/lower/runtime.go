@@ -17,6 +17,8 @@ type runtime struct {
 	pause [wave.Pauses]uintptr
 	// burn burns fuel, and goes on at Resume.
 	burn uintptr
+	// miss charges for a check that has failed, and then does that.
+	miss uintptr
 	// indirect does that for the address in the context's Target.
 	indirect uintptr
 	// nextWave runs the next wave of the queue, and rejoin puts this one at its end first.
@@ -63,6 +65,7 @@ func (c *Compiler) makeRuntime() (err error) {
 		w.burn(w.rarely(func() { w.Leave(r.pause[wave.OutOfFuel]) }))
 		w.resume()
 	})
+	install(&r.miss, "miss", r.writeMiss)
 	install(&r.indirect, "indirect", r.writeIndirect)
 	install(&r.nextWave, "next_wave", (*writer).nextWave)
 	install(&r.rejoin, "rejoin", func(w *writer) {
@@ -80,6 +83,17 @@ func (w *writer) toGo(why wave.Pause) {
 }
 
 func (w *writer) resume() { w.LeaveThrough(target.At(w.Read(word(wave.Resume), 8), 0)) }
+
+// writeMiss pauses as Deoptimised if the check's node is too far in debt, or if it is fuel that has run out.
+func (r *runtime) writeMiss(w *writer) {
+	pause, missed := w.rarely(func() { w.Leave(r.pause[wave.Deoptimised]) }), w.Read(field(unsafe.Offsetof(context.Missed)), 4)
+	w.JumpIf(holds(ir.Eq, missed, w.Const(0)), pause)
+	credit := field(unsafe.Offsetof(context.Credits)).Indexed(w.long(ir.And, missed, w.Const(jit.CreditCount-1)), 8)
+	left := w.long(ir.Sub, w.long(ir.MinS, w.Read(credit, 8), w.Const(jit.MaxCredit)), w.Const(jit.MissCost))
+	w.Write(credit, 8, left)
+	w.JumpIf(holds(ir.LtS, left, w.number(-jit.MaxDebt)), pause)
+	w.Leave(r.burn)
+}
 
 // writeIndirect looks the target up among the context's Jumps, and pauses as UnknownTarget if it is not there.
 func (r *runtime) writeIndirect(w *writer) {

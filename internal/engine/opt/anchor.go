@@ -57,7 +57,7 @@ func (s *shaper) run() {
 		for _, v := range s.region.Values {
 			if s.checkable(v) {
 				s.findPattern(v)
-			} else if v.Op == ir.Require && v.Guess == ir.Shape {
+			} else if v.Op == ir.Require && (v.Guess == ir.Shape || v.Guess == ir.Recurring) {
 				s.wantChecked(v.Args[0])
 			}
 		}
@@ -173,7 +173,7 @@ func (s *shaper) newAnchor(v *ir.Value, found *shape) *ir.Value {
 		raw := s.remake(v)
 		s.raw[v] = raw
 		anchor := s.laneOf(raw, s.Int(0))
-		s.require(v, ir.Shape, s.Eq(raw, s.Add(s.table(v.Type, found.offsets), anchor)))
+		s.require(v, sightOf(v), s.Eq(raw, s.Add(s.table(v.Type, found.offsets), anchor)))
 		return anchor
 	case v.Op == ir.Phi:
 		anchor := s.newPhi(v, true, s.anchor)

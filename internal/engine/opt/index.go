@@ -2,7 +2,6 @@ package opt
 
 import (
 	"math"
-	"math/bits"
 	"slices"
 
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
@@ -31,29 +30,38 @@ func (s *shaper) indexes(v *ir.Value) bool {
 	case a.Space == ir.Global && highOnly(base):
 		return false
 	}
+	if v.Op != ir.Load && s.inARow(v) { // the routine for any access looks for that
+		return false
+	}
 	seen, active := s.sample(low), s.sample(v.Args[ir.ArgMask])
-	if seen == nil || active == nil {
+	if seen == nil || active == nil || !v.Args[ir.ArgHigh].IsConst(0) {
 		return true
 	}
 	from, to := a.Span()
-	limit, first, inARow := uint32(math.MaxInt32), bits.TrailingZeros64(active[0])%64, a.Space != ir.Private && bits.OnesCount64(active[0]) > 2
-	switch {
-	case a.Space == ir.Shared:
+	limit := uint32(math.MaxInt32)
+	if a.Space == ir.Shared {
 		limit = uint32(max(s.SharedSize-int(to-from), 0))
-	case !v.Args[ir.ArgHigh].IsConst(0):
-		limit = math.MaxUint32
-	case a.Space == ir.Global:
-		from, to = 0, to-from
+	} else if a.Space == ir.Global {
+		from = 0
 	}
 	for lane := range s.Lanes {
-		if active[0]>>lane&1 == 0 {
-			continue
-		} else if uint32(seen[lane])+uint32(from) > limit {
+		if active[0]>>lane&1 != 0 && uint32(seen[lane])+uint32(from) > limit {
 			return false
 		}
-		inARow = inARow && int32(seen[lane]-seen[first])<<a.Shift == int32(lane-first)*(to-from)
 	}
-	return !inARow // the routine for any access looks for that
+	return true
+}
+
+// inARow says that most of an access's lanes were seen to lie just after their neighbours.
+func (s *shaper) inARow(v *ir.Value) bool {
+	a, seen, following := v.Aux.(*ir.Access), s.sample(v.Args[ir.ArgLow]), 0
+	from, to := a.Span()
+	for lane := 1; seen != nil && lane < s.Lanes; lane++ {
+		if int32(seen[lane]-seen[lane-1])<<a.Shift == to-from {
+			following++
+		}
+	}
+	return a.Space != ir.Private && int(to-from) == a.Size*len(a.Offsets) && 4*following >= 3*s.Lanes
 }
 
 // pointerIn finds a uniform pointer that an access's 64-bit addresses seem to have been made from, as when a loop advances one for each lane.
@@ -135,7 +143,7 @@ func (s *shaper) indexed(v *ir.Value) *ir.Value {
 	} else if a.Shift > maxScale {
 		index, a.Shift = s.Shl(index, s.Int(uint32(a.Shift-maxScale))), maxScale
 	}
-	a.Indexed, a.Signed, a.Offsets = true, false, nil
+	a.Indexed, a.InARow, a.Signed, a.Offsets = true, s.inARow(v), false, nil
 	for _, offset := range v.Aux.(*ir.Access).Offsets {
 		a.Offsets = append(a.Offsets, offset-from+r.Low)
 	}

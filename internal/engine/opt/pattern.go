@@ -42,7 +42,7 @@ func (s *shaper) findPattern(v *ir.Value) {
 	if p.of != nil {
 		p.shape = s.shapeOf(p.of)
 	}
-	if p.shape == nil && !s.lateFor(mask, v) && !s.Doubted(a.PC, ir.Shape) {
+	if p.shape == nil && !s.lateFor(mask, v) && !s.Doubted(a.PC, ir.Recurring) {
 		p.of, p.shape, p.masked = low, s.activeShape(low, mask), true
 	}
 	if p.shape == nil {
@@ -135,7 +135,7 @@ func (s *shaper) patterned(v *ir.Value, p *pattern) *ir.Value {
 			top := s.ReadLane(high, first)
 			same, base = s.And(same, s.Eq(high, top)), s.Add(base, s.Pack(s.Int(0), top))
 		}
-		s.require(at, ir.Shape, s.Or(same, s.Not(s.Unballot(mask))))
+		s.require(at, ir.Recurring, s.Or(same, s.Not(s.Unballot(mask))))
 	}
 	r := ir.Range{Space: a.Space, Write: v.Op != ir.Load, Unchecked: p.overhangs}
 	if r.Low, r.High = a.Span(); p.overhangs {

@@ -139,8 +139,16 @@ func (s *shaper) mayCheck(v *ir.Value, kind ir.Guess) bool {
 	return !s.late[v.ID] && (v.Node.Deopt != nil || s.forTools) && !s.Doubted(v.PC, kind)
 }
 
+// sightOf is the kind of guess that a value has the shape that it was seen with.
+func sightOf(v *ir.Value) ir.Guess {
+	if v.Op == ir.GetVector || v.Op == ir.Phi || v.Op == ir.Pack {
+		return ir.Shape
+	}
+	return ir.Recurring
+}
+
 func (s *shaper) bySight(v *ir.Value) *shape {
-	if v.Node.Active != nil || !s.mayCheck(v, ir.Shape) || s.sample(v) == nil {
+	if v.Node.Active != nil || !s.mayCheck(v, sightOf(v)) || s.sample(v) == nil {
 		return nil
 	}
 	found := s.newShape(v.Type, func(lane int) int64 { return int64(s.sample(v)[lane]) })
