@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/softwave-gpu/softwave/internal/engine/guess"
 	"github.com/softwave-gpu/softwave/internal/engine/interp"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
 	"github.com/softwave-gpu/softwave/internal/engine/jit"
@@ -22,6 +23,8 @@ const (
 	defaultHeat, observedHeat = 8192, 2048
 	// watchRuns is how often a root runs while the blocks after it are observed.
 	watchRuns = 48
+	// comparedRuns is how many runs of a block are compared with the one that was observed. In a tiled loop, they are those of other waves.
+	comparedRuns = 3
 	// warmShare is the part of the heat that a block needs, to be in another's region.
 	warmShare = 64
 	// coveredHeat is how many times the heat a block in one region needs, to be the root of another.
@@ -47,9 +50,11 @@ type heat struct {
 	// counted is the runs before Countdown was last set, to period.
 	counted uint32
 	period  int32
-	hot     *opt.Version // nil until it has been observed
-	region  *region      // the last that the first version at an address was the root of
-	regions int
+	// comparisons is how many pauses are yet to be made for that, before the phase's own runs.
+	comparisons, after uint32
+	hot                *opt.Version // nil until it has been observed
+	region             *region      // the last that the first version at an address was the root of
+	regions            int
 }
 
 func (h *heat) runs() uint32 {
@@ -62,7 +67,18 @@ func (h *heat) runs() uint32 {
 // enter begins a phase, which ends after so many more runs of the plain code.
 func (h *heat) enter(next phase, runs uint32) {
 	h.phase, h.counted, h.period = next, h.runs(), int32(min(runs, jit.Uncounted))
+	h.comparisons = 0
 	h.Countdown.Store(h.period)
+}
+
+// compareFirst is enter, with a pause at each of the next few runs.
+func (h *heat) compareFirst(comparisons uint32, next phase, runs uint32) {
+	if comparisons == 0 || h.hot == nil || h.hot.Mask != wave.AllLanes(h.hot.Lanes) {
+		h.enter(next, runs)
+		return
+	}
+	h.enter(next, 1) // the run that has paused is counted again
+	h.comparisons, h.after = comparisons, runs
 }
 
 // heat is the number of runs after which a block becomes a root.
@@ -90,15 +106,20 @@ func (p *program) heated(n *node, m *interp.Machine) error {
 		case n.Countdown.Load() >= 0: // another thread has been here
 		case n.phase == compiling: // another thread's count has overwritten what enter stored
 			n.enter(compiling, jit.Uncounted)
+		case n.comparisons > 0:
+			if m.Wave.Active(m.Lanes) == n.hot.Mask {
+				guess.Compare(n.hot.Block, m.Wave)
+			}
+			n.compareFirst(n.comparisons-1, n.phase, n.after)
 		case n.phase == armed:
-			n.enter(counting, heat)
 			p.observe(n, m)
+			n.compareFirst(comparedRuns, counting, heat)
 		case first.region != nil && !first.region.dropped || first.regions >= maxRegions:
 			n.enter(resting, jit.Uncounted)
 		case n.phase != waiting:
 			p.arm(n)
 			p.observe(n, m)
-			n.enter(waiting, min(watchRuns, heat)<<(first.regions/2))
+			n.compareFirst(comparedRuns, waiting, min(watchRuns, heat)<<(first.regions/2))
 		default:
 			n.enter(counting, heat)
 			due = p.gather(p.toGrow(first))

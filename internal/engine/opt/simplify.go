@@ -29,7 +29,9 @@ func simplify(r *ir.Region, o *Options) {
 		case same[v] != nil:
 			return b.of(same[v]), true
 		case v.Op == ir.Phi && alike[v.ID]:
-			return b.newPhi(v, true, b.of), true
+			phi := b.newPhi(v, true, b.of)
+			phi.Seen = v.Seen
+			return phi, true
 		case v.Op == ir.Phi && v.Type == ir.I64 && !v.Uniform && !slices.ContainsFunc(v.Args[1:], (*ir.Value).Whole):
 			return b.Pack(halfPhi(b, v, ir.Lo), halfPhi(b, v, ir.Hi)), true
 		case v.Op == ir.Splat && alike[v.ID]:
