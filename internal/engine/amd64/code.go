@@ -102,6 +102,8 @@ type vreg struct {
 	twin  reg          // the same condition in the other class, or the scalar's broadcast
 	quads target.Slice // the I64 that it is a half of, or that holds it as a condition
 	half  half
+	// sorted is what sortHalves has made of it.
+	sorted reg
 
 	uses, def int32 // how many instructions read it, and the last that writes it
 	block     int32 // the one that names it, or -1 for several
@@ -263,7 +265,7 @@ func (c *code) last() *inst { return &c.insts[len(c.insts)-1] }
 func (c *code) recall(r reg) *vreg {
 	v := &c.vregs[r]
 	if v.epoch != c.epoch {
-		v.epoch, v.twin, v.half = c.epoch, 0, noHalf
+		v.epoch, v.twin, v.half, v.sorted = c.epoch, 0, noHalf, 0
 	}
 	return v
 }

@@ -174,21 +174,38 @@ func conversion(same, resizing x86.Vex) selector {
 	}
 }
 
-// fromHalf packs the halves together, for `vcvtph2ps`, unless they have just been loaded from where they lie so.
+// fromHalf packs the halves together, for `vcvtph2ps`. It looks at the last instruction for a shorter way.
 func (c *code) fromHalf(o operation) target.Slice {
-	if n := len(c.insts); n > 0 && c.insts[n-1].dst == o.x[0] && c.insts[n-1].vex == x86.Vpmovzxwd && c.insts[n-1].src[1] == 0 {
-		again := c.insts[n-1]
-		again.vex, again.dst = x86.Vcvtph2ps, c.newReg(vector)
-		c.insts = append(c.insts, again)
-		return target.Slice{again.dst}
-	}
+	var made inst
 	var packed reg
-	if x := o.x[0]; c.AVX512 {
+	x := o.x[0]
+	if n := len(c.insts); n > 0 && c.insts[n-1].dst == x {
+		made = c.insts[n-1]
+	}
+	switch mask, isKnown := c.known(made.src[1]); {
+	case made.vex == x86.Vpmovzxwd && made.src[1] == 0: // they lie so in memory
+		made.vex, made.dst = x86.Vcvtph2ps, c.newReg(vector)
+		c.insts = append(c.insts, made)
+		return target.Slice{made.dst}
+	case c.AVX512:
 		packed = c.into(vector, c.opTo(x86.VpmovdwTo, x))
-	} else {
+	case made.vex == x86.Vpand && isKnown && mask == 0xffff:
+		packed = c.sortHalves(made.src[0])
+	case made.vex == x86.Vpsrld && made.form == shiftedBy && made.imm == 16 && c.recall(made.src[1]).sorted != 0:
+		packed = c.into(vector, c.opTo(x86.VextractTo, c.sortHalves(made.src[1])).with(1))
+	default:
 		packed = c.op(x86.Vpermq, 0, c.binary(x86.Vpackusdw, x, x)).with(middleSwapped).dst
 	}
 	return target.Slice{c.binary(x86.Vcvtph2ps, 0, packed)}
+}
+
+// sortHalves puts the low halves of eight lanes before their high ones, with `vpshufb` and `vpermq`.
+func (c *code) sortHalves(x reg) reg {
+	if c.recall(x).sorted == 0 {
+		sorted := c.op(x86.Vpermq, 0, c.binary(x86.Vpshufb, x, c.Constant([]uint32{0x05040100, 0x0d0c0908, 0x07060302, 0x0f0e0b0a}))).with(middleSwapped).dst
+		c.recall(x).sorted = sorted
+	}
+	return c.recall(x).sorted
 }
 
 func (c *code) toHalf(o operation) target.Slice {

@@ -75,9 +75,10 @@ func (block *Block) Hoist() bool {
 
 // checksFirst is Hoist for a list of values, which may use others. The mask of active lanes, if any, goes
 // first of all, since it says which slices the others are computed for. Values stay where they are if they can.
+// Checks go ahead of products too, so that no deoptimisation needs an addend which its sum could replace.
 func checksFirst(values []*Value, active *Value) (ordered []*Value, ok bool) {
 	const mask, early = 1, 2
-	firstChange := slices.IndexFunc(values, func(v *Value) bool { return v.Op.Changes() })
+	firstChange := slices.IndexFunc(values, func(v *Value) bool { return v.Op.Changes() || v.Op == MatMul })
 	if firstChange < 0 {
 		firstChange = len(values)
 	}

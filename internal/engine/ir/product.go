@@ -73,12 +73,13 @@ func MultiplyAdd(integer bool, a, b, c uint32) uint32 {
 
 var fusedWide = (&Value{Op: FMA, Type: I64, Args: []*Value{{Type: I64}}}).Func()
 
-// Step is one MultiplyAdd, or the fused one of f64.
-func (p *Product) Step(a, b, c uint64) uint64 {
+// Step is one MultiplyAdd, or the fused one of f64. The right factor goes first, and so its NaN wins,
+// because a host may be able to broadcast only its second operand from memory.
+func (p *Product) Step(left, right, sum uint64) uint64 {
 	if p.Type() == I64 {
-		return fusedWide(a, b, c)
+		return fusedWide(right, left, sum)
 	}
-	return uint64(MultiplyAdd(p.Integer, uint32(a), uint32(b), uint32(c)))
+	return uint64(MultiplyAdd(p.Integer, uint32(right), uint32(left), uint32(sum)))
 }
 
 // MatMul is a matrix product. The same *Product should be used for the same

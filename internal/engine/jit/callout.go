@@ -25,9 +25,6 @@ type Callout struct {
 	noted atomic.Bool // in Unit.interpreted
 }
 
-// Vector is at Offset bytes from the Context or, if InWave is all ones, from the wave.
-type Vector struct{ Offset, InWave int64 }
-
 // Outcome is what became of a callout.
 type Outcome uint32
 

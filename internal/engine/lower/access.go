@@ -1,8 +1,6 @@
 package lower
 
 import (
-	"unsafe"
-
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
 	"github.com/softwave-gpu/softwave/internal/engine/jit"
 	"github.com/softwave-gpu/softwave/internal/engine/target"
@@ -102,13 +100,6 @@ func (l *lowering) takeUniform(v *ir.Value, from mem) {
 	}
 }
 
-func vectorOf(m mem) jit.Vector {
-	if m.Base == target.Wave {
-		return jit.Vector{Offset: int64(m.Disp), InWave: -1}
-	}
-	return jit.Vector{Offset: int64(m.Disp)}
-}
-
 // resultAt is where a routine is to write a result, which may not be used.
 func (l *lowering) resultAt(r *ir.Value) mem {
 	if r == nil || l.of(r).cells[0] == nil {
@@ -198,15 +189,4 @@ func (l *lowering) routine(key any, name string, write func(w *writer)) uintptr 
 		panic(failure{err})
 	}
 	return address
-}
-
-// calloutField is one of the callout that a routine has been given.
-func (w *writer) calloutField(offset uintptr) reg {
-	return w.Read(target.At(w.Read(field(unsafe.Offsetof(context.Callout)), 8), int32(offset)), 8)
-}
-
-// vectorNamed gives the address that a jit.Vector in memory stands for.
-func (w *writer) vectorNamed(at mem) reg {
-	inWave := w.long(ir.And, w.long(ir.Sub, target.Wave, target.Context), w.Read(at.Plus(int32(unsafe.Offsetof(jit.Vector{}.InWave))), 8))
-	return w.Address(target.At(w.long(ir.Add, inWave, w.Read(at, 8)), 0).Indexed(target.Context, 1))
 }

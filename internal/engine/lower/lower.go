@@ -105,6 +105,7 @@ func (c *Compiler) Compile(r *ir.Region, linker Linker) (code Code, err error) {
 		}
 	}()
 	l := newLowering(c, r, linker)
+	l.findUnread()
 	l.plan()
 	l.findLiveness()
 	l.assignCells()
@@ -169,6 +170,8 @@ type value struct {
 	split bool
 	// invariant says that it is a Pack which has a cell.
 	invariant bool
+	// unread is how many of its last lanes nothing reads. They may hold anything.
+	unread int
 	// parked says that it is live while the wave is.
 	parked bool
 	// onVectors says that some stage needs this uniform value in every lane.

@@ -34,8 +34,11 @@ func (l *lowering) product(s *stage) bool {
 	}
 	var parts [len(endArguments)][]uint64
 	add := func(part int, m mem) {
-		at := vectorOf(m)
-		parts[part] = append(parts[part], uint64(at.Offset)|uint64(at.InWave)&inWave)
+		place := uint64(m.Disp)
+		if m.Base == target.Wave {
+			place |= inWave
+		}
+		parts[part] = append(parts[part], place)
 	}
 	addVectors := func(part int, vectors []*ir.Value) {
 		for _, in := range vectors {
@@ -78,6 +81,7 @@ func (l *lowering) product(s *stage) bool {
 type tiling struct {
 	tiles   []tile
 	factors [2]unpacking
+	lanes   int // those of its factors from here on are not read
 }
 
 // tile is one slice of the result. For each k it multiplies one element of the left factor by a slice of the right.
@@ -90,6 +94,14 @@ func (c *Compiler) tiling(p *ir.Product, lanes int) *tiling {
 	known, ok := c.tilings.Load(p)
 	if !ok {
 		t := &tiling{tiles: tilesOf(p, lanes, c.Host.Lanes())}
+		if t.tiles == nil {
+			t.lanes = lanes
+		}
+		for _, tile := range t.tiles {
+			for k := range p.Depth {
+				t.lanes = max(t.lanes, tile.left[k].Lane+1, tile.right[k].Lane+c.Host.Lanes())
+			}
+		}
 		for which, packing := range p.Packings {
 			t.factors[which] = unpacking{Packing: packing, inOrder: which == 0, width: c.Host.Lanes()}
 			for i := 0; i < len(t.tiles) && packing.Size != 4; i++ {
@@ -124,7 +136,7 @@ func tilesOf(p *ir.Product, lanes, width int) (all []tile) {
 
 // takeBlock removes from the tiles some whose sums can stay in registers
 // together: rows that share a left factor, in one or two columns that share a right one.
-func takeBlock(rest []tile, maxRows, columns int) (rows [][]tile, left []tile) {
+func takeBlock(rest []tile, maxSums, columns int) (rows [][]tile, left []tile) {
 	var column []tile
 	for _, t := range rest {
 		if slices.Equal(t.right, rest[0].right) {
@@ -140,6 +152,10 @@ func takeBlock(rest []tile, maxRows, columns int) (rows [][]tile, left []tile) {
 		return found
 	}
 	var second []ir.Element
+	maxRows := maxSums
+	if slices.ContainsFunc(rest[1:], func(t tile) bool { return slices.Equal(t.left, rest[0].left) }) {
+		maxRows /= columns
+	}
 	blocks := (len(column) + maxRows - 1) / maxRows
 	for i, t := range column[:(len(column)+blocks-1)/blocks] {
 		row := take(t.left, t.right)
@@ -179,7 +195,7 @@ func (w *writer) multiply(p *ir.Product, t *tiling) {
 	}
 	for rest := slices.Clone(t.tiles); len(rest) > 0; {
 		var rows [][]tile
-		rows, rest = takeBlock(rest, (w.registers-4)/2, 2/int(p.Type())) // a row takes two registers
+		rows, rest = takeBlock(rest, (w.registers-4)/int(p.Type()), 2/int(p.Type()))
 		m.block(rows)
 	}
 	w.Return()
@@ -290,7 +306,7 @@ func (m *multiplier) addProduct(sum, left, right target.Slice) {
 		m.Assign(sum[0], m.words(ir.Add, sum[0], m.words(ir.DotHalves, left[0], right[0])))
 		return
 	}
-	for i, r := range m.Lanewise(ir.FMA, m.Type(), m.Type(), 0, left, right, sum) {
+	for i, r := range m.Lanewise(ir.FMA, m.Type(), m.Type(), 0, right, left, sum) {
 		if r != 0 {
 			m.Assign(sum[i], r)
 		}

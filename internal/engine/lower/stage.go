@@ -52,8 +52,9 @@ func (l *lowering) sweep(s *stage) {
 	w := &sweep{lowering: l, stage: s, uniform: map[*ir.Value]target.Slice{}, sums: map[*ir.Value]reg{}}
 	w.moves, w.values = moves, s.values
 	skips := l.node.skips && !s.all
+	read := w.slicesRead()
 	w.ways = w.chooseWays(skips)
-	w.rolled = !s.unrolled && (skips || w.ways < l.slices())
+	w.rolled = !s.unrolled && (skips || w.ways < read)
 	w.prepare()
 	w.findLastReads()
 	switch {
@@ -63,9 +64,9 @@ func (l *lowering) sweep(s *stage) {
 		l.findActiveRange()
 		l.eachSlice(l.node.first, l.node.last, w.ways*l.width, w.round)
 	case w.rolled:
-		l.eachSlice(l.Const(0), l.number(l.lanes-1), w.ways*l.width, w.round)
+		l.eachSlice(l.Const(0), l.number(read*l.width-1), w.ways*l.width, w.round)
 	default:
-		for ; w.first < l.slices(); w.first += w.ways {
+		for ; w.first < read; w.first += w.ways {
 			w.round()
 		}
 	}
@@ -197,7 +198,9 @@ func (w *sweep) round() {
 	w.known, w.results = w.known[:0], w.results[:0]
 	for w.at = 0; w.at < len(w.values); w.at++ {
 		for way := range w.ways {
-			w.compute(w.values[w.at], way)
+			if v := w.values[w.at]; w.rolled || w.lane(way) < w.lanes-w.of(v).unread {
+				w.compute(v, way)
+			}
 		}
 		w.writeDelayed()
 	}
