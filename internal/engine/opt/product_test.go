@@ -69,3 +69,30 @@ func TestProductsAreJoinedAcrossAPark(t *testing.T) {
 		t.Error("a wave that deoptimises after the barrier should compute the first")
 	}
 }
+
+func TestChecksComeBeforeAProduct(t *testing.T) {
+	r := golden(t, `
+		v_mfma_f32_16x16x4_f32 v[4:7], v8, v9, v[4:7]
+		v_lshlrev_b32 v2, 2, v0
+		ds_read_b32 v1, v2
+		s_barrier
+		v_add_u32 v1, v1, v4`+storeResult)
+	product := only(t, r, ir.MatMul)
+	if check := only(t, r, ir.Load).Args[ir.ArgBase]; check.Node != product.Node || check.ID > product.ID {
+		t.Error("the load's range check should be in the product's node, and before it")
+	}
+}
+
+// Triton masks a load by giving the lanes past a bound an offset that is out of range.
+func TestAnOffsetThatALoopsCounterSelectsHasAPattern(t *testing.T) {
+	r := golden(t, loop(`
+		s_add_u32 s4, s2, 64
+		v_cmp_gt_u32 vcc, s4, v0
+		v_lshlrev_b32 v2, 2, v0
+		v_cndmask_b32 v2, v3, v2, vcc
+		ds_read_b32 v4, v2
+		v_add_u32 v1, v1, v4`))
+	if only(t, r, ir.Load).Aux.(*ir.Access).Pattern == nil {
+		t.Error("the load should have a pattern")
+	}
+}
