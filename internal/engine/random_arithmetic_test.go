@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -151,4 +152,25 @@ func (g *generator) shuffle(s scope) *piece {
 	}
 	return plain(g.line("v_mov_b32_dpp v%d, v%d %s row_mask:%s bank_mask:0xf%s", to, from,
 		pick(g, "row_shr:1", "row_shl:4", "row_mirror", "quad_perm:[1,0,3,2]"), pick(g, "0xf", "0xa"), pick(g, "", " bound_ctrl:1")))
+}
+
+// library is a chain of float arithmetic as math libraries have it: with negated operands, and scaling for those that are tiny.
+func (g *generator) library(scope) *piece {
+	dwords, p := pick(g, 1, 1, 2), new(piece)
+	register := func() string { return registers("v", g.vector()&-dwords, dwords) }
+	to, kind := register(), fmt.Sprint("f", 32*dwords)
+	if dwords == 1 && g.oneIn(2) {
+		p.code = g.line("v_cmp_gt_f32 VCC, 0x800000, %s; v_mul_f32 v22, 0x4b800000, %[1]s; v_cndmask_b32 %[1]s, %[1]s, v22, VCC", to)
+	}
+	for range 2 + g.IntN(10) {
+		next := g.line("v_add_%s %s, %s, -%[2]s", kind, to, register())
+		switch g.IntN(8) {
+		case 0:
+			next = g.line("v_add_%s %s, -%[2]s, %s", kind, to, register())
+		case 1:
+			next = g.line("v_fma_%s %s, |%s|, -%s, 0.5", kind, register(), to, register())
+		}
+		p.code = slices.Concat(p.code, next)
+	}
+	return p
 }

@@ -143,7 +143,7 @@ func generate(p *pool, seed uint64) *generator {
 		(*generator).common, (*generator).common, (*generator).arithmetic, (*generator).arithmetic, (*generator).shuffle,
 		(*generator).access, (*generator).walk, (*generator).scalarLoad, (*generator).scratch, (*generator).atomic,
 		(*generator).uniformLoop, (*generator).divergentLoop, (*generator).uniformBranch, (*generator).divergentBranch,
-		(*generator).meeting, (*generator).maskChange,
+		(*generator).library, (*generator).meeting, (*generator).maskChange,
 	} {
 		for range pick(g, 0, 1, 1, 2) {
 			g.kinds = append(g.kinds, kind)

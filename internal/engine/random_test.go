@@ -22,8 +22,6 @@ const (
 	// One program in so many is interpreted again with its waves shuffled, to show that it has no race.
 	raceCheckEvery = 17
 	maxFailures    = 5
-	// This seed has a 64-bit register that is merged under one mask, and reaches a loop from a block with a narrower one.
-	mergeUnderWiderMask = 4559
 )
 
 var heats = []uint32{2, 8, 40}
@@ -125,13 +123,6 @@ func (j *judge) shrink(e *contender, g *generator, difference string) ([]byte, s
 func TestEnginesAgreeOnRandomPrograms(t *testing.T) {
 	first, count := setting(t, "SOFTWAVE_SEED", 0), setting(t, "SOFTWAVE_PROGRAMS", defaultPrograms)
 	var failures atomic.Int32
-	var seeds []uint64
-	if count == defaultPrograms {
-		seeds = append(seeds, mergeUnderWiderMask)
-	}
-	for seed := range count {
-		seeds = append(seeds, first+seed)
-	}
 	for i, target := range targets {
 		t.Run(fmt.Sprint(target.Arch), func(t *testing.T) {
 			t.Parallel()
@@ -143,7 +134,7 @@ func TestEnginesAgreeOnRandomPrograms(t *testing.T) {
 			for n := range compiled {
 				compiled[n].Engine = start(t, Options{Threads: 1, Backend: backends[n%len(backends)], Heat: heats[n/len(backends)], PerfMap: &compiled[n].regions})
 			}
-			for _, seed := range seeds {
+			for seed := first; seed < first+count; seed++ {
 				if int(seed%uint64(len(targets))) != i || failures.Load() >= maxFailures {
 					continue
 				}

@@ -160,3 +160,18 @@ func TestActiveLanesComeFirst(t *testing.T) {
 		t.Errorf("got\n%v", block)
 	}
 }
+
+// A node that skips slices would leave out the lanes that the merges keep.
+func TestMergedHalvesAreNotJoinedForFewerLanes(t *testing.T) {
+	b, first := NewBuilder(64), new(Node)
+	b.Entry, b.Node = first, first
+	whole, active := b.MulWideU(b.GetVector(0), b.GetVector(1)), b.Unballot(b.Extend(b.GetScalar(0)))
+	lo, hi := b.Merge(active, b.Lo(whole), b.GetVector(2)), b.Merge(active, b.Hi(whole), b.GetVector(3))
+	b.Node = &Node{Dominator: first, Depth: 1, Active: b.Extend(b.GetScalar(1))}
+	if got := b.Pack(lo, hi); got.Op != Pack {
+		t.Errorf("got %s", got.line(64))
+	}
+	if b.Node.Active = nil; b.Pack(lo, hi).Op != Merge {
+		t.Error("they are not joined for all lanes either")
+	}
+}

@@ -2,6 +2,7 @@ package opt_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
@@ -99,5 +100,12 @@ func TestFloatsAreGuessedNotToNeedScaling(t *testing.T) {
 		v_add_f32 v1, v1, v1`+storeResult)
 	if len(find(r, ir.Select))+len(find(r, ir.FMul)) > 0 {
 		t.Error("the operand is scaled")
+	}
+}
+
+func TestNegationsBecomeSubtractions(t *testing.T) {
+	r := golden(t, strings.Repeat("\nv_add_f32 v1, v2, -v1", 6)+storeResult)
+	if len(find(r, ir.FSub)) != 6 || len(find(r, ir.FCmp)) != 1 {
+		t.Error("there are not six subtractions, and one test for a NaN")
 	}
 }

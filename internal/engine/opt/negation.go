@@ -33,6 +33,11 @@ func keepsNaN(v *ir.Value, argument int) bool {
 	}
 }
 
+// mayBeUnsure says that a value can be checked later on, and is not replaced in any other way.
+func (s *shaper) mayBeUnsure(v *ir.Value) bool {
+	return v.Node.Deopt != nil && !s.late[v.ID] && (s.shapes[v] == nil || !s.shapes[v].wanted)
+}
+
 // findSubtractions picks the nodes in which that saves work, and the values that they must check.
 func (s *shaper) findSubtractions() {
 	s.subtracting, s.outcomes = map[*ir.Node]bool{}, map[*ir.Value]bool{}
@@ -46,7 +51,7 @@ func (s *shaper) findSubtractions() {
 		}
 	}
 	for _, v := range s.region.Values {
-		early := v.Node.Deopt != nil && !s.late[v.ID]
+		early := s.mayBeUnsure(v)
 		for i, a := range v.Args {
 			switch {
 			case v.Op == ir.Phi:
@@ -76,7 +81,7 @@ func (s *shaper) findSubtractions() {
 // subtracted makes a value of such a node again.
 func (s *shaper) subtracted(v *ir.Value) (next *ir.Value) {
 	switch {
-	case !subtracts(v) || s.late[v.ID]:
+	case !subtracts(v) || !s.mayBeUnsure(v):
 		next = s.remake(v)
 	case negated(v.Args[1]) != nil:
 		next = s.FSub(s.of(v.Args[0]), s.of(negated(v.Args[1])))
