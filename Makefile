@@ -63,7 +63,7 @@ test-libraries: build
 GPU ?= gfx942
 bench: build
 	@scripts/need-packages $(DEMO_PACKAGES) clang-22 lld-22 clang-tools-22 ocl-icd-opencl-dev libopenblas0-pthread
-	@scripts/need-conda rocm63 pocl intelcl
+	@scripts/need-conda rocm63 pocl intelcl triton
 	bench/compare $(GPU) bin/softwave run --gpu $(GPU) --
 	bench/others bin/softwave
 
