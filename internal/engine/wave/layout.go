@@ -63,4 +63,6 @@ const SpareScalars = 512
 func SpareVectors(first uint32, lanes int) int { return 8 + int(first-ScalarWords)/lanes }
 
 // SpareWords is the size of them all.
-func SpareWords(first uint32, lanes int) int { return 2*SpareScalars + SpareVectors(first, lanes)*lanes }
+func SpareWords(first uint32, lanes int) int {
+	return 2*SpareScalars + SpareVectors(first, lanes)*lanes
+}
