@@ -24,6 +24,7 @@ type Observation struct {
 	Pass Pass
 	// Words is how many scalar words each wave has for the tool, and Shadows
 	// whether it also has a second set of vector registers. They start with any contents.
+	// With Shadows, the last wave.ScalarWords of the words, if there are so many, shadow the scalar ones. A shadow is kept up to date only while its register may be read.
 	// The pass of a tool with Shadows comes first, and so sees only the kernel's own values.
 	Words   int
 	Shadows bool

@@ -9,6 +9,7 @@ import (
 	"github.com/softwave-gpu/softwave/internal/engine/lift"
 	"github.com/softwave-gpu/softwave/internal/engine/lower"
 	"github.com/softwave-gpu/softwave/internal/engine/opt"
+	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
 
 // This file makes a region of the blocks that have been observed.
@@ -72,7 +73,9 @@ func (p *program) gather(root *node) *draft {
 		}
 		return all
 	}
-	r.graph = opt.Gather(root.pc, versions, func(pc uint64) opt.Liveness { return shadowed{p.source.Live(pc), p.source.Registers} }, r.doubted)
+	r.graph = opt.Gather(root.pc, versions, func(pc uint64) opt.Liveness {
+		return shadowed{p.source.Live(pc), p.source.Registers, p.tools.scalarShadows}
+	}, r.doubted)
 	if r.graph != nil {
 		if r.exits = r.graph.Exits(); root == p.start && !r.graph.Reentered() {
 			r.start = p.layout.start(p.source.Target.Lanes)
@@ -89,6 +92,14 @@ func (p *program) gather(root *node) *draft {
 type shadowed struct {
 	*lift.Liveness
 	registers uint32
+	scalars   uint32 // the word that shadows the first, or 0
+}
+
+func (s shadowed) Scalar(word uint32) bool {
+	if word-s.scalars < wave.ScalarWords {
+		word -= s.scalars
+	}
+	return s.Liveness.Scalar(word)
 }
 
 func (s shadowed) Vector(r uint32) bool { return s.Liveness.Vector(r % s.registers) }

@@ -65,8 +65,10 @@ func combine(all []*Observation) (t tools, err error) {
 type instrumentation struct {
 	passes    [interp.MaxTools]Pass
 	firstWord [interp.MaxTools]uint32
-	stepwise  bool
-	gated     bool
+	// scalarShadows is the first word that shadows the scalar ones, or 0.
+	scalarShadows uint32
+	stepwise      bool
+	gated         bool
 }
 
 // instrument makes room in a job's waves for its tools.
@@ -74,6 +76,9 @@ func (j *job) instrument() (in instrumentation) {
 	for i, o := range j.observers {
 		if o.Shadows {
 			j.waveWords += j.waveWords - wave.ScalarWords
+			if o.Words >= wave.ScalarWords {
+				in.scalarShadows = uint32(j.waveWords + o.Words - wave.ScalarWords)
+			}
 		}
 		in.passes[i], in.firstWord[i], in.stepwise = o.Pass, uint32(j.waveWords), in.stepwise || o.Stepwise
 		j.waveWords += roundUp(uint32(o.Words), 16) // so that the next wave is aligned
