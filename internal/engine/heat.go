@@ -168,7 +168,8 @@ func (p *program) arm(root *node) {
 func (p *program) observe(n *node, m *interp.Machine) {
 	plain, mask := n.lifted.Load(), m.Wave.Active(m.Lanes)
 	h := lift.Heat{Machine: m, Record: &p.guessed, Listed: p.tools.observed()}
-	if h.AnyMask = !h.Listed && mask != wave.AllLanes(m.Lanes); plain.exit == ir.Jump {
+	// Tools see the patterns of accesses only under a full mask, so that version must stay apart.
+	if h.AnyMask = (!h.Listed || !plain.accesses) && mask != wave.AllLanes(m.Lanes); plain.exit == ir.Jump {
 		h.Most = plain.instructions // so that it leads to a block that has been counted
 	}
 	l, doubted := p.source.Hot(n.pc, h), p.doubts(false)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path"
 	"runtime"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -37,6 +38,7 @@ type lifted struct {
 	exit         ir.ExitKind
 	guards       []ir.Guard
 	instructions int
+	accesses     bool // some lanes use memory
 	err          error
 	handover     wave.Handover
 	dump         *dump
@@ -143,6 +145,7 @@ func (p *program) block(pc uint64, w wave.State) *ir.Block {
 func (p *program) linked(n *node, b *ir.Block) *lifted {
 	l := &lifted{block: b, exit: b.Exit.Kind, err: b.Exit.Err, handover: b.Exit.Handover(b.Polls), dump: p.dump, otherwise: p.newNode(n.pc)}
 	l.guards, l.instructions = b.Guards, len(b.Origins)
+	l.accesses = slices.ContainsFunc(b.Values, func(v *ir.Value) bool { return v.Op.Accesses() && !v.Uniform })
 	l.otherwise.pastGate = n.pastGate
 	for i, pc := range b.Exit.Targets() {
 		*[]**node{&l.next, &l.taken}[i] = p.node(pc)

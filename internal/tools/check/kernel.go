@@ -9,6 +9,7 @@ import (
 	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/tools/check/finding"
 	"github.com/softwave-gpu/softwave/internal/tools/check/race"
+	"github.com/softwave-gpu/softwave/internal/tools/check/undefined"
 	"github.com/softwave-gpu/softwave/internal/tools/check/waits"
 	"github.com/softwave-gpu/softwave/internal/tools/report"
 )
@@ -26,6 +27,7 @@ type kernel struct {
 	scalars, vectors int
 
 	callers      sync.Map // each *caller, by its value
+	history      undefined.History
 	accesses     atomic.Uint32
 	accumulators atomic.Uint32 // the vector register that is its first AGPR, if it has any
 	mu           sync.RWMutex

@@ -1,8 +1,6 @@
 package undefined
 
 import (
-	"slices"
-
 	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
 	"github.com/softwave-gpu/softwave/internal/engine/wave"
@@ -22,7 +20,7 @@ type Propagator struct {
 	shadows map[*ir.Value]shadow
 	masks   map[*ir.Value]bool // shadows that are all ones or all zeros
 
-	seen    wave.State         // see Guess
+	doubted *registers         // those that are not guessed to be defined; nil for all
 	guessed map[*ir.Value]bool // shadows of registers
 	doubts  [2]*ir.Value       // their sums: of the scalar ones, and of the vector ones
 }
@@ -32,9 +30,9 @@ func NewPropagator(b *ir.Builder, registers, words uint32) *Propagator {
 	return &Propagator{Builder: b, Registers: registers, Words: words, shadows: map[*ir.Value]shadow{}, masks: map[*ir.Value]bool{}}
 }
 
-// Guess takes the registers that are defined in one wave to be so in all, so that most shadows fold away.
-func (p *Propagator) Guess(seen wave.State) {
-	p.seen, p.guessed, p.doubts = seen, map[*ir.Value]bool{}, [2]*ir.Value{p.Int(0), p.Int(0)}
+// Guess takes the registers that are defined in a wave, and in all that have been seen at its address, to be so in every wave. Most shadows then fold away.
+func (p *Propagator) Guess(seen wave.State, pc uint64, h *History) {
+	p.doubted, p.guessed, p.doubts = h.note(pc, seen, p), map[*ir.Value]bool{}, [2]*ir.Value{p.Int(0), p.Int(0)}
 }
 
 // CheckGuesses deoptimises for a wave in which they are not.
@@ -46,11 +44,14 @@ func (p *Propagator) CheckGuesses() {
 
 // onEntry is a shadow register, or zero if it is guessed to be.
 func (p *Propagator) onEntry(s *ir.Value) *ir.Value {
-	kind, first, words := 0, int(s.Imm), 1
-	if s.Op == ir.GetVector {
-		kind, first, words = 1, int(wave.VectorWord(uint32(first), p.Lanes)), p.Lanes
+	if p.doubted == nil {
+		return s
 	}
-	if p.seen == nil || slices.Max(p.seen[first:][:words]) != 0 {
+	kind, set, first := 0, p.doubted.scalars[:], p.Words
+	if s.Op == ir.GetVector {
+		kind, set, first = 1, p.doubted.vectors[:], p.Registers
+	}
+	if has(set, uint32(s.Imm)-first) {
 		return s
 	}
 	p.guessed[s], p.doubts[kind] = true, p.Or(p.doubts[kind], s)
@@ -157,7 +158,9 @@ func (p *Propagator) Follow(v *ir.Value) {
 		s[0] = p.onEntry(p.GetVector(p.Registers + uint32(v.Imm)))
 	case ir.GetScalar:
 		for i := range uint32(v.Type) {
-			s[i] = p.onEntry(p.GetScalar(p.Words + uint32(v.Imm) + i))
+			if word := uint32(v.Imm) + i; word-wave.Exec > 1 { // an undefined EXEC is reported where it is made, and then counts as defined
+				s[i] = p.onEntry(p.GetScalar(p.Words + word))
+			}
 		}
 	case ir.Splat:
 		s = p.of(x)
