@@ -168,7 +168,7 @@ func (e *Engine) programs(memory vm.Memory) *programs {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.caches[memory] == nil {
-		e.caches[memory] = &programs{byKey: map[programKey]*program{}}
+		e.caches[memory] = newPrograms()
 	}
 	return e.caches[memory]
 }

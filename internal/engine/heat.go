@@ -183,6 +183,7 @@ func (p *program) observe(n *node, m *interp.Machine) {
 		p.rewrite(l, m.Wave, false)
 	}
 	if n.hot = nil; l.Exit.Kind != ir.Fail {
+		p.instructions.Add(int64(len(l.Origins)))
 		n.hot = &opt.Version{Block: l.Block, Mask: mask}
 	}
 }

@@ -38,6 +38,8 @@ type program struct {
 	fresh  jit.Link
 	layout layout
 	users  atomic.Int32 // dispatches, and one for the cache
+	// instructions counts those that have been lifted, as a measure of the memory that it takes.
+	instructions atomic.Int64
 
 	mu      sync.Mutex // guards the rest; taken while the memory is held, never before
 	source  lift.Source
@@ -149,54 +151,4 @@ func (p *program) current(now stamp) bool {
 	}
 	p.stamp = now
 	return true
-}
-
-// programs is the translated kernels of one memory.
-type programs struct {
-	announced atomic.Uint64 // counts calls of CodeChanged
-	mu        sync.Mutex    // guards byKey; taken before the memory is held
-	byKey     map[programKey]*program
-}
-
-// maxPrograms bounds the kernels kept for a space. Past it, one is dropped at random.
-const maxPrograms = 512
-
-// acquire gives the program for a kernel, which the caller must release.
-func (c *programs) acquire(e *Engine, memory vm.Memory, key programKey, scheduler Scheduler) *program {
-	hold := memory.Hold()
-	hold.Release()
-	now := stamp{c.announced.Load(), hold.Generation}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	p := c.byKey[key]
-	if p == nil || !p.current(now) {
-		c.drop(key)
-		for other := range c.byKey {
-			if len(c.byKey) < maxPrograms {
-				break
-			}
-			c.drop(other)
-		}
-		p = newProgram(e, memory, key, now)
-		if c.byKey[key] = p; scheduler != nil {
-			p.isGate = scheduler.IsGate
-		}
-	}
-	p.users.Add(1)
-	return p
-}
-
-func (c *programs) drop(key programKey) {
-	if p := c.byKey[key]; p != nil {
-		delete(c.byKey, key)
-		p.release()
-	}
-}
-
-func (c *programs) dropAll() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for key := range c.byKey {
-		c.drop(key)
-	}
 }

@@ -146,6 +146,7 @@ func (p *program) linked(n *node, b *ir.Block) *lifted {
 	l := &lifted{block: b, exit: b.Exit.Kind, err: b.Exit.Err, handover: b.Exit.Handover(b.Polls), dump: p.dump, otherwise: p.newNode(n.pc)}
 	l.guards, l.instructions = b.Guards, len(b.Origins)
 	l.accesses = slices.ContainsFunc(b.Values, func(v *ir.Value) bool { return v.Op.Accesses() && !v.Uniform })
+	p.instructions.Add(int64(l.instructions))
 	l.otherwise.pastGate = n.pastGate
 	for i, pc := range b.Exit.Targets() {
 		*[]**node{&l.next, &l.taken}[i] = p.node(pc)
