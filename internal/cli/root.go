@@ -64,7 +64,7 @@ func Root() *cobra.Command {
 func Main(args []string) int {
 	// Go would collect a small heap many times over while one kernel is translated.
 	// This counts as part of it and, as it is never touched, takes no memory.
-	defer runtime.KeepAlive(make([]byte, 32<<20))
+	defer runtime.KeepAlive(make([]byte, 12<<20))
 	root := Root()
 	root.SetArgs(args)
 	err := root.Execute()

@@ -65,15 +65,15 @@ type Engine struct {
 
 // warmUp is compileAfter for the automatic engine. Compiling a block costs
 // about as much as interpreting it this many times.
-const warmUp = 6
+const warmUp = 3
 
 // manyWaves in a dispatch are taken to mean that its blocks will all run more often than that.
-const manyWaves = 4 * warmUp
+const manyWaves = 8 * warmUp
 
 // compiles says whether a block of a job should be compiled, now that it has come to its nth run.
-func (e *Engine) compiles(j *job, n int32) bool {
+func (e *Engine) compiles(j *job, l *lifted, n int32) bool {
 	threads := uint64(j.Block[0]) * uint64(j.Block[1]) * uint64(j.Block[2])
-	return e.compiler != nil && (n > e.compileAfter || j.groups*threads >= manyWaves*uint64(j.lanes))
+	return e.compiler != nil && (n > e.compileAfter || l.multiplies || j.groups*threads >= manyWaves*uint64(j.lanes))
 }
 
 // New starts an engine. It fails if the host cannot run the backend asked for.

@@ -39,6 +39,7 @@ type lifted struct {
 	guards       []ir.Guard
 	instructions int
 	accesses     bool // some lanes use memory
+	multiplies   bool // it has a matrix product, which takes longer to interpret once than to compile
 	err          error
 	handover     wave.Handover
 	dump         *dump
@@ -146,6 +147,7 @@ func (p *program) linked(n *node, b *ir.Block) *lifted {
 	l := &lifted{block: b, exit: b.Exit.Kind, err: b.Exit.Err, handover: b.Exit.Handover(b.Polls), dump: p.dump, otherwise: p.newNode(n.pc)}
 	l.guards, l.instructions = b.Guards, len(b.Origins)
 	l.accesses = slices.ContainsFunc(b.Values, func(v *ir.Value) bool { return v.Op.Accesses() && !v.Uniform })
+	l.multiplies = slices.ContainsFunc(b.Values, func(v *ir.Value) bool { return v.Op == ir.MatMul })
 	p.instructions.Add(int64(l.instructions))
 	l.otherwise.pastGate = n.pastGate
 	for i, pc := range b.Exit.Targets() {

@@ -143,6 +143,9 @@ func (w *worker) outOfFuel() {
 		g.streak, g.arrivals = 0, c.Current.Arrivals
 	}
 	w.last.looped, c.Fuel = true, fuel
+	if w.refuelled++; w.refuelled&(w.refuelled-1) == 0 {
+		w.expect()
+	}
 	if g.streak >= patience || g.streak >= patienceIfPolled && (c.Polled != 0 || w.last.slept) || w.random != nil {
 		g.streak = 0
 		w.setAside()
@@ -178,7 +181,7 @@ func (w *worker) interpret(n *node) (wave.Pause, error) {
 		return 0, err
 	case l.gate:
 		return w.pass(l, state)
-	case l.exit != ir.Fail && w.engine.compiles(w.job, n.interpreted.Add(1)):
+	case l.exit != ir.Fail && w.engine.compiles(w.job, l, n.interpreted.Add(1)):
 		return wave.Continues, p.compile(n)
 	}
 	program := p.prepare(l)

@@ -26,6 +26,7 @@ type worker struct {
 	spare           []*group
 	current         *group
 	last            turn
+	refuelled       uint64 // how often, in this job
 	done, announced uint64 // groups
 	interrupts      []uint32
 
@@ -113,11 +114,21 @@ func (w *worker) join(j *job) {
 	c.Machine.StrictShared, c.Words = j.LacksLDS, j.waveWords
 	c.ForgetJumps()
 	c.Use(j.program.unit)
+	w.refuelled = 0
+	w.expect()
 	if w.engine.options.Seeded {
 		w.random = rand.New(rand.NewPCG(w.engine.options.Seed, 0))
 	}
 	w.watch()
 	w.hold()
+}
+
+// expect guesses how much memory the job uses, from the number of its threads and how long it has looped.
+func (w *worker) expect() {
+	const bytesAThread, bytesAJump = 256, 1024
+	grid := w.job.Grid
+	threads := min(uint64(grid[0])*uint64(grid[1])*uint64(grid[2]), 1<<40)
+	w.context.Expect(threads*bytesAThread + w.refuelled*fuel*bytesAJump)
 }
 
 // leave reports what the worker did, and where the waves that it abandons were.

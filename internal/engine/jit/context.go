@@ -76,6 +76,7 @@ type Context struct {
 
 	unit        *Unit   // whose accesses the windows belong to
 	filled      []int32 // windows
+	reach       uint64  // see Expect
 	groupWindow bool    // some window is on the group's own memory
 
 	// Vectors holds the addresses of a matrix product's vectors, while it runs.

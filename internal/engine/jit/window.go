@@ -47,6 +47,17 @@ func (c *Context) ForgetMemory() {
 	c.Machine.Forget()
 }
 
+// leastReach is the least for which memory is warmed.
+const leastReach = 1 << 20
+
+// Expect says how many bytes each access may come to use, as far as can be told. So many are warmed on either side of its first.
+func (c *Context) Expect(bytes uint64) {
+	if bytes > c.reach && bytes >= leastReach {
+		c.ForgetMemory()
+	}
+	c.reach = bytes
+}
+
 // refill points an access's window at the memory that it is trying to reach, and
 // says whether that changed it.
 func (c *Context) refill(s *Callout) bool {
@@ -81,8 +92,9 @@ func (c *Context) windowAt(address uint64, write bool) Window {
 	}
 	switch {
 	case r != nil && r.Host != nil && (!r.ReadOnly || !write):
-		if r.Warm != nil {
-			r.Warm(r.Base, r.Size)
+		if r.Warm != nil && c.reach >= leastReach {
+			before := min(address-r.Base, c.reach)
+			r.Warm(address-before, before+min(r.Base+r.Size-address, c.reach))
 		}
 		return Window{Base: r.Base, Size: r.Size, Host: hostAddress(r.Host)}
 	case uint32(address>>32) == c.Machine.SharedWindow:
