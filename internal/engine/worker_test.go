@@ -23,7 +23,7 @@ func TestOnlyDispatchesThatAreWideOrLongWarmMemory(t *testing.T) {
 		"long":  {1, "0x40000", size, size},
 	} {
 		w := &writer{Target: isa.Target{Arch: isa.GFX942, Lanes: 64}, t: t}
-		code := slices.Concat(w.line("v_lshlrev_b32 v1, 2, v0"), w.line("s_mov_b32 s2, "+test.rounds),
+		code := slices.Concat(w.line("v_lshlrev_b32 v1, 2, v0"), w.line("s_mov_b32 s2, %s", test.rounds),
 			w.line("global_store_dword v1, v0, s[0:1]"), w.line("s_sub_u32 s2, s2, 1"), w.line("s_cbranch_scc0 65532"), w.line("s_endpgm"))
 		var warmed uint64
 		buffer := &vm.Region{Base: bufferAt, Size: size, Host: make([]byte, size), Warm: func(address, n uint64) { warmed = max(warmed, address+n-bufferAt) }}

@@ -131,9 +131,7 @@ type valueWithArgs struct {
 
 func (v *valueWithArgs) set(op Op, t Type, imm uint64, args []*Value) *Value {
 	v.Op, v.Type, v.Imm, v.Args = op, t, imm, v.args[:len(args):len(args)]
-	for i, a := range args {
-		v.args[i] = a
-	}
+	copy(v.Args, args)
 	return &v.Value
 }
 

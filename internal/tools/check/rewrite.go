@@ -48,7 +48,7 @@ func (k *kernel) rewrite(block *engine.Block, h *hotBlock) {
 	if k.undefined {
 		r.shadows = undefined.NewPropagator(r.Builder, block.Source.Registers, block.FirstWord+shadowWords)
 		if h != nil {
-			r.shadows.Guess(block.Wave, block.Block.PC, &k.history)
+			r.shadows.Guess(block.Wave, block.PC, &k.history)
 		}
 	}
 	r.drains, r.branches = r.word(drainsWord), r.word(branchesWord)
