@@ -205,7 +205,11 @@ func (l *lowering) choose(v *ir.Value, wanted [][2]*cell, half int) *cell {
 	if parked {
 		from = l.inWave
 	}
-	if i := slices.IndexFunc(from, suits); i >= 0 {
+	// A cell that the stage also reads could not be written until that is done.
+	unread := func(c *cell) bool {
+		return suits(c) && (parked || s == nil || !slices.ContainsFunc(s.inputs, func(in *ir.Value) bool { return slices.Contains(l.of(in).cells[:], c) }))
+	}
+	if i := slices.IndexFunc(from, unread); i >= 0 {
 		return from[i]
 	}
 	at := cellsAt + 4*l.lanes*len(l.inFrame)

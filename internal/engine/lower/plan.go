@@ -35,6 +35,8 @@ type move struct {
 const (
 	// maxStage bounds a stage's values, so that the CPU can overlap its rounds.
 	maxStage = 40
+	// A stage that has more than fewLive values under way goes on, up to maxWideStage.
+	fewLive, maxWideStage = 10, 6 * maxStage
 	// maxUnrolled bounds the values times the slices of a wave, in the code that is written out for one round
 	// of a loop or between two barriers. Longer code runs no faster than the CPU can fetch it.
 	maxUnrolled = 3000
@@ -97,6 +99,7 @@ func (l *lowering) bySlice(v *ir.Value) bool {
 type planner struct {
 	*lowering
 	open    *stage
+	readers []int32     // of each value, that have yet to be added
 	size    int         // of the open stage, less its loads
 	waiting []*ir.Value // to follow it
 	unread  []*ir.Value // loads that go in the first stage that needs them
@@ -108,16 +111,22 @@ var waiting, unread = new(stage), new(stage)
 func (l *lowering) plan() {
 	l.findInvariantPairs()
 	l.chooseForms()
+	readers := l.countReaders()
 	for i := range l.nodes {
 		n := &l.nodes[i]
 		l.node = n
-		p := planner{lowering: l, open: new(stage)}
+		p := planner{lowering: l, open: new(stage), readers: readers}
 		if n.skips {
 			p.keepOld()
 		}
 		for _, v := range n.Values {
 			if !v.Op.Homed() && v.Op != ir.Result && !l.recomputed(v) {
 				p.add(v)
+			}
+			for _, a := range v.Args {
+				if int(a.ID) < len(readers) {
+					readers[a.ID]--
+				}
 			}
 		}
 		p.readAll()
@@ -245,7 +254,7 @@ func (p *planner) add(v *ir.Value) {
 		}
 		p.of(v).stage, p.unread = unread, append(p.unread, v)
 	case p.bySlice(v):
-		if needsEnd || p.size >= maxStage {
+		if needsEnd || p.full() {
 			p.close()
 		}
 		p.join(v)
@@ -272,6 +281,33 @@ func (p *planner) gather(v *ir.Value) {
 		p.close()
 	}
 	p.of(v).stage, p.unread = unread, append(p.unread, v)
+}
+
+// countReaders counts them for each value, in its own node.
+func (l *lowering) countReaders() []int32 {
+	readers := make([]int32, len(l.values))
+	for _, v := range l.region.Values {
+		for _, a := range v.Args {
+			if a.Node == v.Node && v.Op != ir.Phi {
+				readers[a.ID]++
+			}
+		}
+	}
+	return readers
+}
+
+// full says that the open stage should end. It goes on while it has so many values under way that storing them would cost more than it gains.
+func (p *planner) full() bool {
+	if p.size < maxStage || p.size >= maxWideStage {
+		return p.size >= maxStage
+	}
+	live := 0
+	for _, v := range p.open.values {
+		if int(v.ID) < len(p.readers) && p.readers[v.ID] > 0 {
+			live += int(v.Type)
+		}
+	}
+	return live <= fewLive
 }
 
 // stageOf is the stage of a value or, for a Result, of its operation.
@@ -301,7 +337,7 @@ func (p *planner) read(v *ir.Value) {
 
 func (p *planner) readAll() {
 	for _, v := range p.unread {
-		if p.size >= maxStage && p.of(v).stage == unread {
+		if p.full() && p.of(v).stage == unread {
 			p.close()
 		}
 		p.size += len(v.Results)
