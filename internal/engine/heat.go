@@ -108,7 +108,7 @@ func (p *program) heated(n *node, m *interp.Machine) error {
 			n.enter(compiling, jit.Uncounted)
 		case n.comparisons > 0:
 			if m.Wave.Active(m.Lanes) == n.hot.Mask {
-				guess.Compare(n.hot.Block, m.Wave)
+				guess.Compare(n.hot.Block, m)
 			}
 			n.compareFirst(n.comparisons-1, n.phase, n.after)
 		case n.phase == armed:

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/softwave-gpu/softwave/internal/engine/guess"
+	"github.com/softwave-gpu/softwave/internal/engine/interp"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
 	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
@@ -23,7 +24,7 @@ func TestASampleIsDroppedIfItsPatternChanges(t *testing.T) {
 		for lane := range uint32(lanes) {
 			v.Seen[lane], w.Vector(1, lanes)[lane] = uint64(c.first(lane)), c.next(lane)
 		}
-		if guess.Compare(&ir.Block{Lanes: lanes, Values: []*ir.Value{v}}, w); (v.Seen != nil) != c.kept {
+		if guess.Compare(&ir.Block{Lanes: lanes, Values: []*ir.Value{v}}, &interp.Machine{Wave: w}); (v.Seen != nil) != c.kept {
 			t.Errorf("%s: the sample is kept: got %v, want %v", c.name, !c.kept, c.kept)
 		}
 	}
