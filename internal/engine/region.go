@@ -23,6 +23,7 @@ type region struct {
 	members []*node
 	// exits holds, for each block that it leaves for, an instruction that leads there.
 	exits   map[uint64]uint64
+	size    int  // of its code, in bytes
 	dropped bool // no link leads to it, or will
 }
 
@@ -124,7 +125,7 @@ func (p *program) compileRegion(n *node, r *draft, sharedSize int) error {
 	})
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if err == nil && code.Address != 0 && !r.dropped {
+	if r.size = len(code.Bytes); err == nil && code.Address != 0 && !r.dropped {
 		if r.start == nil {
 			r.root.link.Point(code.Address)
 		}

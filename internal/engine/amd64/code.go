@@ -10,6 +10,7 @@ package amd64
 
 import (
 	"errors"
+	"slices"
 	"sync"
 
 	"golang.org/x/sys/cpu"
@@ -230,6 +231,9 @@ type code struct {
 	allocator
 }
 
+// maxPooled bounds the instructions for which a code that is kept for the next compilation has room.
+const maxPooled = 1 << 15
+
 var codes = sync.Pool{New: func() any { return &code{scalars: map[uint64]reg{}, vectors: map[[16]uint32]reg{}} }}
 
 // NewCode implements target.Host.
@@ -246,14 +250,22 @@ func (h Host) NewCode(f target.Frame) target.Code {
 	return c
 }
 
+// roomy doubles a full list. append would add only a quarter, and copy a large region's many times over.
+func roomy[T any](list []T) []T {
+	if len(list) < cap(list) {
+		return list
+	}
+	return slices.Grow(list, len(list))
+}
+
 func (c *code) newReg(k class) reg {
-	c.vregs = append(c.vregs, vreg{class: k, size: 8, at: -1})
+	c.vregs = append(roomy(c.vregs), vreg{class: k, size: 8, at: -1})
 	return reg(len(c.vregs) - 1)
 }
 
 // add appends an instruction. The pointer is good until the next.
 func (c *code) add(f form, dst reg, src ...reg) *inst {
-	c.insts = append(c.insts, inst{form: f, dst: dst})
+	c.insts = append(roomy(c.insts), inst{form: f, dst: dst})
 	in := &c.insts[len(c.insts)-1]
 	copy(in.src[:], src)
 	return in
@@ -300,6 +312,8 @@ func (c *code) Offset(l target.Label) int { return c.asm.Offset(c.labels[l].host
 
 // Bytes implements target.Object.
 func (c *code) Bytes(address uintptr) []byte {
-	defer codes.Put(c)
+	if cap(c.insts) <= maxPooled {
+		defer codes.Put(c)
+	}
 	return append([]byte(nil), c.asm.Finish(address)...)
 }

@@ -221,8 +221,10 @@ func (c *code) encodeGeneral(in *inst) {
 	case assigned:
 		c.encodeAssignment(in)
 	case flushed:
-		if at := c.vregs[in.src[0]].at; at >= 0 {
-			c.writeHome(at)
+		for _, r := range in.src[:baseAt] {
+			if at := c.vregs[r].at; r != 0 && at >= 0 {
+				c.writeHome(at)
+			}
 		}
 		c.retire(in)
 	case forgotten:

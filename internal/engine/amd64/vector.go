@@ -1,6 +1,8 @@
 package amd64
 
 import (
+	"slices"
+
 	"github.com/softwave-gpu/softwave/internal/engine/amd64/x86"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
 	"github.com/softwave-gpu/softwave/internal/engine/target"
@@ -149,7 +151,16 @@ func (c *code) VectorVariable(m target.Mem) reg {
 	return r
 }
 
-func (c *code) Flush(variable reg) { c.add(flushed, 0, variable) }
+// Flush joins the one before it if that has room, because a region's exits have very many.
+func (c *code) Flush(variable reg) {
+	if len(c.insts) > 0 && c.last().form == flushed {
+		if i := slices.Index(c.last().src[:baseAt], 0); i >= 0 && !slices.Contains(c.last().src[:i], variable) {
+			c.last().src[i] = variable
+			return
+		}
+	}
+	c.add(flushed, 0, variable)
+}
 
 func (c *code) Forget(variable reg) {
 	c.add(forgotten, variable)

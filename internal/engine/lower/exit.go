@@ -141,7 +141,9 @@ func (l *lowering) leave(n *node) {
 	e, h := &n.Exit, n.Exit.Handover(n.Polls)
 	l.sweep(n.edges[0])
 	for _, m := range n.edges[0].moves {
-		l.eachVariable(l.destination(&m), l.Flush)
+		if n.edges[0].unrolled || l.idle(&m) { // the others have been written to memory
+			l.eachVariable(l.destination(&m), l.Flush)
+		}
 	}
 	switch e.Kind {
 	case ir.Indirect:
