@@ -35,12 +35,13 @@ type subject struct {
 type Doubts map[subject]int
 
 // Doubted says whether something is no longer to be guessed. A value may change once, from one dispatch to the next.
+// Some kinds are given up for the whole kernel, since what spoils one, such as a clamp at an image's edge, as a rule spoils its neighbours.
 func (d Doubts) Doubted(pc uint64, kind Kind) bool {
 	n := d[subject{pc: pc, kind: kind}]
 	switch kind {
 	case ir.Unnamed: // a tool guesses many things at once, and anew each time
 		return n > 2
-	case ir.Recurring: // what is wrong with one, such as a clamp at an image's edge, is as a rule wrong with its neighbours
+	case ir.Recurring, ir.Indexed:
 		return n > 0 || d[subject{kind: kind}] > 1
 	case ir.Operand, ir.Shape, ir.Version:
 		return n > 1
@@ -56,7 +57,7 @@ func (r *Record) Doubts() Doubts { return r.strikes }
 func (r *Record) Strike(pc uint64, kind Kind) {
 	strikes := make(Doubts, len(r.strikes)+1)
 	maps.Copy(strikes, r.strikes)
-	if strikes[subject{pc: pc, kind: kind}]++; kind == ir.Recurring {
+	if strikes[subject{pc: pc, kind: kind}]++; kind == ir.Recurring || kind == ir.Indexed {
 		strikes[subject{kind: kind}]++
 	}
 	r.strikes = strikes

@@ -92,3 +92,15 @@ func TestALoadAfterAStoreIsNotPreviewed(t *testing.T) {
 		t.Errorf("got %v before, and %v after", g.Lanes(before[0]), g.Lanes(after[0]))
 	}
 }
+
+func TestSomeGuessesAreGivenUpForAWholeKernel(t *testing.T) {
+	for kind, everywhere := range map[Kind]bool{ir.Recurring: true, ir.Indexed: true, ir.Unwrapped: false} {
+		var r Record
+		if r.Strike(0x100, kind); !r.Doubts().Doubted(0x100, kind) || r.Doubts().Doubted(0x300, kind) {
+			t.Errorf("one failure of %v does not count for its instruction alone", kind)
+		}
+		if r.Strike(0x200, kind); r.Doubts().Doubted(0x300, kind) != everywhere {
+			t.Errorf("after two failures of %v, it is doubted elsewhere: %v", kind, !everywhere)
+		}
+	}
+}

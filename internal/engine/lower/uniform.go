@@ -144,6 +144,9 @@ func (w *writer) formula(f *ir.Formula, args ...reg) reg {
 		default:
 			results[i] = computeScalar(w, v, scalar, func(a *ir.Value) target.Slice { return w.Broadcast(a.Type, scalar(a)) })
 		}
+		if results[i] == 0 {
+			panic("the host has no instruction for " + v.Op.String() + ", which an atomic needs")
+		}
 	}
 	return scalar(f.Result)
 }

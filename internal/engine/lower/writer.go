@@ -37,6 +37,7 @@ type writer struct {
 	target.Code
 	lanes, width int // of a wave, and of a slice
 	registers    int
+	dwords       []int32 // the offsets of a slice of dwords
 	rare         []func()
 }
 
@@ -48,7 +49,9 @@ func (c *Compiler) newWriter(lanes int, routine bool) writer {
 	if routine {
 		f.Spills, f.SpillBytes = f.Spills+jit.SpillBytes, jit.RoutineSpillBytes
 	}
-	return writer{Code: c.Host.NewCode(f), lanes: lanes, width: c.Host.Lanes(), registers: c.Host.Registers()}
+	w := writer{Code: c.Host.NewCode(f), lanes: lanes, width: c.Host.Lanes(), registers: c.Host.Registers()}
+	w.dwords = w.evenly(4)
+	return w
 }
 
 func (w *writer) slices() int { return w.lanes / w.width }
@@ -144,12 +147,10 @@ func (w *writer) ramp(gap int) reg {
 	return w.Constant(lanes)
 }
 
-var dwordsInARow = []int32{0, 4, 8, 12, 16, 20, 24, 28, 32, 36, 40, 44, 48, 52, 56, 60}
-
 // vectorAt loads a slice of dwords.
 func (w *writer) vectorAt(m mem) reg {
 	var r [1]reg
-	w.Load(target.Places{Mem: m, Offsets: dwordsInARow[:w.width]}, 4, r[:])
+	w.Load(target.Places{Mem: m, Offsets: w.dwords}, 4, r[:])
 	return r[0]
 }
 

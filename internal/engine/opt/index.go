@@ -39,10 +39,12 @@ func (s *shaper) indexes(v *ir.Value) bool {
 	}
 	from, to := a.Span()
 	limit := uint32(math.MaxInt32)
-	if a.Space == ir.Shared {
+	switch a.Space {
+	case ir.Shared:
 		limit = uint32(max(s.SharedSize-int(to-from), 0))
-	} else if a.Space == ir.Global {
+	case ir.Global:
 		from = 0
+	default:
 	}
 	for lane := range s.Lanes {
 		if active[0]>>lane&1 != 0 && uint32(seen[lane])+uint32(from) > limit {
