@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/softwave-gpu/softwave/internal/engine/guess"
-	"github.com/softwave-gpu/softwave/internal/engine/ir"
 	"github.com/softwave-gpu/softwave/internal/engine/jit"
 )
 
@@ -18,9 +17,6 @@ func (w *worker) missed(m jit.Miss) {
 	p.drop(check.Owner.(*region), check.PC, check.Guess)
 }
 
-// A region with more bytes of code than this takes too long to make for a tool's guess to get a second chance.
-const costly = 96 << 10
-
 // drop goes back to plain code, in which a region's blocks are observed again.
 func (p *program) drop(r *region, pc uint64, wrong guess.Kind) {
 	p.mu.Lock()
@@ -29,9 +25,6 @@ func (p *program) drop(r *region, pc uint64, wrong guess.Kind) {
 		return
 	}
 	p.guessed.Strike(pc, wrong)
-	for wrong == ir.Unnamed && r.size > costly && !p.guessed.Doubts().Doubted(pc, wrong) {
-		p.guessed.Strike(pc, wrong)
-	}
 	p.engine.noteDrop(r.root.pc, pc, wrong)
 	for _, n := range r.members {
 		if other := p.nodes[n.pc].region; other != nil && !other.dropped {

@@ -116,6 +116,8 @@ func (p *program) heated(n *node, m *interp.Machine) error {
 			n.compareFirst(comparedRuns, counting, heat)
 		case first.region != nil && !first.region.dropped || first.regions >= maxRegions:
 			n.enter(resting, jit.Uncounted)
+		case n.runs() < p.leastRuns:
+			n.enter(counting, p.leastRuns-n.runs())
 		case n.phase != waiting:
 			p.arm(n)
 			p.observe(n, m)

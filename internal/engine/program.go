@@ -41,15 +41,16 @@ type program struct {
 	// instructions counts those that have been lifted, as a measure of the memory that it takes.
 	instructions atomic.Int64
 
-	mu      sync.Mutex // guards the rest; taken while the memory is held, never before
-	source  lift.Source
-	nodes   map[uint64]*node
-	pages   map[uint64][]byte // the code, as it was when it was read
-	unit    *jit.Unit
-	guessed guess.Record
-	regions []*region
-	dump    *dump // of the block that is being translated; nil unless that is asked for
-	stamp   stamp // of the last time that pages matched memory
+	mu        sync.Mutex // guards the rest; taken while the memory is held, never before
+	source    lift.Source
+	nodes     map[uint64]*node
+	pages     map[uint64][]byte // the code, as it was when it was read
+	unit      *jit.Unit
+	guessed   guess.Record
+	regions   []*region
+	leastRuns uint32 // that a root needs; see costly
+	dump      *dump  // of the block that is being translated; nil unless that is asked for
+	stamp     stamp  // of the last time that pages matched memory
 }
 
 // stamp changes whenever code may have.

@@ -17,13 +17,16 @@ import (
 // maxRegions bounds those made for one root. In the last, the optimiser guesses nothing.
 const maxRegions = 12
 
+// Under a tool, a very large region gains little on plain code, and its guesses fail one after another. So after one with more
+// than costly bytes of code, blocks must run so many more times for each byte to become roots. That takes a few times as long as the compiler did.
+const costly, runsAByte = 192 << 10, 4
+
 // region is the owner of a compiled one's checks. It is under program.mu.
 type region struct {
 	root    *node
 	members []*node
 	// exits holds, for each block that it leaves for, an instruction that leads there.
 	exits   map[uint64]uint64
-	size    int  // of its code, in bytes
 	dropped bool // no link leads to it, or will
 }
 
@@ -125,7 +128,10 @@ func (p *program) compileRegion(n *node, r *draft, sharedSize int) error {
 	})
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if r.size = len(code.Bytes); err == nil && code.Address != 0 && !r.dropped {
+	if len(code.Bytes) > costly && p.tools.observed() {
+		p.leastRuns += runsAByte * uint32(len(code.Bytes))
+	}
+	if err == nil && code.Address != 0 && !r.dropped {
 		if r.start == nil {
 			r.root.link.Point(code.Address)
 		}

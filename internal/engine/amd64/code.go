@@ -10,7 +10,6 @@ package amd64
 
 import (
 	"errors"
-	"slices"
 	"sync"
 
 	"golang.org/x/sys/cpu"
@@ -255,7 +254,7 @@ func roomy[T any](list []T) []T {
 	if len(list) < cap(list) {
 		return list
 	}
-	return slices.Grow(list, len(list))
+	return append(make([]T, 0, 2*len(list)+64), list...)
 }
 
 func (c *code) newReg(k class) reg {
