@@ -208,9 +208,9 @@ func (l *lowering) of(v *ir.Value) *value { return &l.values[v.ID] }
 
 func (l *lowering) nodeOf(n *ir.Node) *node { return &l.nodes[n.Index] }
 
-// add makes a varying value of the current node.
-func (l *lowering) add(op ir.Op, t ir.Type, args ...*ir.Value) *ir.Value {
-	v := &ir.Value{Op: op, Type: t, Args: args, Node: l.node.Node, ID: int32(len(l.values))}
-	l.values, l.region.Values = append(l.values, value{}), append(l.region.Values, v)
+// add makes a varying value of the current node from another, and so has no more lanes than that has.
+func (l *lowering) add(op ir.Op, t ir.Type, from *ir.Value) *ir.Value {
+	v := &ir.Value{Op: op, Type: t, Args: []*ir.Value{from}, Node: l.node.Node, ID: int32(len(l.values))}
+	l.values, l.region.Values = append(l.values, value{unread: l.of(from).unread}), append(l.region.Values, v)
 	return v
 }
