@@ -1,9 +1,12 @@
 package engine
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"fmt"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -64,6 +67,25 @@ func (l launch) run(t testing.TB, e *Engine, code, data []byte, changes ...func(
 	ctx, cancel := context.WithTimeout(t.Context(), l.patience)
 	defer cancel()
 	return e.Run(ctx, d)
+}
+
+// agree fails a test unless compiled code does to random data what the interpreter does.
+func agree(t *testing.T, l launch, code []byte) {
+	t.Helper()
+	reference, compiled := engines(t)
+	l.address, l.patience = dataAt, 10*time.Second
+	data := make([]byte, l.groups*groupBytes)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
+	want := slices.Clone(data)
+	if err := l.run(t, reference, code, want); err != nil {
+		t.Fatal(err)
+	}
+	for _, e := range compiled {
+		got := slices.Clone(data)
+		if err := l.run(t, e, code, got); err != nil || !bytes.Equal(got, want) {
+			t.Errorf("%s differs from the interpreter; its error is %v", e.Backend(), err)
+		}
+	}
 }
 
 // runCode launches groups of one wave.

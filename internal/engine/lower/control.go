@@ -33,6 +33,15 @@ func (l *lowering) emit() {
 	l.emitRare()
 }
 
+// rarely is the writer's, for code that belongs to the current node.
+func (l *lowering) rarely(emit func()) target.Label {
+	n := l.node
+	return l.writer.rarely(func() {
+		l.node = n
+		emit()
+	})
+}
+
 // passes says that a node is only an edge from an If, whose code goes with that.
 func (l *lowering) passes(n *node) bool {
 	return n.Ending == ir.Goto && len(n.stages)+len(n.Phis) == 0 && !n.Burns && len(n.Preds) == 1 && n.Preds[0].Ending == ir.If

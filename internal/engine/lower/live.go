@@ -58,6 +58,9 @@ func (l *lowering) findLiveness() {
 		n.liveIn, n.liveOut, used[i], defined[i] = take(), take(), take(), take()
 		l.findUses(n, used[i])
 	}
+	for _, v := range l.added {
+		l.uses(used[v.Node.Index], v.Args[0])
+	}
 	for _, v := range l.region.Values {
 		if !v.Op.Homed() {
 			defined[v.Node.Index].add(v)

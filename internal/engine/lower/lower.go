@@ -135,7 +135,8 @@ type lowering struct {
 	linker   Linker
 
 	nodes  []node
-	values []value // by ID
+	values []value     // by ID
+	added  []*ir.Value // by the planner; no node lists them
 	cells
 
 	node     *node // that is being planned or emitted
@@ -212,5 +213,6 @@ func (l *lowering) nodeOf(n *ir.Node) *node { return &l.nodes[n.Index] }
 func (l *lowering) add(op ir.Op, t ir.Type, from *ir.Value) *ir.Value {
 	v := &ir.Value{Op: op, Type: t, Args: []*ir.Value{from}, Node: l.node.Node, ID: int32(len(l.values))}
 	l.values, l.region.Values = append(l.values, value{unread: l.of(from).unread}), append(l.region.Values, v)
+	l.added = append(l.added, v)
 	return v
 }

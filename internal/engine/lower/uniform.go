@@ -1,6 +1,8 @@
 package lower
 
 import (
+	"fmt"
+
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
 	"github.com/softwave-gpu/softwave/internal/engine/target"
 	"github.com/softwave-gpu/softwave/internal/engine/wave"
@@ -12,6 +14,8 @@ import (
 func (l *lowering) scalar(v *ir.Value) reg {
 	x := l.of(v)
 	switch {
+	case !x.parked && v.Node.Era != l.node.Era && !v.Op.Homed() && v.Op != ir.Phi && !l.node.liveIn.has(v):
+		panic(fmt.Sprintf("%v, of node%d, is used in node%d after a park that has not kept it", v, v.Node.Index, l.node.Index))
 	case x.reg != 0:
 	case v.Op == ir.Const:
 		x.reg = l.Const(v.Imm)
