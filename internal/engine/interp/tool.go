@@ -56,8 +56,11 @@ func (c Call) Locate(a *Addresses, v *ir.Value) {
 	if a.Limited {
 		a.Limit = int64(c.Uniform(ir.ArgLimit))
 	}
+	a.alike, a.sign, a.shift = ^(len(a.Low) - 1), 0, uint64(a.Shift)
 	if c.op.In[ir.ArgHigh][0].Varying {
-		a.High = c.Argument(ir.ArgHigh)
+		a.High, a.shift = c.Argument(ir.ArgHigh), 0
+	} else if a.Signed {
+		a.sign = 1 << 31
 	}
 }
 
@@ -80,23 +83,24 @@ type Addresses struct {
 	Base      uint64
 	Limit     int64
 	Low, High []uint32 // one element if all lanes have the same; High is nil for zero
+
+	// These keep At so short that it is inlined in the tools' loops.
+	alike       int    // the bits of a lane's number that do not matter to Low
+	sign, shift uint64 // the sign bit of Low, if it has one, and how far it is shifted
 }
 
 // At is a lane's address, before the offsets of its elements.
 func (a *Addresses) At(lane int) uint64 {
-	low := a.Low[min(lane, len(a.Low)-1)]
-	switch {
-	case a.High != nil:
-		return a.Base + (uint64(a.High[lane])<<32 | uint64(low))
-	case a.Signed:
-		return a.Base + uint64(int32(low))<<a.Shift
+	offset := uint64(a.Low[lane&^a.alike])
+	if a.High != nil {
+		offset |= uint64(a.High[lane]) << 32
 	}
-	return a.Base + uint64(low)<<a.Shift
+	return a.Base + (offset^a.sign-a.sign)<<(a.shift&63)
 }
 
 // Skips says whether a lane's element at an offset is past the access's limit.
 func (a *Addresses) Skips(lane int, offset int32) bool {
-	return a.Limited && int64(a.Low[min(lane, len(a.Low)-1)])+int64(offset)+int64(a.Size) > a.Limit
+	return a.Limited && int64(a.Low[lane&^a.alike])+int64(offset)+int64(a.Size) > a.Limit
 }
 
 // Length is how many of a lane's bytes are within the access's limit.

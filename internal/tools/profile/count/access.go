@@ -100,7 +100,7 @@ func (w *watcher) countLines(a *access, origin uint64, lines []uint64, bytes uin
 const lowestAperture = 1 << 47
 
 func (w *watcher) countGlobal(a *access, call engine.Call) {
-	at, shift, c := &w.at, w.cache.shift&63, w.countsOf(a)
+	at, c := &w.at, w.countsOf(a)
 	call.Locate(at, a.value)
 	first, last := bits.TrailingZeros64(at.Mask), 63-bits.LeadingZeros64(at.Mask)
 	start, dense := at.At(first)+a.low, at.Mask>>first
@@ -109,19 +109,7 @@ func (w *watcher) countGlobal(a *access, call engine.Call) {
 	switch whole := dense&(dense+1) == 0 && start < lowestAperture; {
 	case whole && regular && !at.Skips(last, at.Offsets[len(at.Offsets)-1]):
 		w.addLines(start, bytes)
-	case whole && at.High == nil && !at.Limited && len(at.Low) > 1 && at.Base+1<<40 < lowestAperture:
-		// No lane can be in an aperture.
-		lines, base, scale, extension := w.lines, at.Base+a.low, at.Shift&63, uint64(1<<32-1)
-		if at.Signed {
-			extension = 1<<64 - 1
-		}
-		for _, low := range at.Low[first : last+1] {
-			address := base + uint64(int32(low))&extension<<scale
-			if lines = append(lines, address>>shift); address>>shift != (address+a.size-1)>>shift {
-				lines = append(lines, address>>shift+1)
-			}
-		}
-		w.lines = lines
+	case whole && !at.Limited && w.addLanes(a, first, last):
 	default:
 		bytes = w.countLanes(a, c)
 	}
@@ -136,6 +124,21 @@ func (w *watcher) addLines(address, size uint64) {
 	for line := address >> shift; line <= (address+size-1)>>shift; line++ {
 		w.lines = append(w.lines, line)
 	}
+}
+
+// addLanes notes the lines of some lanes. It says no, and notes none, if one may be in an aperture.
+func (w *watcher) addLanes(a *access, first, last int) bool {
+	at, lines, shift, all := &w.at, w.lines, w.cache.shift&63, uint64(0)
+	for lane := first; lane <= last; lane++ {
+		address := at.At(lane) + a.low
+		if lines, all = append(lines, address>>shift), all|address; address>>shift != (address+a.size-1)>>shift {
+			lines = append(lines, address>>shift+1)
+		}
+	}
+	if all < lowestAperture {
+		w.lines = lines
+	}
+	return all < lowestAperture
 }
 
 // countLanes takes each lane for itself, as a flat access needs. It gives the bytes that are in global memory.

@@ -41,6 +41,11 @@ func (b *banks) cost(at *engine.Addresses, a *access, lanes uint64) (cycles, con
 		}
 		var load [64]uint8
 		busiest := uint8(0)
+		for ; at.Op == ir.Atomic && a.size == 4 && mask != 0; mask &= mask - 1 { // no two lanes share a word
+			bank := uint32(at.At(bits.TrailingZeros64(mask))+a.low) / 4 & uint32(b.count-1) % 64
+			load[bank]++
+			busiest = max(busiest, load[bank])
+		}
 		for ; mask != 0; mask &= mask - 1 {
 			address := uint32(at.At(bits.TrailingZeros64(mask)) + a.low)
 			for word := address / 4; word <= (address+uint32(a.size)-1)/4; word++ {
