@@ -53,7 +53,19 @@ func (l *lowering) chooseForms() {
 		n := &l.nodes[i]
 		_, fits := sizes[part{n.Preheader, n.Era}]
 		n.unrolled = l.region.Hot && !n.Rare && fits && (n.Active == nil || !n.Sparse && (n.Preheader == nil || varying(n.Node) <= maxUnskipped))
-		n.skips = !n.unrolled && n.Active != nil
+		n.skips = !n.unrolled && n.Active != nil && !slices.ContainsFunc(n.Values, l.needsIdleLanes)
+	}
+}
+
+// needsIdleLanes says that an operation may read lanes that are not active, of a value that its own node makes.
+func (l *lowering) needsIdleLanes(v *ir.Value) bool {
+	switch v.Op {
+	case ir.ReadLane:
+		return l.recomputed(v.Args[0])
+	case ir.Shuffle, ir.MatMul, ir.WaveCall:
+		return true
+	default:
+		return false
 	}
 }
 
