@@ -26,11 +26,13 @@ type gpuFlags struct {
 	gpus    int
 	threads int
 	engine  string
+	arithmetic
 	seed    uint64
 	seeded  bool
 	timeout time.Duration
 	heat    uint32
 	perfMap io.Writer
+	notify  func(string)
 	// observers is the tools that a command has asked for.
 	observers []engine.Observer
 }
@@ -44,19 +46,16 @@ func addGPUFlags(cmd *cobra.Command) *gpuFlags {
 	f.IntVar(&g.gpus, "gpus", 1, "how many devices")
 	f.IntVar(&g.threads, "threads", runtime.GOMAXPROCS(0), "host threads that run kernels")
 	f.StringVar(&g.engine, "engine", "auto", "auto, avx512, avx2 or interp")
+	g.arithmetic.addTo(cmd)
 	f.Uint64Var(&g.seed, "seed", 0, "run waves in one reproducible order")
 	f.DurationVar(&g.timeout, "timeout", 0, "stop after this long (such as 30s), and say where each wave was")
 	f.Uint32Var(&g.heat, "heat", 0, "how often a block runs before it becomes part of a region; for tests of softwave")
 	f.Lookup("heat").Hidden = true
 	cmd.PreRunE = func(*cobra.Command, []string) error {
-		for _, name := range []string{"gpu", "gpus", "threads", "engine", "seed", "timeout"} {
-			variable := "SOFTWAVE_" + strings.ToUpper(name)
-			if value := os.Getenv(variable); value != "" && !f.Changed(name) {
-				if err := f.Set(name, value); err != nil {
-					return fmt.Errorf("%s: %w", variable, err)
-				}
-			}
+		if err := readVariables(cmd, "gpu", "gpus", "threads", "engine", "arithmetic", "seed", "timeout"); err != nil {
+			return err
 		}
+		g.notify = sayTo(cmd)
 		g.seeded = f.Changed("seed")
 		g.engine = strings.ToLower(g.engine)
 		if err := g.check(); err != nil {
@@ -65,6 +64,19 @@ func addGPUFlags(cmd *cobra.Command) *gpuFlags {
 		return g.prepareProcess()
 	}
 	return g
+}
+
+// readVariables fills in, from the environment, the flags that have not been given.
+func readVariables(cmd *cobra.Command, names ...string) error {
+	for _, name := range names {
+		variable := "SOFTWAVE_" + strings.ToUpper(name)
+		if value := os.Getenv(variable); value != "" && !cmd.Flags().Changed(name) {
+			if err := cmd.Flags().Set(name, value); err != nil {
+				return fmt.Errorf("%s: %w", variable, err)
+			}
+		}
+	}
+	return nil
 }
 
 // prepareProcess makes the changes to softwave's own process that running kernels calls for.
@@ -105,6 +117,7 @@ func (g *gpuFlags) model(held ...string) (*model.Model, error) {
 func (g *gpuFlags) engineOptions() engine.Options {
 	return engine.Options{
 		Threads: g.threads, Backend: g.engine, Seed: g.seed, Seeded: g.seeded, Observers: g.observers, Heat: g.heat,
+		Hardware: g.hardware, Notify: g.notify,
 		Verify: os.Getenv("SOFTWAVE_VERIFY") != "", Dump: os.Getenv("SOFTWAVE_DUMP"), PerfMap: g.perfMap,
 	}
 }

@@ -46,6 +46,9 @@ func machineToRecord(cmd *cobra.Command, flags *gpuFlags, o *record.Options, ker
 		return config, err
 	}
 	o.Start = record.Start{Command: args, Softwave: version(), Target: config.Model.Target, LDS: uint32(config.Model.LDSPerGroup), Chip: config.Model.Chip()}
+	if flags.hardware {
+		o.Start.Arithmetic = record.HardwareArithmetic
+	}
 	if flags.seeded {
 		o.Start.Seed = &flags.seed
 	}

@@ -134,6 +134,9 @@ func (r *replayFlags) replay(cmd *cobra.Command, reader *record.Reader, p *recor
 	if seed := reader.Start.Seed; seed != nil && !r.seeded {
 		r.seed, r.seeded = *seed, true
 	}
+	if !cmd.Flags().Changed("arithmetic") {
+		r.hardware = reader.Start.Hardware()
+	}
 	finish, err := r.attachTools(cmd, m, p)
 	if err != nil {
 		return err

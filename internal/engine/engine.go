@@ -29,6 +29,10 @@ type Options struct {
 	Seed      uint64
 	Seeded    bool // run waves in the one order that Seed gives
 	Observers []Observer
+	// Hardware asks for the cards' own bits where the manuals only bound a result.
+	Hardware bool
+	// Notify, if set, is told once of each thing that the user should know and that is no error. Any goroutine may call it.
+	Notify func(message string)
 
 	// Heat is how often a compiled block runs before it becomes part of a region; 0 for the default.
 	Heat uint32
@@ -54,6 +58,7 @@ type Engine struct {
 	crew          crew
 	dumps         atomic.Uint32
 	remoteUpdates sync.Mutex // see interp.Machine
+	notified      sync.Map   // the messages
 
 	mu      sync.Mutex // guards the rest
 	idle    []*worker
@@ -120,6 +125,12 @@ func (e *Engine) compileFor(find func() (amd64.Host, error)) error {
 		e.compiler.Installed = e.dumpRoutine
 	}
 	return err
+}
+
+func (e *Engine) notify(message string) {
+	if _, again := e.notified.LoadOrStore(message, true); !again && e.options.Notify != nil {
+		e.options.Notify(message)
+	}
 }
 
 // Backend names the one in use: avx512, avx2 or interp.

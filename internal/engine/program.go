@@ -64,6 +64,7 @@ func newProgram(e *Engine, memory vm.Memory, key programKey, now stamp) *program
 	p.source = lift.Source{
 		Target: key.target, Fetch: p.fetch, Registers: key.registers, Accumulators: key.accumulators, Scalars: key.scalars,
 		SRAMECC: key.sramecc, Alone: key.alone, Peels: key.tools.observed(), HostReorders: runtime.GOARCH != "amd64", Interpreted: p.unit.Interpreted,
+		Hardware: e.options.Hardware, Notify: e.notify,
 	}
 	if e.options.Verify || e.options.Dump != "" {
 		p.source.AfterPass = p.afterBlockPass

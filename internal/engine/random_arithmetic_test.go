@@ -33,7 +33,7 @@ func newPool(w *writer, reference *Engine) *pool {
 	p := &pool{writer: w, reference: reference}
 	for _, m := range isa.Names(w.Arch) {
 		examples := w.Examples(m.Name)
-		if len(examples) == 0 || lift.Status(w.Target, m.Name).Status == "unsupported" {
+		if len(examples) == 0 || lift.Status(w.Target, m.Name, false).Status == "unsupported" {
 			continue
 		}
 		f := examples[0].Format

@@ -121,18 +121,26 @@ func (j *judge) shrink(e *contender, g *generator, difference string) ([]byte, s
 }
 
 func TestEnginesAgreeOnRandomPrograms(t *testing.T) {
-	first, count := setting(t, "SOFTWAVE_SEED", 0), setting(t, "SOFTWAVE_PROGRAMS", defaultPrograms)
+	compareEngines(t, setting(t, "SOFTWAVE_PROGRAMS", defaultPrograms), false)
+}
+
+func TestEnginesAgreeOnHardwareArithmetic(t *testing.T) {
+	compareEngines(t, setting(t, "SOFTWAVE_PROGRAMS", defaultPrograms/4), true)
+}
+
+func compareEngines(t *testing.T, count uint64, hardware bool) {
+	first := setting(t, "SOFTWAVE_SEED", 0)
 	var failures atomic.Int32
 	for i, target := range targets {
 		t.Run(fmt.Sprint(target.Arch), func(t *testing.T) {
 			t.Parallel()
-			reference, _ := engines(t)
+			reference := start(t, Options{Threads: 1, Backend: "interp", Hardware: hardware})
 			j, pool := &judge{t: t, reference: reference}, newPool(&writer{Target: target, t: t}, reference)
-			shuffled := &contender{Engine: start(t, Options{Backend: "interp", Seeded: true, Seed: 1})}
+			shuffled := &contender{Engine: start(t, Options{Backend: "interp", Seeded: true, Seed: 1, Hardware: hardware})}
 			backends := testkit.Engines()[1:]
 			compiled := make([]contender, len(heats)*len(backends))
 			for n := range compiled {
-				compiled[n].Engine = start(t, Options{Threads: 1, Backend: backends[n%len(backends)], Heat: heats[n/len(backends)], PerfMap: &compiled[n].regions})
+				compiled[n].Engine = start(t, Options{Threads: 1, Backend: backends[n%len(backends)], Heat: heats[n/len(backends)], PerfMap: &compiled[n].regions, Hardware: hardware})
 			}
 			for seed := first; seed < first+count; seed++ {
 				if int(seed%uint64(len(targets))) != i || failures.Load() >= maxFailures {

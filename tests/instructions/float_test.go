@@ -3,6 +3,7 @@ package instructions
 import (
 	"math"
 	"math/big"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -132,8 +133,12 @@ func init() {
 		"cubema":          func(c *call) float64 { return cube(c)[3] },
 		"div_fixup":       divFixup,
 		"mul_legacy":      func(c *call) float64 { return c.legacy(0, c.x*c.y) },
-		"fma_legacy":      func(c *call) float64 { return c.legacy(c.z, f32.fma(c.x, c.y, c.z)) },
-		"mad_legacy":      func(c *call) float64 { return c.legacy(c.z, unfused(c)) },
+		"fma_legacy": func(c *call) float64 {
+			sum := f32.fma(c.x, c.y, c.z)
+			c.open = slices.ContainsFunc([]float64{c.x, c.y, c.z, sum}, f32.subnormal) // the captures have those
+			return c.legacy(c.z, sum)
+		},
+		"mad_legacy": func(c *call) float64 { return c.legacy(c.z, unfused(c)) },
 		"med3": func(c *call) float64 {
 			if least := c.least(c.x, c.y, c.z); c.x != c.x || c.y != c.y || c.z != c.z {
 				return least

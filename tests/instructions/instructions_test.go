@@ -51,7 +51,7 @@ func TestInstructions(t *testing.T) {
 				var unchecked []string
 				var all, refused int
 				for _, m := range isa.Names(arch) {
-					unsupported := lift.Status(r.Target, m.Name).Status == "unsupported"
+					unsupported := lift.Status(r.Target, m.Name, false).Status == "unsupported"
 					if m.Class == isa.Compute {
 						all, refused = all+1, refused+int(bit(unsupported))
 					}

@@ -30,11 +30,15 @@ func (p Packing) Bits(vector func(int) []uint32, e Element) uint64 {
 // Product describes a MatMul. Its arguments are the vectors of the addend, and
 // then for each of one or more terms those of a left and of a right factor. Its
 // results are laid out as the addend is. Each result element starts as its
-// addend, and takes Depth of Step for each term, in order.
+// addend, and adds Depth products for each term, in order.
 type Product struct {
 	Left, Right, Sums int // how many vectors of each
 	Depth             int
 	Integer           bool
+	// Unit, if set, adds Together products at once. Its arguments are their left factors, their right ones, and the sum.
+	// Otherwise each is one Step.
+	Unit     *Formula
+	Together int
 	// Packings are those of the left and the right factor. The sums are f64 if those are, and otherwise dwords.
 	Packings [2]Packing
 	// Factors gives the two elements that step k multiplies for an element of the result.

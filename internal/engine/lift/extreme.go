@@ -48,6 +48,7 @@ func (l *lifter) firstBy(r ir.Relation, a, b value) value {
 // extremum is min (for Less) or max.
 func extremum(r ir.Relation, rule nanRule) binaryFunc {
 	return func(l *lifter, a, b value) value {
+		l.selects = true
 		v := l.firstBy(r, a, b)
 		switch quiets := rule != byMode || l.ieee(); {
 		case a == b && quiets:

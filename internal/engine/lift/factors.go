@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
+	"github.com/softwave-gpu/softwave/internal/engine/datapath"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
 	"github.com/softwave-gpu/softwave/internal/engine/softfloat"
 )
@@ -18,6 +19,7 @@ type encoding struct {
 	bits            uint32
 	float           *softfloat.Format // nil for integers
 	signed, flushed bool
+	unit            datapath.Family // that it is prepared for, if any
 }
 
 // encodingOf describes A (0) or B (1).
@@ -27,10 +29,11 @@ func (l *lifter) encodingOf(x *matrix, which int) encoding {
 		return encoding{bits: uint32(name[len(name)-1] - '0'), signed: name == "i8" || x.generation > 9 && l.in.NegLo>>which&1 != 0}
 	case "f64", "f32", "xf32", "f16", "bf16":
 		k := sumKinds[strings.TrimPrefix(name, "x")][0]
-		return encoding{bits: k.bits, float: k.format, flushed: k.bits == 16 && l.arch.Has(isa.FlushingProducts) || k == bf16 && l.arch.Has(isa.FlushingBF16)}
+		flushed := k.bits == 16 && l.arch.Has(isa.FlushingProducts) || k == bf16 && l.arch.Has(isa.FlushingBF16)
+		return encoding{bits: k.bits, float: k.format, flushed: flushed && x.unit.Family == 0, unit: x.unit.Family}
 	default:
 		f := l.narrowFormat(name)
-		return encoding{bits: uint32(f.Bits()), float: f}
+		return encoding{bits: uint32(f.Bits()), float: f, unit: x.unit.Family}
 	}
 }
 
@@ -55,6 +58,10 @@ func (l *lifter) factorDword(x *matrix, which int, i uint32) value {
 
 // decoded is an element of 32 bits or fewer as an f32 or an i32. It has no bits above its own.
 func (l *lifter) decoded(e encoding, bits value) value {
+	if family := e.unit; family != 0 {
+		e.unit = 0
+		return family.Operand(l.unit(), l.decoded(e, bits), e.float)
+	}
 	switch e.float {
 	case nil:
 		return l.field(bits, 0, e.bits, e.signed)
@@ -99,8 +106,8 @@ func (e encoding) packing() ir.Packing {
 	}
 	known, ok := decoders.Load(e)
 	if !ok {
-		known, _ = decoders.LoadOrStore(e, ir.NewFormula(ir.I32, func(b *ir.Builder, bits, _, _ value) value {
-			l := &lifter{Builder: b}
+		known, _ = decoders.LoadOrStore(e, ir.FormulaOf(ir.I32, 1, func(b *ir.Builder, args []value) value {
+			l, bits := &lifter{Builder: b}, args[0]
 			if e.float != nil {
 				return l.decoded(e, bits)
 			}
@@ -117,7 +124,7 @@ func (l *lifter) denseProduct(x *matrix, addends []value) []value {
 	var packings [2]ir.Packing
 	for which := range factors {
 		e := l.encodingOf(x, which)
-		if x.scaled || e.float != nil && e.bits < 8 {
+		if x.scaled || e.float != nil && e.bits < 8 || e.bits == 32 && e.unit != 0 {
 			factors[which], packings[which] = l.elements(x, which), ir.Packing{Size: 4}
 			continue
 		}
@@ -135,7 +142,7 @@ func (l *lifter) denseProduct(x *matrix, addends []value) []value {
 	if x.sum == i32 {
 		layout.k /= 2
 	}
-	p := layout.product(packings, x.sum == i32)
+	p := layout.product(packings, x.sum == i32, x.unit)
 	switch {
 	case !x.wide:
 		return l.MatMul(p, addends, factors[0], factors[1])

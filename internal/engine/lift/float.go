@@ -43,9 +43,9 @@ func floatArithmetic(t table) {
 		t.binary(named("v_add s_add", s), k, k, k, of(k, (*lifter).fadd))
 		t.binary(named("v_sub s_sub", s), k, k, k, of(k, (*lifter).fsub))
 		t.binary("v_subrev"+s, k, k, k, reversed(of(k, (*lifter).fsub)))
-		t.binary(named("v_mul s_mul", s), k, k, k, of(k, (*lifter).fmul))
+		t.binary(named("v_mul s_mul", s), k, k, k, of(k, (*lifter).product))
 		t.multiplyAdd(k, "v_fma v_fmaak v_fmamk s_fmaak s_fmamk", "v_fmac s_fmac",
-			func(l *lifter, a, b, c value) value { return l.fma(k, a, b, c) })
+			func(l *lifter, a, b, c value) value { return l.fused(k, a, b, c) })
 		t.multiplyAdd(k, "v_mad v_madak v_madmk", "v_mac",
 			func(l *lifter, a, b, c value) value { return l.unfused(k, of(k, (*lifter).fmul), a, b, c) })
 		for name, r := range map[string]ir.Rounding{"rndne": ir.Nearest, "floor": ir.Down, "ceil": ir.Up, "trunc": ir.TowardZero} {
@@ -56,7 +56,10 @@ func floatArithmetic(t table) {
 	t.binary("v_mul_legacy_f32 v_mul_dx9_zero_f32", f32, f32, f32, legacyMul)
 	t.multiplyAdd(f32, "v_mad_legacy", "v_mac_legacy", func(l *lifter, a, b, c value) value { return l.unfused(f32, legacyMul, a, b, c) })
 	t.multiplyAdd(f32, "v_fma_legacy v_fma_dx9_zero", "v_fmac_legacy v_fmac_dx9_zero", func(l *lifter, a, b, c value) value {
-		return l.Select(l.eitherZero(a, b), c, l.fma(f32, a, b, c))
+		// It knows no subnormals, and adds +0 if either factor is a zero.
+		a, b, c = l.flush(a, f32.format), l.flush(b, f32.format), l.flush(c, f32.format)
+		zero := l.eitherZero(a, b)
+		return l.fusedAndFlushed(l.AndNot(a, zero), l.AndNot(b, zero), c)
 	})
 	t.ternary("v_mullit_f32", f32, f32, f32, f32, func(l *lifter, a, b, c value) value {
 		const notAbove = ir.Less | ir.Equal | ir.Unordered

@@ -2,6 +2,7 @@ package lift
 
 import (
 	"math"
+	"slices"
 
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
@@ -9,6 +10,23 @@ import (
 )
 
 // This file applies the MODE register and the output modifiers to floats.
+
+// floatState is what the lifter knows of the current instruction's floats.
+type floatState struct {
+	bound    string // the error bound, if it is approximate
+	modelled bool   // its bits come from a model of a card
+	nearest  bool   // it rounds to nearest, whatever MODE says
+	selects  bool   // its result is one of its operands, and is not flushed again
+	// alwaysScales says that its output modifier applies though MODE keeps subnormal results.
+	alwaysScales bool
+	// operands are those that it has read since its last result.
+	operands []encodedFloat
+}
+
+type encodedFloat struct {
+	bits   value
+	format *softfloat.Format
+}
 
 // modeField is the two bits of MODE for a format, from a pair of such fields.
 func (l *lifter) modeField(k kind, offset uint32) uint32 {
@@ -19,14 +37,16 @@ func (l *lifter) modeField(k kind, offset uint32) uint32 {
 }
 
 func (l *lifter) rounding(k kind) ir.Rounding {
-	if k.format == softfloat.BF16 {
+	if k.format == softfloat.BF16 || l.nearest {
 		return ir.Nearest
 	}
 	return [...]ir.Rounding{ir.Nearest, ir.Up, ir.Down, ir.TowardZero}[l.modeField(k, 0)]
 }
 
-func (l *lifter) flushesInput(k kind) bool  { return k != bf16 && l.modeField(k, 4)&1 == 0 }
-func (l *lifter) flushesOutput(k kind) bool { return k != bf16 && l.modeField(k, 4)&2 == 0 }
+func (l *lifter) flushesInput(k kind) bool { return k != bf16 && l.modeField(k, 4)&1 == 0 }
+func (l *lifter) flushesOutput(k kind) bool {
+	return k != bf16 && l.modeField(k, 4)&2 == 0 && !l.selects
+}
 
 // ieee says whether signalling NaNs are honoured by min and max.
 func (l *lifter) ieee() bool { return l.arch.Has(isa.IEEEMode) && l.mode()&modeIEEE != 0 }
@@ -57,7 +77,7 @@ func (l *lifter) flush(v value, f *softfloat.Format) value {
 }
 
 func (l *lifter) decodeFloat(v value, k kind) value {
-	if l.flushesInput(k) {
+	if l.operands = append(l.operands, encodedFloat{v, k.format}); l.flushesInput(k) {
 		v = l.flush(v, k.format)
 	}
 	return l.widened(v, k)
@@ -77,14 +97,15 @@ func (l *lifter) widened(v value, k kind) value {
 	return v
 }
 
+const largestHalf = 65504
+
 // narrowed is the reverse of widened, rounded as MODE says.
 func (l *lifter) narrowed(v value, k kind) value {
 	switch k.format {
 	case softfloat.F16:
 		if l.mode()&modeHalfSaturates != 0 {
-			const largest = 65504
-			overflows := l.And(l.is(l.abs(v), ir.Greater, largest), l.is(l.abs(v), ir.Less, math.Inf(1)))
-			v = l.Select(overflows, l.withSign(l.like(v, largest), v), v)
+			overflows := l.And(l.is(l.abs(v), ir.Greater, largestHalf), l.is(l.abs(v), ir.Less, math.Inf(1)))
+			v = l.Select(overflows, l.withSign(l.like(v, largestHalf), v), v)
 		}
 		v = l.ToHalf(v, l.rounding(k))
 	case softfloat.BF16:
@@ -97,13 +118,49 @@ func (l *lifter) narrowed(v value, k kind) value {
 	return v
 }
 
+// scales says whether the output modifier applies. Before gfx12 it is ignored in IEEE mode, or where subnormal results are kept.
+func (l *lifter) scales(k kind) bool {
+	return l.in.Omod != 0 && (!l.arch.Has(isa.IEEEMode) || !l.ieee() && (l.modeField(k, 4)&2 == 0 || l.alwaysScales))
+}
+
+func (k kind) leastNormal() float64 { return math.Ldexp(1, 1-k.format.Bias) }
+
+// scaledResult applies the output modifier to a result that has been rounded. A zero or a subnormal gives +0, but one that is halved to that keeps its sign.
+func (l *lifter) scaledResult(v value, k kind) value {
+	factor := l.like(v, [...]float64{1, 2, 4, 0.5}[l.in.Omod])
+	scaled := l.fmul(k, v, factor)
+	if l.in.Omod == 3 {
+		scaled = l.zeroWhere(l.is(l.abs(v), ir.Less, 2*k.leastNormal()), scaled)
+	}
+	return l.Select(l.is(l.abs(v), ir.Less, k.leastNormal()), l.like(v, 0), scaled)
+}
+
+// zeroWhere gives the zero of a float's sign where a condition holds.
+func (l *lifter) zeroWhere(c, v value) value { return l.Select(c, l.And(v, l.signBit(v)), v) }
+
+// stillSignalling undoes the quieting of a NaN that an encoded result has from an operand. Outside IEEE mode, the cards pass it on as it is.
+func (l *lifter) stillSignalling(v value, k kind) value {
+	operands := l.operands
+	if l.operands = operands[:0]; !l.arch.Has(isa.IEEEMode) || l.ieee() {
+		return v
+	}
+	f, result := k.format, v
+	for _, o := range slices.Backward(operands) {
+		bits := l.And(o.bits, l.Const(o.bits.Type, 2*o.format.Sign()-1))
+		isNaN := l.LtS(l.Const(bits.Type, o.format.Infinity()), l.AndNot(bits, l.Const(bits.Type, o.format.Sign())))
+		switch quiet := l.Const(v.Type, f.Quiet()); {
+		case o.format == f:
+			result = l.Select(l.And(isNaN, l.Eq(v, l.Or(bits, quiet))), bits, result)
+		case o.format == softfloat.F16 && f == softfloat.F32 && len(operands) == 1:
+			result = l.AndNot(v, l.AndNot(l.And(isNaN, quiet), l.Shl(bits, l.Int(13))))
+		}
+	}
+	return result
+}
+
 func (l *lifter) encodeFloat(v value, k kind) value {
-	// Before gfx12 the output modifier is ignored in IEEE mode, or where
-	// subnormal results are kept.
-	if omod := l.in.Omod; omod != 0 && (!l.arch.Has(isa.IEEEMode) || !l.ieee() && l.flushesOutput(k)) {
-		v = l.FMul(v, l.like(v, [...]float64{1, 2, 4, 0.5}[omod]))
-		smallest := math.Ldexp(1, 1-k.format.Bias)
-		v = l.Select(l.is(l.abs(v), ir.Less, smallest), l.like(v, 0), v)
+	if l.scales(k) {
+		v = l.scaledResult(l.widened(l.narrowed(v, k), k), k)
 	}
 	if l.in.Clamp {
 		zeroed := ir.Less | ir.Equal
@@ -112,70 +169,7 @@ func (l *lifter) encodeFloat(v value, k kind) value {
 		}
 		v = l.Select(l.is(v, zeroed, 0), l.like(v, 0), l.Select(l.is(v, ir.Greater, 1), l.like(v, 1), v))
 	}
-	return l.narrowed(v, k)
-}
-
-// directed is a*b + c, in a rounding mode that the IR lacks.
-// Rounding twice in one direction is the same as once, so 16-bit floats may use it.
-func (l *lifter) directed(k kind, a, b, c value) value {
-	f, r := a.Type.Format(), l.rounding(k).Mode()
-	return l.Call(a.Type, func(a, b, c uint64) uint64 { return f.ScaledFMA(a, b, c, 0, r) }, a, b, c)
-}
-
-func (l *lifter) fadd(k kind, a, b value) value {
-	if l.rounding(k) != ir.Nearest {
-		return l.directed(k, a, l.like(a, 1), b)
-	}
-	return l.FAdd(a, b)
-}
-
-func (l *lifter) fsub(k kind, a, b value) value {
-	if l.rounding(k) != ir.Nearest {
-		return l.fadd(k, a, l.Select(l.IsNaN(b), b, l.neg(b)))
-	}
-	return l.FSub(a, b)
-}
-
-func (l *lifter) fmul(k kind, a, b value) value {
-	switch l.rounding(k) {
-	case ir.Nearest:
-		return l.FMul(a, b)
-	case ir.Down:
-		return l.directed(k, a, b, l.like(a, 0))
-	}
-	return l.directed(k, a, b, l.signBit(a))
-}
-
-func (l *lifter) fma(k kind, a, b, c value) value {
-	switch {
-	case l.rounding(k) != ir.Nearest:
-		return l.directed(k, a, b, c)
-	case k == bf16:
-		// The product may be past the range of f32.
-		return l.Call(ir.I32, func(a, b, c uint64) uint64 {
-			return softfloat.BF16.ScaledFMA(a>>16, b>>16, c>>16, 0, softfloat.Nearest) << 16
-		}, a, b, c)
-	case k == f16:
-		return l.sumToOdd(l.FMul(a, b), c)
-	}
-	return l.FMA(a, b, c)
-}
-
-// sumToOdd is the f32 sum with its last bit set if it is inexact, so that
-// rounding it to 16 bits rounds only once.
-func (l *lifter) sumToOdd(a, b value) value {
-	sum := l.FAdd(a, b)
-	part := l.FSub(sum, a)
-	lost := l.FAdd(l.FSub(a, l.FSub(sum, part)), l.FSub(b, part))
-	return l.toOdd(sum, lost)
-}
-
-// toOdd takes an f32 that was rounded to nearest, and what that lost as an f32 or f64.
-// If anything was lost, it gives the neighbour of the true value whose last bit is set.
-func (l *lifter) toOdd(sum, lost value) value {
-	sign, _ := l.top(lost)
-	inward := l.negative(l.Xor(sign, sum))
-	return l.Select(l.is(lost, ir.Less|ir.Greater, 0), l.Or(l.Add(sum, inward), l.Int(1)), sum)
+	return l.stillSignalling(l.narrowed(v, k), k)
 }
 
 // isQuiet says that a float is surely no signalling NaN.

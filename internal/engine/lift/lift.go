@@ -27,6 +27,9 @@ type Source struct {
 	Registers, Accumulators uint32
 	Scalars                 uint32 // how many SGPRs it has
 	SRAMECC                 bool   // as in isa.Chip
+	// Hardware asks for the cards' own bits where the manuals only bound a result. Notify is told of each instruction that has no model of those.
+	Hardware bool
+	Notify   func(message string)
 	// HostReorders says that the host may reorder loads or stores among themselves, as arm64 does and x86 does not.
 	HostReorders bool
 	// Alone says that a group has only one wave.
@@ -80,10 +83,10 @@ type lifter struct {
 	listing *Listing
 	hot     *hotState // nil for a plain block
 
-	in       *isa.Inst
-	pc       uint64
-	enabled  *ir.Value // the lanes that DPP lets this instruction write; nil for all
-	bound    string    // the error bound, if the last instruction is approximate
+	in      *isa.Inst
+	pc      uint64
+	enabled *ir.Value // the lanes that DPP lets this instruction write; nil for all
+	floatState
 	lastSum  carried
 	laneSums map[value]carried // vector sums, by their carries as a later instruction reads them
 	lateness lateness
@@ -184,7 +187,7 @@ func (l *lifter) instruction(in *isa.Inst) {
 		l.exec() // so that it has the block's active lanes, even if it ignores them
 	}
 	for half := in; half != nil; half = half.Pair {
-		l.in, l.enabled = half, nil
+		l.in, l.enabled, l.floatState = half, nil, floatState{operands: l.operands[:0]}
 		meaning := meanings()[half.Single]
 		if half.Product != nil {
 			meaning = (*lifter).matrixProduct
@@ -195,6 +198,8 @@ func (l *lifter) instruction(in *isa.Inst) {
 		case meaning == nil:
 			l.refuse("softwave does not implement it")
 		}
-		meaning(l)
+		if meaning(l); l.source.Hardware && l.bound != "" && !l.modelled && !l.typical {
+			l.source.Notify(fmt.Sprintf("the card's bits for %s are not known, so it is run as with --arithmetic fast", half.Single))
+		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
+	"github.com/softwave-gpu/softwave/internal/engine/datapath"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
 	"github.com/softwave-gpu/softwave/internal/engine/softfloat"
 )
@@ -15,6 +16,7 @@ type matrix struct {
 	sparse, scaled bool
 	sum, addend    kind
 	factors        [2]string // the types of A and B, as the name has them
+	unit           datapath.Dot
 }
 
 var sumKinds = map[string][2]kind{
@@ -130,6 +132,9 @@ func (l *lifter) addendElement(x *matrix, e int) value {
 // matrix multiplies, in every lane: these instructions take no notice of EXEC.
 func (l *lifter) matrix(x *matrix) {
 	l.settle(x)
+	if x.unit = l.matrixUnit(x); x.unit.Family == datapath.RDNA4 {
+		x.piece = [2]int{4, 4} // the order of the products now matters
+	}
 	addends, start := make([]value, x.sums()), make([]value, x.sums())
 	saturates := x.sum == i32 && l.in.Clamp
 	for e := range addends {
@@ -145,7 +150,7 @@ func (l *lifter) matrix(x *matrix) {
 		sums = l.denseProduct(x, start)
 	}
 	if x.sum != i32 && x.factors[0] != "f64" && x.factors[0] != "f32" {
-		l.bound = dotBound
+		l.bound, l.modelled = dotBound, x.unit.Family != 0
 	}
 	for e := range sums {
 		if saturates {
@@ -153,6 +158,17 @@ func (l *lifter) matrix(x *matrix) {
 		}
 	}
 	l.writeSums(x.sum, sums)
+}
+
+// narrowedSum encodes a sum of 16 bits. A model has rounded it already.
+func (l *lifter) narrowedSum(v value, k kind) value {
+	switch {
+	case !l.modelled:
+		return l.narrowed(v, k)
+	case k == f16:
+		return l.ToHalf(v, ir.Nearest)
+	}
+	return l.Shr(v, l.Int(16))
 }
 
 func (l *lifter) writeSums(k kind, sums []value) {
@@ -172,7 +188,7 @@ func (l *lifter) writeSums(k kind, sums []value) {
 					dwords[i] = l.whole(d, dstSlot, i)
 				}
 			}
-			dwords[i] = l.insert(dwords[i], l.narrowed(v, k), offset%32, 16)
+			dwords[i] = l.insert(dwords[i], l.narrowedSum(v, k), offset%32, 16)
 		}
 	}
 	for i, v := range dwords {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"sync"
 
+	"github.com/softwave-gpu/softwave/internal/engine/datapath"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
 )
 
@@ -95,17 +96,21 @@ type productKey struct {
 	matrixLayout
 	packings [2]ir.Packing
 	integer  bool
+	unit     datapath.Dot
 }
 
 var products sync.Map // productKey to *ir.Product
 
-func (x matrixLayout) product(packings [2]ir.Packing, integer bool) *ir.Product {
-	key := productKey{x, packings, integer}
+func (x matrixLayout) product(packings [2]ir.Packing, integer bool, unit datapath.Dot) *ir.Product {
+	key := productKey{x, packings, integer, unit}
 	if known, ok := products.Load(key); ok {
 		return known.(*ir.Product)
 	}
 	cells := x.cells()
 	p := &ir.Product{Depth: x.k, Integer: integer, Packings: packings}
+	if unit.Family != 0 {
+		p.Unit, p.Together = stepOf(unit), unit.Terms
+	}
 	p.Left, p.Right, p.Sums = x.perLane(false)*packings[0].Size/4, x.perLane(false)*packings[1].Size/4, x.sums()*int(p.Type())
 	p.Factors = func(sum ir.Element, k int) (left, right ir.Element) {
 		c := cells[sum.Item*x.lanes+sum.Lane]

@@ -141,7 +141,7 @@ func byteFloats(t table) {
 		}
 		for _, other := range narrowTypes[:2] {
 			t.def("v_dot4_f32_"+name+"_"+other, func(l *lifter) {
-				a, b, sum := l.packedBits(0, b32, 0), l.packedBits(1, b32, 0), l.addend()
+				a, b, sum := l.packedBits(0, b32, 0), l.packedBits(1, b32, 0), l.addend(f32)
 				for i := range uint32(4) {
 					sum = l.FMA(widen(l, a, i), l.fromNarrow(l.narrowFormat(other), l.byteOf(b, i)), sum)
 				}

@@ -1,8 +1,6 @@
 package lift
 
 import (
-	"fmt"
-
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
 )
@@ -10,7 +8,6 @@ import (
 func init() {
 	family(packedArithmetic)
 	family(mixedPrecision)
-	family(dotProducts)
 }
 
 // packedBits is the dword of source i that holds a part of a packed operand.
@@ -95,8 +92,8 @@ func packedArithmetic(t table) {
 	packedOnDwords(t)
 	for _, k := range []kind{f16, bf16, f32} {
 		t.packedBinary("add", k, of(k, (*lifter).fadd))
-		t.packedBinary("mul", k, of(k, (*lifter).fmul))
-		t.packed("fma", k, 3, func(l *lifter, a, b, c value) value { return l.fma(k, a, b, c) })
+		t.packedBinary("mul", k, of(k, (*lifter).product))
+		t.packed("fma", k, 3, func(l *lifter, a, b, c value) value { return l.fused(k, a, b, c) })
 		for _, n := range extremeNames {
 			for word, r := range map[string]ir.Relation{n.min: ir.Less, n.max: ir.Greater} {
 				f := extremum(r, n.rule)
@@ -113,7 +110,7 @@ func packedArithmetic(t table) {
 			if kind := l.in.Src[0].Kind; l.arch.Generation() >= 11 && (kind == isa.InlineInt || kind == isa.InlineFloat) {
 				from = 0 // the constant serves both halves
 			}
-			out[half] = l.encodeFloat(l.fma(f16, l.packedSrc(0, f16, from), l.packedSrc(1, f16, half), sum), f16)
+			out[half] = l.encodeFloat(l.fused(f16, l.packedSrc(0, f16, from), l.packedSrc(1, f16, half), sum), f16)
 		}
 		l.write(&l.in.Dst, l.halves(out[0], out[1]))
 	})
@@ -143,7 +140,7 @@ func (l *lifter) fmaToOdd(a, b, c value) value {
 	sum, product, addend := l.FMA(a, b, c), l.FMul(l.Widen(a), l.Widen(b)), l.Widen(c)
 	larger := l.FCmp(ir.Greater, l.abs(product), l.abs(addend))
 	lost := l.FAdd(l.FSub(l.Select(larger, product, addend), l.Widen(sum)), l.Select(larger, addend, product))
-	return l.toOdd(sum, lost)
+	return l.Select(l.IsNaN(product), l.Narrow(product), l.toOdd(sum, lost)) // zero times infinity comes before a NaN that is added
 }
 
 func mixedPrecision(t table) {
@@ -163,7 +160,7 @@ func mixedPrecision(t table) {
 			})
 		}
 	}
-	fused := func(l *lifter, a, b, c value) value { return l.fma(f32, a, b, c) }
+	fused := func(l *lifter, a, b, c value) value { return l.fused(f32, a, b, c) }
 	define("v_fma_mix", f16, "_f32", fused)
 	define("v_fma_mix", bf16, "_f32_bf16", fused)
 	define("v_mad_mix", f16, "_f32", func(l *lifter, a, b, c value) value {
@@ -173,87 +170,4 @@ func mixedPrecision(t table) {
 		}
 		return l.unfused(f32, of(f32, (*lifter).fmul), a, b, c)
 	})
-}
-
-// dotBound is the error of the float dot products, whose order of rounding the
-// manuals leave open.
-const dotBound = "0.5 ULP for each product added"
-
-// fieldOfHalves extends a field of each half to 16 bits.
-func (l *lifter) fieldOfHalves(v value, offset, width uint32, signed bool) value {
-	if signed {
-		return l.SarHalves(l.Shl(v, l.Int(16-offset-width)), 16-width)
-	}
-	return l.And(l.Shr(v, l.Int(offset)), l.Int((1<<width-1)*0x10001))
-}
-
-// integerDot adds the products of the fields of two sources to a sum of kind k.
-func (l *lifter) integerDot(k kind, width uint32, signedA, signedB bool, sum value) value {
-	a, b := l.packedBits(0, b32, 0), l.packedBits(1, b32, 0)
-	if width == 16 && l.in.Format == isa.VOP3P {
-		a, b = l.halves(l.packedSrc(0, b16, 0), l.packedSrc(0, b16, 1)), l.halves(l.packedSrc(1, b16, 0), l.packedSrc(1, b16, 1))
-	}
-	if l.in.Clamp {
-		sum = l.extend(k, sum)
-	}
-	add := func(part value) {
-		if l.in.Clamp {
-			part = l.extend(k, part)
-		}
-		sum = l.Add(sum, part)
-	}
-	for offset := uint32(0); offset < 16; offset += width {
-		if width == 16 && (l.in.Clamp || !signedA) {
-			add(l.Mul(l.field(a, 0, 16, signedA), l.field(b, 0, 16, signedB)))
-			add(l.Mul(l.field(a, 16, 16, signedA), l.field(b, 16, 16, signedB)))
-		} else {
-			add(l.DotHalves(l.fieldOfHalves(a, offset, width, signedA), l.fieldOfHalves(b, offset, width, signedB)))
-		}
-	}
-	if l.in.Clamp {
-		return l.saturate32(k, sum)
-	}
-	return sum
-}
-
-func (l *lifter) floatDot(k kind, sum value) value {
-	l.bound = dotBound
-	// gfx90a knows no subnormals here, whatever MODE says.
-	flushed := func(v value, k kind) value {
-		if l.arch.Has(isa.FlushingProducts) {
-			return l.flush(v, k.format)
-		}
-		return v
-	}
-	sum = flushed(sum, f32)
-	for half := range 2 {
-		factor := func(i int) value { return l.widened(flushed(l.packedSrc(i, k.encoded(), half), k), k) }
-		sum = l.FMA(factor(0), factor(1), sum)
-	}
-	return flushed(sum, f32)
-}
-
-// addend is the third source of a VOP3P instruction that takes it whole.
-func (l *lifter) addend() value {
-	o := isa.Operand{Neg: l.in.NegLo&4 != 0, Abs: l.in.NegHi&4 != 0}
-	return l.modified(&o, l.bitsOf(&l.in.Src[2], 2, f32), f32)
-}
-
-func dotProducts(t table) {
-	for _, width := range []uint32{16, 8, 4} {
-		name := func(form, types string) string { return fmt.Sprintf("v_dot%d%s_%s%d", 32/width, form, types, width) }
-		t.def(name("", "i32_i"), func(l *lifter) { l.result(i32, l.integerDot(i32, width, true, true, l.src(2, i32))) })
-		t.def(name("", "u32_u"), func(l *lifter) { l.result(u32, l.integerDot(u32, width, false, false, l.src(2, u32))) })
-		t.def(name("c", "i32_i"), func(l *lifter) { l.result(i32, l.integerDot(i32, width, true, true, l.accumulator(i32))) })
-		t.def(name("", "i32_iu"), func(l *lifter) {
-			l.result(i32, l.integerDot(i32, width, l.in.NegLo&1 != 0, l.in.NegLo&2 != 0, l.bitsOf(&l.in.Src[2], 2, i32)))
-		})
-	}
-	for _, k := range []kind{f16, bf16} {
-		t.def("v_dot2_f32_"+k.name, func(l *lifter) { // on which clamp has no effect
-			l.write(&l.in.Dst, l.narrowed(l.floatDot(k, l.addend()), f32))
-		})
-		t.def(named("v_dot2c v_dot2acc", "_f32_"+k.name), func(l *lifter) { l.result(f32, l.floatDot(k, l.accumulator(f32))) })
-		t.def("v_dot2_"+k.name+"_"+k.name, func(l *lifter) { l.result(k, l.floatDot(k, l.src(2, k))) })
-	}
 }

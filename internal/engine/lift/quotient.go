@@ -56,7 +56,7 @@ func (l *lifter) noteQuotient(v, flag, remainder, inverse, estimate value) {
 	first, seed := estimate, refined(inverse, nil, l.like(d, 1))
 	if d.Type == ir.I32 {
 		first = refined(estimate, inverse, n)
-		if seed != l.reciprocal(l.flushedOperand(d)) {
+		if seed != l.estimate(f32, reciprocal, d) {
 			return
 		}
 	} else if refined(seed, nil, l.like(d, 1)) != l.reciprocal(d) {

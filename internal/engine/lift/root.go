@@ -50,7 +50,7 @@ func (l *lifter) radicand(k kind, c, scaled, root value) value {
 
 // correctsRoot says whether an f32 is v_sqrt of x, moved to either neighbour if the remainder asks for that.
 func (l *lifter) correctsRoot(v, x value) bool {
-	root := l.FSqrt(l.flushedOperand(x))
+	root := l.estimate(f32, squareRoot, x)
 	// step gives what a value is where it has not moved to a neighbour, which it does if the remainder stands so to zero.
 	step := func(v value, by int32, r, mirrored ir.Relation) value {
 		neighbour, zero := l.Add(root, l.Int(uint32(by))), l.Int(0)
@@ -67,7 +67,7 @@ func (l *lifter) correctsRoot(v, x value) bool {
 // iteratesRoot says whether an f64 is the root of x, from v_rsq by one step of Goldschmidt's and two of Newton's.
 // The order of each FMA's operands decides the sign of a NaN, so only one order counts.
 func (l *lifter) iteratesRoot(v, x value) bool {
-	inverse, half := l.FDiv(l.like(x, 1), l.FSqrt(x)), l.like(x, 0.5)
+	inverse, half := l.reciprocalRoot(x), l.like(x, 0.5)
 	for _, g := range []value{l.FMul(x, inverse), l.FMul(inverse, x)} {
 		for _, h := range []value{l.FMul(inverse, half), l.FMul(half, inverse)} {
 			miss := l.FMA(l.neg(h), g, half)

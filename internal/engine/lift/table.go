@@ -1,11 +1,9 @@
 package lift
 
 import (
-	"errors"
 	"strings"
 	"sync"
 
-	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
 	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
@@ -75,34 +73,6 @@ func reversed(f binaryFunc) binaryFunc {
 // then is g(f(a, b), c).
 func then(f, g binaryFunc) ternaryFunc {
 	return func(l *lifter, a, b, c value) value { return g(l, f(l, a, b), c) }
-}
-
-// Support says how well an instruction is run.
-type Support struct {
-	Status string // exact, approximate or unsupported
-	Detail string // the bound of an approximate one; the reason for an unsupported one
-}
-
-// Status finds how well an instruction is run, by lifting it in each of its encodings.
-func Status(t isa.Target, name string) Support {
-	examples := t.Examples(name)
-	if len(examples) == 0 {
-		return Support{"unsupported", "the target has no such instruction"}
-	}
-	support := Support{Status: "exact"}
-	source := &Source{Target: t, Registers: 1024, Accumulators: 256, Scalars: wave.VCC}
-	for i := range examples {
-		l := source.newLifter(0, typicalScalars())
-		l.typical = true
-		l.instruction(&examples[i])
-		if r := (*Refusal)(nil); errors.As(l.block.Exit.Err, &r) {
-			return Support{"unsupported", r.Reason}
-		}
-		if l.bound != "" {
-			support = Support{"approximate", l.bound}
-		}
-	}
-	return support
 }
 
 func typicalScalars() wave.State {

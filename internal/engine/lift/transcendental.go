@@ -6,49 +6,84 @@ import (
 	"math/big"
 	"sync"
 
+	"github.com/softwave-gpu/softwave/internal/engine/datapath"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
 )
 
-// The manuals only bound the error of these functions. Each has one formula
+// The manuals only bound the error of these functions. Each has one fast formula
 // here, of basic operations, so every engine and host gives the same bits.
 
 func init() { family(transcendentals) }
 
+// transcendental is one of them.
+type transcendental struct {
+	bound string
+	fast  func(l *lifter, a value) value
+	// flushes says that the fast form needs its f32 subnormals made zeros.
+	flushes bool
+	// single and half are the cards' own, where those are known. Without half, an f16 is rounded from single.
+	single, half func(datapath.Unit, value) value
+}
+
+var (
+	reciprocal = transcendental{bound: "0.5 ULP", fast: (*lifter).reciprocal, flushes: true, single: datapath.Unit.Reciprocal}
+	squareRoot = transcendental{bound: "0.5 ULP", fast: (*lifter).FSqrt, flushes: true, single: datapath.Unit.Root}
+)
+
 func transcendentals(t table) {
-	// These take f32 subnormals for zeros.
-	flushing := func(f func(*lifter, value) value) func(*lifter, kind, value) value {
-		return func(l *lifter, k kind, a value) value {
-			if k == f32 {
-				a = l.flushedOperand(a)
-			}
-			return f(l, a)
-		}
-	}
-	define := func(names, bound string, f func(*lifter, kind, value) value) {
+	const ulp = "1 ULP"
+	for names, f := range map[string]transcendental{
+		"rcp rcp_iflag": reciprocal,
+		"sqrt":          squareRoot,
+		"rsq":           {bound: "1.5 ULP", fast: (*lifter).reciprocalRoot, flushes: true, single: datapath.Unit.ReciprocalRoot},
+		"exp":           {bound: ulp, fast: (*lifter).exp2, single: datapath.Unit.Exp, half: datapath.Unit.HalfExp},
+		"log":           {bound: ulp, fast: (*lifter).log2, single: datapath.Unit.Log, half: datapath.Unit.HalfLog},
+		"exp_legacy":    {bound: ulp, fast: (*lifter).exp2},
+		"log_legacy":    {bound: ulp, fast: (*lifter).log2},
+		"sin":           {bound: ulp, fast: (*lifter).sine, single: datapath.Unit.Sine},
+		"cos":           {bound: ulp, fast: (*lifter).cosine, single: datapath.Unit.Cosine},
+		"tanh":          {bound: ulp, fast: (*lifter).tanh},
+	} {
 		for _, k := range []kind{f16, bf16, f32, f64} {
 			s := "_" + k.name
 			t.unary(prefixed("v_", named(names, s))+" "+prefixed("v_s_", named(names, s)), k, k, func(l *lifter, a value) value {
-				if l.bound = bound; k.bits == 16 {
-					l.bound = "1 ULP"
+				if l.bound, l.nearest, l.alwaysScales = f.bound, true, k == f32; k.bits == 16 {
+					l.bound = ulp
 				}
-				return f(l, k, a)
+				l.modelled = l.unitEstimate(k, f, a) != nil
+				return l.estimate(k, f, a)
 			})
 		}
 	}
-	define("rcp rcp_iflag", "0.5 ULP", flushing((*lifter).reciprocal))
-	define("sqrt", "0.5 ULP", flushing((*lifter).FSqrt))
-	define("rsq", "1.5 ULP", flushing(func(l *lifter, a value) value { return l.FDiv(l.like(a, 1), l.FSqrt(a)) }))
-	define("exp exp_legacy", "1 ULP", (*lifter).exp2)
-	define("log log_legacy", "1 ULP", (*lifter).log2)
-	define("sin", "1 ULP", func(l *lifter, _ kind, a value) value {
-		return l.Select(l.is(a, ir.Equal, 0), a, l.sineOfTurns(l.partOfTurn(a)))
-	})
-	define("cos", "1 ULP", func(l *lifter, _ kind, a value) value {
-		turn := l.partOfTurn(a)
-		return l.sineOfTurns(l.FSub(l.like(turn, 0.25), l.Select(l.IsNaN(turn), turn, l.abs(turn))))
-	})
-	define("tanh", "1 ULP", (*lifter).tanh)
 	t.binary("v_trig_preop_f64", f64, f64, u32, func(l *lifter, a, n value) value { return l.Call(ir.I64, segmentOfTwoOverPi, a, n) })
+}
+
+// estimate is a transcendental function of an operand.
+func (l *lifter) estimate(k kind, f transcendental, a value) value {
+	v := l.unitEstimate(k, f, a)
+	switch {
+	case v != nil:
+	case f.flushes && k == f32:
+		v = f.fast(l, l.flushedOperand(a))
+	default:
+		v = f.fast(l, a)
+	}
+	if k == f16 && l.mode()&modeHalfSaturates != 0 { // here, even a pole gives the largest number
+		pole := l.And(l.is(l.abs(v), ir.Equal, math.Inf(1)), l.is(l.abs(a), ir.Less, math.Inf(1)))
+		return l.Select(pole, l.withSign(l.like(v, largestHalf), v), v)
+	}
+	return v
+}
+
+func (l *lifter) reciprocalRoot(a value) value { return l.FDiv(l.like(a, 1), l.FSqrt(a)) }
+
+func (l *lifter) sine(a value) value {
+	return l.Select(l.is(a, ir.Equal, 0), a, l.sineOfTurns(l.partOfTurn(a)))
+}
+
+func (l *lifter) cosine(a value) value {
+	turn := l.partOfTurn(a)
+	return l.sineOfTurns(l.FSub(l.like(turn, 0.25), l.Select(l.IsNaN(turn), turn, l.abs(turn))))
 }
 
 func (l *lifter) reciprocal(a value) value {
@@ -82,7 +117,7 @@ func (l *lifter) fitted(x value, coefficients ...float64) value {
 	return l.polynomial(x, len(coefficients)-1, func(i int) float64 { return coefficients[i] })
 }
 
-func (l *lifter) exp2(_ kind, x value) value {
+func (l *lifter) exp2(x value) value {
 	// Adding this rounds x to an integer, which is then in the low bits.
 	shifter := l.like(x, 3<<22)
 	whole := l.FAdd(x, shifter)
@@ -92,7 +127,7 @@ func (l *lifter) exp2(_ kind, x value) value {
 	return l.Select(l.is(x, ir.Less, 128), v, l.FAdd(x, l.like(x, math.Inf(1))))
 }
 
-func (l *lifter) log2(_ kind, x value) value {
+func (l *lifter) log2(x value) value {
 	// x is (1 + f) * 2^e, with 1 + f within a factor of the root of two of 1.
 	e := l.Sar(l.Sub(x, l.like(x, math.Sqrt2/2)), l.Int(23))
 	f := l.FSub(l.Sub(x, l.Shl(e, l.Int(23))), l.like(x, 1))
@@ -119,7 +154,7 @@ func (l *lifter) sineOfTurns(x value) value {
 	return l.Narrow(l.FMul(x, series))
 }
 
-func (l *lifter) tanh(_ kind, x value) value {
+func (l *lifter) tanh(x value) value {
 	// e^(2x) - 1 from a series at x/32 and six doublings, which lose nothing near zero.
 	y := l.Widen(l.Select(l.is(l.abs(x), ir.Greater, 10), l.like(x, 10), l.abs(x)))
 	e := l.FMul(y, l.polynomial(y, 9, func(i int) float64 { return taylor(1.0/32, i+1) }))

@@ -73,7 +73,7 @@ func (m *multiplier) unpack(u *unpacking, entries mem) {
 			}
 			bits[0] = m.bytesOf(loaded[from], e.Item*u.Size%4, u.Size)
 		}
-		m.Spill(to, m.decode(u.Packing, bits[0]))
+		m.Spill(to, m.apply(u.Decode, 1<<(8*u.Size)-1, bits[0]))
 	}
 }
 
@@ -88,15 +88,17 @@ func (w *writer) bytesOf(x reg, first, count int) reg {
 	return x
 }
 
-// decode applies a packing's formula to a slice of elements.
-func (w *writer) decode(p ir.Packing, bits reg) reg {
-	results := make([]target.Slice, len(p.Decode.Values))
-	for i, v := range p.Decode.Values {
+// apply computes a formula for slices of I32, which have no bits outside a mask.
+func (w *writer) apply(f *ir.Formula, mask uint64, arguments ...reg) reg {
+	results := make([]target.Slice, len(f.Values))
+	for i, v := range f.Values {
 		switch {
 		case v.Op == ir.Const:
 			results[i] = w.Broadcast(v.Type, w.Const(v.Imm))
-		case v.Op == ir.GetScalar, v.Op == ir.And && v.Args[0].Op == ir.GetScalar && v.Args[1].IsConst(1<<(8*p.Size)-1):
-			results[i][0] = bits
+		case v.Op == ir.GetScalar:
+			results[i][0] = arguments[v.Imm/2]
+		case v.Op == ir.And && v.Args[0].Op == ir.GetScalar && v.Args[1].IsConst(mask):
+			results[i] = results[v.Args[0].ID]
 		default:
 			var args []target.Slice
 			for _, a := range v.Args {
@@ -105,7 +107,7 @@ func (w *writer) decode(p ir.Packing, bits reg) reg {
 			results[i] = w.Lanewise(v.Op, v.Type, v.Args[len(args)-1].Type, v.Imm, args...)
 		}
 	}
-	return results[p.Decode.Result.ID][0]
+	return results[f.Result.ID][0]
 }
 
 // panel is what the context's panel holds, at the product that is being emitted.

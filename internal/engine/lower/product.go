@@ -195,7 +195,11 @@ func (w *writer) multiply(p *ir.Product, t *tiling) {
 	}
 	for rest := slices.Clone(t.tiles); len(rest) > 0; {
 		var rows [][]tile
-		rows, rest = takeBlock(rest, (w.registers-4)/int(p.Type()), 2/int(p.Type()))
+		if p.Unit != nil { // which needs the registers for itself
+			rows, rest = [][]tile{rest[:1]}, rest[1:]
+		} else {
+			rows, rest = takeBlock(rest, (w.registers-4)/int(p.Type()), 2/int(p.Type()))
+		}
 		m.block(rows)
 	}
 	w.Return()
@@ -313,6 +317,17 @@ func (m *multiplier) addProduct(sum, left, right target.Slice) {
 	}
 }
 
+// addByUnit adds all of a term's products to the variable of a tile's sum.
+func (m *multiplier) addByUnit(sum reg, term mem, t tile) {
+	for first := 0; first < m.Depth; first += m.Together {
+		var left, right []reg
+		for k := first; k < first+m.Together; k++ {
+			left, right = append(left, m.left(term, t.left[k])[0]), append(right, m.right(term, t.right[k])[0])
+		}
+		m.Assign(sum, m.apply(m.Unit, ir.I32.Ones(), slices.Concat(left, right, []reg{m.Copy(sum)})...))
+	}
+}
+
 func (m *multiplier) block(rows [][]tile) {
 	sums := make([][2]target.Slice, len(rows))
 	eachSum := func(visit func(sum *target.Slice, t tile)) {
@@ -332,6 +347,10 @@ func (m *multiplier) block(rows [][]tile) {
 	})
 	m.Assign(m.at, m.number(16*m.Sums))
 	m.walk(m.entries(0)+m.entries(1), endArguments[0], func(term mem) {
+		if m.Unit != nil {
+			m.addByUnit(sums[0][0][0], term, rows[0][0])
+			return
+		}
 		if m.Type() == ir.I64 {
 			m.Assign(target.Lane, m.long(ir.Sub, m.Read(term, 8), target.Context))
 		}

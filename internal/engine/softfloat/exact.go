@@ -22,6 +22,8 @@ func (f *Format) ScaledFMA(a, b, c uint64, scale int, r Rounding) uint64 {
 	x, y, z := f.Value(a), f.Value(b), f.Value(c)
 	nearest := math.FMA(x, y, z)
 	switch {
+	case math.IsNaN(x * y): // on a card, zero times infinity comes before a NaN that is added
+		return f.Propagate(a, b)
 	case math.IsNaN(nearest):
 		return f.Propagate(a, b, c)
 	case math.IsInf(x, 0), math.IsInf(y, 0), math.IsInf(z, 0):

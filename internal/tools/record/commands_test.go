@@ -65,6 +65,17 @@ func TestVersion1(t *testing.T) {
 	expect(t, 0, `(?s)target: +gfx90a.* 2 +1536,1,1 +128,1,1 .* finished +race \[ordered\]\n.* fault +stray\n$`, "replay", kept, "--info")
 }
 
+func TestArithmeticIsNoted(t *testing.T) {
+	t.Parallel()
+	for arithmetic, other := range map[string]string{"fast": "hardware", "hardware": "fast"} {
+		path := recorded(t, 0, "^ok\n$", "--arithmetic", arithmetic, programs(t), "estimates")
+		expectReplays(t, path, allSame)
+		expect(t, 1, "1 different", "replay", path, "--arithmetic", other)
+		info := map[string]string{"fast": `gfx90a\n.*format 2`, "hardware": `gfx90a, with --arithmetic hardware\n.*format 2`}
+		expect(t, 0, info[arithmetic], "replay", path, "--info")
+	}
+}
+
 func TestRaceIsADifference(t *testing.T) {
 	t.Parallel()
 	path := recorded(t, 0, "^ok\n$", "--seed=1", programs(t), "data_race")

@@ -18,7 +18,7 @@ import (
 
 const (
 	magic   = "\x89SWREC\r\n"
-	version = 1
+	version = 2
 
 	fileHeaderSize   = 16
 	recordHeaderSize = 20
@@ -71,7 +71,15 @@ type Start struct {
 	LDS      uint32   `json:"lds"` // the most that a group may use
 	Chip     isa.Chip `json:"chip"`
 	Seed     *uint64  `json:"seed,omitempty"`
+	// Arithmetic is HardwareArithmetic, or empty for the fast one.
+	Arithmetic string `json:"arithmetic,omitempty"`
 }
+
+// HardwareArithmetic names the arithmetic that has the cards' own bits.
+const HardwareArithmetic = "hardware"
+
+// Hardware says whether the run had that.
+func (s *Start) Hardware() bool { return s.Arithmetic == HardwareArithmetic }
 
 // Dispatch is one launch of a kernel, with all that it saw and did.
 type Dispatch struct {

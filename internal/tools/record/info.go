@@ -11,8 +11,12 @@ import (
 // Info lists some dispatches, and checks the whole file as it goes.
 func (r *Reader) Info(s Selection, out io.Writer) error {
 	const row = "%8v  %-18s  %-11s  %10v  %11v  %-8s  %s\n"
-	_, err := fmt.Fprintf(out, "command: %s\ntarget:  %s\nmade by: softwave %s, in format %d\n\n"+row,
-		report.OneLine(strings.Join(r.Start.Command, " ")), report.OneLine(r.Start.Target), report.OneLine(r.Start.Softwave), version,
+	arithmetic := ""
+	if r.Start.Hardware() {
+		arithmetic = ", with --arithmetic hardware"
+	}
+	_, err := fmt.Fprintf(out, "command: %s\ntarget:  %s%s\nmade by: softwave %s, in format %d\n\n"+row,
+		report.OneLine(strings.Join(r.Start.Command, " ")), report.OneLine(r.Start.Target), arithmetic, report.OneLine(r.Start.Softwave), r.version,
 		"dispatch", "threads", "block", "KiB seen", "KiB changed", "outcome", "kernel")
 	if err != nil {
 		return err

@@ -35,7 +35,8 @@ func damaged(offset int64, why string) error {
 
 // Reader goes through a recording. It trusts nothing in it.
 type Reader struct {
-	Start Start
+	version uint32
+	Start   Start
 	// Complete says, once Next has given io.EOF, that the file was not cut short.
 	Complete bool
 
@@ -86,10 +87,10 @@ func NewReader(in io.ReaderAt) (*Reader, error) {
 		return nil, unreadable(tooShort)
 	case checksum(header[:12]) != le.Uint32(header[12:]):
 		return nil, damaged(0, "the header's checksum is wrong")
-	case le.Uint32(header[8:]) != version:
-		return nil, unreadable("the recording has format version %d, and this softwave reads version %d; use a newer one", le.Uint32(header[8:]), version)
+	case le.Uint32(header[8:])-1 >= version:
+		return nil, unreadable("the recording has format version %d, and this softwave reads versions 1 to %d; use a newer one", le.Uint32(header[8:]), version)
 	}
-	r := &Reader{in: in, offset: fileHeaderSize, cache: map[int][]byte{}}
+	r := &Reader{version: le.Uint32(header[8:]), in: in, offset: fileHeaderSize, cache: map[int][]byte{}}
 	if r.decoder, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecodeAllCapLimit(true), zstd.WithDecoderMaxMemory(maxRecordSize)); err != nil {
 		return nil, err
 	}
@@ -108,6 +109,9 @@ func NewReader(in io.ReaderAt) (*Reader, error) {
 	m, known := model.Named(r.Start.Target)
 	if !known || r.Start.LDS > maxLDS {
 		return nil, unreadable("the recording is of a %.40q with %d bytes of LDS, which this softwave does not know; use a newer one", r.Start.Target, r.Start.LDS)
+	}
+	if r.Start.Arithmetic != "" && !r.Start.Hardware() {
+		return nil, unreadable("the recording was made with the arithmetic %.40q, which this softwave does not know; use a newer one", r.Start.Arithmetic)
 	}
 	if r.arch = m.Arch; r.Start.Chip == (isa.Chip{}) {
 		r.Start.Chip = m.Chip()

@@ -56,7 +56,7 @@ func (t *Timeline) Locator() report.Locator { return t.replay.Locate }
 // Run runs the ith dispatch from its start, on one thread, in the same order of waves every
 // time. If it fails, and was not stopped by ctx, failure says how.
 func (t *Timeline) Run(ctx context.Context, i int, tool engine.Observer) (failure string, err error) {
-	options := engine.Options{Threads: 1, Observers: []engine.Observer{tool}}
+	options := engine.Options{Threads: 1, Observers: []engine.Observer{tool}, Hardware: t.replay.reader.Start.Hardware()}
 	if seed := t.replay.reader.Start.Seed; seed != nil {
 		options.Seed, options.Seeded = *seed, true
 	}

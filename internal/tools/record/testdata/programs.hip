@@ -55,6 +55,15 @@ CASE(pointers) {
   EXPECT(valueAt(out) == 15 && valueAt(out + BLOCK) == 21);
 }
 
+extern "C" __global__ void sines(float *out) { out[INDEX] = __builtin_amdgcn_sinf(INDEX / 1000.f); }
+
+// The last bits of its results depend on --arithmetic.
+CASE(estimates) {
+  float *out = onDevice(std::vector<float>(BLOCK));
+  sines<<<1, BLOCK>>>(out);
+  EXPECT(fabs(valueAt(out + 125) - M_SQRT1_2) < 1e-6);
+}
+
 // Waves work for different times, and then add floats and draw tickets.
 extern "C" __global__ void race(float *sum, int *tickets) {
   __shared__ float part;

@@ -1,0 +1,87 @@
+package datapath
+
+import (
+	"github.com/softwave-gpu/softwave/internal/engine/ir"
+	"github.com/softwave-gpu/softwave/internal/engine/softfloat"
+)
+
+// This file is the dot products of RDNA 3 and 4, of which their matrix products are made.
+// Products keep 24 bits after the point of the largest, and the addend keeps 26.
+
+// top gives the exponent that all is aligned to, and the addend's magnitude in units of 2^-24 of it, before it is moved right by some bits.
+func (d Dot) top(u Unit, products, significand, exponent value) (top, addend, shift value) {
+	least := u.plus(exponent, -2)
+	if top = u.MaxS(products, least); d.Sum == softfloat.F16 {
+		top = u.MaxS(top, u.Int(termBias-14-2))
+	}
+	return top, u.left(significand, 3), u.MinS(u.Sub(top, least), u.Int(31))
+}
+
+// stepRDNA3 adds in the addend's sense. A product of the other sign is complemented and not negated, even if it is zero.
+func (d Dot) stepRDNA3(u Unit, terms []term, c value) value {
+	significand, exponent := u.addend(c)
+	none := u.below(significand, leastNormal)
+	products := u.largest(terms)
+	top, total, shift := d.top(u, products, u.AndNot(significand, none), u.AndNot(exponent, none))
+	total = u.Shr(total, shift)
+	for _, t := range terms {
+		total = u.Add(total, u.Xor(u.FloatToInt(u.magnitude(u.aligned(t, top))), u.signs(u.Xor(t.significand, c))))
+	}
+	const leastProduct = termBias - 2*(bias-1)
+	total = u.AndNot(u.negatedWhere(u.signs(c), total), u.And(none, u.below(products, leastProduct)))
+	scale := u.plus(top, -termBias-24)
+	if d.Sum == softfloat.F16 {
+		return d.unlessSpecial(u, terms, c, d.toHalf(u, total, scale))
+	}
+	// The sum is rounded to 24 bits first, and is zero if it is then subnormal.
+	rounded := u.IntToFloat(ir.I32, total)
+	field := u.Add(u.exponent(rounded), scale)
+	v := u.Select(u.below(field, 2*bias+1), u.Add(rounded, u.left(scale, fractionBits)), u.Or(u.And(rounded, u.Int(signBit)), u.Int(infinity)))
+	return d.unlessSpecial(u, terms, c, u.AndNot(v, u.Or(u.below(field, 1), u.Eq(total, u.Int(0)))))
+}
+
+// stepRDNA4 adds the products in pairs, and then the pairs and the addend. Each alignment rounds down.
+func (d Dot) stepRDNA4(u Unit, terms []term, c value) value {
+	significand, exponent := u.addend(c)
+	top, addend, shift := d.top(u, u.largest(terms), significand, exponent)
+	lost := u.Eq(u.Shr(addend, shift), u.Int(0))
+	if d.Sum == softfloat.F16 {
+		lost = u.AndNot(lost, u.below(top, termBias+24-14+1))
+	}
+	total := u.AndNot(u.Sar(u.negatedWhere(u.signs(c), addend), shift), lost)
+	for i := 0; i < len(terms); i += 2 {
+		own, pair := u.largest(terms[i:i+2]), u.Int(0)
+		for _, t := range terms[i : i+2] {
+			pair = u.Add(pair, u.FloatToInt(u.FRound(u.aligned(t, own), ir.Down)))
+		}
+		total = u.Add(total, u.floor(pair, u.Sub(top, own)))
+	}
+	scale := u.plus(top, -termBias-24)
+	if d.Sum == softfloat.F16 {
+		return d.unlessSpecial(u, terms, c, d.toHalf(u, total, scale))
+	}
+	return d.unlessSpecial(u, terms, c, u.FAdd(u.Narrow(u.scaled(total, scale)), u.float(0)))
+}
+
+// toHalf rounds total * 2^scale to an f16, and widens that. A zero is positive.
+func (d Dot) toHalf(u Unit, total, scale value) value {
+	v := u.ToOdd(u.scaled(total, u.MinS(scale, u.Int(bias/2))))
+	if d.Saturates {
+		const largest = 65504
+		v = u.Arithmetic(ir.FMax, u.Arithmetic(ir.FMin, v, u.float(largest)), u.float(-largest))
+	}
+	return u.FAdd(u.FromHalf(u.ToHalf(v, ir.Nearest)), u.float(0))
+}
+
+// factorNaN is, for each format of the sum, what the cards give if a factor is a NaN.
+var factorNaN = map[*softfloat.Format]uint32{softfloat.F32: 0xffc00a3d, softfloat.F16: 0xffc7a000, softfloat.BF16: 0xfffd0000}
+
+// unlessSpecial is a result, unless an operand is an infinity or a NaN. A bf16 is cut from the f32.
+func (d Dot) unlessSpecial(u Unit, terms []term, c, result value) value {
+	special := u.FAdd(u.unbounded(terms), c)
+	result = u.Select(u.below(u.largest(terms), nanExponent), u.Select(u.finite(special), result, special), u.Int(factorNaN[d.Sum]))
+	if d.Sum == softfloat.BF16 {
+		return u.And(result, u.Int(0xffff0000))
+	}
+	return result
+}

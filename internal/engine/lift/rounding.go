@@ -1,0 +1,106 @@
+package lift
+
+import (
+	"github.com/softwave-gpu/softwave/internal/engine/ir"
+	"github.com/softwave-gpu/softwave/internal/engine/softfloat"
+)
+
+// This file adds and multiplies floats, rounded as MODE says.
+
+// directed is a*b + c, in a rounding mode that the IR lacks.
+// Rounding twice in one direction is the same as once, so 16-bit floats may use it.
+func (l *lifter) directed(k kind, a, b, c value) value {
+	f, r := a.Type.Format(), l.rounding(k).Mode()
+	return l.Call(a.Type, func(a, b, c uint64) uint64 { return f.ScaledFMA(a, b, c, 0, r) }, a, b, c)
+}
+
+func (l *lifter) fadd(k kind, a, b value) value {
+	if l.rounding(k) != ir.Nearest {
+		return l.directed(k, a, l.like(a, 1), b)
+	}
+	return l.FAdd(a, b)
+}
+
+func (l *lifter) fsub(k kind, a, b value) value {
+	if l.rounding(k) != ir.Nearest {
+		return l.fadd(k, a, l.Select(l.IsNaN(b), b, l.neg(b)))
+	}
+	return l.FSub(a, b)
+}
+
+func (l *lifter) fmul(k kind, a, b value) value {
+	switch l.rounding(k) {
+	case ir.Nearest:
+		return l.FMul(a, b)
+	case ir.Down:
+		return l.directed(k, a, b, l.like(a, 0))
+	}
+	return l.directed(k, a, b, l.signBit(a))
+}
+
+func (l *lifter) fma(k kind, a, b, c value) value {
+	switch {
+	case l.rounding(k) != ir.Nearest:
+		return l.directed(k, a, b, c)
+	case k == bf16:
+		// The product may be past the range of f32.
+		return l.Call(ir.I32, func(a, b, c uint64) uint64 {
+			return softfloat.BF16.ScaledFMA(a>>16, b>>16, c>>16, 0, softfloat.Nearest) << 16
+		}, a, b, c)
+	case k == f16:
+		return l.sumToOdd(l.FMul(a, b), c)
+	}
+	return l.FMA(a, b, c)
+}
+
+// sumToOdd is the f32 sum with its last bit set if it is inexact, so that
+// rounding it to 16 bits rounds only once.
+func (l *lifter) sumToOdd(a, b value) value {
+	sum := l.FAdd(a, b)
+	part := l.FSub(sum, a)
+	lost := l.FAdd(l.FSub(a, l.FSub(sum, part)), l.FSub(b, part))
+	return l.toOdd(sum, lost)
+}
+
+// toOdd takes an f32 that was rounded to nearest, and what that lost as an f32 or f64.
+// If anything was lost, it gives the neighbour of the true value whose last bit is set.
+func (l *lifter) toOdd(sum, lost value) value {
+	sign, _ := l.top(lost)
+	inward := l.negative(l.Xor(sign, sum))
+	return l.Select(l.is(lost, ir.Less|ir.Greater, 0), l.Or(l.Add(sum, inward), l.Int(1)), sum)
+}
+
+// Where results are flushed, a card first rounds as if the exponent had no bound. So it flushes some that IEEE 754 rounds up to the least
+// normal number. Twice the result is normal there, and shows which. Captures have this for f32, and for the multiply-add of f16.
+
+// flushesEarly says whether an instruction's result is to be tested in that way.
+func (l *lifter) flushesEarly(k kind) bool { return l.flushesOutput(k) || l.scales(k) }
+
+// product is the result of a multiplying instruction.
+func (l *lifter) product(k kind, a, b value) value {
+	v := l.fmul(k, a, b)
+	if k == f32 && l.flushesEarly(k) {
+		return l.unlessTiny(k, v, l.fmul(k, l.FAdd(a, a), b))
+	}
+	return v
+}
+
+// fused is that of a multiply-add.
+func (l *lifter) fused(k kind, a, b, c value) value {
+	switch v := l.fma(k, a, b, c); {
+	case k == f32 && l.flushesEarly(k):
+		return l.fusedAndFlushed(a, b, c)
+	case k == f16 && l.flushesEarly(k):
+		return l.unlessTiny(k, v, l.FromHalf(l.ToHalf(l.FAdd(v, v), l.rounding(k))))
+	default:
+		return v
+	}
+}
+
+func (l *lifter) fusedAndFlushed(a, b, c value) value {
+	return l.unlessTiny(f32, l.fma(f32, a, b, c), l.fma(f32, l.FAdd(a, a), b, l.FAdd(c, c)))
+}
+
+func (l *lifter) unlessTiny(k kind, v, twice value) value {
+	return l.zeroWhere(l.is(l.abs(twice), ir.Less, 2*k.leastNormal()), v)
+}

@@ -1,0 +1,74 @@
+package lift
+
+import (
+	"sync"
+
+	"github.com/softwave-gpu/softwave/internal/binary/isa"
+	"github.com/softwave-gpu/softwave/internal/engine/datapath"
+	"github.com/softwave-gpu/softwave/internal/engine/ir"
+	"github.com/softwave-gpu/softwave/internal/engine/softfloat"
+)
+
+// This file picks the model of a card's unit that an instruction gets, when Source.Hardware asks for one.
+
+func (l *lifter) unit() datapath.Unit { return datapath.Unit{Builder: l.Builder} }
+
+var unitFamilies = map[isa.Arch]datapath.Family{
+	isa.GFX908: datapath.CDNA1, isa.GFX90A: datapath.CDNA2, isa.GFX942: datapath.CDNA3,
+	isa.GFX1100: datapath.RDNA3, isa.GFX1150: datapath.RDNA3, isa.GFX1200: datapath.RDNA4,
+}
+
+// unitFamily is that of the target's dot and matrix products, or 0 if there is to be no model of them.
+func (l *lifter) unitFamily() datapath.Family {
+	if !l.source.Hardware {
+		return 0
+	}
+	return unitFamilies[l.arch]
+}
+
+// matrixUnit gives the step of a matrix product. It is the zero Dot if there is to be no model of it.
+func (l *lifter) matrixUnit(x *matrix) datapath.Dot {
+	e := l.encodingOf(x, 0)
+	d := datapath.Dot{Family: l.unitFamily(), Factor: e.float, Sum: x.sum.format}
+	switch {
+	case x.sparse, e.float == nil, x.factors[0] == "f32", x.factors[0] == "f64":
+	case d.Family == datapath.CDNA3:
+		d.Terms = min(x.k, 128/int(e.bits))
+	case e.bits != 16:
+	case d.Family == datapath.RDNA3:
+		d.Terms = 2
+	case d.Family == datapath.RDNA4:
+		d.Terms = 4
+	case d.Family != 0: // as many as a lane holds
+		d.Terms = x.perLane(false)
+	}
+	if d.Terms == 0 {
+		return datapath.Dot{}
+	}
+	d.Saturates = x.sum == f16 && l.mode()&modeHalfSaturates != 0
+	return d
+}
+
+var unitSteps sync.Map // datapath.Dot to *ir.Formula
+
+func stepOf(d datapath.Dot) *ir.Formula {
+	known, ok := unitSteps.Load(d)
+	if !ok {
+		known, _ = unitSteps.LoadOrStore(d, ir.FormulaOf(ir.I32, 2*d.Terms+1, func(b *ir.Builder, args []value) value {
+			return d.Step(datapath.Unit{Builder: b}, args[:d.Terms], args[d.Terms:2*d.Terms], args[2*d.Terms])
+		}))
+	}
+	return known.(*ir.Formula)
+}
+
+// unitEstimate is a transcendental function as the cards compute it, or nil if there is to be no model of it.
+func (l *lifter) unitEstimate(k kind, f transcendental, a value) value {
+	model := f.single
+	if k.format == softfloat.F16 && f.half != nil {
+		model = f.half
+	}
+	if !l.source.Hardware || model == nil || k != f32 && k != f16 {
+		return nil
+	}
+	return model(l.unit(), a)
+}
