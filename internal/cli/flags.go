@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/softwave-gpu/softwave/internal/engine"
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
 	"github.com/softwave-gpu/softwave/internal/gpu/model"
 )
 
@@ -33,6 +34,8 @@ type gpuFlags struct {
 	heat    uint32
 	perfMap io.Writer
 	notify  func(string)
+	// host is engine.Options.Host.
+	host func([]*vm.Space) engine.HostState
 	// observers is the tools that a command has asked for.
 	observers []engine.Observer
 }
@@ -117,7 +120,7 @@ func (g *gpuFlags) model(held ...string) (*model.Model, error) {
 func (g *gpuFlags) engineOptions() engine.Options {
 	return engine.Options{
 		Threads: g.threads, Backend: g.engine, Seed: g.seed, Seeded: g.seeded, Observers: g.observers, Heat: g.heat,
-		Hardware: g.hardware, Notify: g.notify,
+		Hardware: g.hardware, Notify: g.notify, Host: g.host,
 		Verify: os.Getenv("SOFTWAVE_VERIFY") != "", Dump: os.Getenv("SOFTWAVE_DUMP"), PerfMap: g.perfMap,
 	}
 }

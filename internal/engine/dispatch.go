@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"github.com/softwave-gpu/softwave/internal/binary/amdhsa"
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine/lift"
 	"github.com/softwave-gpu/softwave/internal/engine/vm"
@@ -19,6 +20,11 @@ type Device struct {
 	LDSSize uint32 // the most that one group may use
 	// Clock reads the constant-rate counter that s_memrealtime gives.
 	Clock func() uint64
+	// Resident, if set, says how many groups of so many threads and bytes of LDS the GPU holds at once.
+	Resident func(kernel *amdhsa.Descriptor, threads, lds int) uint64
+	// Index is the GPU's number in vm.Rights. Those matter only if it HasPeers.
+	Index    int
+	HasPeers bool
 }
 
 // Dispatch is one launch of a kernel.

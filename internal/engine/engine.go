@@ -2,7 +2,7 @@
 // translated as they reach it, and schedules them over the host's threads.
 //
 // Locks are taken in this order: programs.mu, a hold of the memory, program.mu, the compiler's, a unit's, the arena's.
-// Engine.mu and job.mu guard a few fields each, and nothing else is locked under them.
+// Engine.mu and job.mu, in that order, guard a few fields each, and nothing else is locked under them.
 package engine
 
 import (
@@ -33,6 +33,8 @@ type Options struct {
 	Hardware bool
 	// Notify, if set, is told once of each thing that the user should know and that is no error. Any goroutine may call it.
 	Notify func(message string)
+	// Host, if set, lets the engine stop a deadlock. It is given the space of each dispatch under way, once all seem to be stuck.
+	Host func(spaces []*vm.Space) HostState
 
 	// Heat is how often a compiled block runs before it becomes part of a region; 0 for the default.
 	Heat uint32
@@ -65,6 +67,8 @@ type Engine struct {
 	running []*job // oldest first
 	caches  map[vm.Memory]*programs
 	runs    int // calls of Run under way
+	workers int // at work
+	stall   stall
 	closed  bool
 }
 
@@ -96,6 +100,7 @@ func New(o Options) (e *Engine, err error) {
 	}
 	o.Verify = o.Verify || testing.Testing()
 	e = &Engine{options: o, epoch: time.Now(), threads: make(chan struct{}, o.Threads), caches: map[vm.Memory]*programs{}}
+	e.stall.quiet = map[*worker]bool{}
 	switch o.Backend {
 	case "", "auto":
 		if e.compileAfter = warmUp; e.compileFor(amd64.AVX512) != nil {

@@ -61,10 +61,13 @@ type Invalid struct{ Reason string }
 
 func (i *Invalid) Error() string { return "invalid dispatch: " + i.Reason }
 
-// Stopped is the result of a dispatch whose context ended before it did.
+// Stopped is the result of a dispatch whose context ended before it did, or that could never have ended.
 type Stopped struct {
 	Waves              []WaveState // those that had started and not ended
 	GroupsDone, Groups uint64
+	Deadlocked         bool
+	// Resident is how many groups the GPU holds, if a deadlock has kept others from starting.
+	Resident uint64
 }
 
 // WaveState says where a wave was stopped. Thread is that of its first lane.

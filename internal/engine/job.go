@@ -9,6 +9,7 @@ import (
 
 	"github.com/softwave-gpu/softwave/internal/binary/amdhsa"
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
 	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
 
@@ -26,6 +27,8 @@ type job struct {
 
 	counts       [3]uint32 // groups in each dimension
 	groups       uint64
+	resident     uint64 // how many the GPU holds at once
+	spareWord    int    // the first of a wave's that are compiled code's
 	waveWords    int
 	sharedBytes  int
 	privateBytes int // a wave
@@ -94,6 +97,10 @@ func (e *Engine) newJob(ctx context.Context, d *Dispatch, t tools) (*job, error)
 	key.registers, key.accumulators = j.kernel.VectorRegisters(arch)
 	j.waveWords = int(wave.VectorWord(key.registers, j.lanes))
 	key.tools, key.alone = j.instrument(), int(d.Block[0])*int(d.Block[1])*int(d.Block[2]) <= j.lanes
+	j.spareWord, j.resident = j.waveWords, j.groups
+	if limit := d.Device.Resident; limit != nil {
+		j.resident = limit(&j.kernel, int(d.Block[0])*int(d.Block[1])*int(d.Block[2]), int(d.GroupSize))
+	}
 	key.spareWord, j.waveWords = uint32(j.waveWords), j.waveWords+wave.SpareWords(uint32(j.waveWords), j.lanes)
 	key.layout = j.layout()
 	j.sharedBytes = roundUp(d.GroupSize, sharedUnit)
@@ -107,9 +114,17 @@ func (e *Engine) newJob(ctx context.Context, d *Dispatch, t tools) (*job, error)
 // claim takes some groups, fewer as the end nears so that threads finish together.
 func (j *job) claim(threads int) (first, end uint64) {
 	left := j.groups - min(j.claimed.Load(), j.groups)
-	n := min(max(left/uint64(8*threads), 1), 256)
+	n := max(min(left/uint64(8*threads), j.resident/uint64(threads), 256), 1)
 	end = j.claimed.Add(n)
 	return min(end-n, j.groups), min(end, j.groups)
+}
+
+// global is the memory that the job's waves may use.
+func (j *job) global() vm.Memory {
+	if j.Device.HasPeers {
+		return vm.ForGPU{Memory: j.memory, Space: j.Space, GPU: j.Device.Index}
+	}
+	return j.memory
 }
 
 // fail ends the job with its first error.

@@ -6,8 +6,12 @@ import "slices"
 //
 // A thread runs a group to its end before it starts the next, which keeps one group's
 // registers in cache. A group that seems to wait for another is set aside, and more are
-// started, until as many are resident as on the largest device. Those then take turns.
+// started, until as many are resident as the GPU holds. Those then take turns.
+//
+// A card starts groups in order, one for each that ends. So a group fits if fewer than
+// the limit of those before it have yet to end, whichever thread has claimed them.
 
+// maxResident bounds a thread's groups where the GPU has no limit, or a greater one.
 const maxResident = 16384
 
 // rotation is the engine's own order of a thread's resident groups.
@@ -81,7 +85,12 @@ func (j *job) roomForMore(resident int) bool {
 	return resident < maxResident && (!j.zeroed || resident*(waves*(4*j.waveWords+j.privateBytes)+j.sharedBytes) < zeroedBytes)
 }
 
-// admit starts one more group, if any is left.
+// firstUnfit is the number of the first group that the GPU has no room for yet.
+func (w *worker) firstUnfit() uint64 {
+	return w.job.done.Load() + w.done - w.announced + w.job.resident
+}
+
+// admit starts one more group, if any is left and fits. A thread that has none always starts one, since other threads announce their progress late.
 func (w *worker) admit() bool {
 	if w.next == w.end && len(w.order) == 0 {
 		w.next, w.end = w.job.claim(w.engine.options.Threads)
@@ -97,9 +106,14 @@ func (w *worker) admit() bool {
 	switch {
 	case len(w.order) > 0:
 		i := w.random.IntN(len(w.order))
-		n = w.order[i]
+		if w.order[i] >= w.firstUnfit() {
+			i = 0
+		}
+		if n = w.order[i]; len(w.resident) > 0 && n >= w.firstUnfit() {
+			return false
+		}
 		w.order = slices.Delete(w.order, i, i+1)
-	case n == w.end:
+	case n == w.end, len(w.resident) > 0 && n >= w.firstUnfit():
 		return false
 	default:
 		w.next++

@@ -14,10 +14,10 @@ func (w *worker) serve(service, arg uint64) uint64 {
 		if w.job.Interrupt != nil {
 			// The receiver may use the address space, and holds do not nest.
 			w.interrupts = append(w.interrupts, uint32(arg))
-			w.context.Fuel = 0
+			w.context.Fuel, w.probe.moved = 0, true
 		}
 	case lift.ReadClock, lift.ReadCycles:
-		w.context.Polled = 1
+		w.context.Polled, w.probe.moved = 1, true
 		now := uint64(time.Since(w.engine.epoch)) // as if the shader ran at 1 GHz
 		if clock := w.job.Device.Clock; clock != nil && service == lift.ReadClock {
 			now = clock()

@@ -23,7 +23,7 @@ func (e *Engine) run(j *job) error {
 			return
 		}
 		left := j.groups - min(j.claimed.Load(), j.groups)
-		for range min(uint64(e.options.Threads-1), left) {
+		for range min(uint64(e.options.Threads-1), left, j.resident-1) {
 			e.crew.send(e, task{func() { e.work(j, nil) }, &j.helpers})
 		}
 	})
@@ -92,12 +92,15 @@ func (e *Engine) work(j *job, recruit func()) {
 		e.idle = append(e.idle, newWorker(e))
 	}
 	w := e.idle[len(e.idle)-1]
-	e.idle = e.idle[:len(e.idle)-1]
+	e.idle, e.workers = e.idle[:len(e.idle)-1], e.workers+1
+	e.stall.dismiss()
 	e.mu.Unlock()
 
 	w.run(j, recruit)
 
 	e.mu.Lock()
+	e.workers--
+	e.stall.dismiss()
 	if len(e.idle) < 2*e.options.Threads {
 		e.idle = append(e.idle, w)
 	}

@@ -29,6 +29,7 @@ type worker struct {
 	refuelled       uint64 // how often, in this job
 	done, announced uint64 // groups
 	interrupts      []uint32
+	probe           probe
 
 	memory        vm.Memory
 	held          vm.Hold // the last
@@ -47,16 +48,18 @@ func newWorker(e *Engine) *worker {
 	m := &w.context.Machine
 	m.Serve, m.SharedWindow, m.PrivateWindow = w.serve, SharedAperture>>32, PrivateAperture>>32
 	m.BackingWindow, m.RemoteUpdates = lift.ScratchBase>>32, &e.remoteUpdates
+	m.Notify = e.notify
 	return w
 }
 
 func (w *worker) hold() {
-	memory, before := w.job.memory, w.held.Generation
-	if w.held = memory.Hold(); memory != w.memory || w.held.Generation != before {
+	memory, before := w.job.global(), w.held.Generation
+	w.held, w.lastSafepoint = memory.Hold(), time.Now()
+	if memory != w.memory || w.held.Generation != before {
 		w.memory, w.context.Machine.Global = memory, memory
 		w.context.ForgetMemory()
+		w.endProbe() // its pages may be gone
 	}
-	w.lastSafepoint = time.Now()
 }
 
 func (w *worker) release() {
@@ -71,8 +74,12 @@ func (w *worker) release() {
 // safepoint lets others use the memory and the thread, and says whether to go on.
 func (w *worker) safepoint(idle bool) bool {
 	w.release()
+	if w.probe.quiet {
+		w.testify()
+	}
 	w.engine.yield(idle)
 	w.hold()
+	w.considerProbe()
 	return !w.job.failed.Load() && w.job.ctx.Err() == nil
 }
 
@@ -94,13 +101,15 @@ func (w *worker) run(j *job, recruit func()) {
 		}
 		if g.ended {
 			w.retire(g)
+		} else if rotates && w.probe.seen != nil {
+			w.examine(g)
 		}
 		idle, elapsed := rotates && w.rotate(g), time.Since(w.lastSafepoint)
 		if recruit != nil && elapsed > alone {
 			recruit()
 			recruit = nil
 		}
-		if (elapsed > timeSlice || idle || len(w.interrupts) > 0) && !w.safepoint(idle) {
+		if (elapsed > timeSlice || idle || len(w.interrupts) > 0 || w.probe.quiet) && !w.safepoint(idle) {
 			return
 		}
 	}
@@ -121,6 +130,7 @@ func (w *worker) join(j *job) {
 	}
 	w.watch()
 	w.hold()
+	w.endProbe()
 }
 
 // expect guesses how much memory the job uses, from the number of its threads and how long it has looped.
@@ -133,6 +143,7 @@ func (w *worker) expect() {
 
 // leave reports what the worker did, and where the waves that it abandons were.
 func (w *worker) leave() {
+	w.endProbe()
 	w.release()
 	w.unwatch()
 	j := w.job

@@ -32,6 +32,7 @@ type Poller struct {
 	waiters []*waiter
 
 	working  atomic.Int32 // queues that are not waiting
+	stirred  atomic.Bool  // one has begun to wait since Still was called
 	spinning atomic.Bool
 	noYield  time.Duration // until when; guarded by spinning
 	misses   int           // spins in a row that found nothing; guarded by spinning
@@ -51,6 +52,11 @@ func NewPoller(ctx context.Context) *Poller {
 	p := &Poller{rouse: make(chan struct{}, 1)}
 	go p.watch(ctx)
 	return p
+}
+
+// Still says whether the queues have done nothing since the last call, but to go on with so many dispatches.
+func (p *Poller) Still(dispatches int) bool {
+	return !p.stirred.Swap(false) && int(p.working.Load()) <= dispatches
 }
 
 // Look checks every waiting queue now.
@@ -133,6 +139,7 @@ func (p *Poller) wait(ctx context.Context, ready func() bool) error {
 	if ready() {
 		return ctx.Err()
 	}
+	p.stirred.Store(true)
 	alone := p.working.Add(-1) == 0
 	defer p.working.Add(1)
 	p.lastWork.Store(int64(now()))

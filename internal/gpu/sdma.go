@@ -91,7 +91,10 @@ func (q *Queue) copyLinear(_ context.Context, w sdmaWords) error {
 		return badPacket(BadPacket, "softwave does not support SDMA copies that broadcast")
 	}
 	dst, src, size := w.wide(5), w.wide(3), uint64(w[1]&(1<<30-1))+1
-	defer q.announce(Transfer{Dst: dst, Src: src, Size: size})()
+	return q.transfer(Transfer{Dst: dst, Src: src, Size: size}, func() error { return q.copyInParts(dst, src, size) })
+}
+
+func (q *Queue) copyInParts(dst, src, size uint64) error {
 	parts := min(size/leastCopyPart, uint64(runtime.NumCPU()), maxCopyParts)
 	if overlap := max(dst, src)-min(dst, src) < size; parts < 2 || overlap {
 		return q.space.Copy(dst, src, size)
@@ -122,9 +125,7 @@ func (q *Queue) copyRectangle(ctx context.Context, w sdmaWords) error {
 	for z := range low(w[12], zBits) + 1 {
 		for y := range low(w[11]>>16, xyBits) + 1 {
 			t := Transfer{Dst: row(6, y, z), Src: row(1, y, z), Size: (low(w[11], xyBits) + 1) << element}
-			done := q.announce(t)
-			err := q.space.Copy(t.Dst, t.Src, t.Size)
-			if done(); err != nil || ctx.Err() != nil {
+			if err := q.transfer(t, func() error { return q.space.Copy(t.Dst, t.Src, t.Size) }); err != nil || ctx.Err() != nil {
 				return cmp.Or(err, ctx.Err())
 			}
 		}
@@ -138,14 +139,15 @@ func (q *Queue) fill(_ context.Context, w sdmaWords) error {
 		pattern = pattern[:1]
 	}
 	count := int(w[4]&(1<<30-1))/len(pattern) + 1
-	defer q.announce(Transfer{Dst: w.wide(1), Size: uint64(count * len(pattern)), Fill: true})()
-	run := bytes.Repeat(pattern, min(count, 16<<10))
-	for address, left := w.wide(1), count*len(pattern); left > 0; address, left = address+uint64(len(run)), left-len(run) {
-		if err := q.space.Write(address, run[:min(left, len(run))]); err != nil {
-			return err
+	return q.transfer(Transfer{Dst: w.wide(1), Size: uint64(count * len(pattern)), Fill: true}, func() error {
+		run := bytes.Repeat(pattern, min(count, 16<<10))
+		for address, left := w.wide(1), count*len(pattern); left > 0; address, left = address+uint64(len(run)), left-len(run) {
+			if err := q.space.Write(address, run[:min(left, len(run))]); err != nil {
+				return err
+			}
 		}
-	}
-	return nil
+		return nil
+	})
 }
 
 func (q *Queue) fence(_ context.Context, w sdmaWords) error { return q.space.Store32(w.wide(1), w[3]) }

@@ -19,6 +19,26 @@ type TransferObserver interface {
 	Transfer(t Transfer) (done func())
 }
 
+// permit fails for a transfer that starts in memory that the GPU has no right to.
+func (q *Queue) permit(t Transfer) error {
+	switch {
+	case !t.Fill && q.space.Forbids(q.Device.Index, t.Src, false):
+		return &vm.Unmapped{Address: t.Src}
+	case q.space.Forbids(q.Device.Index, t.Dst, true):
+		return &vm.Unmapped{Address: t.Dst}
+	}
+	return nil
+}
+
+// transfer has a function make a transfer, if that is allowed.
+func (q *Queue) transfer(t Transfer, move func() error) error {
+	if err := q.permit(t); err != nil {
+		return err
+	}
+	defer q.announce(t)()
+	return move()
+}
+
 func (q *Queue) announce(t Transfer) (done func()) {
 	if q.Device.Transfers == nil {
 		return func() {}

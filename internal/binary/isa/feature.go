@@ -27,6 +27,13 @@ const (
 	gfx12  = gfx1200 | gfx1250
 )
 
+// What becomes of atomics on fine-grained memory. gfx1150 shares the host's memory, so it has no bus between them.
+const (
+	CachedFloatAtomics = gfx908 | gfx90a | gfx10 | gfx11 // only the L2 cache does those on floats, so they are dropped
+	DroppingBus        = gfx9&^gfx94x | gfx10 | gfx1100  // those that PCIe lacks are dropped
+	SplittingBus       = gfx94x | gfx12                  // they become a load and a store
+)
+
 // What a target ID may turn on or off.
 const (
 	SRAMECC = gfx9&^gfx900 | gfx1250

@@ -30,6 +30,12 @@ func (in *Inst) Coherence() Scope {
 	return NoScope
 }
 
+// SystemWide reports whether an atomic asks to be one for the host too. Only some instruction sets can say so.
+func (in *Inst) SystemWide() bool {
+	const system = 3
+	return in.arch.Has(ScopeField) && in.Scope == system || in.arch.Has(ScopeBits) && in.Cache&sc1 != 0
+}
+
 // Coherent reports whether a load asks to see other waves' stores. That is any load that has a scope, and
 // also one with gfx90a's scc, which the memory model does not use.
 func (in *Inst) Coherent() bool { return in.Coherence() != NoScope || in.Cache&sc1 != 0 }

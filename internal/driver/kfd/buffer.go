@@ -6,6 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/softwave-gpu/softwave/internal/driver/abi"
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
 	"github.com/softwave-gpu/softwave/internal/gpu"
 	"github.com/softwave-gpu/softwave/internal/gpu/memory"
 )
@@ -34,6 +35,16 @@ func (b *Buffer) onDevice() bool { return b != nil && b.flags&abi.AllocVRAM != 0
 // fineGrained says whether the runtime means the memory to be used by several agents at once.
 func (b *Buffer) fineGrained() bool {
 	return !b.onDevice() || b.flags&(abi.AllocCoherent|abi.AllocUncached) != 0
+}
+
+func grainOf(flags uint32) vm.Grain {
+	switch {
+	case flags&(abi.AllocCoherent|abi.AllocUncached) == 0:
+		return vm.Coarse
+	case flags&abi.AllocVRAM != 0:
+		return vm.FineDevice
+	}
+	return vm.FineHost
 }
 
 // Available is how much more device memory could be allocated.

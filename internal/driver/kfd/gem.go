@@ -37,6 +37,7 @@ func (p *Process) withGEM(handle uint32, f func(*Buffer) error) error {
 
 // ImportGEM gives a device's handle to the buffer behind a dma-buf.
 func (p *Process) ImportGEM(c *Ioctl, device *gpu.Device, args *abi.Prime) error {
+	p.shares.Store(true)
 	b, err := p.driver.importBuffer(c, int(args.FD))
 	if err != nil {
 		return err
@@ -153,6 +154,7 @@ func (p *Process) mapGEM(c *Ioctl, args *abi.MapGEM) error {
 			return unix.EINVAL
 		case v == nil:
 			region := &vm.Region{Base: args.Address, Size: args.Size, Host: b.Bytes[args.Offset:][:args.Size], Shared: b.fineGrained()}
+			region.Grain, region.Rights = grainOf(b.flags), new(vm.Rights)
 			if p.Space.Map(region) != nil {
 				return unix.EINVAL
 			}
@@ -174,12 +176,16 @@ func (p *Process) refresh(c *Ioctl, v *view) error {
 		p.onceUnused(c, v.buffer.release)
 		return nil
 	}
-	next := *v.region
-	next.ReadOnly = true
-	for _, writable := range v.writable {
-		next.ReadOnly = next.ReadOnly && !writable
+	var readers, writers uint32
+	for handle, writable := range v.writable {
+		bit := uint32(1) << p.gems[handle].device.Index
+		if readers |= bit; writable {
+			writers |= bit
+		}
 	}
-	if next.ReadOnly == v.region.ReadOnly {
+	p.grant(c, v.region, readers, writers)
+	next := *v.region
+	if next.ReadOnly = writers == 0; next.ReadOnly == v.region.ReadOnly {
 		return nil
 	}
 	p.withdraw(c, v.region)

@@ -60,6 +60,7 @@ func (p *Process) allocate(c *Ioctl, args *abi.AllocMemory) error {
 			return unix.EFAULT
 		}
 		a := &allocation{region: vm.Region{Base: args.Address, Size: size, Remote: pages, ReadOnly: flags&abi.AllocWritable == 0}}
+		a.region.Grain, a.region.Rights = grainOf(flags), new(vm.Rights)
 		if args.MmapOffset != args.Address {
 			// With the driver's SVM interface, as on any recent Linux, registered pages have one address for CPU and GPU.
 			// softwave does not offer that interface, but HIP 7 counts on its effect for __managed__ variables.
@@ -83,6 +84,7 @@ func (p *Process) allocate(c *Ioctl, args *abi.AllocMemory) error {
 // addBuffer makes a handle that takes over the caller's hold on b.
 func (p *Process) addBuffer(b *Buffer, address uint64) uint64 {
 	region := vm.Region{Base: address, Size: b.size(), Host: b.Bytes, ReadOnly: b.flags&abi.AllocWritable == 0, Shared: b.fineGrained()}
+	region.Grain, region.Rights = grainOf(b.flags), new(vm.Rights)
 	// Huge pages take host memory at once, touched or not, so only modest buffers get them.
 	if b.size() >= memory.HugePage && b.onDevice() && !b.unused && b.modest {
 		region.Warm = func(at, size uint64) { b.UseHugePages(at-address, size) }
@@ -156,6 +158,7 @@ func (p *Process) mapMemory(c *Ioctl, args *abi.MapMemory) error {
 		}
 	}
 	a.mapped, args.Done = a.mapped|devices, args.Count
+	p.grant(c, &a.region, a.mapped, a.mapped)
 	return nil
 }
 
@@ -168,5 +171,6 @@ func (p *Process) unmapMemory(c *Ioctl, args *abi.MapMemory) error {
 		p.withdraw(c, &a.region, a.alias)
 	}
 	a.mapped, args.Done = a.mapped&^devices, args.Count
+	p.grant(c, &a.region, a.mapped, a.mapped)
 	return nil
 }

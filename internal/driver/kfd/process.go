@@ -10,7 +10,7 @@ import (
 	"github.com/softwave-gpu/softwave/internal/host/supervisor"
 )
 
-// Process is what the driver holds for one process. All its GPUs share one address space.
+// Process is what the driver holds for one process. All its GPUs share one address space, and each has its own rights in that.
 type Process struct {
 	Image *supervisor.Image
 	Space vm.Space
@@ -20,6 +20,7 @@ type Process struct {
 	cancel     context.CancelFunc
 	computes   atomic.Bool
 	faulted    atomic.Bool
+	shares     atomic.Bool // other processes may have some of its memory
 	deviceUsed []atomic.Int64
 	events     events
 	syncobjs   syncobjs

@@ -176,7 +176,7 @@ func (p *Process) memoryFault(d *gpu.Device, address uint64) {
 	p.faulted.Store(true)
 	p.cancel()
 	exception := abi.MemoryException{NotPresent: 1, Address: address &^ (abi.PageSize - 1), GPU: d.ID()}
-	if r := p.Space.Find(address); r != nil && r.ReadOnly {
+	if r := p.Space.Find(address); r != nil && r.Allows(d.Index, false) && !r.Allows(d.Index, true) {
 		exception.NotPresent, exception.ReadOnly = 0, 1
 	}
 	if !p.events.memoryFault(exception) {

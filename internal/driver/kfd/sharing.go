@@ -92,6 +92,7 @@ func (p *Process) exportDMABuf(c *Ioctl, args *abi.ExportDMABuf) error {
 	if err != nil {
 		return err
 	}
+	p.shares.Store(true)
 	fd, err := p.driver.exportBuffer(c, b, args.Flags)
 	args.FD = uint32(fd)
 	return err
@@ -133,6 +134,7 @@ func (p *Process) adopt(b *Buffer, address uint64) (uint64, error) {
 		b.release()
 		return 0, unix.EINVAL
 	}
+	p.shares.Store(true)
 	return p.addBuffer(b, address), nil
 }
 
@@ -141,6 +143,7 @@ func (p *Process) exportIPC(_ *Ioctl, args *abi.ExportIPC) error {
 	if err != nil {
 		return err
 	}
+	p.shares.Store(true)
 	p.driver.mu.Lock()
 	defer p.driver.mu.Unlock()
 	if b.name == [16]byte{} {

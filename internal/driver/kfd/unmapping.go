@@ -16,6 +16,13 @@ func (p *Process) withdraw(c *Ioctl, regions ...*vm.Region) {
 	c.unmapping.space = &p.Space
 }
 
+// grant says which GPUs may read and write a region. If some no longer may, it holds back the request's answer until they have stopped.
+func (p *Process) grant(c *Ioctl, r *vm.Region, readers, writers uint32) {
+	if p.Space.Grant(r, readers, writers) {
+		c.unmapping.space = &p.Space
+	}
+}
+
 // onceUnused has step called before the request is answered, with no lock held, when nothing uses
 // any region that has been withdrawn. That includes the regions of other threads' requests.
 func (p *Process) onceUnused(c *Ioctl, step func()) {

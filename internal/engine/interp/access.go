@@ -94,6 +94,7 @@ func (m *Machine) access(s *Operation) error {
 			ok := true
 			switch {
 			case acc.Limited && int64(at.low.at(lane))+int64(offset)+int64(size) > int64(at.limit):
+			case acc.Weak.Grains() != 0 && m.Ignores(acc, m.Region(e.address)):
 			case op == ir.Load:
 				x, ok = m.load(&e)
 			case op == ir.Store:

@@ -67,19 +67,32 @@ func (m *Machine) Region(address uint64) *vm.Region {
 	if m.region = m.Global.Find(address); m.region != nil && m.Bounds != nil {
 		m.region = m.Bounds.Narrow(m.region, address)
 	}
+	if m.region != nil && m.Watch != nil {
+		m.Watch.Read(m.region)
+	}
 	return m.region
 }
 
 // Writable gives for a region that holds an address one that may be written
 // there, if the space has that, or else the same.
 func (m *Machine) Writable(r *vm.Region, address uint64) *vm.Region {
-	if !r.ReadOnly {
-		return r
+	if r.ReadOnly {
+		if w := m.writable; w == nil || address-w.Base >= w.Size {
+			m.writable = m.Global.FindWritable(address)
+		}
+		r = cmp.Or(m.writable, r)
 	}
-	if w := m.writable; w == nil || address-w.Base >= w.Size {
-		m.writable = m.Global.FindWritable(address)
+	if m.Watch != nil {
+		return m.Watch.Write(r, address)
 	}
-	return cmp.Or(m.writable, r)
+	return r
+}
+
+// Watch is told of the global memory that a machine is about to use, at least once after each Forget.
+type Watch interface {
+	Read(r *vm.Region)
+	// Write gives the part of r around an address that may be written without a further call.
+	Write(r *vm.Region, address uint64) *vm.Region
 }
 
 // transfer moves an element whose bytes find could not give.

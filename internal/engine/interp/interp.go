@@ -89,15 +89,19 @@ type Machine struct {
 	Serve  func(service, arg uint64) uint64
 	Tools  [MaxTools]Tool
 	Bounds Bounds // nil for those of Global
+	Watch  Watch  // if set; see Forget
+	// Notify is told what the user should know and is no error.
+	Notify func(message string)
 
 	inspected Addresses
+	told      weakness   // last
 	region    *vm.Region // the last one used; see Forget
 	writable  *vm.Region // likewise
 	vectors   [][]uint32
 	spare     [64]uint32
 }
 
-// Forget must be called when Global, or its generation, changes.
+// Forget must be called when Global, its generation or Watch changes.
 func (m *Machine) Forget() { m.region, m.writable = nil, nil }
 
 // view reads or writes a Word: lane l is at words[l&stride].

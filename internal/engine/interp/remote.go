@@ -54,7 +54,7 @@ func (m *Machine) remoteUpdate(acc *ir.Access, mask uint64, at *addresses, data,
 	size, offset := uint64(acc.Size*len(acc.Offsets)), uint64(acc.Offsets[0])
 	start := at.at(bits.TrailingZeros64(mask)) + offset
 	r := m.Region(start)
-	if r == nil || r.Remote == nil || r.ReadOnly || start%size != 0 {
+	if r == nil || r.Remote == nil || r.ReadOnly || start%size != 0 || m.Ignores(acc, r) {
 		return false
 	}
 	if _, own := r.Remote.(vm.Updater); own {

@@ -48,6 +48,7 @@ type Access struct {
 	// the first operand. Splat stands for a swap, and Select for a swap that
 	// happens if the old value equals the second operand.
 	Like Op
+	Weak Weakness
 	PC   uint64
 
 	// Pattern, if set, is added to each lane's address. Base is then a RangeCheck
@@ -60,12 +61,24 @@ type Access struct {
 	InARow bool
 }
 
+// Weakness is the kinds of memory in which an Atomic falls short, with a bit for each vm.Grain.
+type Weakness struct {
+	// Where it is Ignored, it changes nothing and gives 0. Where it is Downgraded, the user is only told.
+	Ignored, Downgraded uint8
+	Name                string // of the instruction
+}
+
+// Grains is all those kinds.
+func (w *Weakness) Grains() uint8 { return w.Ignored | w.Downgraded }
+
 // Range is the bytes around the address of a RangeCheck. The block deoptimises
 // unless they lie in one piece of plain memory.
 type Range struct {
 	Space     Space
 	Low, High int32
 	Write     bool
+	// Avoids is the kinds of memory, as in a Weakness, that do not count as plain.
+	Avoids uint8
 	// Unchecked says that other checks have shown the range to lie within LDS, give or take SharedSlack.
 	Unchecked bool
 }

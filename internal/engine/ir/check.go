@@ -54,6 +54,7 @@ func (b *Builder) RangeCheck(address *Value, r Range) *Value {
 	v := b.pure(RangeCheck, I64, uint64(r.Space)|maskOf(r.Unchecked)&0x100, address)
 	if old, ok := v.Aux.(*Range); ok {
 		r.Low, r.High, r.Write = min(r.Low, old.Low), max(r.High, old.High), r.Write || old.Write
+		r.Avoids |= old.Avoids
 	}
 	v.Aux = &r
 	return v

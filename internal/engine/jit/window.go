@@ -63,13 +63,14 @@ func (c *Context) Expect(bytes uint64) {
 func (c *Context) refill(s *Callout) bool {
 	var w Window
 	if r := s.Exact; r != nil {
-		w = c.windowAt((uint64(c.Frame[MissedAddress])|uint64(c.Frame[MissedAddress+1])<<32)+uint64(r.Low), r.Write)
+		address := (uint64(c.Frame[MissedAddress]) | uint64(c.Frame[MissedAddress+1])<<32) + uint64(r.Low)
+		w = c.windowAt(address, r.Write)
 		span := uint64(r.High - r.Low)
-		if w.Size < span {
+		if in := c.Machine.Region(address); w.Size < span || in != nil && r.Avoids>>in.Grain&1 != 0 {
 			return false
 		}
 		w.Base, w.Size = w.Base-uint64(r.Low), w.Size-span+1
-	} else if address, ok := c.Machine.FirstAddress(&s.Operation); ok {
+	} else if address, ok := c.Machine.FirstAddress(&s.Operation); ok && !c.Machine.Ignores(s.Value.Aux.(*ir.Access), c.Machine.Region(address)) {
 		w = c.windowAt(address, s.Value.Op != ir.Load)
 		w.Host -= uintptr(w.Base)
 	}

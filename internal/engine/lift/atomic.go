@@ -170,6 +170,9 @@ func (l *lifter) update(at location, a atomic, data []value) []value {
 	access, mask := l.access(&at, 4, a.dwords)
 	inputs, result := l.flushesIn(at.space, &a)
 	access.Update, access.Like = a.formulas[flushing{inputs, result}](), a.like
+	if at.space == ir.Global {
+		access.Weak = l.weakness(&a)
+	}
 	old := l.zeroOutOfRange(&at, l.Atomic(access, mask, at.Address, data))
 	for i := range old {
 		if at.scalar {

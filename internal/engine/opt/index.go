@@ -112,7 +112,7 @@ func (s *shaper) indexed(v *ir.Value) *ir.Value {
 	from, to := a.Span()
 	s.PC, s.Guess = a.PC, ir.Indexed
 	start, index, most := s.Long(0), args[ir.ArgLow], uint32(math.MaxInt32)
-	r := ir.Range{Space: a.Space, High: to - from, Write: v.Op != ir.Load}
+	r := ir.Range{Space: a.Space, High: to - from, Write: v.Op != ir.Load, Avoids: a.Weak.Grains()}
 	if !v.Args[ir.ArgHigh].IsConst(0) {
 		pointer := s.of(s.pointerIn(v))
 		distance := s.Add(s.Pack(index, args[ir.ArgHigh]), s.Sub(args[ir.ArgBase], pointer))

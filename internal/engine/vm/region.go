@@ -12,8 +12,25 @@ type Region struct {
 	ReadOnly   bool
 	// Shared says that the host, or another GPU, may use the memory while a kernel does.
 	Shared bool
+	Grain  Grain
+	// Rights, if set, says which of the process's GPUs may use it.
+	Rights *Rights
 	// Warm, if set, makes a part of Host faster to use. It is called while the memory is held, when much of that part may be about to be used.
 	Warm func(address, size uint64)
+}
+
+// Grain is a kind of memory, as far as atomics can tell. Recordings store these numbers.
+type Grain uint8
+
+// The grains.
+const (
+	Coarse Grain = iota
+	FineDevice
+	FineHost
+)
+
+func (g Grain) String() string {
+	return [...]string{"coarse-grained memory", "fine-grained device memory", "fine-grained host memory"}[g]
 }
 
 // Remote is memory that softwave cannot map, such as a program's private pages.

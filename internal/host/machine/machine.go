@@ -14,6 +14,7 @@ import (
 	"github.com/softwave-gpu/softwave/internal/driver"
 	"github.com/softwave-gpu/softwave/internal/driver/kfd"
 	"github.com/softwave-gpu/softwave/internal/engine"
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
 	"github.com/softwave-gpu/softwave/internal/gpu"
 	"github.com/softwave-gpu/softwave/internal/gpu/model"
 	"github.com/softwave-gpu/softwave/internal/host/guardian"
@@ -37,24 +38,28 @@ type Config struct {
 
 // Outcome is how a run ended. The reasons have been written to the log.
 type Outcome struct {
-	Code        int // the program's, as a shell gives it
-	TimedOut    bool
+	Code        int   // the program's, as a shell gives it
+	TimedOut    bool  // or a kernel was deadlocked
 	Unsupported bool  // a kernel needed what softwave cannot do
 	NoPtrace    error // what could not be done for want of ptrace
 }
 
 // Run runs a program to its end. It can be called once in a process.
 func Run(c Config, args []string) (Outcome, error) {
-	eng, err := engine.New(c.engineOptions())
+	var k *kfd.Driver
+	engineOptions := c.engineOptions()
+	if c.Kill == nil { // a debugger's user may want to look at a deadlock, or to resolve it
+		engineOptions.Host = func(spaces []*vm.Space) engine.HostState { return k.HostState(spaces) }
+	}
+	eng, err := engine.New(engineOptions)
 	if err != nil {
 		return Outcome{}, err
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
 	poller := gpu.NewPoller(ctx)
-	r := &reporter{config: c}
-	k, err := kfd.New(ctx, c.devices(eng, poller), eng, poller, r)
-	if err != nil {
+	r := &reporter{config: c, deadlocked: make(chan struct{}, 1)}
+	if k, err = kfd.New(ctx, c.devices(eng, poller), eng, poller, r); err != nil {
 		return Outcome{}, err
 	}
 	options := supervisor.Options{Args: args, Env: environment(), IoctlTypes: driver.IoctlTypes, Apart: c.Kill != nil, NoPtrace: os.Getenv("SOFTWAVE_PTRACE") == "0"}
@@ -90,9 +95,13 @@ func Run(c Config, args []string) (Outcome, error) {
 	case <-c.Kill:
 		stop()
 		program.Kill()
+	case <-r.deadlocked:
+		stop()
+		k.Drain()
+		program.Kill()
 	case <-expired:
 		r.Warn(fmt.Sprintf("timed out after %v", c.Timeout))
-		r.timedOut.Store(true)
+		r.cutShort.Store(true)
 		stop()
 		k.Drain()
 		if !r.sawWork.Load() {
@@ -112,7 +121,7 @@ func Run(c Config, args []string) (Outcome, error) {
 			r.Warn(err.Error())
 		}
 	}
-	return Outcome{code, r.timedOut.Load(), r.unsupported.Load(), program.Trouble()}, nil
+	return Outcome{code, r.cutShort.Load(), r.unsupported.Load(), program.Trouble()}, nil
 }
 
 // environment is softwave's own, with what the driver needs unless the user has chosen otherwise.

@@ -22,7 +22,7 @@ type Describer interface {
 	// Kernel names the kernel of d, in one line.
 	Kernel(p *hsaruntime.Process, d *engine.Dispatch) string
 	// Address says what is wrong with an address that could not be used.
-	Address(space *vm.Space, address uint64) string
+	Address(space *vm.Space, gpu int, address uint64) string
 }
 
 // reporter tells the user what the driver observes.
@@ -33,7 +33,9 @@ type reporter struct {
 	hasStatus bool     // a line of progress is showing
 	seen      sync.Map // the executables whose targets have been checked
 
-	timedOut, sawWork, unsupported atomic.Bool
+	// cutShort says that the run is being ended, at its timeout or for a deadlock.
+	cutShort, sawWork, unsupported atomic.Bool
+	deadlocked                     chan struct{} // gets a token when a kernel is
 }
 
 func (r *reporter) Warn(message string) {
@@ -62,9 +64,12 @@ func (r *reporter) Attached(p *kfd.Process) {
 }
 
 func (r *reporter) Failed(p *kfd.Process, q *gpu.Queue, d *engine.Dispatch, err error) {
+	if s, ok := err.(*engine.Stopped); ok && s.Deadlocked && !r.cutShort.Swap(true) {
+		defer func() { r.deadlocked <- struct{}{} }()
+	}
 	switch err.(type) {
 	case *engine.Stopped, *gpu.Blocked:
-		if !r.timedOut.Load() {
+		if !r.cutShort.Load() {
 			return // the program has destroyed the queue
 		}
 		r.sawWork.Store(true)
@@ -78,7 +83,7 @@ func (r *reporter) Failed(p *kfd.Process, q *gpu.Queue, d *engine.Dispatch, err 
 	var message string
 	_, blocked := err.(*gpu.Blocked)
 	if unmapped, ok := errors.AsType[*vm.Unmapped](err); ok && d == nil {
-		message = fmt.Sprintf("%s used address %#x, %s", subject, unmapped.Address, r.config.Describer.Address(&p.Space, unmapped.Address))
+		message = fmt.Sprintf("%s used address %#x, %s", subject, unmapped.Address, r.config.Describer.Address(&p.Space, q.Device.Index, unmapped.Address))
 	} else if blocked {
 		message = fmt.Sprintf("%s was %v", subject, err)
 	} else if d == nil {

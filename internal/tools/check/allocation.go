@@ -103,7 +103,7 @@ func (p *process) newBuffer(c *interpose.Call, base, size uint64) *buffer {
 		return nil
 	}
 	b := &buffer{base: base, size: size, space: global, allocated: callOf(c), device: p.device(c), mapping: r}
-	b.exact = &vm.Region{Base: base, Size: size, ReadOnly: r.ReadOnly, Warm: r.Warm}
+	b.exact = &vm.Region{Base: base, Size: size, ReadOnly: r.ReadOnly, Shared: r.Shared, Grain: r.Grain, Warm: r.Warm}
 	if r.Host != nil {
 		b.bytes = r.Host[base-r.Base:][:size]
 		b.exact.Host = b.bytes

@@ -44,6 +44,10 @@ const nearby = 1 << 20
 func (r *run) examine(address, size uint64, write bool) (s stray, bad bool) {
 	s = stray{kind: finding.OutOfBounds, address: address, size: size, write: write}
 	region := r.space.Find(address)
+	if r.dispatch != nil && r.space.Forbids(r.gpu(), address, write) {
+		s.faults, s.why = true, report.Address(r.space, r.gpu(), address)
+		return s, true
+	}
 	if s.faults = region == nil; s.faults {
 		below, above := r.heap.around(address)
 		past, before := uint64(nearby), uint64(nearby)
@@ -59,14 +63,13 @@ func (r *run) examine(address, size uint64, write bool) (s stray, bad bool) {
 			s.buffer = above
 		}
 	} else if s.buffer = r.heap.owner(region, address); s.buffer == nil {
-		last := r.space.Find(address + size - 1)
-		if s.faults = last == nil || write && region.ReadOnly; !s.faults {
+		if s.faults = r.space.Find(address+size-1) == nil; !s.faults {
 			return s, false
 		}
 	}
 	switch b := s.buffer; {
 	case b == nil:
-		s.why = report.Address(r.space, address)
+		s.why = report.Address(r.space, r.gpu(), address)
 	case b.holds(address) && b.freed.Load() != nil:
 		s.kind = finding.UseAfterFree
 	case b.holds(address) && b.holds(address+size-1):

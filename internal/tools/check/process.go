@@ -72,6 +72,14 @@ type run struct {
 	trapped  atomic.Pointer[thread] // the first wave to reach a trap
 }
 
+// gpu is the number of the one that runs a dispatch. A copy engine's rights have been checked before a tool hears of its work.
+func (r *run) gpu() int {
+	if r.dispatch == nil {
+		return 0
+	}
+	return r.dispatch.Device.Index
+}
+
 // builtin says that it is the runtime's work, done for a copy or a fill.
 func (r *run) builtin() bool { return r.kernel == nil || r.kernel.builtin }
 

@@ -40,7 +40,7 @@ func OccupancyOn(m *model.Model, k *codeobject.Kernel) *Occupancy {
 	if m.Arch.Has(isa.SeparateAccumulators) {
 		vgprs = max(vgprs, k.AGPRs)
 	}
-	limit(m.VGPRsPerSIMD/roundUp(vgprs*k.WaveSize/m.WaveSize, m.VGPRGranule), "VGPRs")
+	limit(m.WavesByVGPRs(vgprs, k.WaveSize), "VGPRs")
 	if m.SGPRsPerSIMD > 0 {
 		limit(m.SGPRsPerSIMD/roundUp(k.SGPRs, 4), "SGPRs")
 	}

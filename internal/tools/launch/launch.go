@@ -52,7 +52,7 @@ func Load(eng *engine.Engine, m *model.Model, o *codeobject.Object) (*Program, e
 	}
 	start := time.Now()
 	p := &Program{Object: o, free: free, engine: eng, next: codeBase, device: engine.Device{
-		Arch: m.Arch, Chip: m.SuitedTo(o.Target + o.Features).Chip(), LDSSize: uint32(m.LDSPerGroup),
+		Arch: m.Arch, Chip: m.SuitedTo(o.Target + o.Features).Chip(), LDSSize: uint32(m.LDSPerGroup), Resident: m.Resident,
 		Clock: func() uint64 { return uint64(time.Since(start) / 10) }, // 100 MHz
 	}}
 	p.Map(image)

@@ -105,7 +105,7 @@ func (c *capture) find(address uint64, write bool) *vm.Region {
 	page := int((address - r.Base) / pageSize)
 	c.save(u, page)
 	from, to := u.first, u.first+len(u.before)
-	part := &vm.Region{ReadOnly: !write}
+	part := &vm.Region{ReadOnly: !write, Shared: r.Shared, Grain: r.Grain}
 	switch {
 	case u.mirror != nil:
 		part.Remote = mirrorAt{u.mirror, from * pageSize}
@@ -212,7 +212,7 @@ func (c *capture) finish() ([]allocation, error) {
 		}
 		if end = u.Base + u.Size; c.err == nil {
 			before := extent{u.Base + uint64(u.first*pageSize), listOf(u.before)}
-			all = append(all, allocation{u.Base, u.Size, u.ReadOnly, before, c.changes(u)})
+			all = append(all, allocation{u.Base, u.Size, u.ReadOnly, u.Grain, before, c.changes(u)})
 		}
 		if u.mirror != nil {
 			u.mirror.free()

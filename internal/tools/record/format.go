@@ -14,6 +14,7 @@ import (
 
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine"
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
 )
 
 const (
@@ -109,6 +110,7 @@ type allocation struct {
 	Base     uint64   `json:"base"`
 	Size     uint64   `json:"size"`
 	ReadOnly bool     `json:"read_only,omitzero"`
+	Grain    vm.Grain `json:"grain,omitzero"`
 	Before   extent   `json:"before"`
 	After    []extent `json:"after,omitempty"` // the pages that changed, by address
 }

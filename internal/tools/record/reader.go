@@ -35,12 +35,12 @@ func damaged(offset int64, why string) error {
 
 // Reader goes through a recording. It trusts nothing in it.
 type Reader struct {
-	version uint32
-	Start   Start
+	Start Start
 	// Complete says, once Next has given io.EOF, that the file was not cut short.
 	Complete bool
 
 	in      io.ReaderAt
+	version uint32
 	arch    isa.Arch
 	offset  int64 // of the next record
 	count   int   // of dispatches so far

@@ -97,7 +97,7 @@ func (s *shelf) load(r *Reader, d *Dispatch) ([]*buffer, error) {
 			copy(b.page(i), page)
 			b.holds(i, number)
 		}
-		b.region = vm.Region{Base: b.address, Size: uint64(len(b.data)), Host: b.data, ReadOnly: a.ReadOnly}
+		b.region = vm.Region{Base: b.address, Size: uint64(len(b.data)), Host: b.data, ReadOnly: a.ReadOnly, Grain: a.Grain}
 		all, used[key], bytes = append(all, b), b, bytes+len(b.data)
 	}
 	if s.bytes-bytes > keptBytes {

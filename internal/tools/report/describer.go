@@ -20,4 +20,6 @@ func (Describer) Kernel(p *hsaruntime.Process, d *engine.Dispatch) string {
 }
 
 // Address says what is wrong with an address that could not be used.
-func (Describer) Address(space *vm.Space, address uint64) string { return Address(space, address) }
+func (Describer) Address(space *vm.Space, gpu int, address uint64) string {
+	return Address(space, gpu, address)
+}

@@ -100,17 +100,24 @@ func (r *report) fault(d *engine.Dispatch, f *engine.Fault) {
 	case engine.Private:
 		r.add("%s %s at address %#x of private memory, outside its stack", verb, Count(f.Size, "byte"), f.Address)
 	default:
-		r.add("%s %s at address %#x, %s", verb, Count(f.Size, "byte"), f.Address, Address(d.Space, f.Address))
+		why := Address(d.Space, d.Device.Index, f.Address)
+		// Only an atomic can fault within memory that it may use.
+		if in := d.Space.Find(f.Address); in != nil && in.Allows(d.Device.Index, true) && in.Remote == nil && f.Address+uint64(f.Size) <= in.Base+in.Size {
+			why = fmt.Sprintf("but an atomic must be aligned to %s", Count(f.Size, "byte"))
+		}
+		r.add("%s %s at address %#x, %s", verb, Count(f.Size, "byte"), f.Address, why)
 	}
 	r.source(f.PC, true)
 	r.thread(f.Place, f.Others)
 }
 
-// Address says what is wrong with an address that could not be used.
-func Address(space *vm.Space, address uint64) string {
+// Address says what is wrong with an address that a GPU could not use.
+func Address(space *vm.Space, gpu int, address uint64) string {
 	region, before := space.Find(address), space.Before(address)
 	switch {
-	case region != nil && region.ReadOnly:
+	case region != nil && !region.Allows(gpu, false):
+		return fmt.Sprintf("which GPU %d has no access to; call hipDeviceEnablePeerAccess or hipMemSetAccess first", gpu)
+	case region != nil && !region.Allows(gpu, true):
 		return "which is read-only"
 	case region != nil && region.Remote != nil:
 		return "in registered host memory that the program has since unmapped or protected"
@@ -132,7 +139,15 @@ func (r *report) thread(p engine.Place, others int) {
 }
 
 func (r *report) stopped(s *engine.Stopped) {
+	if s.Deadlocked {
+		r.WriteString("is in a deadlock, and ")
+	}
 	r.add("had finished %d of %s", s.GroupsDone, Count(s.Groups, "group"))
+	if s.Resident > 0 {
+		r.line("the GPU holds only %d of its groups at once, and no more can start until one ends; if they wait for each other, launch no more than that", s.Resident)
+	} else if s.Deadlocked {
+		r.line("nothing is left that could end its loops; look for a flag that is never set, or a lock that lanes of one wave contend for")
+	}
 	byPC := map[uint64][]engine.WaveState{}
 	for _, w := range s.Waves {
 		byPC[w.PC] = append(byPC[w.PC], w)

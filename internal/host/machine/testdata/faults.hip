@@ -68,7 +68,10 @@ CASE(unknown_instruction_not_reached) {
 __global__ void forever(volatile int *flag) { while (*flag == 0) {} }  // the loop
 
 CASE(hang) {
-  forever<<<2, 64>>>(buffer());
+  int *flag;  // the host's, so that the wait is no deadlock
+  OK(hipHostMalloc(&flag, sizeof *flag, hipHostMallocCoherent));
+  *flag = 0;
+  forever<<<2, 64>>>(flag);
   puts("launched");
   OK(hipDeviceSynchronize());
 }
