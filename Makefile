@@ -66,6 +66,7 @@ bench: build
 	@scripts/need-conda rocm63 pocl intelcl triton
 	bench/compare $(GPU) bin/softwave run --gpu $(GPU) --
 	bench/others bin/softwave
+	bench/arithmetic bin/softwave $(GPU)
 
 dist:
 	scripts/dist

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
+#include <cmath>
 #include <random>
 #include <vector>
 
@@ -42,6 +43,6 @@ template <class T> static void check_product(const std::vector<T>& c, int n) {
     int row = random() % n, column = random() % n;
     float sum = 0;
     for (int k = 0; k < n; k++) sum += a[k * n + row] * b[column * n + k];
-    MUST(float(c[column * n + row]) != sum);
+    MUST(!(std::abs(float(c[column * n + row]) - sum) < 0.01f));  // RDNA 3's own sums of whole numbers are not exact
   }
 }
