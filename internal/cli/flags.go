@@ -23,17 +23,17 @@ const (
 
 // gpuFlags are the flags of every command that runs kernels.
 type gpuFlags struct {
-	gpu     string
-	gpus    int
-	threads int
-	engine  string
-	arithmetic
-	seed    uint64
-	seeded  bool
-	timeout time.Duration
-	heat    uint32
-	perfMap io.Writer
-	notify  func(string)
+	gpu        string
+	gpus       int
+	threads    int
+	engine     string
+	arithmetic arithmetic
+	seed       uint64
+	seeded     bool
+	timeout    time.Duration
+	heat       uint32
+	perfMap    io.Writer
+	notify     func(string)
 	// host is engine.Options.Host.
 	host func([]*vm.Space) engine.HostState
 	// observers is the tools that a command has asked for.
@@ -120,7 +120,7 @@ func (g *gpuFlags) model(held ...string) (*model.Model, error) {
 func (g *gpuFlags) engineOptions() engine.Options {
 	return engine.Options{
 		Threads: g.threads, Backend: g.engine, Seed: g.seed, Seeded: g.seeded, Observers: g.observers, Heat: g.heat,
-		Hardware: g.hardware, Notify: g.notify, Host: g.host,
+		Hardware: g.arithmetic.hardware, Notify: g.notify, Host: g.host,
 		Verify: os.Getenv("SOFTWAVE_VERIFY") != "", Dump: os.Getenv("SOFTWAVE_DUMP"), PerfMap: g.perfMap,
 	}
 }

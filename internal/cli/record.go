@@ -46,7 +46,7 @@ func machineToRecord(cmd *cobra.Command, flags *gpuFlags, o *record.Options, ker
 		return config, err
 	}
 	o.Start = record.Start{Command: args, Softwave: version(), Target: config.Model.Target, LDS: uint32(config.Model.LDSPerGroup), Chip: config.Model.Chip()}
-	if flags.hardware {
+	if flags.arithmetic.hardware {
 		o.Start.Arithmetic = record.HardwareArithmetic
 	}
 	if flags.seeded {

@@ -135,7 +135,7 @@ func (r *replayFlags) replay(cmd *cobra.Command, reader *record.Reader, p *recor
 		r.seed, r.seeded = *seed, true
 	}
 	if !cmd.Flags().Changed("arithmetic") {
-		r.hardware = reader.Start.Hardware()
+		r.arithmetic.hardware = reader.Start.Hardware()
 	}
 	finish, err := r.attachTools(cmd, m, p)
 	if err != nil {

@@ -24,7 +24,7 @@ func (r *Region) Allows(gpu int, write bool) bool {
 	if write {
 		gpu += 32
 	}
-	return !(write && r.ReadOnly) && (r.Rights == nil || r.Rights.bits.Load()>>gpu&1 != 0)
+	return (!write || !r.ReadOnly) && (r.Rights == nil || r.Rights.bits.Load()>>gpu&1 != 0)
 }
 
 // Forbids says whether an address is in a region that a GPU may not read, or write.

@@ -44,8 +44,8 @@ const nearby = 1 << 20
 func (r *run) examine(address, size uint64, write bool) (s stray, bad bool) {
 	s = stray{kind: finding.OutOfBounds, address: address, size: size, write: write}
 	region := r.space.Find(address)
-	if r.dispatch != nil && r.space.Forbids(r.gpu(), address, write) {
-		s.faults, s.why = true, report.Address(r.space, r.gpu(), address)
+	if r.dispatch != nil && r.space.Forbids(r.gpuIndex(), address, write) {
+		s.faults, s.why = true, report.Address(r.space, r.gpuIndex(), address)
 		return s, true
 	}
 	if s.faults = region == nil; s.faults {
@@ -69,7 +69,7 @@ func (r *run) examine(address, size uint64, write bool) (s stray, bad bool) {
 	}
 	switch b := s.buffer; {
 	case b == nil:
-		s.why = report.Address(r.space, r.gpu(), address)
+		s.why = report.Address(r.space, r.gpuIndex(), address)
 	case b.holds(address) && b.freed.Load() != nil:
 		s.kind = finding.UseAfterFree
 	case b.holds(address) && b.holds(address+size-1):

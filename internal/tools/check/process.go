@@ -72,8 +72,8 @@ type run struct {
 	trapped  atomic.Pointer[thread] // the first wave to reach a trap
 }
 
-// gpu is the number of the one that runs a dispatch. A copy engine's rights have been checked before a tool hears of its work.
-func (r *run) gpu() int {
+// gpuIndex is the number of the GPU that runs a dispatch. A copy engine's rights have been checked before a tool hears of its work.
+func (r *run) gpuIndex() int {
 	if r.dispatch == nil {
 		return 0
 	}
