@@ -66,8 +66,8 @@ func newMachine(t *testing.T) *interp.Machine {
 	for lane := range lanes {
 		w.Vector(0, lanes)[lane] = uint32(lane)
 	}
-	const keepsSubnormals = 0xf0
-	w[0], w[2], w[wave.Mode], w.Scalars().Exec = dataAt, 8, keepsSubnormals, wave.AllLanes(lanes)
+	const keepsSubnormals, ieee = 0xf0, 0x200 // as compilers ask
+	w[0], w[2], w[wave.Mode], w.Scalars().Exec = dataAt, 8, keepsSubnormals|ieee, wave.AllLanes(lanes)
 	return &interp.Machine{
 		Lanes: lanes, Wave: w, Frame: make([]uint32, 1<<18), Shared: make([]byte, sharedSize), Global: space,
 		SharedWindow: lift.SharedAperture >> 32, PrivateWindow: lift.PrivateAperture >> 32,

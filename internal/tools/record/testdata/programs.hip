@@ -148,6 +148,7 @@ CASE(duet) {
   OK(hipGetDeviceCount(&gpus));
   for (int me : {0, 1}) {
     OK(hipSetDevice(me % gpus));
+    if (me % gpus != 0) OK(hipDeviceEnablePeerAccess(0, 0));
     OK(hipStreamCreateWithFlags(&streams[me], hipStreamNonBlocking));
     alternate<<<1, 1, 0, streams[me]>>>(state, me);
     (void)hipStreamQuery(streams[me]);
