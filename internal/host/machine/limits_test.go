@@ -64,7 +64,7 @@ func TestRights(t *testing.T) {
 			limit{"--gpus=2 peer_not_enabled", aborted, []string{`kernel set.* wrote 4 bytes .*, which GPU 1 has no access to; call hipDeviceEnablePeerAccess`, `Memory access fault by GPU node-2`}})
 	}
 	hip63.expectLimits(t, limit{"misaligned_atomic", aborted, []string{`an atomic must be aligned to 4 bytes`}})
-	if r := testkit.Run(t, "check", "--gpus=2", hip63.build(t, "limits.hip"), "peer_not_enabled"); r.Code != 66 || !strings.Contains(r.Stderr, "GPU 1 has no access") {
+	if r := testkit.Run(t, "check", "--gpus=2", hip63.build(t, "limits.hip"), "peer_not_enabled"); r.Code != 66 || !strings.Contains(r.Stderr, "fault: kernel set") {
 		t.Error(r)
 	}
 }

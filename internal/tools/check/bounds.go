@@ -44,7 +44,10 @@ const nearby = 1 << 20
 func (r *run) examine(address, size uint64, write bool) (s stray, bad bool) {
 	s = stray{kind: finding.OutOfBounds, address: address, size: size, write: write}
 	region := r.space.Find(address)
-	if r.dispatch != nil && r.space.Forbids(r.gpuIndex(), address, write) {
+	if r.dispatch != nil && region != nil && !region.Allows(r.gpuIndex(), write) {
+		if !region.Allows(r.gpuIndex(), false) { // it may well be within its buffer
+			s.kind = finding.Fault
+		}
 		s.faults, s.why = true, report.Address(r.space, r.gpuIndex(), address)
 		return s, true
 	}
