@@ -49,6 +49,5 @@ func waitsForGood(call *supervisor.Sleeper) bool {
 	case unix.SYS_IOCTL:
 		return uint16(call.Args[1]) == abi.TypeKFD<<8|abi.KFDWaitEvents
 	}
-	// The library that softwave preloads polls signals so. glibc's sleeps use clock_nanosleep.
-	return call.Number == unix.SYS_NANOSLEEP
+	return call.Number == unix.SYS_NANOSLEEP && call.Args[2] == supervisor.PollMark
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/softwave-gpu/softwave/internal/binary/amdhsa"
 	"github.com/softwave-gpu/softwave/internal/engine/amd64/x86"
+	"github.com/softwave-gpu/softwave/internal/host/supervisor"
 )
 
 // HIP waits for a GPU by spinning, on a core that the kernel could use. The function
@@ -69,6 +70,7 @@ func writeWait(a *x86.Asm, original x86.Operand) {
 	a.Bind(poll)
 	a.Op(x86.Lea, qword, x86.RDI, sleep.Plus(-8))
 	a.Const(x86.RSI, 0)
+	a.Const(x86.RDX, supervisor.PollMark)
 	a.Const(x86.RAX, nanosleep)
 	a.Bytes(0x0f, 0x05) // syscall
 	a.Op(x86.Mov, qword, x86.RAX, signal)

@@ -12,6 +12,9 @@ type Sleeper struct {
 	Args   [4]uint64
 }
 
+// PollMark is a third argument of nanosleep, which takes only two. By it softwave's own library shows that the thread waits for a GPU.
+const PollMark = 0x736f667477617665
+
 // Sleepers has an entry for each thread of a process. It is nil if the thread is running or stopped, or cannot be looked at.
 func Sleepers(pid int) (all []*Sleeper) {
 	for _, id := range threads(pid) {

@@ -1,5 +1,6 @@
 // Programs that meet a card's limits, or only seem to.
 #include <hip/hip_runtime.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <thread>
@@ -139,7 +140,8 @@ CASE(late_kernel) {
   int *flag = zeros();
   hipStream_t other = newStream();
   await<<<1, 64, 0, newStream()>>>(flag);
-  sleep(LONG);
+  timespec span = {LONG, 0};
+  syscall(SYS_nanosleep, &span, nullptr);  // as older C libraries sleep, and softwave's own waits
   set<<<1, 1, 0, other>>>(flag, 1);
   OK(hipDeviceSynchronize());
 }
