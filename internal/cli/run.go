@@ -3,7 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"strings"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -66,11 +66,11 @@ func machineFor(cmd *cobra.Command, flags *gpuFlags, args []string) (machine.Con
 	}
 	targets := machine.TargetsOf(path)
 	m, err := flags.model(targets...)
-	if err == nil && strings.Contains(m.Features, "xnack+") {
-		err = errors.New("softwave does not support XNACK; leave xnack+ out of --gpu")
+	if err == nil && m.XNACK() && !m.AllowsXNACK() {
+		err = fmt.Errorf("leave xnack+ out of --gpu, since %s", m.WhyNoXNACK())
 	}
 	if err == nil {
-		err = machine.CheckTargets(args[0], targets, m)
+		err = machine.CheckTargets(args[0], targets, machine.WithMode(m, os.Environ()))
 	}
 	return machine.Config{
 		Model: m, GPUs: flags.gpus, Engine: flags.engineOptions(), Timeout: flags.timeout,

@@ -127,6 +127,11 @@ func (d *Driver) deviceOf(thread, fd int) uint64 {
 	return uint64(position)
 }
 
+// Remapping implements supervisor.Handler.
+func (d *Driver) Remapping(thread int, changes func() []supervisor.Change) func() {
+	return d.kfd.Remapping(thread, changes)
+}
+
 // Ioctl implements supervisor.Handler.
 func (d *Driver) Ioctl(c *supervisor.Call, fd int, request uint32, arg uint64) {
 	call := &kfd.Ioctl{Caller: watched{c, &d.refusals, abi.Request(request)}, Request: abi.Request(request), Arg: arg}

@@ -53,14 +53,13 @@ type Engine struct {
 	options  Options
 	compiler *lower.Compiler // nil if nothing is compiled
 	// compileAfter is how often a block is interpreted before it is compiled.
-	compileAfter  int32
-	epoch         time.Time     // when the shader clock was zero
-	threads       chan struct{} // holds a token for each thread in use
-	queued        atomic.Int32  // workers waiting for one
-	crew          crew
-	dumps         atomic.Uint32
-	remoteUpdates sync.Mutex // see interp.Machine
-	notified      sync.Map   // the messages
+	compileAfter int32
+	epoch        time.Time     // when the shader clock was zero
+	threads      chan struct{} // holds a token for each thread in use
+	queued       atomic.Int32  // workers waiting for one
+	crew         crew
+	dumps        atomic.Uint32
+	notified     sync.Map // the messages
 
 	mu      sync.Mutex // guards the rest
 	idle    []*worker

@@ -66,12 +66,9 @@ func (w *watch) Write(r *vm.Region, address uint64) *vm.Region {
 		return r
 	}
 	w.shared[r.Base] = true
-	page := *r
-	page.Base = max(address&^(watchedPage-1), r.Base)
-	page.Size = min(address|(watchedPage-1)+1, r.Base+r.Size) - page.Base
-	page.Host = r.Host[page.Base-r.Base:][:page.Size]
+	page := r.Part(address&^(watchedPage-1), watchedPage)
 	w.pages[page.Base] = page.Host
-	return &page
+	return page
 }
 
 // listensToHost says whether the waves read memory that is there for the host to write.

@@ -47,7 +47,7 @@ func newWorker(e *Engine) *worker {
 	w := &worker{engine: e, context: jit.NewContext()}
 	m := &w.context.Machine
 	m.Serve, m.SharedWindow, m.PrivateWindow = w.serve, SharedAperture>>32, PrivateAperture>>32
-	m.BackingWindow, m.RemoteUpdates = lift.ScratchBase>>32, &e.remoteUpdates
+	m.BackingWindow = lift.ScratchBase >> 32
 	m.Notify = e.notify
 	return w
 }

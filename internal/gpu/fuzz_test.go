@@ -39,6 +39,10 @@ func (r remotePage) WriteAt(p []byte, off int64) (int, error) {
 	return copy(r[off:][:len(p):page-off], p), nil
 }
 
+func (r remotePage) Update(off int64, size int, f func(uint64) uint64) (uint64, error) {
+	return vm.UpdateWord(r[off:][:size], f), nil
+}
+
 // lastFailure is an Owner that keeps why its queue stopped.
 type lastFailure struct{ err error }
 

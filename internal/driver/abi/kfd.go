@@ -32,6 +32,7 @@ const (
 	KFDGetDMABufInfo       = 0x1c
 	KFDImportDMABuf        = 0x1d
 	KFDAllocQueueGWS       = 0x1e
+	KFDSVM                 = 0x20
 	KFDSetXnackMode        = 0x21
 	KFDAvailableMemory     = 0x23
 	KFDExportDMABuf        = 0x24
@@ -60,6 +61,35 @@ const (
 	AllocCoherent = 1 << 26
 	AllocPublic   = 1 << 29
 	AllocWritable = 1 << 31
+)
+
+// The operations of KFDSVM.
+const (
+	SVMSet = iota
+	SVMGet
+)
+
+// The types of an SVMAttribute. The first two take a location, and the next three a GPU's ID.
+const (
+	SVMPreferred = iota
+	SVMPrefetched
+	SVMAccess
+	SVMAccessInPlace
+	SVMNoAccess
+	SVMSetFlags
+	SVMClearFlags
+	SVMGranularity
+)
+
+// The locations that are no GPU's ID, and the flags of pages.
+const (
+	SVMHost    = 0
+	SVMNowhere = 0xffffffff
+
+	SVMHostAccess       = 1 << 0
+	SVMCoherent         = 1 << 1
+	SVMReadOnly         = 1 << 3
+	SVMExtendedCoherent = 1 << 7
 )
 
 // The bits of a RuntimeEnable's mode and capabilities.
@@ -149,6 +179,13 @@ type (
 	}
 	// AcquireVM is for KFDAcquireVM.
 	AcquireVM struct{ FD, GPU uint32 }
+	// SVM is for KFDSVM. Count attributes follow it.
+	SVM struct {
+		Start, Size uint64
+		Op, Count   uint32
+	}
+	// SVMAttribute is one of those.
+	SVMAttribute struct{ Type, Value uint32 }
 	// XnackMode is for KFDSetXnackMode. A negative value asks.
 	XnackMode struct{ Enabled int32 }
 	// AllocMemory is for KFDAllocMemory. MmapOffset brings the address of a user pointer.

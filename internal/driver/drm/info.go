@@ -94,7 +94,7 @@ func (n Node) sensor(kind uint32) any {
 }
 
 func (n Node) deviceInfo() *abi.DeviceInfo {
-	const hbm, gddr6 = 6, 9
+	const hbm, gddr6, fusion = 6, 9, 1
 	m := n.Device.Model
 	info := &abi.DeviceInfo{
 		DeviceID: uint32(m.DeviceID), Family: chips[m.Arch].family, ExternalRevision: chips[m.Arch].revision,
@@ -102,6 +102,9 @@ func (n Node) deviceInfo() *abi.DeviceInfo {
 		CounterKHz: gpu.ClockHz / 1000, MaxEngineKHz: 1000 * uint64(m.PeakEngineMHz()), MaxMemoryKHz: 1000 * uint64(m.PeakMemoryMHz()),
 		VMBase: kfd.VMBase, VMLimit: kfd.VMLimit + 1, VMAlignment: abi.PageSize, FragmentSize: 2 << 20, GARTPageSize: abi.PageSize,
 		VRAMType: gddr6, VRAMBits: uint32(m.MemoryBusBits),
+	}
+	if m.Integrated {
+		info.Flags = fusion
 	}
 	if m.MemoryBusBits >= 1024 {
 		info.VRAMType = hbm

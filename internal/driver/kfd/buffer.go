@@ -37,14 +37,23 @@ func (b *Buffer) fineGrained() bool {
 	return !b.onDevice() || b.flags&(abi.AllocCoherent|abi.AllocUncached) != 0
 }
 
-func grainOf(flags uint32) vm.Grain {
+// typed gives a region what the flags of its allocation mean, and as yet no rights.
+func (d *Driver) typed(r vm.Region, flags uint32) vm.Region {
+	r.ReadOnly, r.Rights, r.Grain = flags&abi.AllocWritable == 0, new(vm.Rights), vm.FineHost
 	switch {
 	case flags&(abi.AllocCoherent|abi.AllocUncached) == 0:
-		return vm.Coarse
-	case flags&abi.AllocVRAM != 0:
-		return vm.FineDevice
+		r.Grain = vm.Coarse
+	case flags&abi.AllocVRAM != 0 || d.Devices[0].Model.Integrated:
+		r.Grain = vm.FineDevice
 	}
-	return vm.FineHost
+	return r
+}
+
+// modest says whether all buffers, and some more bytes, take no more than a quarter of the host's memory.
+func (d *Driver) modest(more uint64) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.allocated+more <= d.HostMemory/4
 }
 
 // Available is how much more device memory could be allocated.

@@ -68,10 +68,12 @@ type call struct {
 	result  chan error
 }
 
-func (c *call) Thread() int               { return c.pid }
-func (c *call) ProcessID() int            { return c.pid }
-func (c *call) Memory() supervisor.Memory { return supervisor.Memory(c.pid) }
-func (c *call) Waiting() bool             { return true }
+func (c *call) Thread() int                 { return c.pid }
+func (c *call) ProcessID() int              { return c.pid }
+func (c *call) Memory() supervisor.Memory   { return supervisor.Memory(c.pid) }
+func (c *call) Freezer() supervisor.Freezer { return supervisor.Freezer{} }
+func (c *call) OnInterrupt(func())          {}
+func (c *call) Waiting() bool               { return true }
 
 func (c *call) Descriptor(fd int) string {
 	if fd < 0 || fd >= len(c.files) {

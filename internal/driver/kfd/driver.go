@@ -94,7 +94,7 @@ func (d *Driver) Attach(c Caller) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := newProcess(d, image)
+	p := newProcess(d, image, c.Freezer())
 	d.mu.Lock()
 	d.processes[image.PID] = p
 	d.mu.Unlock()
@@ -106,19 +106,21 @@ func (d *Driver) Attach(c Caller) (*Process, error) {
 }
 
 // ProcessOf finds the caller's state. It is nil if that process has opened no device.
-func (d *Driver) ProcessOf(c Caller) *Process {
+func (d *Driver) ProcessOf(c Caller) *Process { return d.processWith(c.Thread()) }
+
+func (d *Driver) processWith(thread int) *Process {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if len(d.processes) == 0 {
-		return nil
+	if p := d.threads[thread]; p != nil && p.Image.Has(thread) {
+		return p
 	}
-	p := d.threads[c.Thread()]
-	if p == nil || !p.Image.Has(c.Thread()) {
-		if p = d.processes[c.ProcessID()]; p != nil {
-			d.threads[c.Thread()] = p
+	for _, p := range d.processes {
+		if p.Image.Has(thread) {
+			d.threads[thread] = p
+			return p
 		}
 	}
-	return p
+	return nil
 }
 
 func (d *Driver) detach(p *Process) {

@@ -153,8 +153,7 @@ func (p *Process) mapGEM(c *Ioctl, args *abi.MapGEM) error {
 			args.Offset > b.size(), args.Size > b.size()-args.Offset:
 			return unix.EINVAL
 		case v == nil:
-			region := &vm.Region{Base: args.Address, Size: args.Size, Host: b.Bytes[args.Offset:][:args.Size], Shared: b.fineGrained()}
-			region.Grain, region.Rights = grainOf(b.flags), new(vm.Rights)
+			region := new(p.driver.typed(vm.Region{Base: args.Address, Size: args.Size, Host: b.Bytes[args.Offset:][:args.Size], Shared: b.fineGrained()}, b.flags|abi.AllocWritable))
 			if p.Space.Map(region) != nil {
 				return unix.EINVAL
 			}

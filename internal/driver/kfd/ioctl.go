@@ -17,7 +17,9 @@ type Caller interface {
 	Memory() supervisor.Memory
 	Descriptor(fd int) string
 	Install(f *os.File, closeOnExec bool) (int, error)
+	Freezer() supervisor.Freezer
 	Waiting() bool
+	OnInterrupt(end func())
 	Return(value int, err error)
 }
 
@@ -119,7 +121,7 @@ var handlers = map[uint8]handler{
 	abi.KFDSetTrapHandler:      unlocked((*Process).acceptPolicy),
 	abi.KFDGetTileConfig:       unlocked((*Process).tileConfig),
 	abi.KFDAcquireVM:           unlocked((*Process).acquireVM),
-	abi.KFDSetXnackMode:        unlocked((*Process).xnackMode),
+	abi.KFDSetXnackMode:        locked((*Process).xnackMode),
 	abi.KFDRuntimeEnable:       unlocked((*Process).enableRuntime),
 	abi.KFDGetApertures:        locked((*Process).apertures),
 	abi.KFDSetScratchBackingVA: locked((*Process).setScratch),
@@ -129,6 +131,7 @@ var handlers = map[uint8]handler{
 	abi.KFDFreeMemory:      locked((*Process).free),
 	abi.KFDMapMemory:       locked((*Process).mapMemory),
 	abi.KFDUnmapMemory:     locked((*Process).unmapMemory),
+	abi.KFDSVM:             locked((*Process).svm),
 	abi.KFDGetDMABufInfo:   locked((*Process).dmabufInfo),
 	abi.KFDImportDMABuf:    locked((*Process).importDMABuf),
 	abi.KFDExportDMABuf:    locked((*Process).exportDMABuf),

@@ -8,7 +8,6 @@ import (
 	"github.com/softwave-gpu/softwave/internal/driver/abi"
 	"github.com/softwave-gpu/softwave/internal/engine/vm"
 	"github.com/softwave-gpu/softwave/internal/gpu/memory"
-	"github.com/softwave-gpu/softwave/internal/host/supervisor"
 )
 
 var le = binary.LittleEndian
@@ -17,19 +16,8 @@ var le = binary.LittleEndian
 type allocation struct {
 	buffer *Buffer // nil for the program's own pages
 	region vm.Region
-	// alias is the program's own pages again, at the address that they have on the CPU.
-	alias  *vm.Region
 	mapped uint32 // a bit for each device
 }
-
-// userPages is a range of a program's private memory.
-type userPages struct {
-	memory supervisor.Memory
-	base   int64
-}
-
-func (u userPages) ReadAt(p []byte, off int64) (int, error)  { return u.memory.ReadAt(p, u.base+off) }
-func (u userPages) WriteAt(p []byte, off int64) (int, error) { return u.memory.WriteAt(p, u.base+off) }
 
 func validRange(address, size uint64) bool {
 	return size != 0 && (address|size)%abi.PageSize == 0 && address <= VMLimit && size <= VMLimit+1-address
@@ -52,22 +40,13 @@ func (p *Process) allocate(c *Ioctl, args *abi.AllocMemory) error {
 	var b *Buffer
 	switch flags := args.Flags; {
 	case flags&abi.AllocUserPtr != 0:
-		pages := userPages{supervisor.Memory(p.Image.PID), int64(args.MmapOffset)}
 		if args.MmapOffset%abi.PageSize != 0 {
 			return unix.EINVAL
 		}
 		if probe := make([]byte, 1); c.Read(args.MmapOffset, probe) != nil || c.Read(args.MmapOffset+size-1, probe) != nil {
 			return unix.EFAULT
 		}
-		a := &allocation{region: vm.Region{Base: args.Address, Size: size, Remote: pages, ReadOnly: flags&abi.AllocWritable == 0}}
-		a.region.Grain, a.region.Rights = grainOf(flags), new(vm.Rights)
-		if args.MmapOffset != args.Address {
-			// With the driver's SVM interface, as on any recent Linux, registered pages have one address for CPU and GPU.
-			// softwave does not offer that interface, but HIP 7 counts on its effect for __managed__ variables.
-			a.alias = new(a.region)
-			a.alias.Base = args.MmapOffset
-		}
-		args.Handle = p.add(a)
+		args.Handle = p.add(&allocation{region: p.driver.typed(*p.pages.Region(args.Address, args.MmapOffset, size), flags)})
 		return nil
 	case flags&(abi.AllocVRAM|abi.AllocGTT|abi.AllocDoorbell|abi.AllocMMIO) != 0:
 		b, err = p.driver.newBuffer(device, size, flags, args.Address != 0 && args.Address == p.scratch[device])
@@ -83,8 +62,7 @@ func (p *Process) allocate(c *Ioctl, args *abi.AllocMemory) error {
 
 // addBuffer makes a handle that takes over the caller's hold on b.
 func (p *Process) addBuffer(b *Buffer, address uint64) uint64 {
-	region := vm.Region{Base: address, Size: b.size(), Host: b.Bytes, ReadOnly: b.flags&abi.AllocWritable == 0, Shared: b.fineGrained()}
-	region.Grain, region.Rights = grainOf(b.flags), new(vm.Rights)
+	region := p.driver.typed(vm.Region{Base: address, Size: b.size(), Host: b.Bytes, Shared: b.fineGrained()}, b.flags)
 	// Huge pages take host memory at once, touched or not, so only modest buffers get them.
 	if b.size() >= memory.HugePage && b.onDevice() && !b.unused && b.modest {
 		region.Warm = func(at, size uint64) { b.UseHugePages(at-address, size) }
@@ -111,7 +89,7 @@ func (p *Process) free(c *Ioctl, args *abi.FreeMemory) error {
 		return unix.EINVAL
 	}
 	if a.mapped != 0 {
-		p.withdraw(c, &a.region, a.alias)
+		p.withdraw(c, &a.region)
 	}
 	delete(p.allocations, args.Handle)
 	p.onceUnused(c, func() {
@@ -153,9 +131,6 @@ func (p *Process) mapMemory(c *Ioctl, args *abi.MapMemory) error {
 		if a.region.Base == 0 || p.Space.Map(&a.region) != nil {
 			return unix.EINVAL
 		}
-		if a.alias != nil {
-			p.Space.MapBehind(a.alias)
-		}
 	}
 	a.mapped, args.Done = a.mapped|devices, args.Count
 	p.grant(c, &a.region, a.mapped, a.mapped)
@@ -168,7 +143,7 @@ func (p *Process) unmapMemory(c *Ioctl, args *abi.MapMemory) error {
 		return err
 	}
 	if a.mapped != 0 && a.mapped&^devices == 0 {
-		p.withdraw(c, &a.region, a.alias)
+		p.withdraw(c, &a.region)
 	}
 	a.mapped, args.Done = a.mapped&^devices, args.Count
 	p.grant(c, &a.region, a.mapped, a.mapped)

@@ -5,6 +5,9 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"golang.org/x/sys/unix"
+
+	"github.com/softwave-gpu/softwave/internal/driver/svm"
 	"github.com/softwave-gpu/softwave/internal/engine/vm"
 	"github.com/softwave-gpu/softwave/internal/gpu"
 	"github.com/softwave-gpu/softwave/internal/host/supervisor"
@@ -24,6 +27,8 @@ type Process struct {
 	deviceUsed []atomic.Int64
 	events     events
 	syncobjs   syncobjs
+	pages      *svm.Pages
+	ranges     *svm.Ranges
 	// runtimeEnabled says that the runtime has made the request KFDRuntimeEnable.
 	runtimeEnabled atomic.Bool
 
@@ -37,12 +42,18 @@ type Process struct {
 	scratch     map[*gpu.Device]uint64
 }
 
-func newProcess(d *Driver, image *supervisor.Image) *Process {
+func newProcess(d *Driver, image *supervisor.Image, freezer supervisor.Freezer) *Process {
 	p := &Process{
 		Image: image, driver: d, deviceUsed: make([]atomic.Int64, len(d.Devices)),
 		allocations: map[uint64]*allocation{}, gems: map[uint32]*gem{}, views: map[uint64]*view{},
 		queues: map[uint32]*gpu.Queue{}, scratch: map[*gpu.Device]uint64{},
 	}
+	p.pages = svm.NewPages(svm.Owner{
+		PID: image.PID, Freezer: freezer, Space: &p.Space, Arena: d.Arena,
+		Modest: d.modest, Warn: d.observer.Warn, Kill: func() { image.Signal(unix.SIGKILL) },
+	})
+	p.ranges = svm.NewRanges(p.pages, len(d.Devices), d.Devices[0].Model.Integrated)
+	p.ranges.SetXNACK(d.Devices[0].Model.XNACK())
 	p.events.byID = map[uint32]*event{}
 	p.syncobjs.byHandle, p.syncobjs.changed = map[uint32]*syncobj{}, make(chan struct{})
 	p.ctx, p.cancel = context.WithCancel(d.ctx)
@@ -74,6 +85,7 @@ func (p *Process) release() {
 	p.Image.Close()
 	p.stopQueues()
 	p.events.close()
+	p.pages.Close()
 
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -65,15 +65,6 @@ func (p *Process) enableRuntime(args *abi.RuntimeEnable) error {
 	return nil
 }
 
-func (p *Process) xnackMode(args *abi.XnackMode) error {
-	if args.Enabled > 0 {
-		p.driver.observer.Warn("XNACK is not supported, and stays off: kernels reach only memory that the runtime has allocated or registered")
-		return unix.EPERM
-	}
-	args.Enabled = 0
-	return nil
-}
-
 func (p *Process) apertures(c *Ioctl, args *abi.GetApertures) error {
 	devices := p.driver.Devices
 	if args.Count == 0 {

@@ -96,6 +96,7 @@ func (es *events) begin(w *wait) {
 		es.waits = append(es.waits, w)
 		w.deadline = time.Now().Add(timeout)
 		w.timer = time.AfterFunc(min(timeout, waitSlice), func() { es.expire(w) })
+		w.call.OnInterrupt(func() { es.expire(w) })
 	}
 }
 

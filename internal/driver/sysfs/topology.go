@@ -23,6 +23,8 @@ const (
 	capWatchPoints   = 1<<7 | 2<<8
 	capDoorbell64    = 2 << 12
 	capSRAMECC       = 1 << 26
+	capSVM           = 1 << 27
+	capCoherentHost  = 1 << 28
 	capRuntimeEnable = 1 << 29 // "the firmware supports debugging"; without it, hsa_shut_down does not finish its work
 	linkPCIe         = 2
 	linkXGMI         = 11
@@ -49,7 +51,7 @@ func (t *Tree) addModule() {
 	t.file("/sys/module/amdgpu/coresize", 15728640)
 	t.file("/sys/module/amdgpu/version", "softwave")
 	t.dir("/sys/module/amdgpu/holders")
-	t.file("/sys/module/amdgpu/parameters/noretry", 1) // a page fault is final: there is no XNACK
+	t.file("/sys/module/amdgpu/parameters/noretry", map[bool]int{false: -1, true: 0}[t.driver.Devices[0].Model.XNACK()])
 	t.file("/dev/kfd", "")
 	t.link("/sys/class/kfd/kfd", kfdDir+"/kfd")
 	t.file(kfdDir+"/kfd/dev", fmt.Sprintf("%d:0", abi.MajorKFD))
@@ -76,7 +78,7 @@ func (t *Tree) addTopology() {
 	t.properties(cpu+"/mem_banks/0/properties", "heap_type", heapSystem, "size_in_bytes", t.driver.HostMemory, "flags", 0, "width", 64, "mem_clk_max", 0)
 	t.dir(cpu + "/p2p_links")
 	for _, d := range devices {
-		t.addLink(fmt.Sprintf("%s/io_links/%d", cpu, d.Index), linkPCIe, 0, d.Index+1, 20)
+		t.addLink(fmt.Sprintf("%s/io_links/%d", cpu, d.Index), hostLink(d), 0, d.Index+1, 20)
 		t.addNode(d)
 	}
 }
@@ -103,6 +105,13 @@ func (t *Tree) addLink(dir string, kind, from, to, weight int) {
 		"recommended_transfer_size", 0, "flags", linkEnabled)
 }
 
+func hostLink(d *gpu.Device) int {
+	if d.Model.Integrated {
+		return linkXGMI
+	}
+	return linkPCIe
+}
+
 func (t *Tree) hive(d *gpu.Device) uint64 {
 	if d.Model.Link != "xgmi" || len(t.driver.Devices) == 1 {
 		return 0
@@ -116,7 +125,7 @@ func (t *Tree) addNode(d *gpu.Device) {
 	t.file(dir+"/gpu_id", d.ID())
 	t.file(dir+"/name", m.Target)
 
-	t.addLink(dir+"/io_links/0", linkPCIe, node, 0, 20)
+	t.addLink(dir+"/io_links/0", hostLink(d), node, 0, 20)
 	t.dir(dir + "/p2p_links")
 	links, peerLinks, xgmiEngines := 1, 0, 0
 	for _, peer := range t.driver.Devices {
@@ -142,7 +151,10 @@ func (t *Tree) addNode(d *gpu.Device) {
 	t.properties(dir+"/mem_banks/0/properties", "heap_type", heapVisibleVRAM, "size_in_bytes", m.MemoryBytes(), "flags", 0,
 		"width", m.MemoryBusBits, "mem_clk_max", m.PeakMemoryMHz())
 
-	capability := capWatchPoints | capDoorbell64 | capRuntimeEnable
+	capability := capWatchPoints | capDoorbell64 | capSVM | capRuntimeEnable
+	if m.Integrated {
+		capability |= capCoherentHost
+	}
 	if m.SRAMECC {
 		capability |= capSRAMECC
 	}

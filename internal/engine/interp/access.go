@@ -68,8 +68,7 @@ func (m *Machine) access(s *Operation) error {
 	if s.Value.Uniform {
 		lanes = 1
 	}
-	if acc.Space == ir.Global && (op != ir.Atomic && m.remoteRun(acc, op, lanes, &at, data, out) ||
-		op == ir.Atomic && m.remoteUpdate(acc, lanes, &at, data, out)) {
+	if acc.Space == ir.Global && op != ir.Atomic && m.remoteRun(acc, op, lanes, &at, data, out) {
 		return nil
 	}
 	offsets, size := acc.Offsets, acc.Size

@@ -67,6 +67,9 @@ func (m *Machine) Region(address uint64) *vm.Region {
 	if m.region = m.Global.Find(address); m.region != nil && m.Bounds != nil {
 		m.region = m.Bounds.Narrow(m.region, address)
 	}
+	if m.region != nil && m.region.Remote != nil {
+		m.region = m.region.Near(address, false)
+	}
 	if m.region != nil && m.Watch != nil {
 		m.Watch.Read(m.region)
 	}
@@ -78,7 +81,9 @@ func (m *Machine) Region(address uint64) *vm.Region {
 func (m *Machine) Writable(r *vm.Region, address uint64) *vm.Region {
 	if r.ReadOnly {
 		if w := m.writable; w == nil || address-w.Base >= w.Size {
-			m.writable = m.Global.FindWritable(address)
+			if m.writable = m.Global.FindWritable(address); m.writable != nil {
+				m.writable = m.writable.Near(address, true)
+			}
 		}
 		r = cmp.Or(m.writable, r)
 	}
@@ -151,19 +156,12 @@ func (m *Machine) update(e *element, f ir.LaneFunc, a, b uint64) (uint64, bool) 
 	case e.space == ir.Global && e.address%uint64(e.size) != 0:
 		return 0, false
 	case p == nil:
-		if r := m.Global.FindWritable(e.address); r != nil && e.space == ir.Global {
-			if u, ok := r.Remote.(vm.Updater); ok {
-				old, err := u.Update(int64(e.address-r.Base), e.size, func(old uint64) uint64 { return f(old, a, b) })
-				return old, err == nil
-			}
+		r := m.Global.FindWritable(e.address)
+		if r == nil || r.Remote == nil || e.space != ir.Global {
+			return 0, false
 		}
-		m.RemoteUpdates.Lock()
-		defer m.RemoteUpdates.Unlock()
-		old, ok := m.transfer(e, 0, false)
-		if ok {
-			_, ok = m.transfer(e, f(old, a, b), true)
-		}
-		return old, ok
+		old, err := r.Remote.Update(r.OffsetOf(e.address), e.size, func(old uint64) uint64 { return f(old, a, b) })
+		return old, err == nil
 	case e.space != ir.Global:
 		old := read(p)
 		write(p, f(old, a, b))

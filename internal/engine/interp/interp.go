@@ -6,7 +6,6 @@ import (
 	"errors"
 	"math/bits"
 	"slices"
-	"sync"
 
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
 	"github.com/softwave-gpu/softwave/internal/engine/vm"
@@ -76,9 +75,6 @@ type Machine struct {
 	Private      []byte // word w of lane l is word w*Lanes + l
 	// Global must be held while the machine runs.
 	Global vm.Memory
-	// RemoteUpdates makes atomics on remote memory atomic among the machines that share it.
-	// Nothing can make them so against the program's own threads.
-	RemoteUpdates *sync.Mutex
 	// The high halves of the global addresses that stand for the other spaces.
 	SharedWindow, PrivateWindow uint32
 	// Backing is the private memory of all the group's waves, which can be used

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"slices"
-	"sync"
 	"testing"
 
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
@@ -25,6 +24,10 @@ func (r *remote) ReadAt(p []byte, off int64) (int, error) {
 	return copy(p, r.bytes[off:]), nil
 }
 
+func (r *remote) Update(off int64, size int, f func(uint64) uint64) (uint64, error) {
+	return vm.UpdateWord(r.bytes[off:][:size], f), nil
+}
+
 func (r *remote) WriteAt(p []byte, off int64) (int, error) {
 	r.calls++
 	return copy(r.bytes[off:], p), nil
@@ -39,7 +42,7 @@ func run(t *testing.T, m *Machine, r *vm.Region, build func(b *ir.Builder, all, 
 			t.Fatal(err)
 		}
 	}
-	m.Lanes, m.Global, m.RemoteUpdates, m.SharedWindow, m.PrivateWindow, m.BackingWindow = lanes, space, new(sync.Mutex), 1<<16, 2<<16, 3<<16
+	m.Lanes, m.Global, m.SharedWindow, m.PrivateWindow, m.BackingWindow = lanes, space, 1<<16, 2<<16, 3<<16
 	m.Wave, m.Frame = make(wave.State, wave.VectorWord(2, lanes)), make([]uint32, 1<<12)
 	for lane := range lanes {
 		m.Wave.Vector(0, lanes)[lane] = uint32(lane)
@@ -102,9 +105,6 @@ func TestAtomicsTakeTheLanesInOrder(t *testing.T) {
 		if err != nil || got[2] != 0 || got[3] != 2 || got[5] != 5 || append(r.Host, far.bytes...)[0] != 10 {
 			t.Errorf("got %v, %v", got, err)
 		}
-	}
-	if far.calls != 2 {
-		t.Errorf("remote memory took %d calls, where a read and a write would do", far.calls)
 	}
 }
 

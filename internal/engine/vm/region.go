@@ -9,6 +9,7 @@ type Region struct {
 	Base, Size uint64
 	Host       []byte
 	Remote     Remote
+	Offset     uint64 // of Base in Remote
 	ReadOnly   bool
 	// Shared says that the host, or another GPU, may use the memory while a kernel does.
 	Shared bool
@@ -33,17 +34,64 @@ func (g Grain) String() string {
 	return [...]string{"coarse-grained memory", "fine-grained device memory", "fine-grained host memory"}[g]
 }
 
-// Remote is memory that softwave cannot map, such as a program's private pages.
-// Offsets count from the start of its region.
+// Part is a region for those of some bytes that r holds. There must be at least one.
+func (r *Region) Part(base, size uint64) *Region {
+	part, end := *r, min(base+size, r.Base+r.Size)
+	base = max(base, r.Base)
+	size = end - base
+	if part.Base, part.Size, part.Offset = base, size, r.Offset+base-r.Base; r.Host != nil {
+		part.Host = r.Host[base-r.Base:][:size]
+	}
+	return &part
+}
+
+// OfHost says whether the region is the program's own pages, and not memory that the driver has allocated.
+func (r *Region) OfHost() bool {
+	_, ok := r.Remote.(Viewer)
+	return ok
+}
+
+// OffsetOf is that of an address in Remote.
+func (r *Region) OffsetOf(address uint64) int64 { return int64(r.Offset + address - r.Base) }
+
+// Remote is memory that softwave has not mapped, such as a program's private pages.
 type Remote interface {
 	ReadAt(p []byte, off int64) (int, error)
 	WriteAt(p []byte, off int64) (int, error)
-}
-
-// Updater is a Remote that makes atomic updates itself.
-type Updater interface {
 	// Update replaces the aligned word of 4 or 8 bytes at off with a function of it.
 	Update(off int64, size int, f func(old uint64) uint64) (old uint64, err error)
+}
+
+// Viewer is a Remote that can have its memory mapped, at a cost that is worth paying for a kernel.
+type Viewer interface {
+	// View maps what it can around an offset, from low to high. The view is valid while the space is held.
+	View(off, low, high uint64, write bool) View
+}
+
+// View is a mapped part of a Remote. Host is nil if there is none. Warm is that of Region, for offsets.
+type View struct {
+	Offset   uint64
+	Host     []byte
+	ReadOnly bool
+	Warm     func(off, size uint64)
+}
+
+// Near gives a part of r around an address that has Host, if a Viewer can supply that, and otherwise r.
+func (r *Region) Near(address uint64, write bool) *Region {
+	viewer, ok := r.Remote.(Viewer)
+	if !ok {
+		return r
+	}
+	v := viewer.View(uint64(r.OffsetOf(address)), r.Offset, r.Offset+r.Size, write)
+	if v.Host == nil {
+		return r
+	}
+	near := r.Part(r.Base+v.Offset-r.Offset, uint64(len(v.Host)))
+	near.Host, near.Remote, near.ReadOnly = v.Host, nil, r.ReadOnly || v.ReadOnly
+	if v.Warm != nil {
+		near.Warm = func(address, size uint64) { v.Warm(uint64(r.OffsetOf(address)), size) }
+	}
+	return near
 }
 
 // Memory is what a dispatch runs in: a Space, or a tool's view of one. A view may make its regions
@@ -85,9 +133,9 @@ func Transfer(m Memory, addr uint64, p []byte, write bool) error {
 		var err error
 		switch {
 		case r.Remote != nil && write:
-			_, err = r.Remote.WriteAt(part, int64(off))
+			_, err = r.Remote.WriteAt(part, r.OffsetOf(addr))
 		case r.Remote != nil:
-			_, err = r.Remote.ReadAt(part, int64(off))
+			_, err = r.Remote.ReadAt(part, r.OffsetOf(addr))
 		case write:
 			copy(r.Host[off:], part)
 		default:

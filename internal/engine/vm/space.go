@@ -10,9 +10,12 @@ import (
 
 // Space is a set of regions. The zero value is empty and ready.
 type Space struct {
+	// Behind, if set before the space is used, is asked for the addresses that no mapped region holds.
+	// When it takes a region back, it must call Withdraw.
+	Behind func(addr uint64) *Region
+
 	edit      sync.Mutex                 // serialises changes to all but accesses; readers take no lock
 	regions   atomic.Pointer[[]*Region]  // sorted by Base; replaced whole
-	behind    atomic.Pointer[[]*Region]  // see MapBehind; replaced whole
 	current   atomic.Pointer[generation] // nil for the first
 	first     generation
 	unsettled []*generation // those that have ended, and may still be held
@@ -20,10 +23,8 @@ type Space struct {
 	accesses sync.RWMutex
 }
 
-func (s *Space) all() []*Region { return load(&s.regions) }
-
-func load(list *atomic.Pointer[[]*Region]) []*Region {
-	if p := list.Load(); p != nil {
+func (s *Space) all() []*Region {
+	if p := s.regions.Load(); p != nil {
 		return *p
 	}
 	return nil
@@ -40,10 +41,8 @@ func (s *Space) Find(addr uint64) *Region {
 	if i := firstEndingAfter(all, addr); i < len(all) && all[i].Base <= addr {
 		return all[i]
 	}
-	for _, r := range load(&s.behind) {
-		if addr-r.Base < r.Size {
-			return r
-		}
+	if s.Behind != nil {
+		return s.Behind(addr)
 	}
 	return nil
 }
@@ -62,7 +61,7 @@ func (s *Space) Map(r *Region) error {
 	defer s.edit.Unlock()
 	all := s.all()
 	i := firstEndingAfter(all, r.Base)
-	if r.Base+r.Size <= r.Base || i < len(all) && all[i].Base < r.Base+r.Size {
+	if r.Base+r.Size <= r.Base || s.Overlaps(r.Base, r.Base+r.Size) {
 		return fmt.Errorf("cannot map %d bytes at %#x: the range is empty or in use", r.Size, r.Base)
 	}
 	next := slices.Insert(slices.Clone(all), i, r)
@@ -70,11 +69,11 @@ func (s *Space) Map(r *Region) error {
 	return nil
 }
 
-// MapBehind adds a region that may overlap others. It is found only at addresses that no region from Map holds.
-func (s *Space) MapBehind(r *Region) {
-	s.edit.Lock()
-	defer s.edit.Unlock()
-	s.behind.Store(new(append(slices.Clone(load(&s.behind)), r)))
+// Overlaps says whether a mapped region holds any address from start to end.
+func (s *Space) Overlaps(start, end uint64) bool {
+	all := s.all()
+	i := firstEndingAfter(all, start)
+	return i < len(all) && all[i].Base < end
 }
 
 // Unmap removes regions. When it returns nothing uses their Host any longer.
@@ -87,8 +86,8 @@ func (s *Space) Unmap(regions ...*Region) {
 func (s *Space) Withdraw(regions ...*Region) {
 	s.edit.Lock()
 	defer s.edit.Unlock()
-	for _, list := range []*atomic.Pointer[[]*Region]{&s.regions, &s.behind} {
-		list.Store(new(slices.DeleteFunc(slices.Clone(load(list)), func(r *Region) bool { return slices.Contains(regions, r) })))
+	if len(regions) > 0 {
+		s.regions.Store(new(slices.DeleteFunc(slices.Clone(s.all()), func(r *Region) bool { return slices.Contains(regions, r) })))
 	}
 	s.endGeneration()
 }

@@ -23,6 +23,13 @@ func (r remote) WriteAt(p []byte, off int64) (int, error) {
 	return len(p), nil
 }
 
+func (r remote) Update(off int64, size int, f func(uint64) uint64) (uint64, error) {
+	if int(off)+size > len(r) {
+		return 0, io.ErrShortWrite
+	}
+	return UpdateWord(r[off:][:size], f), nil
+}
+
 func mapped(t *testing.T, regions ...*Region) *Space {
 	t.Helper()
 	s := new(Space)
@@ -77,14 +84,11 @@ func TestMappingAgreesWithAnArrayOfOwners(t *testing.T) {
 func TestARegionBehindShowsOnlyInTheGaps(t *testing.T) {
 	front, behind := hostRegion(110, 10), hostRegion(100, 30)
 	s := mapped(t, front)
-	s.MapBehind(behind)
+	s.Behind = mapped(t, behind).Find
 	for address, want := range map[uint64]*Region{99: nil, 100: behind, 110: front, 119: front, 120: behind, 130: nil} {
 		if got := s.Find(address); got != want {
 			t.Errorf("at %d: got %+v", address, got)
 		}
-	}
-	if s.Unmap(behind); s.Find(100) != nil {
-		t.Error("it is still there after Unmap")
 	}
 }
 

@@ -71,22 +71,29 @@ func (s *Space) Add64(addr uint64, delta int64) error {
 	return err
 }
 
-// Update replaces a word of 4 or 8 bytes with a function of it, and gives the old value. The caller holds the space.
+// Update replaces an aligned word of 4 or 8 bytes with a function of it, and gives the old value. The caller holds the space.
 func (s *Space) Update(addr uint64, size int, f func(old uint64) uint64) (uint64, error) {
-	for p := s.hostWord(addr, uint64(size), true); p != nil; {
-		if size == 4 {
-			if old := atomic.LoadUint32((*uint32)(p)); atomic.CompareAndSwapUint32((*uint32)(p), old, uint32(f(uint64(old)))) {
-				return uint64(old), nil
-			}
-		} else if old := atomic.LoadUint64((*uint64)(p)); atomic.CompareAndSwapUint64((*uint64)(p), old, f(old)) {
+	switch r := s.FindWritable(addr); {
+	case r == nil || addr%uint64(size) != 0 || r.Size-(addr-r.Base) < uint64(size):
+	case r.Remote == nil:
+		return UpdateWord(r.Host[addr-r.Base:][:size], f), nil
+	default:
+		if old, err := r.Remote.Update(r.OffsetOf(addr), size, f); err == nil {
 			return old, nil
 		}
 	}
-	var b [8]byte
-	if err := s.Transfer(addr, b[:size], false); err != nil {
-		return 0, err
+	return 0, &Unmapped{addr}
+}
+
+// UpdateWord atomically replaces an aligned word of 4 or 8 bytes with a function of it, and gives the old value.
+func UpdateWord(word []byte, f func(old uint64) uint64) uint64 {
+	for p := unsafe.Pointer(&word[0]); ; {
+		if len(word) == 4 {
+			if old := atomic.LoadUint32((*uint32)(p)); atomic.CompareAndSwapUint32((*uint32)(p), old, uint32(f(uint64(old)))) {
+				return uint64(old)
+			}
+		} else if old := atomic.LoadUint64((*uint64)(p)); atomic.CompareAndSwapUint64((*uint64)(p), old, f(old)) {
+			return old
+		}
 	}
-	old := binary.LittleEndian.Uint64(b[:])
-	binary.LittleEndian.PutUint64(b[:], f(old))
-	return old, s.Transfer(addr, b[:size], true)
 }

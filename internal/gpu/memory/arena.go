@@ -7,6 +7,7 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -24,6 +25,8 @@ type Arena struct {
 	file *os.File
 	info os.FileInfo
 	next atomic.Uint64
+	// spareMirrors holds the offsets of those that have been freed. No process is left that has mapped them.
+	spareMirrors chan uint64
 }
 
 // Block is a part of an arena, mapped in softwave.
@@ -45,7 +48,7 @@ func NewArena() (*Arena, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot create GPU memory: memfd_create: %w", err)
 	}
-	a := &Arena{file: os.NewFile(uintptr(fd), "GPU memory")}
+	a := &Arena{file: os.NewFile(uintptr(fd), "GPU memory"), spareMirrors: make(chan uint64, arenaSize/mirrorSize)}
 	a.next.Store(HugePage)
 	if err = a.file.Truncate(arenaSize); err == nil {
 		a.info, err = a.file.Stat()
@@ -67,13 +70,23 @@ func (a *Arena) Is(path string) bool {
 	return err == nil && os.SameFile(info, a.info)
 }
 
+// Has reports whether a device and an inode are those of the arena's file.
+func (a *Arena) Has(device, inode uint64) bool {
+	s := a.info.Sys().(*syscall.Stat_t)
+	return s.Dev == device && s.Ino == inode
+}
+
 // Allocate gives size bytes of zeros, which take no memory until they are touched.
 func (a *Arena) Allocate(size uint64) (*Block, error) {
 	span := (size + HugePage - 1) &^ (HugePage - 1)
 	if size == 0 || size > arenaSize>>10 {
 		return nil, unix.ENOMEM
 	}
-	b := &Block{Offset: a.next.Add(span) - span, arena: a}
+	return a.mapBlock(a.next.Add(span)-span, size)
+}
+
+func (a *Arena) mapBlock(offset, size uint64) (*Block, error) {
+	b := &Block{Offset: offset, arena: a}
 	var slack uint64
 	if size >= HugePage {
 		slack = HugePage
@@ -115,10 +128,7 @@ func (b *Block) UseHugePages(offset, size uint64) bool {
 		if b.tried[i] {
 			continue
 		}
-		// The kernel does not collapse a range that is all hole, nor one that is busy just now.
-		page := b.Bytes[i*HugePage:][:HugePage]
-		_ = unix.Madvise(page[:os.Getpagesize()], unix.MADV_POPULATE_READ)
-		if err := unix.Madvise(page, unix.MADV_COLLAPSE); err != nil && !errors.Is(err, unix.EAGAIN) {
+		if !collapse(b.Bytes[i*HugePage:][:HugePage]) {
 			b.count.Store(pages)
 			return false
 		}
@@ -128,9 +138,20 @@ func (b *Block) UseHugePages(offset, size uint64) bool {
 	return true
 }
 
+// collapse makes one huge page, and reports whether the kernel has such a thing.
+func collapse(page []byte) bool {
+	// The kernel does not collapse a range that is all hole, nor one that is busy just now.
+	_ = unix.Madvise(page[:os.Getpagesize()], unix.MADV_POPULATE_READ)
+	err := unix.Madvise(page, unix.MADV_COLLAPSE)
+	return err == nil || errors.Is(err, unix.EAGAIN)
+}
+
 // Free returns the block's memory to the host. Nothing may use Bytes any longer.
 func (b *Block) Free() {
-	// Neither call can fail for a range that Allocate made.
-	_ = unix.Munmap(b.mapping)
-	_ = unix.Fallocate(int(b.arena.file.Fd()), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, int64(b.Offset), int64(len(b.Bytes)))
+	_ = unix.Munmap(b.mapping) // it cannot fail for a whole mapping
+	b.arena.punch(b.Offset, uint64(len(b.Bytes)))
+}
+
+func (a *Arena) punch(offset, size uint64) {
+	_ = unix.Fallocate(int(a.file.Fd()), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, int64(offset), int64(size)) // it cannot fail within the file
 }

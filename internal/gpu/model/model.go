@@ -28,6 +28,8 @@ type Model struct {
 	DeviceID int      `toml:"device_id" json:"device_id"`
 	Link     string   `toml:"link" json:"link"`
 	SRAMECC  bool     `toml:"sramecc" json:"sramecc"`
+	// Integrated says that the GPU is coherent with the host, and treats that one's memory as its own.
+	Integrated bool `toml:"integrated" json:"integrated"`
 
 	ComputeUnits    int `toml:"compute_units" json:"compute_units"`
 	SIMDsPerCU      int `toml:"simds_per_cu" json:"simds_per_cu"`
@@ -92,11 +94,11 @@ var builtin = sync.OnceValue(func() []*Model {
 		m.Arch, _ = isa.ArchOf(m.Target)
 		all = append(all, m)
 	}
-	slices.SortFunc(all, func(a, b *Model) int { return a.TargetVersion() - b.TargetVersion() })
+	slices.SortStableFunc(all, func(a, b *Model) int { return a.TargetVersion() - b.TargetVersion() })
 	return all
 })
 
-// All lists the built-in models, oldest target first. They must not be changed.
+// All lists the built-in models, oldest target first. The first of a target is the one that its name means. They must not be changed.
 func All() []*Model { return builtin() }
 
 // Named finds a built-in model by target or product, in any letter case.
@@ -130,7 +132,7 @@ func Targets() []string {
 	for _, m := range All() {
 		names = append(names, m.Target)
 	}
-	return names
+	return slices.Compact(names)
 }
 
 // TargetVersion is the target as the driver numbers it: 90010 for gfx90a.

@@ -46,7 +46,6 @@ type Call struct {
 	State any
 
 	at     uint64
-	real   uint64     // the function that the stub took the place of in the runtime's table, if it did
 	inner  []Function // those that stand between the running function and the real one, the next of them last
 	frame  frame
 	yield  func(struct{}) bool
@@ -67,19 +66,12 @@ func (c *Call) Forward() uint64 {
 
 // Invoke has the thread call any function of HIP, HSA or the C library.
 func (c *Call) Invoke(name string, args ...uint64) uint64 {
-	if c.frame.Target = c.function(name); c.frame.Target == 0 {
+	if c.frame.Target = c.Process.function(name); c.frame.Target == 0 {
 		return failure
 	}
 	copy(c.frame.Stack[:], args[copy(c.frame.Registers[:], args):])
 	c.yield(struct{}{})
 	return c.frame.Result
-}
-
-func (c *Call) function(name string) uint64 {
-	if name == c.Name && c.real != 0 {
-		return c.real
-	}
-	return c.Process.function(name)
 }
 
 // Spare is the address of eight bytes that Invoke may be given for a result.
@@ -91,7 +83,7 @@ func (c *Call) Word(address uint64) uint64 { return c.Process.word(address) }
 // handler answers the stubs. It stands in front of another handler.
 type handler struct {
 	supervisor.Handler
-	stubs     []symbol // those of the preloaded library, in the order of their numbers; those of tableFunctions follow
+	stubs     []symbol // those of the preloaded library, in the order of their numbers
 	functions map[string]Function
 	processes map[int]*Process // by thread
 	calls     map[int]*Call    // each thread's innermost
@@ -131,7 +123,7 @@ func (h *handler) step(thread *supervisor.Call, at uint64) error {
 	id := thread.Thread()
 	c := h.calls[id]
 	switch {
-	case f.Function < uint64(len(h.stubs)+len(tableFunctions)):
+	case f.Function < uint64(len(h.stubs)):
 		p, err := h.process(thread)
 		if err != nil {
 			return err
@@ -139,11 +131,12 @@ func (h *handler) step(thread *supervisor.Call, at uint64) error {
 		for c != nil && (c.Process != p || c.at <= at) {
 			c = c.Outer // it will never return
 		}
-		name, function := h.stub(int(f.Function))
-		c = &Call{Name: name, Process: p, Thread: id, Outer: c, at: at, real: f.Target}
+		name := h.stubs[f.Function].name
+		function := h.functions[name]
+		c = &Call{Name: name, Process: p, Thread: id, Outer: c, at: at}
 		_, _ = binary.Decode(raw[frameSize+16:], le, c.Args[copy(c.Args[:], f.Registers[:]):])
 		if c.Outer != nil && libraryOf(c.Outer.Name) == libraryOf(c.Name) { // the library has called itself
-			f.Function, f.Stack, f.Target = begun, [stackArguments]uint64(c.Args[6:]), c.function(c.Name)
+			f.Function, f.Stack, f.Target = begun, [stackArguments]uint64(c.Args[6:]), c.Process.function(c.Name)
 			return writeFrame(thread, at, &f)
 		}
 		c.Caller = p.caller(le.Uint64(raw[frameSize+8:]), c.Word(le.Uint64(raw[frameSize:])+8))
@@ -162,14 +155,6 @@ func (h *handler) step(thread *supervisor.Call, at uint64) error {
 	c.frame = f
 	c.resume()
 	return writeFrame(thread, at, &c.frame)
-}
-
-func (h *handler) stub(number int) (string, Function) {
-	if number < len(h.stubs) {
-		return h.stubs[number].name, h.functions[h.stubs[number].name]
-	}
-	f := tableFunctions[number-len(h.stubs)]
-	return f.name, f.Function
 }
 
 func writeFrame(thread *supervisor.Call, at uint64, f *frame) error {
@@ -196,7 +181,7 @@ func (h *handler) process(thread *supervisor.Call) (*Process, error) {
 		if err != nil {
 			return nil, err
 		}
-		p = &Process{PID: pid, image: image, files: h.files, entries: map[string]entry{}, pins: map[uint64]*pins{}}
+		p = &Process{PID: pid, image: image, files: h.files, entries: map[string]entry{}}
 	}
 	h.processes[pid], h.processes[thread.Thread()] = p, p
 	return p, nil

@@ -64,7 +64,7 @@ func (s Setup) Install(o *supervisor.Options) error {
 	}
 	image, exported := preloaded(&s, slices.Sorted(maps.Keys(calls.functions)))
 	calls.stubs = exported[:len(calls.functions)]
-	files, err := newServer(calls, &s, map[string][]byte{tablePath: tableLibrary(&s, len(calls.stubs)), preloadedPath: image})
+	files, err := newServer(calls, &s, map[string][]byte{tablePath: tableLibrary(&s), preloadedPath: image})
 	if err != nil {
 		return err
 	}

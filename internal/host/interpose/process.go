@@ -3,11 +3,12 @@ package interpose
 import (
 	"debug/elf"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
 	"github.com/softwave-gpu/softwave/internal/host/supervisor"
@@ -21,16 +22,12 @@ type Process struct {
 	mappings []mapping        // those that hold code
 	files    map[string]*File // those of the whole run, by a mapping's identity; only the supervisor's goroutine uses it
 	entries  map[string]entry
-	pins     map[uint64]*pins // by host address
 }
 
 // entry is where a real function is, and its first bytes, which show whether it is still there.
 type entry struct{ address, code uint64 }
 
-type mapping struct {
-	start, end, offset uint64
-	path, identity     string
-}
+type mapping = supervisor.Mapping
 
 // Site is a return address.
 type Site struct {
@@ -51,27 +48,19 @@ type File struct {
 }
 
 func (p *Process) readMappings() {
-	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", p.PID)) // empty if the process has died
-	p.mappings = nil
-	for line := range strings.Lines(string(text)) {
-		var m mapping
-		var rights, device, inode string
-		_, _ = fmt.Sscanf(line, "%x-%x %s %x %s %s", &m.start, &m.end, &rights, &m.offset, &device, &inode)
-		if i := strings.IndexByte(line, '/'); i >= 0 && strings.Contains(rights, "x") {
-			m.path = strings.TrimSpace(line[i:])
-			m.identity = device + " " + inode + " " + m.path
-			p.mappings = append(p.mappings, m)
-		}
-	}
+	p.mappings = slices.DeleteFunc(supervisor.Mappings(p.PID), func(m mapping) bool {
+		return m.Protection&unix.PROT_EXEC == 0 || !strings.HasPrefix(m.Name, "/")
+	})
 }
 
 func (p *Process) open(m *mapping) *File {
-	f, seen := p.files[m.identity]
+	identity := fmt.Sprint(m.Device, m.Inode, m.Name)
+	f, seen := p.files[identity]
 	if !seen {
-		if e, err := elf.Open(fmt.Sprintf("/proc/%d/root%s", p.PID, m.path)); err == nil {
-			f = &File{Path: m.path, elf: e, lines: sync.OnceValue(func() *codeobject.Lines { return codeobject.ReadLines(e) })}
+		if e, err := elf.Open(fmt.Sprintf("/proc/%d/root%s", p.PID, m.Name)); err == nil {
+			f = &File{Path: m.Name, elf: e, lines: sync.OnceValue(func() *codeobject.Lines { return codeobject.ReadLines(e) })}
 		}
-		p.files[m.identity] = f
+		p.files[identity] = f
 	}
 	return f
 }
@@ -79,8 +68,8 @@ func (p *Process) open(m *mapping) *File {
 // site finds an address among the mappings already read.
 func (p *Process) site(address uint64) Site {
 	for i := range p.mappings {
-		if m := &p.mappings[i]; m.start <= address && address < m.end {
-			return Site{p.open(m), address - m.start + m.offset}
+		if m := &p.mappings[i]; m.Start <= address && address < m.End {
+			return Site{p.open(m), address - m.Start + m.Offset}
 		}
 	}
 	return Site{}
@@ -146,7 +135,7 @@ func (l Library) is(path string) bool {
 func (l Library) LoadedIn(pid int) bool {
 	p := Process{PID: pid}
 	p.readMappings()
-	return slices.ContainsFunc(p.mappings, func(m mapping) bool { return l.is(m.path) })
+	return slices.ContainsFunc(p.mappings, func(m mapping) bool { return l.is(m.Name) })
 }
 
 // In says whether the site is in a library.
@@ -159,12 +148,6 @@ func (p *Process) word(address uint64) uint64 {
 	return le.Uint64(b[:])
 }
 
-// has says whether the process can read an address.
-func (p *Process) has(address uint64) bool {
-	_, err := supervisor.Memory(p.PID).ReadAt(make([]byte, 1), int64(address))
-	return err == nil
-}
-
 // function is the address of a real function, or zero. It is looked for in its usual library, and then in all others.
 func (p *Process) function(name string) uint64 {
 	if e, ok := p.entries[name]; ok && p.word(e.address) == e.code {
@@ -173,11 +156,11 @@ func (p *Process) function(name string) uint64 {
 	p.readMappings()
 	for _, usual := range []bool{true, false} {
 		for _, m := range p.mappings {
-			if libraryOf(name).is(m.path) != usual || p.open(&m) == nil {
+			if libraryOf(name).is(m.Name) != usual || p.open(&m) == nil {
 				continue
 			}
 			if f := p.open(&m); f.export(name) != 0 {
-				address := m.start - f.address(m.offset) + f.export(name)
+				address := m.Start - f.address(m.Offset) + f.export(name)
 				p.entries[name] = entry{address, p.word(address)}
 				return address
 			}

@@ -26,12 +26,12 @@ const (
 	failure = 999
 )
 
-// relay is the x86-64 code that every stub jumps to, with its number in r11, and in r10
-// the real function or zero. It shows softwave its frame, calls what it is told to, and asks again.
+// relay is the x86-64 code that every stub jumps to, with its number in r11.
+// It shows softwave its frame, calls what it is told to, and asks again.
 func relay() []byte {
 	enter := slices.Concat(
 		[]byte{0x55, 0x48, 0x89, 0xe5},                         // push rbp; mov rbp, rsp
-		[]byte{0x6a, 0, 0x41, 0x52},                            // push Spare; push r10, as Target
+		[]byte{0x6a, 0, 0x6a, 0},                               // push Spare, Target
 		le.AppendUint32([]byte{0x68}, failure),                 // push Result
 		[]byte{0x41, 0x53},                                     // push r11
 		[]byte{0x41, 0x51, 0x41, 0x50, 0x51, 0x52, 0x56, 0x57}, // push r9, r8, rcx, rdx, rsi, rdi
@@ -76,7 +76,6 @@ func preloaded(s *Setup, names []string) (image []byte, functions []symbol) {
 		if name == "dlsym" {
 			writeDlsym(&a, start)
 		}
-		a.Const(x86.R10, 0)
 		a.Const(x86.R11, uint64(i))
 		a.Jump(start)
 	}

@@ -23,19 +23,8 @@ var (
 	engineStatus = slot{amdTable, 17}  // hsa_amd_memory_copy_engine_status
 )
 
-// tableFunctions stand in for the runtime's own in every run.
-var tableFunctions = []struct {
-	name string
-	slot
-	Function
-}{
-	{"hsa_amd_memory_lock", slot{amdTable, 22}, func(c *Call) uint64 { return lock(c, c.Args[4]) }},
-	{"hsa_amd_memory_lock_to_pool", slot{amdTable, 42}, func(c *Call) uint64 { return lock(c, c.Args[6]) }},
-	{unlockName, slot{amdTable, 23}, unlock},
-}
-
-// tableLibrary writes the library. The stubs of tableFunctions are numbered from firstStub.
-func tableLibrary(s *Setup, firstStub int) []byte {
+// tableLibrary writes the library.
+func tableLibrary(s *Setup) []byte {
 	type replacement struct {
 		slot
 		code     x86.Label
@@ -48,13 +37,6 @@ func tableLibrary(s *Setup, firstStub int) []byte {
 		r := replacement{at, a.Here(), variableOf(&a, len(replacements))}
 		replacements = append(replacements, r)
 		return r.original
-	}
-	start := a.Here()
-	a.Bytes(relay()...)
-	for i, f := range tableFunctions {
-		a.Op(x86.Mov, x86.Qword, x86.R10, replace(f.slot))
-		a.Const(x86.R11, uint64(firstStub+i))
-		a.Jump(start)
 	}
 	writeWait(&a, replace(signalWait))
 	if s.FirstEngineBusy {

@@ -58,7 +58,8 @@ func (r *reporter) Attached(p *kfd.Process) {
 	if _, seen := r.seen.LoadOrStore(name, true); seen {
 		return
 	}
-	if err := CheckTargets(name, TargetsOf(exe), r.config.Model); err != nil {
+	environment, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", p.Image.PID))
+	if err := CheckTargets(name, TargetsOf(exe), WithMode(r.config.Model, strings.Split(string(environment), "\x00"))); err != nil {
 		r.Warn(err.Error())
 	}
 }

@@ -36,6 +36,14 @@ func TargetsOf(path string) []string {
 	return targets
 }
 
+// WithMode gives a model with XNACK as the runtime will set it in an environment.
+func WithMode(m *model.Model, environment []string) *model.Model {
+	if on := slices.Contains(environment, "HSA_XNACK=1"); on || slices.Contains(environment, "HSA_XNACK=0") {
+		return m.WithXNACK(on)
+	}
+	return m
+}
+
 // CheckTargets fails if a program holds GPU code, but none that the runtime would load on m.
 func CheckTargets(program string, targets []string, m *model.Model) error {
 	if len(targets) == 0 || slices.ContainsFunc(targets, m.Loads) {
@@ -47,8 +55,11 @@ func CheckTargets(program string, targets []string, m *model.Model) error {
 	}
 	if other := model.For(targets); slices.ContainsFunc(targets, other.Loads) {
 		advice = fmt.Sprintf("run it with --gpu %s%s, or %s", other.Target, other.Features, advice)
+		if other.Target == m.Target && other.XNACK() != m.XNACK() {
+			advice = "leave HSA_XNACK unset and " + advice
+		}
 	} else if slices.ContainsFunc(targets, other.Runs) {
-		advice = "softwave does not support XNACK, so " + advice
+		advice = "Linux does not offer XNACK on " + other.Target + ", so " + advice
 	}
 	return fmt.Errorf("%s has no code for %s, only for %s; %s", program, gpu, strings.Join(targets, ", "), advice)
 }

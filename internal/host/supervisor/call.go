@@ -3,6 +3,7 @@ package supervisor
 import (
 	"errors"
 	"os"
+	"sync/atomic"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -23,6 +24,7 @@ type Call struct {
 	listener int
 	tracer   *tracer
 	notification
+	interrupt atomic.Pointer[func()] // see OnInterrupt
 }
 
 // control makes a request of the listener. arg points to the request's struct.
@@ -52,6 +54,7 @@ func serve(listener int, h Handler, t *tracer) {
 			_ = unix.Close(listener) // so that calls fail, and do not hang
 			return
 		default:
+			t.calls.add(c)
 			c.answer(h)
 		}
 	}
@@ -64,7 +67,9 @@ func (c *Call) answer(h Handler) {
 	case c.number == unix.SYS_RT_SIGACTION && !traced:
 		c.tracer.sigaction(c)
 	case c.number == unix.SYS_PTRACE:
-		c.tracer.stepAside(c)
+		c.tracer.stepAside(c, h)
+	case remapCalls[c.number] != nil:
+		c.whenReady(h, c.Thread(), func() []Change { return remapCalls[c.number](c) }, func() { c.send(0, 0, unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE) })
 	case pathCalls[c.number] != nil:
 		c.answerPathCall(h)
 	default:
@@ -104,6 +109,14 @@ func (c *Call) Return(value int, err error) {
 }
 
 func (c *Call) respond(value int64, errno int32, flags uint32) {
+	thawed.RLock()
+	defer thawed.RUnlock()
+	c.send(value, errno, flags)
+}
+
+// send is respond for a caller that has locked thawed.
+func (c *Call) send(value int64, errno int32, flags uint32) {
+	defer c.tracer.calls.remove(c)
 	response := struct {
 		id    uint64
 		value int64

@@ -59,13 +59,13 @@ func (e *tracee) runErrand(inCall bool) {
 			return
 		}
 		job.mask = e.blockSignals(^uint64(0)) // no handler may see the borrowed registers
-		job.saved.makeCall(job.resume, unix.SYS_FCHDIR, job.fd)
+		job.saved.makeCall(job.resume, unix.SYS_FCHDIR, arguments{uint64(job.fd)})
 	case !inCall:
 	default:
 		switch job.stops++; job.stops {
 		case 2:
 			job.result = e.registers().result()
-			job.saved.makeCall(job.resume, unix.SYS_CLOSE, job.fd)
+			job.saved.makeCall(job.resume, unix.SYS_CLOSE, arguments{uint64(job.fd)})
 		case 4:
 			job.saved.returnTo(job.resume, job.result)
 			e.blockSignals(job.mask)

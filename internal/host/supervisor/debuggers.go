@@ -18,11 +18,20 @@ const releaseTime = 3 * time.Second
 var debuggerRequests = []uint32{unix.PTRACE_TRACEME, unix.PTRACE_ATTACH, unix.PTRACE_SEIZE}
 
 // stepAside lets gdb, strace or a sanitizer have a thread. A thread can have only one tracer.
-func (t *tracer) stepAside(c *Call) {
+func (t *tracer) stepAside(c *Call, h Handler) {
+	self, id := c.args[0] == unix.PTRACE_TRACEME, c.Thread()
+	if !self {
+		id = outerID(c.Thread(), fd(c.args[1]))
+	}
+	c.whenReady(h, id, func() []Change { return everything }, func() { t.lend(c, h, id, self) })
+}
+
+func (t *tracer) lend(c *Call, h Handler, id int, self bool) {
+	before := freezes.Load()
 	t.do(func() {
-		self, id := c.args[0] == unix.PTRACE_TRACEME, c.Thread()
-		if !self {
-			id = outerID(c.Thread(), fd(c.args[1]))
+		if freezes.Load() != before {
+			go t.stepAside(c, h)
+			return
 		}
 		maps.DeleteFunc(t.lent, func(id int, _ time.Time) bool { return !t.isLent(id) })
 		t.lent[id] = time.Now()

@@ -15,6 +15,7 @@ import (
 const (
 	dataNumber    = 0
 	dataArch      = 4
+	dataPC        = 8
 	dataArguments = 16
 )
 
@@ -23,12 +24,12 @@ func isTrapped(number int32, args arguments, ioctlTypes []byte) bool {
 	if number == unix.SYS_IOCTL {
 		return uint32(args[1])>>16 != 0 && slices.Contains(ioctlTypes, byte(args[1]>>8))
 	}
-	return pathCalls[number] != nil || number == unix.SYS_RT_SIGACTION || number == unix.SYS_PTRACE || slices.Contains(timedWaits, number)
+	return pathCalls[number] != nil || remapCalls[number] != nil || number == unix.SYS_RT_SIGACTION || number == unix.SYS_PTRACE || slices.Contains(timedWaits, number)
 }
 
-// filter sends the listener the path calls, the ioctls of the given types, and what the tracer must know of.
-func filter(ioctlTypes []byte) []unix.SockFilter {
-	const allow, notify = 0xfe, 0xff // jump targets, resolved below
+// filter sends the listener the path calls, the ioctls of the given types, what the tracer must know of, and if asked the remapCalls.
+func filter(ioctlTypes []byte, remaps bool) []unix.SockFilter {
+	const remap, allow, notify = 0xfd, 0xfe, 0xff // jump targets, resolved below
 	var code []unix.SockFilter
 	load := func(offset uint32) {
 		code = append(code, unix.SockFilter{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: offset})
@@ -74,6 +75,44 @@ func filter(ioctlTypes []byte) []unix.SockFilter {
 			branch(unix.BPF_JGT, 0, notify, 0)
 		})
 	}
+	if remaps {
+		for number := range remapCalls {
+			branch(unix.BPF_JEQ, uint32(number), remap, 0)
+		}
+		code[len(code)-1].Jf = allow
+		for i := range code {
+			if code[i].Jt == remap {
+				code[i].Jt = uint8(len(code) - i - 1)
+			}
+		}
+		own := ownCode()
+		load(dataPC + 4)
+		branch(unix.BPF_JEQ, uint32(own.Start>>32), 0, 3)
+		load(dataPC)
+		branch(unix.BPF_JGE, uint32(own.Start), 0, 1)
+		branch(unix.BPF_JGE, uint32(own.End), 0, allow)
+		load(dataArguments + 8*5)
+		branch(unix.BPF_JEQ, ownCall, allow, 0)
+		load(dataNumber)
+		when(unix.SYS_MMAP, 3, func() {
+			branch(unix.BPF_JSET, ownMapping, allow, 0)
+			branch(unix.BPF_JSET, unix.MAP_FIXED, notify, 0)
+		})
+		when(unix.SYS_MPROTECT, 2, func() { // malloc makes pages writable very often, and that takes nothing away
+			branch(unix.BPF_JEQ, unix.PROT_READ|unix.PROT_WRITE, allow, 0)
+			branch(unix.BPF_JGE, 0, notify, 0)
+		})
+		when(unix.SYS_MADVISE, 2, func() {
+			for _, advice := range alteringAdvice {
+				branch(unix.BPF_JEQ, advice, notify, 0)
+			}
+		})
+		when(unix.SYS_CLONE, 0, func() {
+			branch(unix.BPF_JSET, unix.CLONE_VM, allow, 0)
+			branch(unix.BPF_JGE, 0, notify, 0)
+		})
+		branch(unix.BPF_JGE, 0, notify, 0)
+	}
 	for i := range code {
 		for _, jump := range []*uint8{&code[i].Jt, &code[i].Jf} {
 			if *jump >= allow {
@@ -87,11 +126,10 @@ func filter(ioctlTypes []byte) []unix.SockFilter {
 }
 
 // installFilter filters the calling thread.
-func installFilter(ioctlTypes []byte) (listener int, err error) {
+func installFilter(code []unix.SockFilter) (listener int, err error) {
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return 0, fmt.Errorf("cannot set no_new_privs: %w", err)
 	}
-	code := filter(ioctlTypes)
 	program := unix.SockFprog{Len: uint16(len(code)), Filter: &code[0]}
 	install := func(flags uintptr) (uintptr, unix.Errno) {
 		fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&program)))

@@ -13,11 +13,15 @@ type Memory int
 
 // ReadAt fills p, or fails.
 func (m Memory) ReadAt(p []byte, address int64) (int, error) {
+	thawed.RLock()
+	defer thawed.RUnlock()
 	return m.transfer(unix.ProcessVMReadv, p, address)
 }
 
 // WriteAt writes all of p, or fails.
 func (m Memory) WriteAt(p []byte, address int64) (int, error) {
+	thawed.RLock()
+	defer thawed.RUnlock()
 	return m.transfer(unix.ProcessVMWritev, p, address)
 }
 

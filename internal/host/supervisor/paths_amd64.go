@@ -10,6 +10,7 @@ const auditArch = unix.AUDIT_ARCH_X86_64
 
 // These calls are those of other architectures, with the caller's own folder.
 func init() {
+	remapCalls[unix.SYS_FORK] = remapCalls[unix.SYS_CLONE]
 	like := func(number int32, convert func(a arguments) arguments) func(arguments) pathCall {
 		general := pathCalls[number]
 		return func(a arguments) pathCall {

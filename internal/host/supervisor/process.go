@@ -46,6 +46,16 @@ func (c *Call) ProcessID() int {
 // Descriptor is a path by which the supervisor can reach a descriptor of a thread or process.
 func Descriptor(id, fd int) string { return fmt.Sprintf("/proc/%d/fd/%d", id, fd) }
 
+// FindDescriptor gives the first of a process's descriptors whose path passes a test.
+func FindDescriptor(pid int, is func(path string) bool) (int, bool) {
+	for _, fd := range numbered(fmt.Sprintf("/proc/%d/fd", pid)) {
+		if is(Descriptor(pid, fd)) {
+			return fd, true
+		}
+	}
+	return 0, false
+}
+
 // Position is the file offset of a descriptor of a thread or process.
 func Position(id, fd int) (int64, error) {
 	return strconv.ParseInt(descriptorField(id, fd, "pos"), 10, 64)

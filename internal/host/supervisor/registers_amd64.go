@@ -19,6 +19,8 @@ func (r *registers) call() (int32, arguments, unix.Errno) {
 	return int32(r.Orig_rax), arguments{r.Rdi, r.Rsi, r.Rdx, r.R10, r.R8, r.R9}, r.result()
 }
 
+func (r *registers) inCall() bool { return r.Orig_rax != noCall }
+
 func (r *registers) result() unix.Errno { return unix.Errno(-r.Rax) }
 
 func (r *registers) setResult(errno unix.Errno) {
@@ -34,8 +36,9 @@ func (r *registers) restartAfterHandler(unix.Signal) func() {
 }
 
 // makeCall has the thread run the call instruction that ends at an address, for another system call.
-func (r registers) makeCall(end uint64, number, arg int) {
-	r.Rip, r.Orig_rax, r.Rax, r.Rdi = end-callSize, noCall, uint64(number), uint64(arg)
+func (r registers) makeCall(end uint64, number int, a arguments) {
+	r.Rip, r.Orig_rax, r.Rax = end-callSize, noCall, uint64(number)
+	r.Rdi, r.Rsi, r.Rdx, r.R10, r.R8, r.R9 = a[0], a[1], a[2], a[3], a[4], a[5]
 	r.store()
 }
 

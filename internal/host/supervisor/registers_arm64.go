@@ -26,6 +26,9 @@ func (r *registers) call() (int32, arguments, unix.Errno) {
 	return int32(r.Regs[8]), arguments(r.Regs[:6]), restartIfAsked
 }
 
+// inCall takes every thread to be in a call, since Linux has already forgotten whether it was.
+func (r *registers) inCall() bool { return true }
+
 func (r *registers) result() unix.Errno { return unix.Errno(-r.Regs[0]) }
 
 func (r *registers) setResult(errno unix.Errno) {
@@ -51,8 +54,9 @@ func (r *registers) restartAfterHandler(signal unix.Signal) func() {
 }
 
 // makeCall has the thread run the call instruction that ends at an address, for another system call.
-func (r registers) makeCall(end uint64, number, arg int) {
-	r.Pc, r.Regs[8], r.Regs[0] = end-callSize, uint64(number), uint64(arg)
+func (r registers) makeCall(end uint64, number int, a arguments) {
+	r.Pc, r.Regs[8] = end-callSize, uint64(number)
+	copy(r.Regs[:], a[:])
 	r.store()
 }
 

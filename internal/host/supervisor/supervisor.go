@@ -1,5 +1,5 @@
 // Package supervisor starts a program under a seccomp filter and receives the
-// file and ioctl system calls of it and all its descendants, so that a Handler
+// file, ioctl and mapping system calls of it and all its descendants, so that a Handler
 // can stand in for files and devices. It knows nothing of GPUs.
 // It also traces some of them, to hide that their calls wait for it; see signals.go.
 //
@@ -42,6 +42,9 @@ type Handler interface {
 	DeviceOf(c *Call, fd int) uint64
 	// Ioctl must end c with Return or Continue, now or later.
 	Ioctl(c *Call, fd int, request uint32, arg uint64)
+	// Remapping comes before changes to the memory of a thread's process, and may be called beside the other methods.
+	// If it gives a function, that is called while other calls go on, and Remapping is then called again.
+	Remapping(thread int, changes func() []Change) (prepare func())
 }
 
 // Node is a file that stands in for another.
@@ -111,13 +114,13 @@ func Start(o Options) (*Program, error) {
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return nil, fmt.Errorf("cannot adopt orphaned processes: %w", err)
 	}
-	p := newProgram(o)
+	p, code := newProgram(o), filter(o.IoctlTypes, !o.NoPtrace)
 	started := make(chan error)
 	go func() {
 		// The filter binds this thread alone, and the child inherits it. The
 		// thread must outlive the child, whose death signal is tied to it.
 		runtime.LockOSThread()
-		listener, err := installFilter(o.IoctlTypes)
+		listener, err := installFilter(code)
 		if err != nil {
 			started <- err
 			return

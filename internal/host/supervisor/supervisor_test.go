@@ -32,6 +32,8 @@ func (standIn) StandIn(string) string                         { return "" }
 func (standIn) Open(_ *Call, n Node, _ int) (*os.File, error) { return os.Open(n.Path) }
 func (standIn) DeviceOf(*Call, int) uint64                    { return 0 }
 
+func (standIn) Remapping(int, func() []Change) func() { return nil }
+
 func (standIn) Ioctl(c *Call, fd int, _ uint32, arg uint64) { c.Return(fd+int(arg), nil) }
 
 // What the test's executable does when it is given one of these words.

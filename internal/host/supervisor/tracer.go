@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -15,8 +16,8 @@ const traceOptions = unix.PTRACE_O_TRACECLONE | unix.PTRACE_O_TRACEFORK | unix.P
 // syscallStop is the signal that marks a stop at the entry or exit of a system call.
 const syscallStop = unix.SIGTRAP | 0x80
 
-// tracer does with ptrace the two things that a seccomp listener cannot: it restarts calls
-// that a signal has interrupted (signals.go), and changes a thread's folder (chdir.go).
+// tracer does with ptrace the things that a seccomp listener cannot: it restarts calls that a signal
+// has interrupted (signals.go), changes a thread's folder (chdir.go), and freezes a process (freeze.go).
 // It holds only the threads that need it, and gives those up to debuggers (debuggers.go).
 //
 // Linux takes ptrace requests from one thread only, so all its work is done as jobs on that thread.
@@ -24,7 +25,11 @@ type tracer struct {
 	off        bool
 	ioctlTypes []byte
 	begin      sync.Once
+	begun      atomic.Bool
 	jobs       chan func()
+	calls      openCalls
+	halted     chan struct{}          // gets a token when a thread that is wanted stops
+	frozen     atomic.Pointer[Frozen] // takes the stops of its thread, while a job waits for them
 
 	mu      sync.Mutex // held during each job
 	threads map[int]*tracee
@@ -45,15 +50,22 @@ type tracee struct {
 	borrowed bool
 	// released is closed when it has been let go. It is nil until that is asked for.
 	released chan struct{}
+	// wantedIn is its process, while that is being frozen. halted is then the signal of the stop that it is kept in, or zero.
+	wantedIn int
+	halted   unix.Signal
 }
 
 func newTracer(o Options) *tracer {
-	return &tracer{off: o.NoPtrace, ioctlTypes: o.IoctlTypes, jobs: make(chan func(), 4096), threads: map[int]*tracee{}, lent: map[int]time.Time{}}
+	return &tracer{
+		off: o.NoPtrace, ioctlTypes: o.IoctlTypes, jobs: make(chan func(), 4096), halted: make(chan struct{}, 1),
+		calls: openCalls{byThread: map[int]*Call{}}, threads: map[int]*tracee{}, lent: map[int]time.Time{},
+	}
 }
 
 // do has a job done on the tracer's thread, after those that were asked for before.
 func (t *tracer) do(job func()) {
 	t.begin.Do(func() {
+		t.begun.Store(true)
 		go func() {
 			runtime.LockOSThread()
 			for job := range t.jobs {
@@ -105,20 +117,30 @@ func (t *tracer) forget(id int) {
 
 // changed takes what wait4 has said of a thread or process.
 func (t *tracer) changed(id int, status unix.WaitStatus) {
-	if status.Stopped() {
-		t.do(func() { t.stopped(t.tracee(id), status.StopSignal(), int(status>>16)) })
-		return
+	f := t.frozen.Load()
+	awaited := f != nil && f.thread.id == id
+	if awaited {
+		f.stops <- status
 	}
-	t.mu.Lock()
-	inUse := len(t.threads) > 0 || len(t.jobs) > 0
-	t.mu.Unlock()
-	if inUse {
+	switch {
+	case !t.begun.Load():
+	case !status.Stopped():
 		t.do(func() { t.forget(id) })
+	case !awaited:
+		t.do(func() { t.stopped(t.tracee(id), status.StopSignal(), int(status>>16)) })
 	}
 }
 
 // stopped looks at a thread in a ptrace stop, and lets it go on.
 func (t *tracer) stopped(e *tracee, signal unix.Signal, event int) {
+	if e.wantedIn != 0 && event == unix.PTRACE_EVENT_STOP && e.errand == nil {
+		e.halted = signal
+		select {
+		case t.halted <- struct{}{}:
+		default:
+		}
+		return
+	}
 	request, deliver, atHandler := unix.PTRACE_CONT, unix.Signal(0), e.atHandler
 	e.atHandler = nil
 	switch {

@@ -3,7 +3,6 @@ package check
 import (
 	"fmt"
 
-	"github.com/softwave-gpu/softwave/internal/engine/vm"
 	"github.com/softwave-gpu/softwave/internal/host/interpose"
 	"github.com/softwave-gpu/softwave/internal/tools/check/finding"
 	"github.com/softwave-gpu/softwave/internal/tools/check/order"
@@ -99,16 +98,13 @@ func (p *process) newBuffer(c *interpose.Call, base, size uint64) *buffer {
 		return nil
 	}
 	r := p.space.Find(base)
-	if r == nil || base+size > r.Base+r.Size {
+	if r == nil || base+size > r.Base+r.Size && !r.OfHost() {
 		return nil
 	}
 	b := &buffer{base: base, size: size, space: global, allocated: callOf(c), device: p.device(c), mapping: r}
-	b.exact = &vm.Region{Base: base, Size: size, ReadOnly: r.ReadOnly, Shared: r.Shared, Grain: r.Grain, Warm: r.Warm}
-	if r.Host != nil {
-		b.bytes = r.Host[base-r.Base:][:size]
-		b.exact.Host = b.bytes
-	} else if b.exact.Remote = r.Remote; base != r.Base {
-		b.exact.Remote = shifted{r.Remote, int64(base - r.Base)}
+	if !r.OfHost() {
+		b.exact = r.Part(base, size)
+		b.bytes = b.exact.Host
 	}
 	if p.races {
 		b.races = p.detector.NewShadow(size)
@@ -121,6 +117,11 @@ func (p *process) allocated(c *interpose.Call, base, size uint64, ofHost bool) {
 	b := p.newBuffer(c, base, size)
 	if b == nil {
 		return
+	}
+	if b.mapping.OfHost() {
+		guard(c, b)
+		defer p.space.Hold().Release()
+		b.bytes = viewOf(b)
 	}
 	if b.ofHost = ofHost; p.undefined && b.bytes != nil {
 		if b.defined = undefined.NewMemory(size); ofHost {
@@ -146,7 +147,7 @@ func forImage(c *interpose.Call) bool { return c.Outer != nil && c.Outer.State =
 func (p *process) free(c *interpose.Call) (result uint64) {
 	b, _ := p.heap.around(c.Args[0])
 	switch {
-	case b == nil || b.base != c.Args[0] || b.registered || p.space.Find(b.base) != b.mapping && p.space.Find(b.base) != nil:
+	case b == nil || b.base != c.Args[0] || b.registered || p.replaced(b):
 		if result = c.Forward(); c.Args[0] != 0 && c.Name != "hipFreeAsync" && !callOf(c).ofHSA() {
 			p.withStreams((*order.Model).SawAll)
 		}
@@ -179,6 +180,12 @@ func (p *process) free(c *interpose.Call) (result uint64) {
 	p.quarantine = append(p.quarantine, b)
 	p.release(c, max(quarantineBytes, b.size))
 	return result
+}
+
+// replaced says whether a buffer's addresses are now another mapping's.
+func (p *process) replaced(b *buffer) bool {
+	r := p.space.Find(b.base)
+	return r != nil && p.heap.owner(r, b.base) != b
 }
 
 // release really frees the oldest buffers in quarantine, until the rest fit in some bytes.

@@ -18,9 +18,14 @@ import (
 func (w *watcher) Narrow(r *vm.Region, address uint64) *vm.Region {
 	switch b := w.heap.owner(r, address); {
 	case b == nil:
-		w.noteUse(r)
+		if r = w.allowed(r, address); r != nil {
+			w.noteUse(r)
+		}
 		return r
-	case b.holds(address) && b.freed.Load() == nil:
+	case !b.holds(address) || b.freed.Load() != nil:
+	case b.exact == nil:
+		return r.Part(b.base, b.size)
+	default:
 		return b.exact
 	}
 	return nil
@@ -51,7 +56,11 @@ func (r *run) examine(address, size uint64, write bool) (s stray, bad bool) {
 		s.faults, s.why = true, report.Address(r.space, r.gpuIndex(), address)
 		return s, true
 	}
-	if s.faults = region == nil; s.faults {
+	if s.faults = region == nil; !s.faults {
+		s.buffer = r.heap.owner(region, address)
+	}
+	unlent := !s.faults && s.buffer == nil && r.allowed(region, address) == nil
+	if s.faults || unlent {
 		below, above := r.heap.around(address)
 		past, before := uint64(nearby), uint64(nearby)
 		if below != nil {
@@ -60,17 +69,19 @@ func (r *run) examine(address, size uint64, write bool) (s stray, bad bool) {
 		if above != nil {
 			before = above.base - address
 		}
-		if past < nearby && past <= before {
+		if near := map[bool]uint64{false: nearby, true: page}[unlent]; past < near && past <= before {
 			s.buffer = below
-		} else if before < nearby {
+		} else if before < near {
 			s.buffer = above
 		}
-	} else if s.buffer = r.heap.owner(region, address); s.buffer == nil {
+	} else if s.buffer == nil {
 		if s.faults = r.space.Find(address+size-1) == nil; !s.faults {
 			return s, false
 		}
 	}
 	switch b := s.buffer; {
+	case b == nil && unlent:
+		s.why = "in host memory that is not registered"
 	case b == nil:
 		s.why = report.Address(r.space, r.gpuIndex(), address)
 	case b.holds(address) && b.freed.Load() != nil:

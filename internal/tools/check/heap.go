@@ -35,7 +35,7 @@ type buffer struct {
 	device    uint64
 	freed     atomic.Pointer[hostCall]
 	mapping   *vm.Region // that holds it
-	exact     *vm.Region
+	exact     *vm.Region // nil in the host's own pages
 }
 
 const page = 4096
@@ -90,6 +90,8 @@ type heap struct {
 	others  map[*vm.Region]*buffer
 	// foreign holds the sizes, by address, of what the program has mapped and not allocated.
 	foreign map[uint64]uint64
+	// lent holds the host's own pages that HSA has been asked to let the GPUs use, by address.
+	lent map[uint64]loan
 }
 
 // after is the index of the first buffer that begins above an address.
@@ -126,8 +128,10 @@ func (h *heap) around(address uint64) (below, above *buffer) {
 func (h *heap) owner(r *vm.Region, address uint64) *buffer {
 	switch b, _ := h.around(address); {
 	case b == nil:
-	case b.registered && b.holds(address): // the mappings of two that share a page overlap
-		return b
+	case b.mapping != nil && b.mapping.OfHost() && r.OfHost(): // the driver splits such regions as it is told
+		if b.holds(address) || !b.registered && address < (b.base+b.size+page-1)&^(page-1) {
+			return b
+		}
 	case b.mapping == r && (b.base == r.Base || address < (b.base+b.size+page-1)&^(page-1)):
 		return b
 	}

@@ -36,7 +36,7 @@ type process struct {
 	caller     *interpose.Process
 	quarantine []*buffer
 	captures   int                        // streams that are being captured into graphs
-	registered map[uint64][]*buffer       // by the host's address
+	registered map[uint64]*buffer         // by the host's address
 	unmapped   map[uint64]*interpose.Call // allocations of HSA that no GPU can reach yet
 	graphs     map[uint64]graph           // by hipGraphExec_t
 	configured map[int][]uint64           // for each thread, the streams given to hipConfigureCall
@@ -51,7 +51,7 @@ type process struct {
 func (c *Checker) newProcess() *process {
 	p := &process{Checker: c, program: c.Program, streams: order.NewModel(), code: map[*report.Kernel]*kernel{}}
 	p.heap.others, p.graphs, p.configured = map[*vm.Region]*buffer{}, map[uint64]graph{}, map[int][]uint64{}
-	p.registered, p.heap.foreign = map[uint64][]*buffer{}, map[uint64]uint64{}
+	p.registered, p.heap.foreign, p.heap.lent = map[uint64]*buffer{}, map[uint64]uint64{}, map[uint64]loan{}
 	p.unmapped, p.heap.detector = map[uint64]*interpose.Call{}, &p.detector
 	p.ledger = ledger{map[uint64][]*claim{}, map[*work]map[uint64]uint64{}}
 	c.all = append(c.all, p)
@@ -172,6 +172,9 @@ func (r *run) find(address uint64) *buffer {
 	}
 	if !b.holds(address) || b.freed.Load() != nil {
 		return nil
+	}
+	if b.bytes != nil && region.OfHost() {
+		region.Near(address, false) // bytes are out of date if the pages have gone back to the program
 	}
 	if b.races != nil && r.races != nil {
 		b.races.Prepare(r.races)

@@ -132,7 +132,7 @@ func (r *run) noteArguments() {
 		}
 		address, _ := r.space.Load64(r.dispatch.Kernarg + uint64(arg.Offset)) // if that fails, so does the kernel
 		region := r.space.Find(address)
-		if region != nil && r.heap.owner(region, address) == nil && !r.catalog.Process.HasCode(region.Base, region.Size) {
+		if region != nil && !region.OfHost() && r.heap.owner(region, address) == nil && !r.catalog.Process.HasCode(region.Base, region.Size) {
 			r.given = append(r.given, region)
 		}
 	}
@@ -140,9 +140,9 @@ func (r *run) noteArguments() {
 
 // noteUse is for an access to a mapping that is no buffer's. It says whether that is the program's all the same.
 func (r *run) noteUse(region *vm.Region) bool {
-	own := slices.Contains(r.given, region) || r.heap.isForeign(region.Base)
+	own := slices.Contains(r.given, region) || r.heap.isForeign(region.Base) || region.OfHost() && !r.builtin() && r.gpu.XNACK()
 	if own && !r.builtin() && r.first(unknownMemory) {
-		r.uncheckedRun("used memory whose buffers are not known, such as that of hipMemMap, of another process, of a graph or of malloc in a kernel",
+		r.uncheckedRun("used memory whose buffers are not known, such as that of hipMemMap, of another process, of a graph or of malloc",
 			finding.OutOfBounds, finding.UseAfterFree, finding.Uninitialized)
 	}
 	return own

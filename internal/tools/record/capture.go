@@ -46,6 +46,8 @@ type usage struct {
 	written []bool   // by page of the allocation; nil if none is
 	mirror  *mirror  // nil while the dispatch uses the memory itself
 	freed   bool
+	// own is set if the region is the program's own pages. Host is then a view, which lasts only for one hold.
+	own *vm.Region
 }
 
 func (u *usage) pages() int { return int(u.Size / pageSize) }
@@ -68,11 +70,42 @@ func (c *capture) Hold() vm.Hold {
 	if hold.Generation != c.seen || c.generation == 0 {
 		c.seen, c.generation = hold.Generation, c.generations.Add(1)
 		for r, u := range c.used {
-			u.freed = c.space.Find(r.Base) != r
+			if u.own == nil {
+				u.freed = c.space.Find(r.Base) != r
+			} else if u.mirror == nil && c.err == nil {
+				c.renewView(u)
+			}
 		}
 	}
 	hold.Generation = c.generation
 	return hold
+}
+
+// renewView has the program's pages mapped where they were, or else goes on through a copy.
+func (c *capture) renewView(u *usage) {
+	if u.freed = c.space.Find(u.Base) == nil; u.freed {
+		return
+	}
+	if view := u.own.Near(u.Base, false); len(view.Host) != len(u.Host) || &view.Host[0] != &u.Host[0] {
+		c.startMirror(u)
+	}
+}
+
+// ownUsage gives that of an address in the program's own pages. The driver's regions there are split
+// and joined as the program gives advice, so a usage keeps its first extent, and later ones fill the gaps.
+func (c *capture) ownUsage(r *vm.Region, address uint64) (*usage, *vm.Region) {
+	low, high := r.Base, r.Base+r.Size
+	for _, u := range c.used {
+		switch {
+		case address-u.Base < u.Size:
+			return u, nil
+		case u.Base > address:
+			high = min(high, u.Base)
+		default:
+			low = max(low, u.Base+u.Size)
+		}
+	}
+	return nil, r.Part(low, high-low)
 }
 
 func (c *capture) Find(address uint64) *vm.Region { return c.find(address, false) }
@@ -88,8 +121,15 @@ func (c *capture) find(address uint64, write bool) *vm.Region {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	u := c.used[r]
+	var own *vm.Region
+	if r.OfHost() {
+		u, own = c.ownUsage(r, address)
+	}
 	if u == nil {
-		u = &usage{Region: r}
+		if u = (&usage{Region: r}); own != nil {
+			r = own.Near(address, write)
+			u.Region, u.own = r, own.Part(r.Base, r.Size)
+		}
 		c.used[r] = u
 		if r.Base%pageSize != 0 || r.Size%pageSize != 0 {
 			c.err = errors.New("it uses memory that is not in whole pages")
@@ -102,7 +142,10 @@ func (c *capture) find(address uint64, write bool) *vm.Region {
 	if c.err != nil {
 		return r
 	}
-	page := int((address - r.Base) / pageSize)
+	if write && u.ReadOnly && u.mirror == nil { // the program has protected its own pages
+		return nil
+	}
+	page := int((address - u.Base) / pageSize)
 	c.save(u, page)
 	from, to := u.first, u.first+len(u.before)
 	part := &vm.Region{ReadOnly: !write, Shared: r.Shared, Grain: r.Grain}
@@ -115,7 +158,7 @@ func (c *capture) find(address uint64, write bool) *vm.Region {
 	default:
 		part.Host = u.bytes(from, to)
 	}
-	part.Base, part.Size = r.Base+uint64(from*pageSize), uint64((to-from)*pageSize)
+	part.Base, part.Size = u.Base+uint64(from*pageSize), uint64((to-from)*pageSize)
 	return part
 }
 

@@ -5,8 +5,6 @@ import (
 	"fmt"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/softwave-gpu/softwave/internal/engine/vm"
 )
 
 // maxRereads bounds the wait for a page that is being written to hold still.
@@ -107,8 +105,6 @@ type mirrorAt struct {
 	*mirror
 	start int
 }
-
-var _ vm.Updater = mirrorAt{}
 
 // with calls f, under the lock, for the offset of some bytes that are up to date.
 func (m mirrorAt) with(off int64, size int, f func(offset int) error) error {

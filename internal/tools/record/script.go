@@ -6,7 +6,6 @@ import (
 	"io"
 
 	"github.com/softwave-gpu/softwave/internal/engine"
-	"github.com/softwave-gpu/softwave/internal/engine/vm"
 )
 
 // numbers is variable-length integers yet to be read. After a bad one, there are no more.
@@ -153,8 +152,6 @@ type contended struct {
 	script          *script
 	moment, updates uint64
 }
-
-var _ vm.Updater = (*contended)(nil)
 
 func (c *contended) ReadAt(p []byte, off int64) (int, error) {
 	return copy(p, c.buffer.data[off:]), nil

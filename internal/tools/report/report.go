@@ -120,7 +120,7 @@ func Address(space *vm.Space, gpu int, address uint64) string {
 	case region != nil && !region.Allows(gpu, true):
 		return "which is read-only"
 	case region != nil && region.Remote != nil:
-		return "in registered host memory that the program has since unmapped or protected"
+		return "in host memory that the program has unmapped or protected"
 	case region != nil:
 		return fmt.Sprintf("across the end of the GPU memory at %#x", region.Base)
 	case address < 1<<16:

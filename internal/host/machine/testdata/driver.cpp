@@ -181,7 +181,7 @@ CASE(firmware) {
 // The exit code is in a variable.
 CASE(refused) {
   u64 args[8] = {};
-  EXPECT(askKFD(0x20, args) == EINVAL && askKFD(0x7f, args) == EINVAL && askKFD(0x17, args) == EINVAL);
+  EXPECT(askKFD(0x22, args) == EINVAL && askKFD(0x7f, args) == EINVAL && askKFD(0x17, args) == EINVAL);
   args[1] = 0x7777ul << 32;
   EXPECT(askDRM(0x45, args) == EINVAL && askDRM(0x45, args) == EINVAL);
   exit(atoi(getenv("CODE")));

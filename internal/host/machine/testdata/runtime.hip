@@ -119,8 +119,10 @@ CASE(host_memory) {
   OK(hipHostRegister(own.data(), BYTES, hipHostRegisterMapped));
   OK(hipHostGetDevicePointer((void **)&mapped, own.data(), 0));
   int *pinned = pinnedZero();
-  // The last is how HIP 7 hands a __managed__ variable to kernels: registered, but by the address that the host has.
-  for (auto [host, device] : {std::pair{managed, managed}, {pinned, pinned}, {own.data(), mapped}, {own.data(), own.data()}}) {
+#ifdef RUNTIME_6
+  EXPECT(mapped == own.data());
+#endif
+  for (auto [host, device] : {std::pair{managed, managed}, {pinned, pinned}, {own.data(), mapped}}) {
     std::iota(host, host + N, 0);
     apply(device, 3, 1);
     OK(hipDeviceSynchronize());
