@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/softwave-gpu/softwave/internal/engine/vm"
@@ -77,8 +75,8 @@ func (w *worker) testify() {
 		s.hearings++
 		clear(s.quiet)
 	default:
-		for _, quiet := range slices.Collect(maps.Keys(s.quiet)) {
-			quiet.job.deadlock(s.quiet[quiet])
+		for quiet, crowded := range s.quiet {
+			quiet.job.deadlock(crowded)
 		}
 	}
 }

@@ -50,3 +50,6 @@ type Dispatch struct {
 	// Interrupt is called when a wave sends an interrupt message, with the wave's M0.
 	Interrupt func(m0 uint32)
 }
+
+// groupThreads is how many threads a whole group has.
+func (d *Dispatch) groupThreads() int { return int(d.Block[0]) * int(d.Block[1]) * int(d.Block[2]) }

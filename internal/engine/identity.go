@@ -30,8 +30,7 @@ func (j *job) seatOf(g *group, wave int) seat {
 	if unit = take(c.Units >> bit(rdna)); oneUnit {
 		s.simd = take(2)
 	}
-	threads := int(j.Block[0]) * int(j.Block[1]) * int(j.Block[2])
-	n = n*uint64((threads+j.lanes-1)/j.lanes) + uint64(wave)
+	n = n*uint64(j.groupWaves()) + uint64(wave)
 	s.simd |= take(4>>bit(oneUnit)) << bit(oneUnit)
 	s.slot = take(c.Slots)
 	n = uint64(unit)

@@ -57,8 +57,11 @@ func roundUp(n, unit uint32) int {
 	return int((uint64(n) + uint64(unit) - 1) / uint64(unit) * uint64(unit))
 }
 
+// groupWaves is how many waves a whole group has.
+func (j *job) groupWaves() int { return (j.groupThreads() + j.lanes - 1) / j.lanes }
+
 func (d *Dispatch) check() error {
-	threads := uint64(d.Block[0]) * uint64(d.Block[1]) * uint64(d.Block[2])
+	threads := d.groupThreads()
 	switch {
 	case threads == 0 || threads > amdhsa.MaxGroupThreads:
 		return &Invalid{fmt.Sprintf("a group of %d threads; it must have from 1 to %d", threads, amdhsa.MaxGroupThreads)}
@@ -96,10 +99,10 @@ func (e *Engine) newJob(ctx context.Context, d *Dispatch, t tools) (*job, error)
 	key := programKey{entry: entry, target: isa.Target{Arch: arch, Lanes: j.lanes}, scalars: j.kernel.ScalarRegisters(arch), sramecc: d.Device.Chip.SRAMECC}
 	key.registers, key.accumulators = j.kernel.VectorRegisters(arch)
 	j.waveWords = int(wave.VectorWord(key.registers, j.lanes))
-	key.tools, key.alone = j.instrument(), int(d.Block[0])*int(d.Block[1])*int(d.Block[2]) <= j.lanes
+	key.tools, key.alone = j.instrument(), d.groupThreads() <= j.lanes
 	j.spareWord, j.resident = j.waveWords, j.groups
 	if limit := d.Device.Resident; limit != nil {
-		j.resident = limit(&j.kernel, int(d.Block[0])*int(d.Block[1])*int(d.Block[2]), int(d.GroupSize))
+		j.resident = limit(&j.kernel, d.groupThreads(), int(d.GroupSize))
 	}
 	key.spareWord, j.waveWords = uint32(j.waveWords), j.waveWords+wave.SpareWords(uint32(j.waveWords), j.lanes)
 	key.layout = j.layout()

@@ -81,8 +81,7 @@ func (w *worker) Looped() bool { return w.last.looped }
 // groups take all their memory at once, and may come from files that are not trusted.
 func (j *job) roomForMore(resident int) bool {
 	const zeroedBytes = 4 << 30
-	waves := (int(j.Block[0])*int(j.Block[1])*int(j.Block[2]) + j.lanes - 1) / j.lanes
-	return resident < maxResident && (!j.zeroed || resident*(waves*(4*j.waveWords+j.privateBytes)+j.sharedBytes) < zeroedBytes)
+	return resident < maxResident && (!j.zeroed || resident*(j.groupWaves()*(4*j.waveWords+j.privateBytes)+j.sharedBytes) < zeroedBytes)
 }
 
 // firstUnfit is the number of the first group that the GPU has no room for yet.

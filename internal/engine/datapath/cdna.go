@@ -7,16 +7,9 @@ import (
 
 // This file is the matrix units of CDNA 1 to 3, for factors that are narrower than f32.
 
-// twoSum gives the sum of two f64, and what its rounding has lost.
-func (u Unit) twoSum(x, y value) (sum, lost value) {
-	sum = u.FAdd(x, y)
-	part := u.FSub(sum, x)
-	return sum, u.FAdd(u.FSub(x, u.FSub(sum, part)), u.FSub(y, part))
-}
-
 // oddSum is the sum of two f64, with its last bit set if it is inexact.
 func (u Unit) oddSum(x, y value) value {
-	sum, lost := u.twoSum(x, y)
+	sum, lost := u.TwoSum(x, y)
 	inward := u.signs(u.Xor(u.Hi(sum), u.Hi(lost)))
 	return u.Select(u.is(lost, ir.Less|ir.Greater, 0), u.Or(u.Add(sum, u.ExtendSigned(inward)), u.Long(1)), sum)
 }
@@ -35,8 +28,8 @@ func (d Dot) stepCDNA1(u Unit, left, right []value, c value) value {
 		high := u.FSub(u.FAdd(product, shifter), shifter)
 		parts = [2]value{u.FAdd(parts[0], high), u.FAdd(parts[1], u.FSub(product, high))}
 	}
-	first, lost := u.twoSum(parts[0], parts[1])
-	second, more := u.twoSum(u.Widen(c), first)
+	first, lost := u.TwoSum(parts[0], parts[1])
+	second, more := u.TwoSum(u.Widen(c), first)
 	exact := u.FAdd(u.oddSum(second, u.oddSum(lost, more)), zero)
 	return u.Narrow(u.Select(u.is(u.FSub(plain, plain), ir.Equal, 0), exact, plain))
 }

@@ -67,8 +67,7 @@ func (d Dot) stepRDNA4(u Unit, terms []term, c value) value {
 func (d Dot) toHalf(u Unit, total, scale value) value {
 	v := u.ToOdd(u.scaled(total, u.MinS(scale, u.Int(bias/2))))
 	if d.Saturates {
-		const largest = 65504
-		v = u.Arithmetic(ir.FMax, u.Arithmetic(ir.FMin, v, u.float(largest)), u.float(-largest))
+		v = u.Arithmetic(ir.FMax, u.Arithmetic(ir.FMin, v, u.float(softfloat.LargestHalf)), u.float(-softfloat.LargestHalf))
 	}
 	return u.FAdd(u.FromHalf(u.ToHalf(v, ir.Nearest)), u.float(0))
 }

@@ -18,6 +18,13 @@ func (b *Builder) Arithmetic(op Op, args ...*Value) *Value {
 // FAdd is x + y.
 func (b *Builder) FAdd(x, y *Value) *Value { return b.Arithmetic(FAdd, x, y) }
 
+// TwoSum gives x + y, and what its rounding has lost.
+func (b *Builder) TwoSum(x, y *Value) (sum, lost *Value) {
+	sum = b.FAdd(x, y)
+	part := b.FSub(sum, x)
+	return sum, b.FAdd(b.FSub(x, b.FSub(sum, part)), b.FSub(y, part))
+}
+
 // FSub is x - y.
 func (b *Builder) FSub(x, y *Value) *Value { return b.Arithmetic(FSub, x, y) }
 

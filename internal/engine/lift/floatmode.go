@@ -97,15 +97,13 @@ func (l *lifter) widened(v value, k kind) value {
 	return v
 }
 
-const largestHalf = 65504
-
 // narrowed is the reverse of widened, rounded as MODE says.
 func (l *lifter) narrowed(v value, k kind) value {
 	switch k.format {
 	case softfloat.F16:
 		if l.mode()&modeHalfSaturates != 0 {
-			overflows := l.And(l.is(l.abs(v), ir.Greater, largestHalf), l.is(l.abs(v), ir.Less, math.Inf(1)))
-			v = l.Select(overflows, l.withSign(l.like(v, largestHalf), v), v)
+			overflows := l.And(l.is(l.abs(v), ir.Greater, softfloat.LargestHalf), l.is(l.abs(v), ir.Less, math.Inf(1)))
+			v = l.Select(overflows, l.withSign(l.like(v, softfloat.LargestHalf), v), v)
 		}
 		v = l.ToHalf(v, l.rounding(k))
 	case softfloat.BF16:

@@ -55,12 +55,7 @@ func (l *lifter) fma(k kind, a, b, c value) value {
 
 // sumToOdd is the f32 sum with its last bit set if it is inexact, so that
 // rounding it to 16 bits rounds only once.
-func (l *lifter) sumToOdd(a, b value) value {
-	sum := l.FAdd(a, b)
-	part := l.FSub(sum, a)
-	lost := l.FAdd(l.FSub(a, l.FSub(sum, part)), l.FSub(b, part))
-	return l.toOdd(sum, lost)
-}
+func (l *lifter) sumToOdd(a, b value) value { return l.toOdd(l.TwoSum(a, b)) }
 
 // toOdd takes an f32 that was rounded to nearest, and what that lost as an f32 or f64.
 // If anything was lost, it gives the neighbour of the true value whose last bit is set.

@@ -18,6 +18,9 @@ type Support struct {
 	Detail string // the bound of an approximate one; the reason for an unsupported one
 }
 
+// AddendsNaN is the Detail of an instruction that is exact but for this.
+const AddendsNaN = "but 0 × infinity + NaN gives that NaN, where a card gives the default one"
+
 // Status finds how well an instruction is run, by lifting it in each of its encodings. See Source for hardware.
 func Status(t isa.Target, name string, hardware bool) Support {
 	examples := t.Examples(name)

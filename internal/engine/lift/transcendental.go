@@ -8,6 +8,7 @@ import (
 
 	"github.com/softwave-gpu/softwave/internal/engine/datapath"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
+	"github.com/softwave-gpu/softwave/internal/engine/softfloat"
 )
 
 // The manuals only bound the error of these functions. Each has one fast formula
@@ -50,7 +51,7 @@ func transcendentals(t table) {
 				if l.bound, l.nearest, l.alwaysScales = f.bound, true, k == f32; k.bits == 16 {
 					l.bound = ulp
 				}
-				l.modelled = l.unitEstimate(k, f, a) != nil
+				l.modelled = l.unitFunction(k, f) != nil
 				return l.estimate(k, f, a)
 			})
 		}
@@ -60,9 +61,10 @@ func transcendentals(t table) {
 
 // estimate is a transcendental function of an operand.
 func (l *lifter) estimate(k kind, f transcendental, a value) value {
-	v := l.unitEstimate(k, f, a)
-	switch {
-	case v != nil:
+	var v value
+	switch model := l.unitFunction(k, f); {
+	case model != nil:
+		v = model(l.unit(), a)
 	case f.flushes && k == f32:
 		v = f.fast(l, l.flushedOperand(a))
 	default:
@@ -70,7 +72,7 @@ func (l *lifter) estimate(k kind, f transcendental, a value) value {
 	}
 	if k == f16 && l.mode()&modeHalfSaturates != 0 { // here, even a pole gives the largest number
 		pole := l.And(l.is(l.abs(v), ir.Equal, math.Inf(1)), l.is(l.abs(a), ir.Less, math.Inf(1)))
-		return l.Select(pole, l.withSign(l.like(v, largestHalf), v), v)
+		return l.Select(pole, l.withSign(l.like(v, softfloat.LargestHalf), v), v)
 	}
 	return v
 }

@@ -6,7 +6,6 @@ import (
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine/datapath"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
-	"github.com/softwave-gpu/softwave/internal/engine/softfloat"
 )
 
 // This file picks the model of a card's unit that an instruction gets, when Source.Hardware asks for one.
@@ -61,14 +60,13 @@ func stepOf(d datapath.Dot) *ir.Formula {
 	return known.(*ir.Formula)
 }
 
-// unitEstimate is a transcendental function as the cards compute it, or nil if there is to be no model of it.
-func (l *lifter) unitEstimate(k kind, f transcendental, a value) value {
-	model := f.single
-	if k.format == softfloat.F16 && f.half != nil {
-		model = f.half
-	}
-	if !l.source.Hardware || model == nil || k != f32 && k != f16 {
+// unitFunction is a transcendental function as the cards compute it, or nil if there is to be no model of it.
+func (l *lifter) unitFunction(k kind, f transcendental) func(datapath.Unit, value) value {
+	switch {
+	case !l.source.Hardware, k != f32 && k != f16:
 		return nil
+	case k == f16 && f.half != nil:
+		return f.half
 	}
-	return model(l.unit(), a)
+	return f.single
 }

@@ -48,6 +48,9 @@ var (
 	E2M1     = &Format{2, 1, 1, FiniteOnly}
 )
 
+// LargestHalf is the largest finite f16.
+const LargestHalf = 65504
+
 // Bits is the width of an encoding.
 func (f *Format) Bits() uint { return 1 + f.ExponentBits + f.FractionBits }
 
