@@ -1,9 +1,9 @@
 package instructions
 
 import (
+	"cmp"
 	"encoding/csv"
 	"fmt"
-	"maps"
 	"math"
 	"os"
 	"path/filepath"
@@ -18,7 +18,7 @@ import (
 	"github.com/softwave-gpu/softwave/internal/testkit"
 )
 
-// This file compares results with those that AMD has captured on cards. They are in a folder beside the repository.
+// This file compares results with those that AMD has captured on cards. They are in testdata, and in a folder beside the repository.
 
 const capturesFolder = "../../../shared/hardware"
 
@@ -40,17 +40,19 @@ func hex(t *testing.T, text string) uint64 {
 }
 
 // readCaptures gives the single results, and the digests.
-func readCaptures(t *testing.T) (results, digests []capture) {
-	files, _ := filepath.Glob(filepath.Join(capturesFolder, "*.csv"))
+func readCaptures(t *testing.T, folder string) (results, digests []capture) {
+	files, _ := filepath.Glob(filepath.Join(folder, "*.csv"))
 	if files == nil {
-		testkit.Missing(t, capturesFolder, "put AMD's captures there")
+		testkit.Missing(t, folder, "put AMD's captures there")
 	}
 	for _, file := range files {
 		text, err := os.ReadFile(file)
 		if err != nil {
 			t.Fatal(err)
 		}
-		rows, err := csv.NewReader(strings.NewReader(string(text))).ReadAll()
+		reader := csv.NewReader(strings.NewReader(string(text)))
+		reader.Comment = '#'
+		rows, err := reader.ReadAll()
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -101,53 +103,88 @@ func (r *rig) fillMatrices(w *wave, in *isa.Inst, inputs []uint64) (largest floa
 	return largest
 }
 
+// waveFor is a random wave that is about to set MODE and run some code.
+func (r *rig) waveFor(f frame, mode uint32, code []byte) *wave {
+	first, err := r.assemble(settingMode(mode))
+	r.must(err)
+	return r.newWave(f, r.install(slices.Concat(first, code)), 0)
+}
+
+// runOnAll runs a wave on each engine. They must agree.
+func (r *rig) runOnAll(f frame, w *wave) (after *wave) {
+	for backend := range r.engines {
+		got, err := r.run(backend, f, w)
+		r.must(err)
+		if after != nil && (!slices.Equal(got.v, after.v) || !slices.Equal(got.a, after.a)) {
+			r.Errorf("the engines differ: %s", after.difference(got))
+		}
+		after = got
+	}
+	return after
+}
+
+// text writes a capture's instruction, with registers as wide as its numbers.
+func (c *capture) text(r *rig) string {
+	if matrixName.MatchString(c.name) {
+		return r.Print(&r.Examples(c.name)[0])
+	}
+	var operands []string
+	inputs := strings.Fields(c.inputs)
+	for i, number := range append([]string{c.want}, inputs[:min(len(inputs), 3)]...) {
+		if operands = append(operands, fmt.Sprintf("v%d", 2*i)); len(number) > 8 {
+			operands[i] = fmt.Sprintf("v[%d:%d]", 2*i, 2*i+1)
+		}
+	}
+	return c.name + " " + strings.Join(operands, ", ") + " " + c.modifiers
+}
+
+// largestOfDot is the largest product of a dot instruction, or infinity if a factor is subnormal.
+func largestOfDot(name []string, a, b uint64) (largest float64) {
+	left, right := formats[name[4]], formats[cmp.Or(name[5], name[4])]
+	for shift := 0; shift < 32; shift += left.bits {
+		x, y := left.decode(a>>shift&ones(left.bits)), right.decode(b>>shift&ones(left.bits))
+		if largest = max(largest, math.Abs(x*y)); left.subnormal(x) || right.subnormal(y) {
+			largest = math.Inf(1)
+		}
+	}
+	return largest
+}
+
 // replay runs a capture's instruction on each engine. For a dot or matrix product, it gives the largest of its terms too.
 func (r *rig) replay(c *capture) (got uint64, largest float64) {
 	var inputs []uint64
 	for word := range strings.FieldsSeq(c.inputs) {
 		inputs = append(inputs, hex(r.T, word))
 	}
-	text := fmt.Sprintf("%s v4, %s %s", c.name, "v0, v1, v2"[:4*min(len(inputs), 3)-2], c.modifiers)
-	if matrixName.MatchString(c.name) {
-		text = r.Print(&r.Examples(c.name)[0])
-	}
-	code, err := r.assemble(text)
+	code, err := r.assemble(c.text(r))
 	r.must(err)
 	in, _ := isa.Decode(r.Target, code)
-	first, err := r.assemble(settingMode(c.mode))
-	r.must(err)
 	f := r.frameFor(&in)
-	w := r.newWave(f, r.install(slices.Concat(first, code)), 0)
+	w := r.waveFor(f, c.mode, code)
 	if in.Product != nil {
 		largest = r.fillMatrices(w, &in, inputs)
-	}
-	for i := 0; in.Product == nil && i < len(inputs); i++ {
-		w.eachLane(func(lane int) { w.v[i][lane] = uint32(inputs[i]) })
-	}
-	if m := dotName.FindStringSubmatch(c.name); m != nil {
-		f := formats[m[4]]
-		for _, shift := range []int{0, 16} {
-			x, y := f.decode(inputs[0]>>shift&0xffff), f.decode(inputs[1]>>shift&0xffff)
-			if largest = max(largest, math.Abs(x*y)); f.subnormal(x) || f.subnormal(y) {
-				largest = math.Inf(1)
-			}
+	} else {
+		w.vcc = w.allLanes() * bit(len(inputs) > 3 && inputs[3] != 0)
+		for i, x := range inputs[:min(len(inputs), 3)] {
+			w.eachLane(func(lane int) { w.set(in.Src[i], lane, x) })
 		}
+	}
+	if name := dotName.FindStringSubmatch(c.name); name != nil {
+		largest = largestOfDot(name, inputs[0], inputs[1])
 	}
 	if in.Product != nil || dotName.MatchString(c.name) {
 		largest = max(largest, math.Abs(f32.decode(inputs[len(inputs)-1])))
 	}
-	results := map[uint64]bool{}
-	for backend := range r.engines {
-		after, err := r.run(backend, f, w)
-		r.must(err)
-		for n := range int(in.Dst.Dwords) {
-			after.eachLane(func(lane int) { results[uint64(after.dword(in.Dst, n, lane))&ones(4*len(c.want))] = true })
-		}
+	after, bits := r.runOnAll(f, w), 4*len(c.want)
+	got = after.element(in.Dst, 0, 0, bits)
+	for n := range max(int(in.Dst.Dwords)*int(bit(in.Product != nil)), 1) {
+		after.eachLane(func(lane int) {
+			if other := after.element(in.Dst, lane, n, bits); other != got {
+				r.Errorf("%v: lanes differ: %x and %x", c, got, other)
+			}
+		})
 	}
-	if len(results) != 1 {
-		r.Errorf("%v: engines or lanes differ: %x", c, slices.Sorted(maps.Keys(results)))
-	}
-	return slices.Min(slices.Collect(maps.Keys(results))), largest
+	return got, largest
 }
 
 // distance is how far a result is from a card's, in the last place of the card's or of a larger term. Two NaNs are at none.
@@ -171,34 +208,57 @@ type capturedName struct {
 	name string
 }
 
-func TestResultsAreThoseOfCards(t *testing.T) {
-	t.Parallel()
-	results, digests := readCaptures(t)
-	type setting struct {
-		arch     isa.Arch
-		hardware bool
+type rigSetting struct {
+	isa.Target
+	hardware bool
+}
+
+// bench replays captures, and notes how far each instruction's fast form is from them.
+type bench struct {
+	*testing.T
+	rigs     map[rigSetting]*rig
+	furthest map[capturedName]float64
+}
+
+func (b *bench) rig(target isa.Target, hardware bool) *rig {
+	setting := rigSetting{target, hardware}
+	if b.rigs[setting] == nil {
+		b.rigs[setting] = newRig(b.T, target, engine.Options{Hardware: hardware})
 	}
-	rigs, furthest := map[setting]*rig{}, map[capturedName]float64{}
+	return b.rigs[setting]
+}
+
+func (b *bench) note(key capturedName, apart float64) { b.furthest[key] = max(b.furthest[key], apart) }
+
+func (b *bench) check(results []capture) {
 	for _, c := range results {
-		want, key := hex(t, c.want), capturedName{c.arch, c.mnemonic()}
+		want, key, f := hex(b.T, c.want), capturedName{c.arch, c.mnemonic()}, []*format{f16, f32, f64}[len(c.want)/8]
 		for _, hardware := range []bool{false, true} {
-			r := rigs[setting{c.arch, hardware}]
-			if r == nil {
-				r = newRig(t, isa.Target{Arch: c.arch, Lanes: c.arch.WaveSizes()[0]}, engine.Options{Hardware: hardware})
-				rigs[setting{c.arch, hardware}] = r
-			}
+			r := b.rig(isa.Target{Arch: c.arch, Lanes: c.arch.WaveSizes()[0]}, hardware)
 			got, largest := r.replay(&c)
+			status := lift.Status(r.Target, key.name, hardware)
+			exact, excepted := hardware || status.Status == "exact", status.Detail == lift.AddendsNaN && want == f.encode(math.Inf(-1))|1<<(f.fraction-1)
 			var apart float64
-			switch exact := hardware || lift.Status(r.Target, key.name, false).Status == "exact"; {
-			case exact && got != want:
-				t.Errorf("%v gives %x; hardware is %v", c, got, hardware)
+			switch {
+			case exact && got != want && (!excepted || !math.IsNaN(f.decode(got))):
+				b.Errorf("%v gives %x; hardware is %v", c, got, hardware)
 			case largest == 0 || largest > 0x1p-100 && largest < 0x1p127: // the stated distance is not for products at the ends of the range
-				apart = distance([]*format{f16, f32}[len(c.want)/8], got, want, largest)
+				apart = distance(f, got, want, largest)
 			}
-			furthest[key] = max(furthest[key], apart)
+			b.note(key, apart)
 		}
 	}
-	t.Logf("%d results, and %d digests", len(results), len(digests))
+}
+
+func TestResultsAreThoseOfCards(t *testing.T) {
+	t.Parallel()
+	b := &bench{t, map[rigSetting]*rig{}, map[capturedName]float64{}}
+	results, _ := readCaptures(t, "testdata")
+	b.check(results)
+	b.checkMatrices()
+	results, digests := readCaptures(t, capturesFolder)
+	b.check(results)
+	t.Logf("%s has %d results, and %d digests", capturesFolder, len(results), len(digests))
 	// Where the cards' results are too few to show the distance, the model that has just given them stands in.
 	for _, name := range []string{"v_rcp_f16", "v_rsq_f16", "v_sqrt_f16", "v_sin_f16", "v_cos_f16", "v_sin_f32", "v_cos_f32"} {
 		for _, arch := range []isa.Arch{isa.GFX1100, isa.GFX1200} {
@@ -216,9 +276,9 @@ func TestResultsAreThoseOfCards(t *testing.T) {
 			}
 			swept[what] = s.furthest(s.run(false), card)
 		}
-		furthest[capturedName{c.arch, c.name}] = max(furthest[capturedName{c.arch, c.name}], swept[what])
+		b.note(capturedName{c.arch, c.name}, swept[what])
 	}
-	checkWhatISASays(t, furthest)
+	checkWhatISASays(t, b.furthest)
 }
 
 func checkWhatISASays(t *testing.T, furthest map[capturedName]float64) {

@@ -1,7 +1,9 @@
 package instructions
 
 import (
+	"cmp"
 	"fmt"
+	"hash/fnv"
 	"math"
 	"regexp"
 	"strconv"
@@ -16,7 +18,7 @@ import (
 	"github.com/softwave-gpu/softwave/internal/tools/launch"
 )
 
-// sweep runs an instruction on every operand in a range.
+// sweep runs an instruction on every operand in a range. Its modifiers, if it has any, are written around the operand v1.
 type sweep struct {
 	*testing.T
 	*capture
@@ -46,7 +48,7 @@ v_lshl_add_u32 v0, %s, 8, v0
 v_lshlrev_b32 v0, 2, v0
 global_load_b32 v1, v0, s[0:1]
 v_mov_b32 v2, 0
-%s v2, v1
+%s v2, %s
 global_store_b32 v0, v2, s[0:1]
 s_endpgm
 .amdhsa_kernel sweep
@@ -61,7 +63,7 @@ s_endpgm
 func (s *sweep) run(hardware bool) []byte {
 	must := (&rig{T: s.T}).must
 	group := map[bool]string{false: "s2", true: "ttmp9"}[s.arch.Has(isa.GroupIDInTemporaries)]
-	file, err := asm.Assemble(s.arch.String(), "sweep.s", fmt.Appendf(nil, sweepSource, strings.ReplaceAll(settingMode(s.mode), ";", "\n"), group, s.name))
+	file, err := asm.Assemble(s.arch.String(), "sweep.s", fmt.Appendf(nil, sweepSource, strings.ReplaceAll(settingMode(s.mode), ";", "\n"), group, s.name, cmp.Or(s.modifiers, "v1")))
 	must(err)
 	object, err := codeobject.Parse(file)
 	must(err)
@@ -122,6 +124,46 @@ func TestHalfLogarithmsAndPowersAreThoseOfCardsInEveryMode(t *testing.T) {
 					t.Errorf("%s in mode %x gives %016x, and a card %s", name, mode, got, want)
 				}
 			}
+		}
+	}
+}
+
+// The digests are AMD's, from captures on gfx1201, in rocjitsu's transcendental_valu_test.cpp. Each is FNV-1a of five instructions' results.
+func TestModifiedTranscendentalsAreThoseOfCards(t *testing.T) {
+	t.Parallel()
+	for _, row := range []struct {
+		kind, operand string
+		mode          uint32
+		want          uint64
+	}{
+		{"f16", "v1", 0xf0, 0x17c9ef1078f9b1a5},
+		{"f16", "v1", 0, 0x0527382759f0b7a6},
+		{"f16", "v1", 0x8000f0, 0x97d6d7cc080de2e1},
+		{"f16", "v1 div:2", 0x8000f0, 0x9ecefd3a65b12162},
+		{"f16", "v1 mul:4", 0x70, 0x1bcb83eb3a4a5be1},
+		{"f16", "v1 clamp mul:2", 0xf0, 0xd857ff04d20b5141},
+		{"f16", "-|v1|", 0xb0, 0xa07f6ef2768ff661},
+		{"f16", "-v1", 0x0f, 0x7b270ccf1af75986},
+		{"f32", "v1", 0xf0, 0x83684362e754ab7f},
+		{"f32", "-v1", 0x0f, 0x087ed5f537bb5cc8},
+		{"f32", "|v1|", 0, 0x9bdfb24e80003805},
+		{"f32", "v1 clamp", 0xf0, 0x455b8a1dcac00b91},
+		{"f32", "v1 mul:2", 0xff, 0xf38fa6b1d5067ffb},
+		{"f32", "v1 mul:4", 0xf0, 0xb2e29e102f6bad1c},
+		{"f32", "v1 div:2", 0xf0, 0x50ae9eae84ac014d},
+		{"f32", "v1 clamp mul:2", 0, 0x86cbd9eb2331e386},
+	} {
+		digest := fnv.New64a()
+		for _, function := range []string{"exp", "log", "rcp", "rsq", "sqrt"} {
+			c := &capture{arch: isa.GFX1200, name: "v_" + function + "_" + row.kind + "_e64", modifiers: row.operand, mode: row.mode}
+			s := &sweep{t, c, 1 << 16, func(i int) uint32 { return uint32(i) }}
+			if row.kind == "f32" {
+				s.count, s.operand = 1<<20, func(i int) uint32 { return uint32(i) * 0x9e3779b9 }
+			}
+			digest.Write(s.run(true))
+		}
+		if got := digest.Sum64(); got != row.want {
+			t.Errorf("%s of %s in mode %x gives %016x, and a card %016x", row.kind, row.operand, row.mode, got, row.want)
 		}
 	}
 }

@@ -132,3 +132,19 @@ func TestOlderMatrixUnits(t *testing.T) {
 		}
 	}
 }
+
+// No captures of these are published. The sums are exact, so the results follow from the rules of rocjitsu's gfx12_dot.h.
+func TestDotsToHalvesOfRDNA4(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, isa.Target{Arch: isa.GFX1200, Lanes: 32}, engine.Options{Hardware: true})
+	for _, c := range []capture{
+		{name: "v_dot2_bf16_bf16", mode: usual, inputs: "3f803f80 3b803b00 3f80", want: "3f80"},       // 1 + 2^-8 + 2^-9 is cut, and not rounded
+		{name: "v_dot2_f16_f16", mode: usual, inputs: "3c003c00 10000c00 3c00", want: "3c01"},         // 1 + 2^-11 + 2^-12
+		{name: "v_dot2_f16_f16", mode: usual | 1<<23, inputs: "7bff7bff 3c003c00 0000", want: "7bff"}, // FP16_OVFL
+		{name: "v_dot2_f16_f16", mode: usual, inputs: "7e003c00 3c003c00 0000", want: "fe3d"},         // a factor is a NaN
+	} {
+		if got, _ := r.replay(&c); got != hex(t, c.want) {
+			t.Errorf("%v gives %04x", c, got)
+		}
+	}
+}

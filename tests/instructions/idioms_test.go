@@ -25,6 +25,8 @@ type idiom struct {
 	has, lacks string
 	// hard, if set, gives operands for v0 that are likely to show a difference.
 	hard func() []uint64
+	// hardware runs it with the cards' own arithmetic.
+	hardware bool
 }
 
 const (
@@ -61,6 +63,7 @@ var idioms = []idiom{
 	{name: "root of f64 with another step", format: f64, code: strings.Replace(rootOfDouble, "v[12:13], 0.5", "v[12:13], 1.0", 1), has: "fma"},
 	{name: "two quotients of f32", format: f32, code: twoQuotients, has: "fdiv", lacks: "fma patch"},
 	{name: "quotient of f64", format: f64, code: quotientOfDoubles, has: "fdiv", lacks: "fma patch"},
+	{name: "quotient of f64 with the cards' NaNs", format: f64, code: quotientOfDoubles, has: "fdiv", lacks: "fma patch", hardware: true},
 	{name: "ldexp of f32", format: f32, code: "v_cvt_i32_f32 v8, v1; v_ldexp_f32 v4, v0, v8", has: "fmul", lacks: "mins fcmp"},
 	{name: "ldexp of f64", format: f64, code: "v_cvt_i32_f64 v8, v[2:3]; v_ldexp_f64 v[4:5], v[0:1], v8", has: "fmul", lacks: "mins fcmp"},
 	{name: "frexp of f32", format: f32, code: "v_frexp_mant_f32 v4, v0; v_frexp_exp_i32_f32 v5, v0", has: "require", lacks: "fmul"},
@@ -104,9 +107,22 @@ func TestIdioms(t *testing.T) {
 	}
 }
 
+// Hot code guesses that integer sums are too small to saturate.
+func TestClampedProductsLeaveTheirShortCut(t *testing.T) {
+	if len(testkit.Engines()) == 1 {
+		t.Skip("this host has no compiler, so no code gets hot")
+	}
+	var code string
+	for n := 8; n < 16; n++ {
+		code += fmt.Sprintf("v_mov_b32 v%d, v0; ", n)
+	}
+	code += strings.Repeat("v_wmma_i32_16x16x16_iu8 v[8:15], v[0:3], v[0:3], v[8:15] neg_lo:[1,1,0] clamp; ", 2) + "v_mov_b32 v4, v8; v_mov_b32 v5, v15"
+	idiom{format: f32, code: code, has: "require matmul"}.check(t, isa.Target{Arch: isa.GFX1100, Lanes: 32}, 0)
+}
+
 func (i idiom) check(t *testing.T, target isa.Target, partial int) {
 	dump := t.TempDir()
-	r := newRig(t, target, engine.Options{Heat: 2, Dump: dump})
+	r := newRig(t, target, engine.Options{Heat: 2, Dump: dump, Hardware: i.hardware})
 	words := []string{"VCC", "vcc", "MASK", "s[24:25]", "MOVE", "s_mov_b64", "ADD", "v_add_u32"}
 	if target.Lanes == 32 {
 		words = []string{"VCC", "vcc_lo", "MASK", "s24", "MOVE", "s_mov_b32", "ADD", "v_add_nc_u32"}

@@ -72,6 +72,15 @@ var knownResults = []known{
 	{oldest, newest, usual, scaleFlag, words{0, 0}, 0},
 	{oldest, newest, usual, "s_mov_b64 s[6:7], vcc; v_div_scale_f32 v4, VCC, v1, v0, v1; s_mov_b64 vcc, s[6:7]", words{0x3f800000, 0x0f800000}, 0x2f800000},
 
+	// The rules that rocjitsu's fract.h, ldexp.h and conversion.h give for what a gfx1201 was seen to do.
+	{oldest, newest, usual | 2, "v_fract_f32 v4, v0", words{0x40400000}, 0},
+	{oldest, newest, flushing, "v_ldexp_f32 v4, v0, v1", words{0xbf7fffff, 0xffffff82}, 0x80000000}, // times 2^-126
+	{oldest, newest, flushing, "v_ldexp_f32 v4, v0, v1", words{0xbf800000, 0xffffff82}, 0x80800000},
+	{oldest, newest, usual, "v_ldexp_f32 v4, v0, v1", words{0xbf7fffff, 0xffffff82}, 0x80800000},
+	{oldest, newest, flushing, "v_cvt_f32_f64 v4, v[0:1]", words{0xe0000000, 0x380fffff}, 0},
+	{oldest, newest, flushing, "v_cvt_f32_f64 v4, v[0:1]", words{0xf8000000, 0x380fffff}, 0x00800000},
+	{oldest, newest, flushing | 0x70, "v_pack_b32_f16 v4, v0, v1", words{1, 0x8001}, 0x80010001},
+
 	// 1 + 2^-11 + 2^-30 is a tie for f16 only after it has been rounded to f32. LLVM's tests say that it is.
 	{isa.GFX1100, isa.GFX1200, usual, "v_mov_b32 v4, 0; v_fma_mixlo_f16 v4, v0, v1, v2", words{0x3f801000, 0x3f800000, 0x30800000}, 0x3c01},
 	{isa.GFX1100, isa.GFX1200, usual, "v_mov_b32 v4, 0; v_fma_mixhi_f16 v4, v0, v1, v2", words{0x0d800000, 0x3f800000, 0x3f801000}, 0x3c010000},

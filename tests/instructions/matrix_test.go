@@ -3,6 +3,7 @@ package instructions
 import (
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -51,7 +52,7 @@ func newGEMM(w *wave, in *isa.Inst) *gemm {
 	if w.generation() == 9 {
 		g.blocks = int(in.Dst.Dwords) * 32 / g.d.bits * 64 / (g.m * g.n)
 	}
-	g.groups = min(w.Lanes/(g.n*g.blocks), g.k*g.factors[1].bits/32)
+	g.groups = min(w.Lanes/(g.n*g.blocks), g.k*g.factors[0].bits/32>>bit(g.sparse))
 	if w.generation() == 11 {
 		g.groups = 1
 	}
@@ -112,12 +113,17 @@ func (g *gemm) line(which, block, index int) []float64 {
 			lane = []int{lane, lane % 32, lane%32 + 32, (lane + 16) % 64, lane % 16, lane%16 + 16, lane%16 + 32, lane%16 + 48}[in.BLGP]
 		}
 		for item := range each >> bit(g.sparse && which == 0) {
-			v, run := k.value(g.element(in.Src[which], lane, skipped+item, k.bits)), g.run(which)
+			held := int(in.Src[which].Dwords) * 32 / k.bits // what does not fit is in the upper half of the wave
+			v, run := k.value(g.element(in.Src[which], lane+item/held*32, skipped+item%held, k.bits)), g.run(which)
 			at := (item/run*g.groups+group)*run + item%run
 			if g.sparse && which == 0 { // two of each four are stored, and two bits say which
 				at = at/2*4 + int(g.element(in.Src[2], index+at/(each/2)*g.n, int(in.ABID|in.IndexKey)*each/2+at%(each/2), 2))
 			}
-			if k.format != nil && []uint8{in.NegLo, in.NegHi}[item%2]>>which&1 != 0 {
+			negates := []uint8{in.NegLo, in.NegHi}[item%2]
+			if g.sparse { // B's modifiers go by A's element
+				negates = (negates ^ negates>>1) & 1
+			}
+			if k.format != nil && negates>>which&1 != 0 {
 				v = -v
 			}
 			if scale := in.Src[3+which]; g.scaled && g.generation() == 9 {
@@ -131,8 +137,24 @@ func (g *gemm) line(which, block, index int) []float64 {
 	return values
 }
 
+// steps lists the products in the groups after which an integer sum saturates, as AMD's captures show them.
+func (g *gemm) steps() [][]int {
+	all := make([][]int, g.k)
+	for k := range g.k {
+		step := 0
+		if g.generation() == 11 {
+			step = k * g.factors[0].bits / 16
+		} else if g.Arch == isa.GFX1200 { // lanes 0 to 15 of each 32 go first
+			step = k * g.groups / g.k % 2
+		}
+		all[step] = append(all[step], k)
+	}
+	return slices.DeleteFunc(all, func(step []int) bool { return step == nil })
+}
+
 func runMatrix(w *wave, in *isa.Inst) {
 	g := newGEMM(w.clone(), in)
+	steps := g.steps()
 	for block := range g.blocks {
 		a, b := make([][]float64, g.m), make([][]float64, g.n)
 		for i := range a {
@@ -145,17 +167,20 @@ func runMatrix(w *wave, in *isa.Inst) {
 				if g.addend.Kind != isa.InlineInt { // which is zero
 					sum = g.c.value(g.element(g.addend, lane, item, g.c.bits))
 				}
-				if g.c.format != nil && in.NegLo&4 != 0 {
+				if g.c.format != nil && in.NegLo&4 != 0 && (g.Arch != isa.GFX1200 || g.factors[0].bits != 8) {
 					sum = -sum
 				}
-				for k := range g.k {
-					sum += a[i][k] * b[j][k]
+				for _, step := range steps {
+					for _, k := range step {
+						sum += a[i][k] * b[j][k]
+					}
+					if g.d.format == nil && in.Clamp {
+						sum = float64(g.d.saturate(int64(sum)))
+					}
 				}
 				result := uint64(int64(sum))
 				if g.d.format != nil {
 					result = g.d.encode(sum)
-				} else if in.Clamp {
-					result = uint64(g.d.saturate(int64(sum)))
 				}
 				w.setElement(in.Dst, lane, item, g.d.bits, result)
 			}
@@ -163,6 +188,9 @@ func runMatrix(w *wave, in *isa.Inst) {
 	}
 	w.loosen(in.Dst, g.d.format, 0, 1e-30) // the sign of a zero sum depends on the order
 }
+
+// sparsePairs is the ways to pick two of four elements, in order.
+var sparsePairs = [...]int64{0x4, 0x8, 0xc, 0x9, 0xd, 0xe}
 
 // prepareMatrix fills the factors with small whole numbers, so that the sums are exact in any order.
 func prepareMatrix(r *rig, w *wave, in *isa.Inst) {
@@ -186,7 +214,7 @@ func prepareMatrix(r *rig, w *wave, in *isa.Inst) {
 		}
 	}
 	for lane := 0; g.sparse && lane < w.Lanes; lane++ {
-		w.set(in.Src[2], lane, uint64(fields(16, 4, func(int) int64 { return []int64{0x4, 0x8, 0xc, 0x9, 0xd, 0xe}[r.random.IntN(6)] })))
+		w.set(in.Src[2], lane, uint64(fields(16, 4, func(int) int64 { return sparsePairs[r.random.IntN(6)] })))
 	}
 }
 

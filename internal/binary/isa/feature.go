@@ -88,6 +88,7 @@ const (
 	E5M3             = gfx1250                           // clamp turns a conversion's fp8 into the format E5M3
 	UnfusedMix       = gfx900                            // v_mad_mix rounds its product
 	MixRoundsOnce    = gfx11 | gfx1200                   // v_fma_mixlo and _mixhi do not round to f32 first
+	PlainByteAddend  = gfx1200                           // a matrix product of 8-bit floats ignores the modifiers of its addend
 	FlushingProducts = gfx90a                            // dot and matrix products of 16-bit floats flush subnormals
 	FlushingBF16     = gfx908 | gfx90a                   // matrix products of bf16 do
 	FlushingAtomics  = gfx900 | gfx906 | gfx908 | gfx90a // an atomic sum of f32 in global memory flushes its inputs

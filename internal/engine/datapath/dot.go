@@ -25,7 +25,7 @@ type Dot struct {
 	Family
 	// Terms is how many products it adds.
 	Terms int
-	// Factor is the format of the left one, and Sum that which the result is rounded to.
+	// Factor is the format of the left one, and Sum that which the result is rounded to. Both are nil for integers, whose sum saturates.
 	Factor, Sum *softfloat.Format
 	// Saturates says that an f16 sum which overflows is the largest number.
 	Saturates bool
@@ -99,8 +99,11 @@ func (u Unit) addend(c value) (significand, exponent value) {
 	return u.Sub(u.magnitude(c), u.left(u.plus(field, -1), fractionBits)), u.plus(field, termBias-bias)
 }
 
-// Step adds the products of some operands to an f32.
+// Step adds the products of some operands to a sum.
 func (d Dot) Step(u Unit, left, right []value, sum value) value {
+	if d.Factor == nil {
+		return u.saturatingStep(left, right, sum)
+	}
 	switch d.Family {
 	case RDNA3:
 		return d.stepRDNA3(u, u.terms(left, right), sum)

@@ -1,6 +1,8 @@
 package datapath
 
 import (
+	"slices"
+
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
 	"github.com/softwave-gpu/softwave/internal/engine/softfloat"
 )
@@ -40,27 +42,35 @@ func (d Dot) stepRDNA3(u Unit, terms []term, c value) value {
 	return d.unlessSpecial(u, terms, c, u.AndNot(v, u.Or(u.below(field, 1), u.Eq(total, u.Int(0)))))
 }
 
-// stepRDNA4 adds the products in pairs, and then the pairs and the addend. Each alignment rounds down.
+// stepRDNA4 adds the products in groups of two, or of four for 8-bit floats, and then the groups and the addend. Each alignment rounds down.
 func (d Dot) stepRDNA4(u Unit, terms []term, c value) value {
 	significand, exponent := u.addend(c)
 	top, addend, shift := d.top(u, u.largest(terms), significand, exponent)
-	lost := u.Eq(u.Shr(addend, shift), u.Int(0))
-	if d.Sum == softfloat.F16 {
-		lost = u.AndNot(lost, u.below(top, termBias+24-14+1))
-	}
+	// An addend that loses all its bits counts for nothing, unless the unit is no more than the least normal sum.
+	lost := u.AndNot(u.Eq(u.Shr(addend, shift), u.Int(0)), u.below(top, termBias+24+2-d.Sum.Bias))
 	total := u.AndNot(u.Sar(u.negatedWhere(u.signs(c), addend), shift), lost)
-	for i := 0; i < len(terms); i += 2 {
-		own, pair := u.largest(terms[i:i+2]), u.Int(0)
-		for _, t := range terms[i : i+2] {
-			pair = u.Add(pair, u.FloatToInt(u.FRound(u.aligned(t, own), ir.Down)))
+	for group := range slices.Chunk(terms, 32/int(d.Factor.Bits())) {
+		own, sum := u.largest(group), u.Int(0)
+		for _, t := range group {
+			sum = u.Add(sum, u.FloatToInt(u.FRound(u.aligned(t, own), ir.Down)))
 		}
-		total = u.Add(total, u.floor(pair, u.Sub(top, own)))
+		total = u.Add(total, u.floor(sum, u.Sub(top, own)))
 	}
 	scale := u.plus(top, -termBias-24)
 	if d.Sum == softfloat.F16 {
 		return d.unlessSpecial(u, terms, c, d.toHalf(u, total, scale))
 	}
 	return d.unlessSpecial(u, terms, c, u.FAdd(u.Narrow(u.scaled(total, scale)), u.float(0)))
+}
+
+// saturatingStep adds the products of signed halves to an i32, and keeps that within its range.
+func (u Unit) saturatingStep(left, right []value, sum value) value {
+	products := u.Int(0)
+	for i := range left {
+		products = u.Add(products, u.DotHalves(left[i], right[i]))
+	}
+	most, least := u.Sub(u.Int(signBit-1), u.MaxS(products, u.Int(0))), u.Sub(u.Int(signBit), u.MinS(products, u.Int(0)))
+	return u.Add(u.MaxS(u.MinS(sum, most), least), products)
 }
 
 // toHalf rounds total * 2^scale to an f16, and widens that. A zero is positive.
@@ -77,8 +87,12 @@ var factorNaN = map[*softfloat.Format]uint32{softfloat.F32: 0xffc00a3d, softfloa
 
 // unlessSpecial is a result, unless an operand is an infinity or a NaN. A bf16 is cut from the f32.
 func (d Dot) unlessSpecial(u Unit, terms []term, c, result value) value {
-	special := u.FAdd(u.unbounded(terms), c)
-	result = u.Select(u.below(u.largest(terms), nanExponent), u.Select(u.finite(special), result, special), u.Int(factorNaN[d.Sum]))
+	products := u.unbounded(terms)
+	special, numbers := u.FAdd(products, c), u.below(u.largest(terms), nanExponent)
+	if d.Factor.Bits() == 8 { // here, every NaN but the addend's is that of a factor
+		numbers = u.Not(u.Or(u.IsNaN(products), u.AndNot(u.IsNaN(special), u.IsNaN(c))))
+	}
+	result = u.Select(numbers, u.Select(u.finite(special), result, special), u.Int(factorNaN[d.Sum]))
 	if d.Sum == softfloat.BF16 {
 		return u.And(result, u.Int(0xffff0000))
 	}

@@ -100,7 +100,12 @@ func conversions(t table) {
 	t.unary(cvt(f32, f16), f32, f16, same)
 	t.unary(cvt(f32, bf16), f32, bf16, same)
 	t.unary("s_cvt_hi_f32_f16", f32, b32, func(l *lifter, a value) value { return l.decode(l.Shr(a, l.Int(16)), f16) })
-	t.unary(cvt(f32, f64), f32, f64, (*lifter).fromDouble)
+	t.unary(cvt(f32, f64), f32, f64, func(l *lifter, a value) value {
+		if l.flushesEarly(f32) {
+			return l.unlessTiny(f32, l.fromDouble(a), l.fromDouble(l.FAdd(a, a)))
+		}
+		return l.fromDouble(a)
+	})
 	t.unary(cvt(f64, f32), f64, f32, (*lifter).Widen)
 	t.unary("v_cvt_flr_i32_f32 v_cvt_floor_i32_f32", i32, f32, func(l *lifter, a value) value {
 		return l.saturatingNaN(a, l.toInteger(i32, l.FRound(a, ir.Down)))
@@ -130,7 +135,7 @@ func packingConversions(t table) {
 		return v
 	})
 	pair("v_pack_b32_f16", f16.encoded(), func(l *lifter, v value) value {
-		if v = l.lowHalf(v); l.flushesInput(f16) || l.flushesOutput(f16) {
+		if v = l.lowHalf(v); l.flushesInput(f16) {
 			v = l.flush(v, f16.format)
 		}
 		if v.Op != ir.ToHalf && (l.ieee() || !l.arch.Has(isa.IEEEMode)) {

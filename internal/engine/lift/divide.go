@@ -5,6 +5,7 @@ import (
 
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
+	"github.com/softwave-gpu/softwave/internal/engine/softfloat"
 )
 
 // Division is a sequence: v_div_scale moves both terms away from the ends of
@@ -15,26 +16,39 @@ func init() { family(division) }
 
 func division(t table) {
 	for _, k := range floats {
-		t.ternary(named("v_div_fixup v_div_fixup_legacy", "_"+k.name), k, k, k, k, (*lifter).fixQuotient)
+		t.ternary(named("v_div_fixup v_div_fixup_legacy", "_"+k.name), k, k.encoded(), k, k, func(l *lifter, q, d, n value) value {
+			l.selects = true // the quotient is never flushed
+			return l.fixQuotient(k, l.widened(q, k), d, n)
+		})
 		if k == f16 {
 			continue
 		}
 		t.ternary("v_div_scale_"+k.name, k, k, k, k, (*lifter).scaleForDivision)
-		t.ternary("v_div_fmas_"+k.name, k, k.encoded(), k.encoded(), k.encoded(), func(l *lifter, a, b, c value) value {
-			f, r, by := k.format, l.rounding(k).Mode(), int(2*k.bits)
-			unscale := func(a, b, c uint64) uint64 {
-				// c is the scaled quotient, so its size tells which way it was scaled.
-				if math.Abs(f.Value(c)) >= 2 {
-					return f.ScaledFMA(a, b, c, by, r)
-				}
-				return f.ScaledFMA(a, b, c, -by, r)
-			}
-			scaled := l.And(l.Ballot(l.condition(&isa.Operand{Kind: isa.VCC})), l.exec())
-			v := l.Patch(scaled, l.fma(k, a, b, c), unscale, a, b, c)
-			l.noteQuotient(v, l.condition(&isa.Operand{Kind: isa.VCC}), a, b, c)
-			return v
-		})
+		t.ternary("v_div_fmas_"+k.name, k, k.encoded(), k.encoded(), k.encoded(), func(l *lifter, a, b, c value) value { return l.lastStep(k, a, b, c) })
 	}
+}
+
+// lastStep is a multiply-add that undoes the scaling in the lanes that VCC names.
+func (l *lifter) lastStep(k kind, a, b, c value) value {
+	f, r, flushes, flag := k.format, l.rounding(k).Mode(), l.flushesEarly(k), l.condition(&isa.Operand{Kind: isa.VCC})
+	unscale := func(a, b, c uint64) uint64 {
+		// c is the scaled quotient, so its size tells which way it was scaled.
+		by := int(2 * k.bits)
+		if math.Abs(f.Value(c)) < 2 {
+			by = -by
+		}
+		if math.IsNaN(f.Value(a) * f.Value(b)) {
+			c = 0
+		}
+		v := f.ScaledFMA(a, b, c, by, r)
+		if flushes && math.Abs(f.Value(f.ScaledFMA(a, b, c, by+1, r))) < 2*k.leastNormal() {
+			return v & f.Sign()
+		}
+		return v
+	}
+	v := l.Patch(l.And(l.Ballot(flag), l.exec()), l.fused(k, a, b, c), unscale, a, b, c)
+	l.noteQuotient(v, flag, a, b, c)
+	return v
 }
 
 // scaleForDivision scales v, which is one of the two terms. It sets the lane's
@@ -64,7 +78,20 @@ func (l *lifter) scaleForDivision(v, denominator, numerator value) value {
 	return scaled
 }
 
-func (l *lifter) fixQuotient(quotient, denominator, numerator value) value {
+// outOfRange gives the magnitudes to which a quotient that is too small or too large is rounded. The sign is that of a float.
+func (l *lifter) outOfRange(k kind, sign value) (small, large value) {
+	small, large = l.like(sign, 0), l.like(sign, math.Inf(1))
+	switch {
+	case k == f16: // which has yet to be rounded
+		large = l.like(sign, 2*softfloat.LargestHalf)
+	case l.rounding(k) != ir.Nearest:
+		least, most := l.Const(sign.Type, 1), l.Const(sign.Type, k.format.Largest())
+		small, large = l.abs(l.fmul(k, l.withSign(least, sign), least)), l.abs(l.fmul(k, l.withSign(most, sign), most))
+	}
+	return small, large
+}
+
+func (l *lifter) fixQuotient(k kind, quotient, denominator, numerator value) value {
 	if l.hot != nil && l.hot.quotients[quotient] == (fraction{numerator, denominator}) {
 		return l.FDiv(numerator, denominator)
 	}
@@ -74,8 +101,10 @@ func (l *lifter) fixQuotient(quotient, denominator, numerator value) value {
 	zero := l.Or(l.is(d, ir.Equal, infinity), l.is(n, ir.Equal, 0))
 	underflows := l.LtS(l.Sub(l.exponent(n), l.exponent(d)), l.Int(uint32(-f.Bias-int(f.FractionBits))))
 	// With finite terms, the steps before give a NaN only by overflowing.
-	v := l.Select(l.Or(zero, underflows), l.like(d, 0), l.Select(l.IsNaN(quotient), l.like(d, infinity), l.abs(quotient)))
-	v = l.withSign(l.Select(infinite, l.like(d, infinity), v), l.Xor(denominator, numerator))
+	sign := l.Xor(denominator, numerator)
+	small, large := l.outOfRange(k, sign)
+	v := l.Select(underflows, small, l.Select(l.is(l.abs(quotient), ir.Less, infinity), l.abs(quotient), large))
+	v = l.withSign(l.Select(infinite, l.like(d, infinity), l.Select(zero, l.like(d, 0), v)), sign)
 	v = l.Select(l.And(infinite, zero), l.Const(d.Type, f.NaN()), v)
 	return l.Select(l.IsNaN(n), l.quieted(numerator), l.Select(l.IsNaN(d), l.quieted(denominator), v))
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
-	"github.com/softwave-gpu/softwave/internal/engine/datapath"
 	"github.com/softwave-gpu/softwave/internal/engine/softfloat"
 )
 
@@ -68,19 +67,43 @@ func (l *lifter) floatDot(k kind, sum value) value {
 	return flushed(sum, f32)
 }
 
-// dotToSingle adds two products to an f32.
-func (l *lifter) dotToSingle(k kind, sum value) value {
-	family := l.unitFamily()
-	if family != datapath.RDNA3 && family != datapath.RDNA4 {
-		return l.narrowed(l.floatDot(k, l.decode(sum, f32)), f32)
+// unitDotOfHalves is unitDot for two products of 16-bit floats.
+func (l *lifter) unitDotOfHalves(to, k kind, sum value) value {
+	if l.unitFamily() == 0 {
+		return nil
 	}
 	var factors [2][]value
 	for i := range 4 {
-		x := l.widened(l.packedSrc(i/2, k.encoded(), i%2), k)
-		factors[i/2] = append(factors[i/2], family.Operand(l.unit(), x, k.format))
+		factors[i/2] = append(factors[i/2], l.widened(l.packedSrc(i/2, k.encoded(), i%2), k))
 	}
-	l.bound, l.modelled = dotBound, true
-	return datapath.Dot{Family: family, Terms: 2, Factor: k.format, Sum: softfloat.F32}.Step(l.unit(), factors[0], factors[1], sum)
+	return l.unitDot(to, [2]*softfloat.Format{k.format, k.format}, factors, sum)
+}
+
+// dotToSingle adds two products to an f32.
+func (l *lifter) dotToSingle(k kind, sum value) value {
+	if v := l.unitDotOfHalves(f32, k, sum); v != nil {
+		return v
+	}
+	return l.narrowed(l.floatDot(k, l.decode(sum, f32)), f32)
+}
+
+// dotOfBytes adds four products of 8-bit floats to an f32.
+func (l *lifter) dotOfBytes(left, right string) {
+	formats := [2]*softfloat.Format{l.narrowFormat(left), l.narrowFormat(right)}
+	var factors [2][]value
+	for i := range 8 {
+		factors[i/4] = append(factors[i/4], l.fromNarrow(formats[i/4], l.byteOf(l.packedBits(i/4, b32, 0), uint32(i%4))))
+	}
+	if v := l.unitDot(f32, formats, factors, l.addend(f32.encoded())); v != nil {
+		l.result(b32, v)
+		return
+	}
+	sum := l.addend(f32)
+	for i := range 4 {
+		sum = l.FMA(factors[0][i], factors[1][i], sum)
+	}
+	l.bound = dotBound
+	l.result(f32, sum)
 }
 
 // addend is the third source of a VOP3P instruction that takes it whole.
@@ -110,6 +133,17 @@ func dotProducts(t table) {
 				l.result(f32, sum)
 			}
 		})
-		t.def("v_dot2_"+k.name+"_"+k.name, func(l *lifter) { l.result(k, l.floatDot(k, l.src(2, k))) })
+		t.def("v_dot2_"+k.name+"_"+k.name, func(l *lifter) {
+			if v := l.unitDotOfHalves(k, k, l.widened(l.src(2, k.encoded()), k)); v != nil {
+				l.result(k.encoded(), l.narrowedSum(v, k))
+			} else {
+				l.result(k, l.floatDot(k, l.src(2, k)))
+			}
+		})
+	}
+	for _, left := range narrowTypes[:2] {
+		for _, right := range narrowTypes[:2] {
+			t.def("v_dot4_f32_"+left+"_"+right, func(l *lifter) { l.dotOfBytes(left, right) })
+		}
 	}
 }

@@ -61,6 +61,17 @@ func (l *lifter) ldexp(k kind, v, n value) value {
 	return v
 }
 
+// ldexpResult is ldexp as an instruction's result.
+func (l *lifter) ldexpResult(k kind, v, n value) value {
+	scaled := l.ldexp(k, v, n)
+	if k == f16 || !l.flushesEarly(k) {
+		return scaled
+	}
+	// Only a power of two comes down to the least normal number without being rounded up to it.
+	power := l.FCmp(ir.Equal, l.abs(v), l.And(v, l.Const(v.Type, k.format.Infinity())))
+	return l.zeroWhere(l.AndNot(l.And(l.negative(n), l.is(l.abs(scaled), ir.Equal, k.leastNormal())), power), scaled)
+}
+
 // ldexpByChoice is ldexp for an exponent that is one of two constants, with which compilers
 // move a float away from the ends of its range. It gives nil for any other.
 func (l *lifter) ldexpByChoice(k kind, v, n value) value {
@@ -102,7 +113,7 @@ func floatParts(t table) {
 		if k == f16 {
 			count = i16
 		}
-		t.binary("v_ldexp_"+k.name, k, k, count, of(k, (*lifter).ldexp))
+		t.binary("v_ldexp_"+k.name, k, k, count, of(k, (*lifter).ldexpResult))
 		t.unary("v_frexp_mant_"+k.name, k, k, func(l *lifter, a value) value {
 			fraction, _ := l.frexp(a)
 			return fraction
@@ -114,6 +125,9 @@ func floatParts(t table) {
 		belowOne := k.format.Value(k.format.Round(1, softfloat.Nearest) - 1)
 		t.unary("v_fract_"+k.name, k, k, func(l *lifter, a value) value {
 			rest := l.fsub(k, a, l.FRound(a, ir.Down))
+			if l.rounding(k) == ir.Down { // a whole number still gives +0
+				rest = l.Select(l.is(rest, ir.Equal, 0), l.like(a, 0), rest)
+			}
 			return l.Select(l.is(rest, ir.Greater, belowOne), l.like(a, belowOne), rest)
 		})
 	}

@@ -41,7 +41,11 @@ func (l *lifter) encodingOf(x *matrix, which int) encoding {
 func (l *lifter) factorDword(x *matrix, which int, i uint32) value {
 	in, flips := l.in, uint32(0)
 	sign := func(flags uint8, at int) uint32 { return uint32(flags>>which&1) << at }
-	v := l.whole(&in.Src[which], slot(which), i)
+	o := &in.Src[which]
+	if i >= uint32(o.Dwords) && x.groups == 2 && x.lanes == 64 { // B fills lanes that A leaves empty
+		return l.Shuffle(l.whole(o, slot(which), 0), l.Table(func(lane int) uint32 { return uint32(lane | 32) }))
+	}
+	v := l.whole(o, slot(which), i)
 	switch name := x.factors[which]; {
 	case name == "xf32":
 		return l.AndNot(v, l.Int(1<<13-1))
@@ -50,6 +54,9 @@ func (l *lifter) factorDword(x *matrix, which int, i uint32) value {
 	case x.generation == 9:
 	case name == "f32":
 		flips = sign([]uint8{in.NegLo, in.NegHi}[i%2], 31)
+	case x.sparse && which == 1:
+	case x.sparse && (name == "f16" || name == "bf16"): // B's modifiers go by the element of A that one of its own meets
+		flips = uint32((in.NegLo^in.NegLo>>1)&1)<<15 | uint32((in.NegHi^in.NegHi>>1)&1)<<31
 	case name == "f16", name == "bf16":
 		flips = sign(in.NegLo, 15) | sign(in.NegHi, 31)
 	}

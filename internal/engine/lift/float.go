@@ -37,6 +37,11 @@ func (l *lifter) eitherZero(a, b value) value {
 // legacyMul gives zero for zero times anything.
 func legacyMul(l *lifter, a, b value) value { return l.AndNot(l.fmul(f32, a, b), l.eitherZero(a, b)) }
 
+// legacyProduct is that as an instruction's result.
+func legacyProduct(l *lifter, a, b value) value {
+	return l.AndNot(l.product(f32, a, b), l.eitherZero(a, b))
+}
+
 func floatArithmetic(t table) {
 	for _, k := range floats {
 		s := "_" + k.name
@@ -53,13 +58,13 @@ func floatArithmetic(t table) {
 		}
 	}
 	t["v_fma_legacy_f16"], t["v_mad_legacy_f16"] = t["v_fma_f16"], t["v_mad_f16"]
-	t.binary("v_mul_legacy_f32 v_mul_dx9_zero_f32", f32, f32, f32, legacyMul)
+	t.binary("v_mul_legacy_f32 v_mul_dx9_zero_f32", f32, f32, f32, legacyProduct)
 	t.multiplyAdd(f32, "v_mad_legacy", "v_mac_legacy", func(l *lifter, a, b, c value) value { return l.unfused(f32, legacyMul, a, b, c) })
 	t.multiplyAdd(f32, "v_fma_legacy v_fma_dx9_zero", "v_fmac_legacy v_fmac_dx9_zero", func(l *lifter, a, b, c value) value {
 		// It knows no subnormals, and adds +0 if either factor is a zero.
 		a, b, c = l.flush(a, f32.format), l.flush(b, f32.format), l.flush(c, f32.format)
 		zero := l.eitherZero(a, b)
-		return l.fusedAndFlushed(l.AndNot(a, zero), l.AndNot(b, zero), c)
+		return l.fusedAndFlushed(f32, l.AndNot(a, zero), l.AndNot(b, zero), c)
 	})
 	t.ternary("v_mullit_f32", f32, f32, f32, f32, func(l *lifter, a, b, c value) value {
 		const notAbove = ir.Less | ir.Equal | ir.Unordered

@@ -13,10 +13,11 @@ import (
 
 // floatState is what the lifter knows of the current instruction's floats.
 type floatState struct {
-	bound    string // the error bound, if it is approximate
-	modelled bool   // its bits come from a model of a card
-	nearest  bool   // it rounds to nearest, whatever MODE says
-	selects  bool   // its result is one of its operands, and is not flushed again
+	bound     string // the error bound, if it is approximate
+	exception string // the case in which it lacks a card's bits, though it is exact
+	modelled  bool   // its bits come from a model of a card
+	nearest   bool   // it rounds to nearest, whatever MODE says
+	selects   bool   // its result is one of its operands, and is not flushed again
 	// alwaysScales says that its output modifier applies though MODE keeps subnormal results.
 	alwaysScales bool
 	// operands are those that it has read since its last result.
@@ -46,6 +47,11 @@ func (l *lifter) rounding(k kind) ir.Rounding {
 func (l *lifter) flushesInput(k kind) bool { return k != bf16 && l.modeField(k, 4)&1 == 0 }
 func (l *lifter) flushesOutput(k kind) bool {
 	return k != bf16 && l.modeField(k, 4)&2 == 0 && !l.selects
+}
+
+// saturates says whether a result that overflows is the largest number.
+func (l *lifter) saturates(k kind) bool {
+	return k.format == softfloat.F16 && l.mode()&modeHalfSaturates != 0
 }
 
 // ieee says whether signalling NaNs are honoured by min and max.
@@ -101,7 +107,7 @@ func (l *lifter) widened(v value, k kind) value {
 func (l *lifter) narrowed(v value, k kind) value {
 	switch k.format {
 	case softfloat.F16:
-		if l.mode()&modeHalfSaturates != 0 {
+		if l.saturates(k) {
 			overflows := l.And(l.is(l.abs(v), ir.Greater, softfloat.LargestHalf), l.is(l.abs(v), ir.Less, math.Inf(1)))
 			v = l.Select(overflows, l.withSign(l.like(v, softfloat.LargestHalf), v), v)
 		}
@@ -157,6 +163,9 @@ func (l *lifter) stillSignalling(v value, k kind) value {
 }
 
 func (l *lifter) encodeFloat(v value, k kind) value {
+	if k == f16 && l.flushesEarly(k) {
+		v = l.unlessTiny(k, v, l.FromHalf(l.ToHalf(l.FAdd(v, v), l.rounding(k))))
+	}
 	if l.scales(k) {
 		v = l.scaledResult(l.widened(l.narrowed(v, k), k), k)
 	}

@@ -17,6 +17,7 @@ type hotState struct {
 	registers map[value]value    // what speculatedRegister has given
 	terms     map[value]term     // the results of v_div_scale
 	quotients map[value]fraction // those of v_div_fmas that end the usual sequence
+	addends   map[value]value    // what fusedAddend has given, and what it was given
 }
 
 // Heat says how to lift a hot block.
@@ -36,7 +37,7 @@ type Heat struct {
 // Hot lifts the code at pc again. The block admits the machine's wave, and its values say what that held. Its checks have yet to be hoisted.
 func (s *Source) Hot(pc uint64, h Heat) *Listing {
 	l := s.newLifter(pc, h.Machine.Wave)
-	l.hot = &hotState{registers: map[value]value{}, terms: map[value]term{}, quotients: map[value]fraction{}}
+	l.hot = &hotState{registers: map[value]value{}, terms: map[value]term{}, quotients: map[value]fraction{}, addends: map[value]value{}}
 	l.most, l.anyMask, l.block.Hot = h.Most, h.AnyMask, true
 	listing := &Listing{Block: l.block}
 	if h.Listed {

@@ -91,6 +91,8 @@ type lifter struct {
 	laneSums map[value]carried // vector sums, by their carries as a later instruction reads them
 	lateness lateness
 	quiet    map[*ir.Value]bool // values known not to be signalling NaNs
+	// productsLeft holds the headroom of the sums that integer products have given.
+	productsLeft map[value]int
 }
 
 // The ways that the lifting of an instruction is abandoned, by panic.

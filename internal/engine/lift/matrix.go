@@ -1,7 +1,6 @@
 package lift
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
@@ -74,7 +73,7 @@ func (l *lifter) settle(x *matrix) {
 	switch {
 	case x.generation == 11:
 		x.groups = 1
-	case x.factors[0] == "iu4" && x.k == 16:
+	case x.factors[0] == "iu4" && (x.k == 16 || x.k == 32 && x.sparse):
 		x.groups = 2
 	}
 }
@@ -119,7 +118,7 @@ func (l *lifter) addendElement(x *matrix, e int) value {
 		v = l.widened(l.wholeBits(o, s, offset, k.bits, false), k)
 	}
 	switch {
-	case k == i32:
+	case k == i32, l.arch.Has(isa.PlainByteAddend) && l.encodingOf(x, 0).bits == 8:
 		return v
 	case x.generation == 9:
 		return l.negatedIf(k == f64 && l.arch.Has(isa.NegatingBLGP) && in.BLGP&4 != 0, v)
@@ -129,19 +128,60 @@ func (l *lifter) addendElement(x *matrix, e int) value {
 	return l.negatedIf(in.NegLo&4 != 0, v)
 }
 
+// orderAsRDNA4 deals the factors out in the order that the unit adds them. Each step takes one lane's elements.
+// Where a lane holds only half a step's, the rest are 32 lanes further on.
+func (x *matrix) orderAsRDNA4() {
+	each := x.perLane(x.sparse)
+	if x.sum == i32 && !x.sparse { // in pairs
+		each /= 2
+	}
+	piece := min(x.unit.Terms, each)
+	x.piece, x.crossed = [2]int{piece, piece}, piece < x.unit.Terms
+}
+
+// productsInRange is how many integer products, each below 2^23, can be added to a number below 2^30 without overflow.
+const productsInRange = 128
+
+// headroom is how many more products some integer addends can take without overflow. In hot code it may be a guess.
+func (l *lifter) headroom(addends []value) int {
+	least, far := productsInRange, l.Int(0)
+	for _, v := range addends {
+		if left := l.productsLeft[v]; left > 0 {
+			least = min(least, left)
+		} else {
+			far = l.Or(far, l.Add(v, l.Int(1<<30)))
+		}
+	}
+	if !l.exec().IsConst(l.AllLanes()) || !l.usually(l.LtS(l.Bool(true), far)) {
+		return 0
+	}
+	if l.productsLeft == nil {
+		l.productsLeft = map[value]int{}
+	}
+	return least
+}
+
 // matrix multiplies, in every lane: these instructions take no notice of EXEC.
 func (l *lifter) matrix(x *matrix) {
 	l.settle(x)
-	if x.unit = l.matrixUnit(x); x.unit.Family == datapath.RDNA4 {
-		x.piece = [2]int{4, 4} // the order of the products now matters
-	}
-	addends, start := make([]value, x.sums()), make([]value, x.sums())
-	saturates := x.sum == i32 && l.in.Clamp
+	addends := make([]value, x.sums())
 	for e := range addends {
 		addends[e] = l.addendElement(x, e)
-		if start[e] = addends[e]; saturates {
-			start[e] = l.Int(0)
-		}
+	}
+	start, clamps, headroom := addends, x.sum == i32 && l.in.Clamp, 0
+	if clamps {
+		headroom = l.headroom(addends)
+		clamps = headroom == 0
+	}
+	if x.unit = l.matrixUnit(x); clamps {
+		x.unit = l.clampingUnit(x)
+	}
+	if x.unit.Family == datapath.RDNA4 {
+		x.orderAsRDNA4()
+	}
+	clampsOnce := clamps && x.unit.Family == 0
+	if clampsOnce {
+		start = slices.Repeat([]value{l.Int(0)}, len(addends))
 	}
 	var sums []value
 	if x.sparse {
@@ -153,8 +193,10 @@ func (l *lifter) matrix(x *matrix) {
 		l.bound, l.modelled = dotBound, x.unit.Family != 0
 	}
 	for e := range sums {
-		if saturates {
+		if clampsOnce {
 			sums[e] = l.add(i32, sums[e], addends[e])
+		} else if headroom > 0 {
+			l.productsLeft[sums[e]] = headroom - 1
 		}
 	}
 	l.writeSums(x.sum, sums)
@@ -258,40 +300,4 @@ func (l *lifter) stacked(x matrix) {
 		l.in = &part
 		l.matrix(&y)
 	}
-}
-
-// sparseProduct multiplies an A of which two in each four elements are stored.
-// Two bits of the index register say which of its four each one is.
-func (l *lifter) sparseProduct(x *matrix, args []value) []value {
-	in, stored, dense := l.in, x.perLane(true), x.perLane(false)
-	if x.factors[0] == "iu4" && x.k == 32 && x.lanes == 64 {
-		l.refuse("softwave does not implement it in wave64")
-	}
-	set := uint32(in.IndexKey)
-	if x.generation == 9 && in.CBSZ == 0 {
-		set = uint32(in.ABID)
-	}
-	if set != 0 && stored >= 16 && l.arch == isa.GFX1250 {
-		l.refuse("softwave does not know what index_key picks where one set fills the register")
-	}
-	indices := []value{l.Shr(l.whole(&in.Src[2], 2, 0), l.Int(set*2*uint32(stored))), l.whole(&in.Src[2], 2, uint32(in.Src[2].Dwords-1))}
-	cells, layout, integer := x.cells(), x.matrixLayout, x.sum == i32
-	pieceA, pieceB := cmp.Or(x.piece[0], stored), cmp.Or(x.piece[1], dense)
-	return l.WaveCall(x.sums(), func(in, out [][]uint32) {
-		index, a, b, addends := in[:2], in[2:], in[2+stored:], in[2+stored+dense:]
-		for at, cell := range cells {
-			sum := addends[at/layout.lanes][at%layout.lanes]
-			for step := range layout.groups * stored {
-				group, e := layout.dealt(step, stored)
-				groupB, eB := layout.dealt(step/2*4+int(index[e/16][group*layout.m+cell.row]>>(e%16*2)&3), pieceB)
-				groupA, eA := layout.dealt(step, pieceA)
-				left := a[eA][groupA*layout.m+cell.row]
-				if integer {
-					left &= 0xffff // one element, not a pair
-				}
-				sum = ir.MultiplyAdd(integer, left, b[eB][groupB*layout.m+cell.column], sum)
-			}
-			out[at/layout.lanes][at%layout.lanes] = sum
-		}
-	}, append(indices, args...)...)
 }

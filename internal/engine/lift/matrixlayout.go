@@ -21,6 +21,7 @@ type matrixLayout struct {
 	// piece is how many elements of A or B go to one group before the next gets
 	// some; zero if each group's elements are all in a run.
 	piece            [2]int
+	crossed          bool // the second and the third of four groups take their turns the other way round
 	cbsz, abid, blgp int
 }
 
@@ -76,7 +77,10 @@ func (x *matrixLayout) factorAt(which, block, index, k int) ir.Element {
 
 // dealt says which group gets element k, and as which of its own, when they are dealt out in pieces.
 func (x *matrixLayout) dealt(k, piece int) (group, e int) {
-	return k / piece % x.groups, k/(piece*x.groups)*piece + k%piece
+	if group = k / piece % x.groups; x.crossed {
+		group = group%2*2 + group/2
+	}
+	return group, k/(piece*x.groups)*piece + k%piece
 }
 
 // broadcastLane is the lane of B that BLGP puts in a lane's place.

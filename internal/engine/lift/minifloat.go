@@ -139,16 +139,6 @@ func byteFloats(t table) {
 				l.intoPart(l.insert(narrow(l, pair[0], nil), narrow(l, pair[1], nil), 8, 8), half, 16)
 			})
 		}
-		for _, other := range narrowTypes[:2] {
-			t.def("v_dot4_f32_"+name+"_"+other, func(l *lifter) {
-				a, b, sum := l.packedBits(0, b32, 0), l.packedBits(1, b32, 0), l.addend(f32)
-				for i := range uint32(4) {
-					sum = l.FMA(widen(l, a, i), l.fromNarrow(l.narrowFormat(other), l.byteOf(b, i)), sum)
-				}
-				l.bound = dotBound
-				l.result(f32, sum)
-			})
-		}
 	}
 	for _, k := range []kind{f16, bf16} {
 		t.def("v_cvt_sr_"+k.name+"_f32", func(l *lifter) {

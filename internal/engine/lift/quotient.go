@@ -1,6 +1,10 @@
 package lift
 
-import "github.com/softwave-gpu/softwave/internal/engine/ir"
+import (
+	"cmp"
+
+	"github.com/softwave-gpu/softwave/internal/engine/ir"
+)
 
 // Compilers divide with one sequence for each width, which rounds correctly.
 // So where a hot block holds the whole of it, the host's division gives the same bits.
@@ -32,23 +36,26 @@ func factorBeside(v value, op ir.Op, factor value) value {
 	return nil
 }
 
+// addendOf is the addend of an FMA, as its instruction had it.
+func (h *hotState) addendOf(fma value) value { return cmp.Or(h.addends[fma.Args[2]], fma.Args[2]) }
+
 // noteQuotient looks at the operands of v_div_fmas, which has given v.
 func (l *lifter) noteQuotient(v, flag, remainder, inverse, estimate value) {
 	minusD := factorBeside(remainder, ir.FMA, estimate)
 	if l.hot == nil || minusD == nil {
 		return
 	}
-	n, d := remainder.Args[2], l.neg(minusD)
+	n, d := l.hot.addendOf(remainder), l.neg(minusD)
 	// refined gives the x of x + by*(target - d*x), where by is x itself if nil.
 	refined := func(next, by, target value) value {
 		if next == nil || next.Op != ir.FMA {
 			return nil
 		}
-		x := next.Args[2]
+		x := l.hot.addendOf(next)
 		if by == nil {
 			by = x
 		}
-		if miss := factorBeside(next, ir.FMA, by); factorBeside(miss, ir.FMA, x) != minusD || miss.Args[2] != target {
+		if miss := factorBeside(next, ir.FMA, by); factorBeside(miss, ir.FMA, x) != minusD || l.hot.addendOf(miss) != target {
 			return nil
 		}
 		return x

@@ -1,6 +1,8 @@
 package lift
 
 import (
+	"math"
+
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
 	"github.com/softwave-gpu/softwave/internal/engine/softfloat"
 )
@@ -41,12 +43,12 @@ func (l *lifter) fmul(k kind, a, b value) value {
 func (l *lifter) fma(k kind, a, b, c value) value {
 	switch {
 	case l.rounding(k) != ir.Nearest:
-		return l.directed(k, a, b, c)
+		return l.directed(k, a, b, l.unlessInvalid(a, b, c))
 	case k == bf16:
 		// The product may be past the range of f32.
 		return l.Call(ir.I32, func(a, b, c uint64) uint64 {
 			return softfloat.BF16.ScaledFMA(a>>16, b>>16, c>>16, 0, softfloat.Nearest) << 16
-		}, a, b, c)
+		}, a, b, l.unlessInvalid(a, b, c))
 	case k == f16:
 		return l.sumToOdd(l.FMul(a, b), c)
 	}
@@ -66,15 +68,19 @@ func (l *lifter) toOdd(sum, lost value) value {
 }
 
 // Where results are flushed, a card first rounds as if the exponent had no bound. So it flushes some that IEEE 754 rounds up to the least
-// normal number. Twice the result is normal there, and shows which. Captures have this for f32, and for the multiply-add of f16.
+// normal number. Twice the result is normal there, and shows which. encodeFloat makes this test for every f16.
 
 // flushesEarly says whether an instruction's result is to be tested in that way.
 func (l *lifter) flushesEarly(k kind) bool { return l.flushesOutput(k) || l.scales(k) }
 
+func (l *lifter) unlessTiny(k kind, v, twice value) value {
+	return l.zeroWhere(l.is(l.abs(twice), ir.Less, 2*k.leastNormal()), v)
+}
+
 // product is the result of a multiplying instruction.
 func (l *lifter) product(k kind, a, b value) value {
 	v := l.fmul(k, a, b)
-	if k == f32 && l.flushesEarly(k) {
+	if k.bits > 16 && l.flushesEarly(k) {
 		return l.unlessTiny(k, v, l.fmul(k, l.FAdd(a, a), b))
 	}
 	return v
@@ -82,20 +88,43 @@ func (l *lifter) product(k kind, a, b value) value {
 
 // fused is that of a multiply-add.
 func (l *lifter) fused(k kind, a, b, c value) value {
-	switch v := l.fma(k, a, b, c); {
-	case k == f32 && l.flushesEarly(k):
-		return l.fusedAndFlushed(a, b, c)
-	case k == f16 && l.flushesEarly(k):
-		return l.unlessTiny(k, v, l.FromHalf(l.ToHalf(l.FAdd(v, v), l.rounding(k))))
-	default:
-		return v
+	if k.bits == 16 {
+		return l.fma(k, a, b, c)
 	}
+	if c = l.fusedAddend(k, a, b, c); l.flushesEarly(k) {
+		return l.fusedAndFlushed(k, a, b, c)
+	}
+	return l.fma(k, a, b, c)
 }
 
-func (l *lifter) fusedAndFlushed(a, b, c value) value {
-	return l.unlessTiny(f32, l.fma(f32, a, b, c), l.fma(f32, l.FAdd(a, a), b, l.FAdd(c, c)))
+func (l *lifter) fusedAndFlushed(k kind, a, b, c value) value {
+	return l.unlessTiny(k, l.fma(k, a, b, c), l.fma(k, l.FAdd(a, a), b, l.FAdd(c, c)))
 }
 
-func (l *lifter) unlessTiny(k kind, v, twice value) value {
-	return l.zeroWhere(l.is(l.abs(twice), ir.Less, 2*k.leastNormal()), v)
+// A card gives the default NaN for 0 × infinity + NaN, and the IR gives the addend's. To mend that takes three more operations
+// beside each multiply-add of f32 or f64, so the default arithmetic does not.
+
+// unlessInvalid is an addend, or zero where the product is a NaN.
+func (l *lifter) unlessInvalid(a, b, c value) value {
+	return l.Select(l.IsNaN(l.FMul(a, b)), l.like(c, 0), c)
+}
+
+// fusedAddend applies that where it is wanted and can matter.
+func (l *lifter) fusedAddend(k kind, a, b, c value) value {
+	ordinary := func(v value) bool {
+		x, known := knownNumber(v)
+		return known && x != 0 && !math.IsInf(x, 0)
+	}
+	switch _, number := knownNumber(c); {
+	case number, a == b, ordinary(a), ordinary(b), l.rounding(k) != ir.Nearest:
+		return c
+	case !l.source.Hardware:
+		l.exception = AddendsNaN
+		return c
+	}
+	v := l.unlessInvalid(a, b, c)
+	if l.hot != nil {
+		l.hot.addends[v] = c
+	}
+	return v
 }

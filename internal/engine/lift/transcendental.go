@@ -70,7 +70,7 @@ func (l *lifter) estimate(k kind, f transcendental, a value) value {
 	default:
 		v = f.fast(l, a)
 	}
-	if k == f16 && l.mode()&modeHalfSaturates != 0 { // here, even a pole gives the largest number
+	if l.saturates(k) { // here, even a pole gives the largest number
 		pole := l.And(l.is(l.abs(v), ir.Equal, math.Inf(1)), l.is(l.abs(a), ir.Less, math.Inf(1)))
 		return l.Select(pole, l.withSign(l.like(v, softfloat.LargestHalf), v), v)
 	}
