@@ -63,6 +63,33 @@ func (info *Lines) Frames(address uint64) []Frame {
 	return frames
 }
 
+// LinesWithCode gives, for each file, the lines that have instructions or inlined calls, in order.
+func (o *Object) LinesWithCode() map[string][]int {
+	lines := map[string][]int{}
+	for _, r := range o.debug().rows {
+		lines[r.at.File] = append(lines[r.at.File], r.at.Line)
+	}
+	for _, s := range o.debug().scopes {
+		lines[s.call.File] = append(lines[s.call.File], s.call.Line)
+	}
+	for file, numbers := range lines {
+		slices.Sort(numbers)
+		lines[file] = slices.Compact(numbers)
+	}
+	return lines
+}
+
+// AddressesOf lists the words of code whose innermost frame passes a test, up to a limit.
+func (o *Object) AddressesOf(test func(Frame) bool) (all []uint64) {
+	const alignment, most = 4, 1 << 12
+	for _, r := range o.debug().rows {
+		for at := r.low; at < r.high && len(all) < most && test(r.at); at += alignment {
+			all = append(all, at)
+		}
+	}
+	return all
+}
+
 // ReadLines keeps what it could read of damaged DWARF: reports are still useful without it.
 func ReadLines(file *elf.File) (info *Lines) {
 	info = new(Lines)
@@ -148,15 +175,7 @@ func functionName(data *dwarf.Data, e *dwarf.Entry) string {
 				return name
 			}
 		}
-		origin, ok := e.Val(dwarf.AttrAbstractOrigin).(dwarf.Offset)
-		if !ok {
-			if origin, ok = e.Val(dwarf.AttrSpecification).(dwarf.Offset); !ok {
-				break
-			}
-		}
-		r := data.Reader()
-		r.Seek(origin)
-		if e, _ = r.Next(); e == nil {
+		if e = cmp.Or(referred(data, e, dwarf.AttrAbstractOrigin), referred(data, e, dwarf.AttrSpecification)); e == nil {
 			break
 		}
 	}

@@ -192,6 +192,8 @@ func readAll(data []byte) error {
 		for _, k := range o.Kernels {
 			o.Frames(k.Entry)
 			o.Variables(k.Entry)
+			o.SharedOf(k)
+			o.Globals()
 		}
 		_, free, err := o.Image(0)
 		if err != nil {

@@ -1,18 +1,33 @@
 package codeobject
 
 import (
+	"bytes"
+	"cmp"
 	"debug/dwarf"
 	"encoding/binary"
 	"slices"
 )
 
-// Variable is a parameter or a local variable of the source.
+// Variable is a parameter, a variable or a member of the source.
 type Variable struct {
 	Name string
-	Type dwarf.Type
-	// Location is a DWARF expression, or empty where the compiler gives none.
-	Location  []byte
+	// Type is, for a Reference, that of what it refers to.
+	Type      dwarf.Type
+	Reference bool
 	Parameter bool
+	// Entry tells it from others of its name.
+	Entry dwarf.Offset
+
+	// Location is a DWARF expression, or empty where the compiler gives none.
+	Location []byte
+	// Address, if not zero, stands for the Location of one in global memory.
+	Address uint64
+	// Offset is that of a member in its object, or of a Shared in LDS.
+	Offset int64
+	inLDS  bool // the compiler says so, but not where
+
+	// Members are, for `this`, those of its class. A lambda's are its captures.
+	Members []Variable
 }
 
 // Variables lists those in scope at an address, for each frame that Frames
@@ -46,7 +61,7 @@ func (o *Object) Variables(address uint64) (frames [][]Variable) {
 			ranges, _ := data.Ranges(e)
 			enters = slices.ContainsFunc(ranges, func(r [2]uint64) bool { return r[0] <= address && address < r[1] })
 			if enters && e.Tag != dwarf.TagLexDwarfBlock {
-				frame, frames = len(frames), append(frames, nil)
+				frame, frames = len(frames), append(frames, o.dropped(data, unit, e))
 			}
 		case dwarf.TagVariable, dwarf.TagFormalParameter:
 			if v := o.variable(data, unit, e, address); frame >= 0 && v.Type != nil {
@@ -61,8 +76,27 @@ func (o *Object) Variables(address uint64) (frames [][]Variable) {
 	}
 }
 
+// dropped lists the variables of an inlined function that one call of it has no trace of.
+func (o *Object) dropped(data *dwarf.Data, unit, call *dwarf.Entry) (all []Variable) {
+	function := referred(data, call, dwarf.AttrAbstractOrigin)
+	if function == nil || call.Tag != dwarf.TagInlinedSubroutine {
+		return nil
+	}
+	kept := childrenOf(data, call)
+	for _, e := range childrenOf(data, function) {
+		if e.Tag != dwarf.TagVariable && e.Tag != dwarf.TagFormalParameter ||
+			slices.ContainsFunc(kept, func(k *dwarf.Entry) bool { return k.Val(dwarf.AttrAbstractOrigin) == e.Offset }) {
+			continue
+		}
+		if v := o.variable(data, unit, e, 0); v.Type != nil {
+			all = append(all, v)
+		}
+	}
+	return all
+}
+
 func (o *Object) variable(data *dwarf.Data, unit, e *dwarf.Entry, address uint64) Variable {
-	v := Variable{Parameter: e.Tag == dwarf.TagFormalParameter}
+	v := Variable{Parameter: e.Tag == dwarf.TagFormalParameter, Entry: e.Offset}
 	switch location := e.AttrField(dwarf.AttrLocation); {
 	case location == nil:
 	case location.Class == dwarf.ClassExprLoc:
@@ -70,16 +104,77 @@ func (o *Object) variable(data *dwarf.Data, unit, e *dwarf.Entry, address uint64
 	case location.Class == dwarf.ClassLocList:
 		v.Location = o.listedLocation(unit, location.Val.(uint64), address)
 	}
-	if origin, ok := e.Val(dwarf.AttrAbstractOrigin).(dwarf.Offset); ok {
-		r := data.Reader()
-		r.Seek(origin)
-		e, _ = r.Next()
+	if len(v.Location) > 0 && v.Location[0] == opAddressIndex {
+		index, size := binary.Uvarint(v.Location[1:])
+		if v.inLDS = bytes.HasPrefix(v.Location[1+size:], throughLDS); !v.inLDS {
+			v.Address = binary.LittleEndian.Uint64(o.unitSection(unit, ".debug_addr", dwarf.AttrAddrBase)[8*index:])
+		}
+		v.Location = nil
 	}
+	e = cmp.Or(referred(data, e, dwarf.AttrAbstractOrigin), e)
 	v.Name, _ = e.Val(dwarf.AttrName).(string)
-	if t, ok := e.Val(dwarf.AttrType).(dwarf.Offset); ok {
-		v.Type, _ = data.Type(t)
+	v.Offset, _ = e.Val(dwarf.AttrDataMemberLoc).(int64)
+	t := referred(data, e, dwarf.AttrType)
+	if v.Reference = t != nil && (t.Tag == dwarf.TagReferenceType || t.Tag == dwarf.TagRvalueReferenceType); v.Reference {
+		t = referred(data, t, dwarf.AttrType)
+	}
+	if t == nil {
+		return v
+	}
+	if v.Type, _ = data.Type(t.Offset); v.Name == "this" && v.Parameter {
+		for _, member := range childrenOf(data, classOf(data, t)) {
+			if member.Tag != dwarf.TagMember || member.Val(dwarf.AttrDataMemberLoc) == nil {
+				continue
+			}
+			if m := o.variable(data, unit, member, address); m.Type != nil {
+				v.Members = append(v.Members, m)
+			}
+		}
 	}
 	return v
+}
+
+const opAddressIndex = 0xa1
+
+// throughLDS is what follows an address that is in LDS.
+var throughLDS = []byte{0x32, 0x16, 0x18}
+
+// referred is the entry that an attribute names, or nil.
+func referred(data *dwarf.Data, e *dwarf.Entry, attr dwarf.Attr) *dwarf.Entry {
+	at, ok := e.Val(attr).(dwarf.Offset)
+	if !ok {
+		return nil
+	}
+	r := data.Reader()
+	r.Seek(at)
+	e, _ = r.Next()
+	return e
+}
+
+// classOf follows the type of `this` through its pointer and its qualifiers.
+func classOf(data *dwarf.Data, t *dwarf.Entry) *dwarf.Entry {
+	for range 4 {
+		t = cmp.Or(referred(data, t, dwarf.AttrType), t)
+	}
+	return t
+}
+
+func childrenOf(data *dwarf.Data, parent *dwarf.Entry) (all []*dwarf.Entry) {
+	r := data.Reader()
+	r.Seek(parent.Offset)
+	for e, _ := r.Next(); e != nil && parent.Children; r.SkipChildren() {
+		if e, _ = r.Next(); e == nil || e.Tag == 0 {
+			break
+		}
+		all = append(all, e)
+	}
+	return all
+}
+
+// unitSection is a section, from where a unit's part of it starts.
+func (o *Object) unitSection(unit *dwarf.Entry, name string, base dwarf.Attr) []byte {
+	data, _ := o.file.Section(name).Data()
+	return data[unit.Val(base).(int64):]
 }
 
 // The kinds of entry in a location list of DWARF 5 that LLVM writes.
@@ -91,11 +186,7 @@ const (
 
 // listedLocation finds the expression for an address in a unit's nth location list.
 func (o *Object) listedLocation(unit *dwarf.Entry, n, address uint64) []byte {
-	section := func(name string, base dwarf.Attr) []byte {
-		data, _ := o.file.Section(name).Data()
-		return data[unit.Val(base).(int64):]
-	}
-	lists, addresses := section(".debug_loclists", dwarf.AttrLoclistsBase), section(".debug_addr", dwarf.AttrAddrBase)
+	lists, addresses := o.unitSection(unit, ".debug_loclists", dwarf.AttrLoclistsBase), o.unitSection(unit, ".debug_addr", dwarf.AttrAddrBase)
 	rest := lists[binary.LittleEndian.Uint32(lists[4*n:]):]
 	number := func() uint64 {
 		x, size := binary.Uvarint(rest)

@@ -3,6 +3,7 @@ package debug
 import (
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
@@ -17,6 +18,8 @@ type code struct {
 	target    isa.Target
 	sites     map[uint64]*site
 	variables map[uint64][][]codeobject.Variable
+	shared    func() []codeobject.Shared
+	globals   func() []codeobject.Variable
 }
 
 // site is an instruction's place in the source.
@@ -30,7 +33,13 @@ type site struct {
 }
 
 func newCode(k *report.Kernel, d *engine.Dispatch) *code {
-	return &code{Kernel: k, dispatch: d, sites: map[uint64]*site{}, variables: map[uint64][][]codeobject.Variable{}}
+	c := &code{Kernel: k, dispatch: d, sites: map[uint64]*site{}, variables: map[uint64][][]codeobject.Variable{}}
+	c.shared, c.globals = func() []codeobject.Shared { return nil }, func() []codeobject.Variable { return nil }
+	if k.Object != nil && k.Metadata != nil {
+		c.shared = sync.OnceValue(func() []codeobject.Shared { return k.Object.SharedOf(k.Metadata) })
+		c.globals = sync.OnceValue(k.Object.Globals)
+	}
+	return c
 }
 
 func (c *code) site(pc uint64) *site {
@@ -67,6 +76,24 @@ func (c *code) variablesAt(s *site, frame int) []codeobject.Variable {
 		return all[i]
 	}
 	return nil
+}
+
+// sharedFor is what is known of a variable in LDS, or nil for any other.
+func (c *code) sharedFor(v codeobject.Variable) *codeobject.Shared {
+	if i := slices.IndexFunc(c.shared(), func(s codeobject.Shared) bool { return s.Entry == v.Entry }); i >= 0 {
+		return &c.shared()[i]
+	}
+	return nil
+}
+
+// locates says that none of some names is, at an instruction, a variable that has been optimised out.
+func (c *code) locates(s *site, names []string) bool {
+	frame := max(s.own, 0)
+	function, _ := c.Object.FunctionAt(s.pc - c.Base)
+	inKernel := frame == len(s.frames)-1 && slices.ContainsFunc(c.Object.Kernels, func(k *codeobject.Kernel) bool { return k.Name == function.Name })
+	return !slices.ContainsFunc(c.variablesAt(s, frame), func(v codeobject.Variable) bool {
+		return slices.Contains(names, v.Name) && len(v.Location) == 0 && v.Address == 0 && (!v.Parameter || !inKernel) && c.sharedFor(v) == nil
+	})
 }
 
 // instruction is the text and the size of the one at pc. The size is zero if there is no code.

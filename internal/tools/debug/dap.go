@@ -2,6 +2,7 @@ package debug
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -20,6 +21,8 @@ type adapter struct {
 	out  io.Writer
 	sent int
 	err  error
+	// These are what the editor calls the first line and the first column, less one.
+	lineBase, columnBase int
 	// moved is done after the present request has been answered.
 	moved func()
 }
@@ -126,6 +129,8 @@ func (a *adapter) motion(thread int, how string, granularity dap.SteppingGranula
 func (a *adapter) answer(m dap.RequestMessage) (any, error) {
 	switch m := m.(type) {
 	case *dap.InitializeRequest:
+		less := map[bool]int{false: -1}
+		a.lineBase, a.columnBase = less[m.Arguments.LinesStartAt1], less[m.Arguments.ColumnsStartAt1]
 		a.moved = func() { a.event("initialized", nil) }
 		return dap.Capabilities{
 			SupportsConfigurationDoneRequest: true, SupportsStepBack: true, SupportsConditionalBreakpoints: true, SupportsFunctionBreakpoints: true,
@@ -175,19 +180,27 @@ func (a *adapter) answerAboutPoints(m dap.RequestMessage) (any, error) {
 	add := func(p *point, err error) {
 		if err != nil {
 			set.Breakpoints = append(set.Breakpoints, dap.Breakpoint{Message: err.Error()})
-		} else {
-			set.Breakpoints = append(set.Breakpoints, dap.Breakpoint{Id: p.number, Verified: true})
+			return
 		}
+		b := dap.Breakpoint{Id: p.number, Verified: true}
+		if p.line != nil {
+			if b.Line = p.line.number; a.code() != nil {
+				b.Line = cmp.Or(p.line.in(a.code()).number, b.Line)
+			}
+			b.Line += a.lineBase
+		}
+		set.Breakpoints = append(set.Breakpoints, b)
 	}
 	switch m := m.(type) {
 	case *dap.SetBreakpointsRequest:
-		file := path.Base(m.Arguments.Source.Path) // the recording may have been made in another folder
-		a.remove(func(p *point) bool { return p.file == file })
+		file := m.Arguments.Source.Path
+		a.remove(func(p *point) bool { return p.line != nil && p.file == file })
 		for _, b := range m.Arguments.Breakpoints {
-			add(a.breakAt(fmt.Sprintf("%s:%d", file, b.Line), b.Condition))
+			line := b.Line - a.lineBase
+			add(a.breakAtLine(fmt.Sprintf("%s:%d", path.Base(file), line), file, line, nearestTo(file, a.timeline.Sources()), b.Condition))
 		}
 	case *dap.SetFunctionBreakpointsRequest:
-		a.remove(func(p *point) bool { return p.file == "" && p.holds != nil })
+		a.remove(func(p *point) bool { return p.line == nil && p.holds != nil })
 		for _, b := range m.Arguments.Breakpoints {
 			add(a.breakAt(b.Name, b.Condition))
 		}
@@ -214,8 +227,9 @@ func (a *adapter) stack(thread int) (any, error) {
 		if i < w.here().own || i >= framesPerWave {
 			continue
 		}
-		entry := dap.StackFrame{Id: thread*framesPerWave + i, Name: f.Function, Line: f.Line, Column: f.Column, InstructionPointerReference: fmt.Sprintf("%#x", f.site.pc)}
+		entry := dap.StackFrame{Id: thread*framesPerWave + i, Name: f.Function, InstructionPointerReference: fmt.Sprintf("%#x", f.site.pc)}
 		if f.Line != 0 {
+			entry.Line, entry.Column = f.Line+a.lineBase, max(f.Column, 1)+a.columnBase
 			entry.Source = &dap.Source{Name: path.Base(f.File), Path: f.File}
 		}
 		body.StackFrames = append(body.StackFrames, entry)

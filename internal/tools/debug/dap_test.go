@@ -48,15 +48,59 @@ func (e editor) move(command string, thread int, reason, comment string) (stoppe
 	return stop.ThreadId, top.Id
 }
 
-func TestEditorGoesBackToTheWrongStore(t *testing.T) {
-	t.Parallel()
+func startEditor(t *testing.T, source string) (editor, *exec.Cmd) {
+	t.Helper()
 	cmd := exec.CommandContext(t.Context(), testkit.Softwave(t), "debug", "--dap", "--", testkit.HIP63(t, "gfx942", source, "-O0"))
 	to, _ := cmd.StdinPipe()
 	from, _ := cmd.StdoutPipe()
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
-	e := editor{t, to, bufio.NewReader(from)}
+	return editor{t, to, bufio.NewReader(from)}, cmd
+}
+
+func TestEditorKeepsFilesApartAndCountsFromZero(t *testing.T) {
+	t.Parallel()
+	e, cmd := startEditor(t, names)
+	ask[*dap.InitializedEvent](e, "initialize", map[string]any{"adapterID": "softwave", "linesStartAt1": false, "columnsStartAt1": false})
+	set := func(path string, lines ...int) []dap.Breakpoint {
+		points := []dap.SourceBreakpoint{}
+		for _, n := range lines {
+			points = append(points, dap.SourceBreakpoint{Line: n})
+		}
+		return ask[*dap.SetBreakpointsResponse](e, "setBreakpoints", map[string]any{"source": dap.Source{Path: path}, "breakpoints": points}).Body.Breakpoints
+	}
+	expect := func(command, reason, file string, line int) {
+		t.Helper()
+		stop := ask[*dap.StoppedEvent](e, command, map[string]any{"threadId": 1}).Body
+		top := ask[*dap.StackTraceResponse](e, "stackTrace", map[string]any{"threadId": stop.ThreadId}).Body.StackFrames[0]
+		if stop.Reason != reason || !strings.HasSuffix(top.Source.Path, file) || top.Line != line {
+			t.Fatalf("%s: want a %s at %s:%d, got %+v at %s:%d", command, reason, file, line, stop, top.Source.Path, top.Line)
+		}
+	}
+	// The second line of each header is its only statement. The left one runs first.
+	set("/elsewhere/right/step.h", 1)
+	set("/elsewhere/left/step.h", 1)
+	set("/elsewhere/left/step.h")
+	expect("configurationDone", "breakpoint", "right/step.h", 1)
+	set("/elsewhere/right/step.h")
+	set("/elsewhere/left/step.h", 1)
+	expect("reverseContinue", "breakpoint", "left/step.h", 1)
+
+	next := lineIn(t, names, "after the blank line") - 1
+	if got := set("/elsewhere/names.hip", next-1); got[0].Line != next {
+		t.Errorf("the breakpoint on the blank line is at %d, not %d", got[0].Line, next)
+	}
+	expect("reverseContinue", "breakpoint", "names.hip", next)
+	ask[*dap.DisconnectResponse](e, "disconnect", nil)
+	if err := cmd.Wait(); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestEditorGoesBackToTheWrongStore(t *testing.T) {
+	t.Parallel()
+	e, cmd := startEditor(t, source)
 	ask[*dap.InitializedEvent](e, "initialize", map[string]any{"adapterID": "softwave"})
 	ask[*dap.LaunchResponse](e, "launch", nil)
 	ask[*dap.ErrorResponse](e, "nonsense", nil)

@@ -5,40 +5,12 @@ import (
 	"debug/dwarf"
 	"errors"
 	"fmt"
-	"go/ast"
-	"go/parser"
-	"go/token"
 	"math"
-	"regexp"
-	"strconv"
-	"strings"
 
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
 )
 
-// Go's parser reads C's expressions, after a few changes of spelling. The
-// precedence is Go's: shifts and & bind as * does, and | and ^ as + does.
-
-const (
-	dollar   = "_dollar_"  // stands for the $ of a register's name
-	castMark = "_pointer_" // begins the name of the function that stands for a cast
-)
-
-var (
-	castTypes = map[string]dwarf.Type{
-		castMark + "int": intType, castMark + "unsigned": unsignedType, castMark + "long": longType, castMark + "float": floatType, castMark + "double": doubleType,
-	}
-	// cast is that of a number or a name to a pointer.
-	cast = regexp.MustCompile(`\(\s*(int|unsigned|long|float|double)\s*\*\s*\)\s*([\w$]+)`)
-)
-
-func parse(text string) (ast.Expr, error) {
-	e, err := parser.ParseExpr(strings.NewReplacer("->", ".", "$", dollar, "~", "^").Replace(cast.ReplaceAllString(text, castMark+"$1($2)")))
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the expression %q", text)
-	}
-	return e, nil
-}
+// This file evaluates expressions. Arithmetic is in long, float or double.
 
 func (s *Session) evaluate(text string) (value, error) {
 	sc, err := s.scope()
@@ -52,7 +24,7 @@ func (s *Session) evaluate(text string) (value, error) {
 	return sc.evaluate(e)
 }
 
-func (sc *scope) number(e ast.Expr) (scalar, error) {
+func (sc *scope) number(e *expression) (scalar, error) {
 	v, err := sc.evaluate(e)
 	if err != nil {
 		return scalar{}, err
@@ -60,7 +32,7 @@ func (sc *scope) number(e ast.Expr) (scalar, error) {
 	return sc.scalar(v)
 }
 
-func (sc *scope) truth(e ast.Expr) (bool, error) {
+func (sc *scope) truth(e *expression) (bool, error) {
 	n, err := sc.number(e)
 	return n.float != 0, err
 }
@@ -72,49 +44,47 @@ func truth(c bool) value {
 	return number(intType, 0)
 }
 
-var errUnknownForm = errors.New("softwave does not evaluate that form of expression")
-
-func (sc *scope) evaluate(e ast.Expr) (value, error) {
-	switch e := e.(type) {
-	case *ast.ParenExpr:
-		return sc.evaluate(e.X)
-	case *ast.Ident:
-		return sc.name(e.Name)
-	case *ast.BasicLit:
-		if n, err := strconv.ParseUint(e.Value, 0, 64); err == nil {
-			return number(longType, n), nil
-		}
-		if x, err := strconv.ParseFloat(e.Value, 64); err == nil {
-			return number(doubleType, math.Float64bits(x)), nil
-		}
-	case *ast.CallExpr:
-		if name, ok := e.Fun.(*ast.Ident); ok && castTypes[name.Name] != nil && len(e.Args) == 1 {
-			n, err := sc.number(e.Args[0])
-			return number(pointerTo(castTypes[name.Name]), n.bits), err
-		}
-	case *ast.StarExpr:
-		return sc.element(e.X, 0)
-	case *ast.IndexExpr:
-		i, err := sc.number(e.Index)
+func (sc *scope) evaluate(e *expression) (value, error) {
+	switch e.operator {
+	case "constant":
+		return e.value, nil
+	case "name":
+		return sc.name(e.name)
+	case "?":
+		c, err := sc.truth(e.operands[0])
 		if err != nil {
 			return value{}, err
 		}
-		return sc.element(e.X, int64(i.bits))
-	case *ast.SelectorExpr:
-		return sc.member(e)
-	case *ast.UnaryExpr:
-		return sc.unary(e)
-	case *ast.BinaryExpr:
-		return sc.binary(e)
+		return sc.evaluate(e.operands[map[bool]int{true: 1, false: 2}[c]])
+	case "&&", "||":
+		c, err := sc.truth(e.operands[0])
+		if err == nil && c == (e.operator == "&&") {
+			c, err = sc.truth(e.operands[1])
+		}
+		return truth(c), err
 	}
-	return value{}, errUnknownForm
+	left, err := sc.evaluate(e.operands[0])
+	switch {
+	case err != nil:
+		return left, err
+	case len(e.operands) == 1:
+		return sc.unary(e, left)
+	}
+	right, err := sc.evaluate(e.operands[1])
+	if err != nil {
+		return right, err
+	}
+	if e.operator == "[]" {
+		i, err := sc.scalar(right)
+		if err != nil {
+			return right, err
+		}
+		return sc.element(left, int64(i.bits))
+	}
+	return sc.binary(e.operator, left, right)
 }
 
-func (sc *scope) element(of ast.Expr, i int64) (value, error) {
-	v, err := sc.evaluate(of)
-	if err != nil {
-		return v, err
-	}
+func (sc *scope) element(v value, i int64) (value, error) {
 	switch t := v.plain().(type) {
 	case *dwarf.ArrayType:
 		return v.part(t.Type, i*t.Type.Size()), nil
@@ -125,93 +95,101 @@ func (sc *scope) element(of ast.Expr, i int64) (value, error) {
 	return v, fmt.Errorf("a %s is neither a pointer nor an array; try *(int*)ADDRESS", v.typ)
 }
 
-func (sc *scope) member(e *ast.SelectorExpr) (value, error) {
-	v, err := sc.evaluate(e.X)
+func (sc *scope) member(v value, name string) (_ value, err error) {
 	if _, isPointer := v.plain().(*dwarf.PtrType); isPointer {
-		v, err = sc.element(e.X, 0)
-	}
-	if err != nil {
-		return v, err
+		if v, err = sc.element(v, 0); err != nil {
+			return v, err
+		}
 	}
 	if t, ok := v.plain().(*dwarf.StructType); ok {
 		for _, f := range t.Field {
-			if f.Name == e.Sel.Name {
+			if f.Name == name {
 				return v.part(f.Type, f.ByteOffset), nil
 			}
 		}
 	}
-	return v, fmt.Errorf("there is no member %s", e.Sel.Name)
+	return v, fmt.Errorf("there is no member %s", name)
 }
 
-func (sc *scope) unary(e *ast.UnaryExpr) (value, error) {
-	zero := &ast.BasicLit{Value: "0"}
-	switch e.Op {
-	case token.AND:
-		v, err := sc.evaluate(e.X)
-		if err == nil && !v.inMemory {
-			err = errors.New("that value is not in memory")
+func (sc *scope) unary(e *expression, v value) (value, error) {
+	switch e.operator {
+	case ".":
+		return sc.member(v, e.name)
+	case "*":
+		return sc.element(v, 0)
+	case "&":
+		if !v.inMemory {
+			return v, errors.New("that value is not in memory")
 		}
-		return number(pointerTo(v.typ), v.at.flat()), err
-	case token.NOT:
-		return sc.binary(&ast.BinaryExpr{X: e.X, Op: token.EQL, Y: zero})
-	case token.XOR:
-		n, err := sc.number(e.X)
-		return number(longType, ^n.bits), err
+		return number(pointerTo(v.typ), v.at.flat()), nil
+	case "cast":
+		n, err := sc.scalar(v)
+		return converted(n, e.value.typ), err
+	case "!":
+		return sc.binary("==", v, number(longType, 0))
+	case "~":
+		return sc.binary("^", v, number(longType, math.MaxUint64))
+	case "-":
+		return sc.binary("*", v, number(longType, math.MaxUint64))
 	}
-	return sc.binary(&ast.BinaryExpr{X: zero, Op: e.Op, Y: e.X})
+	return v, nil
 }
 
-func (sc *scope) binary(e *ast.BinaryExpr) (value, error) {
-	if e.Op == token.LAND || e.Op == token.LOR {
-		c, err := sc.truth(e.X)
-		if err == nil && c == (e.Op == token.LAND) {
-			c, err = sc.truth(e.Y)
-		}
-		return truth(c), err
+func converted(n scalar, to dwarf.Type) value {
+	switch {
+	case to == floatType:
+		return number(to, uint64(math.Float32bits(float32(n.float))))
+	case to == doubleType:
+		return number(to, math.Float64bits(n.float))
+	case n.isFloat:
+		return number(to, uint64(int64(n.float)))
 	}
-	left, leftErr := sc.evaluate(e.X)
-	right, rightErr := sc.evaluate(e.Y)
-	if err := cmp.Or(leftErr, rightErr); err != nil {
-		return left, err
-	}
+	return number(to, n.bits)
+}
+
+func (sc *scope) binary(operator string, left, right value) (value, error) {
 	x, leftErr := sc.scalar(left)
 	y, rightErr := sc.scalar(right)
 	if err := cmp.Or(leftErr, rightErr); err != nil {
 		return left, err
 	}
 	switch a, b := left.pointee(), right.pointee(); {
-	case e.Op == token.SUB && a != nil && b != nil:
+	case operator == "-" && a != nil && b != nil:
 		return number(longType, uint64(int64(x.bits-y.bits)/max(a.Size(), 1))), nil
-	case e.Op == token.SUB && a != nil:
+	case operator == "-" && a != nil:
 		return displaced(a, x.bits, -y.bits), nil
-	case e.Op == token.ADD && a != nil:
+	case operator == "+" && a != nil:
 		return displaced(a, x.bits, y.bits), nil
-	case e.Op == token.ADD && b != nil:
+	case operator == "+" && b != nil:
 		return displaced(b, y.bits, x.bits), nil
 	}
 	if x.isFloat || y.isFloat {
-		return operate(e.Op, x.float, y.float, func(r float64) value { return number(doubleType, math.Float64bits(r)) })
+		t := floatType
+		if x.isFloat && left.size() == 8 || y.isFloat && right.size() == 8 {
+			t = doubleType
+		}
+		return operate(operator, x.float, y.float, func(r float64) value { return converted(scalar{float: r}, t) })
 	}
 	a, b := int64(x.bits), int64(y.bits)
-	if b == 0 && (e.Op == token.QUO || e.Op == token.REM) {
+	if b == 0 && (operator == "/" || operator == "%") {
 		return left, errors.New("division by zero")
 	}
 	whole := func(r int64) value { return number(longType, uint64(r)) }
-	switch e.Op {
-	case token.REM:
+	switch operator {
+	case "%":
 		return whole(a % b), nil
-	case token.AND:
+	case "&":
 		return whole(a & b), nil
-	case token.OR:
+	case "|":
 		return whole(a | b), nil
-	case token.XOR:
+	case "^":
 		return whole(a ^ b), nil
-	case token.SHL:
+	case "<<":
 		return whole(a << y.bits), nil
-	case token.SHR:
+	case ">>":
 		return whole(a >> y.bits), nil
 	}
-	return operate(e.Op, a, b, whole)
+	return operate(operator, a, b, whole)
 }
 
 // displaced points so many elements after an address.
@@ -219,22 +197,22 @@ func displaced(element dwarf.Type, address, count uint64) value {
 	return number(pointerTo(element), address+count*uint64(max(element.Size(), 1)))
 }
 
-func operate[T int64 | float64](op token.Token, a, b T, result func(T) value) (value, error) {
+func operate[T int64 | float64](op string, a, b T, result func(T) value) (value, error) {
 	switch op {
-	case token.ADD:
+	case "+":
 		return result(a + b), nil
-	case token.SUB:
+	case "-":
 		return result(a - b), nil
-	case token.MUL:
+	case "*":
 		return result(a * b), nil
-	case token.QUO:
+	case "/":
 		return result(a / b), nil
 	}
-	holds, compares := map[token.Token]bool{
-		token.EQL: a == b, token.NEQ: a != b, token.LSS: a < b, token.LEQ: a <= b, token.GTR: a > b, token.GEQ: a >= b,
+	holds, compares := map[string]bool{
+		"==": a == b, "!=": a != b, "<": a < b, "<=": a <= b, ">": a > b, ">=": a >= b,
 	}[op]
 	if !compares {
-		return value{}, errUnknownForm
+		return value{}, fmt.Errorf("%s takes whole numbers", op)
 	}
 	return truth(holds), nil
 }

@@ -5,6 +5,7 @@ import (
 	"debug/dwarf"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -114,12 +115,50 @@ func (w *wavefront) registerNames() []string {
 	return names
 }
 
+// whereIs gives a wave's innermost frame in the user's own source.
+func (c *console) whereIs(w *wavefront) string {
+	frames := w.frames()
+	own := slices.IndexFunc(frames, func(f frame) bool { return f.inline == f.site.own })
+	return c.describe(frames[max(own, 0)])
+}
+
+// barriers lists, for each group in which any wave waits, who is at which barrier and who has yet to come.
+func (c *console) barriers() {
+	quiet := true
+	for _, g := range c.run.groups {
+		waves := wavesOf(g)
+		if !slices.ContainsFunc(waves, func(w *wavefront) bool { return w.status() == wave.Waiting }) {
+			continue
+		}
+		var places []string
+		at := map[string][]string{}
+		for _, w := range waves {
+			place := map[wave.Status]string{wave.Waiting: "waiting in ", wave.Runnable: "not there yet, in "}[w.status()] + c.whereIs(w)
+			if w.status() == wave.Ended {
+				place = "ended"
+			}
+			if at[place] == nil {
+				places = append(places, place)
+			}
+			at[place] = append(at[place], strconv.Itoa(w.number))
+		}
+		quiet = false
+		c.say("group %s", report.Triple(g.ID))
+		for _, place := range places {
+			c.say("  wave %s: %s", strings.Join(at[place], ", "), place)
+		}
+	}
+	if quiet {
+		c.say("No wave waits at a barrier.")
+	}
+}
+
 func (c *console) info(what string) error {
 	sc, err := c.scope()
 	switch is := func(name string) bool { return what != "" && strings.HasPrefix(name, what) }; {
 	case is("breakpoints"), is("watchpoints"):
 		for _, p := range c.points {
-			c.say("%d  %s", p.number, p.text)
+			c.say("%d  %s", p.number, p.describe(c.code()))
 		}
 	case is("dispatches"):
 		for i, d := range c.timeline.Dispatches {
@@ -144,14 +183,12 @@ func (c *console) info(what string) error {
 		}
 	case is("threads"), is("waves"):
 		for i, w := range c.waves() {
-			_, state := w.group.Resume(w.number)
-			if w == c.run.wave {
-				state = wave.Runnable
-			}
-			c.say("%s%d  %v, %v: %s", mark(w == c.wave), i+1, w, state, c.describe(w.frames()[max(w.here().own, 0)]))
+			c.say("%s%d  %v, %v: %s", mark(w == c.wave), i+1, w, w.status(), c.whereIs(w))
 		}
+	case is("barriers"):
+		c.barriers()
 	default:
-		return errors.New("info shows args, breakpoints, dispatches, lanes, locals, registers or threads")
+		return errors.New("info shows args, barriers, breakpoints, dispatches, lanes, locals, registers or threads")
 	}
 	return nil
 }

@@ -21,9 +21,11 @@ type variable struct {
 	name      string
 	parameter bool
 	value
+	// lost says that it may be in LDS, but has not been placed there.
+	lost bool
 }
 
-// variables lists those of the scope's frame.
+// variables lists those of the scope's frame. In a lambda or a method, the members of `this` come first.
 func (sc *scope) variables() (all []variable) {
 	f, c := sc.wave.frames()[sc.frame], sc.wave.run.code
 	arguments, next := sc.arguments(), 0
@@ -31,14 +33,81 @@ func (sc *scope) variables() (all []variable) {
 		found := sc.located(v, f)
 		if v.Parameter && f.kernel {
 			// A kernel's parameter is at least known as it was passed.
-			if (!f.site.inBody || !found.inMemory && found.bytes == nil) && next < len(arguments) && int64(arguments[next].Size) == found.size() {
+			if (!f.site.inBody || !found.known()) && next < len(arguments) && int64(arguments[next].Size) == found.size() {
 				found = sc.argument(arguments[next], v.Type)
 			}
 			next++
 		}
-		all = append(all, variable{v.Name, v.Parameter, found})
+		if len(v.Members) > 0 {
+			object := sc.object(found)
+			for _, m := range v.Members {
+				all = append(all, variable{name: m.Name, value: sc.unlessReference(m, object.part(typeAsStored(m), m.Offset))})
+			}
+		}
+		s := c.sharedFor(v)
+		all = append(all, variable{v.Name, v.Parameter, sc.unlessReference(v, found), s != nil && !s.Placed})
 	}
 	return all
+}
+
+func typeAsStored(v codeobject.Variable) dwarf.Type {
+	if v.Reference {
+		return pointerTo(v.Type)
+	}
+	return v.Type
+}
+
+// unlessReference is what is stored for a variable, or what that refers to.
+func (sc *scope) unlessReference(v codeobject.Variable, stored value) value {
+	if !v.Reference {
+		return stored
+	}
+	if target, err := sc.element(stored, 0); err == nil {
+		return target
+	}
+	return value{typ: v.Type}
+}
+
+// object is what `this` points to. Once that has been optimised out, it is the kernel's parameter of the same class, if there is just one.
+func (sc *scope) object(this value) value {
+	if v, err := sc.element(this, 0); err == nil {
+		return v
+	}
+	class, kernel := value{typ: this.pointee()}, len(sc.wave.frames())-1
+	if sc.frame < kernel {
+		same := slices.DeleteFunc((&scope{sc.wave, sc.lane, kernel}).variables(), func(v variable) bool { return v.plain() != class.plain() })
+		if len(same) == 1 && same[0].parameter {
+			return same[0].value
+		}
+	}
+	return class
+}
+
+func inLDS(s codeobject.Shared) value {
+	return value{typ: s.Type, inMemory: true, at: place{ir.Shared, uint64(s.Offset)}}
+}
+
+// static finds a __shared__ or __device__ variable by its name, with all, some or none of its namespaces.
+func (sc *scope) static(name string) (v value, found bool, err error) {
+	c := sc.wave.run.code
+	is := func(full string) bool { return strings.HasSuffix("::"+full, "::"+strings.TrimPrefix(name, "::")) }
+	if shared := slices.DeleteFunc(slices.Clone(c.shared()), func(s codeobject.Shared) bool { return !is(s.Name) }); len(shared) > 0 {
+		if len(shared) > 1 || !shared[0].Placed {
+			return v, true, fmt.Errorf("%s is unused, or softwave cannot tell where it is; lds[N] is word N of the group's LDS", name)
+		}
+		return inLDS(shared[0]), true, nil
+	}
+	globals := slices.DeleteFunc(slices.Clone(c.globals()), func(g codeobject.Variable) bool { return !is(g.Name) })
+	if i := slices.IndexFunc(globals, func(g codeobject.Variable) bool { return g.Name == strings.TrimPrefix(name, "::") }); i >= 0 {
+		globals = globals[i : i+1]
+	}
+	switch len(globals) {
+	case 0:
+		return v, false, nil
+	case 1:
+		return sc.located(globals[0], frame{}), true, nil
+	}
+	return v, true, fmt.Errorf("%s may be %s or %s", name, globals[0].Name, globals[1].Name)
 }
 
 func (sc *scope) arguments() []codeobject.Arg {
@@ -69,6 +138,13 @@ var throughFlat = []byte{opLiteral + 1, 0x16, 0x18}
 
 // located follows a variable's location. If it cannot, the value has no bytes.
 func (sc *scope) located(v codeobject.Variable, f frame) value {
+	c := sc.wave.run.code
+	if v.Type = typeAsStored(v); v.Address != 0 {
+		return value{typ: v.Type, inMemory: true, at: place{ir.Global, c.Base + v.Address}}
+	}
+	if s := c.sharedFor(v); s != nil && s.Placed {
+		return inLDS(*s)
+	}
 	unknown, rest := value{typ: v.Type}, v.Location
 	operand := func(signed bool) uint64 {
 		x, size := binary.Uvarint(rest)
@@ -84,7 +160,7 @@ func (sc *scope) located(v codeobject.Variable, f frame) value {
 		switch rest = rest[1:]; {
 		case op == opFromFrame:
 			base := uint64(f.base)
-			if !sc.wave.run.code.target.Arch.Has(isa.ArchitectedScratch) {
+			if !c.target.Arch.Has(isa.ArchitectedScratch) {
 				base /= uint64(sc.wave.group.Lanes) // there it counts the whole wave's bytes
 			}
 			at := place{ir.Private, base + operand(true)}
@@ -171,7 +247,7 @@ func triple(v [3]uint32) value {
 }
 
 func (sc *scope) name(name string) (value, error) {
-	if register, ok := strings.CutPrefix(name, dollar); ok {
+	if register, ok := strings.CutPrefix(name, "$"); ok {
 		return sc.register(register)
 	}
 	w := sc.wave
@@ -184,13 +260,20 @@ func (sc *scope) name(name string) (value, error) {
 		return triple(w.group.Size), nil
 	}
 	for _, v := range slices.Backward(sc.variables()) {
-		if v.name == name {
+		if v.name == name && !v.lost {
 			return v.value, nil
 		}
 	}
-	if name == "lds" {
-		words := &dwarf.ArrayType{Type: intType, Count: int64(w.run.dispatch.GroupSize / 4)}
-		return value{typ: words, inMemory: true, at: place{space: ir.Shared}}, nil
+	if v, found, err := sc.static(name); found {
+		return v, err
+	}
+	if name == "lds" || name == "dynamic_lds" && w.run.code.Metadata != nil {
+		var first uint32
+		if name != "lds" {
+			first = min(w.run.code.Metadata.GroupSize, w.run.dispatch.GroupSize)
+		}
+		words := &dwarf.ArrayType{Type: intType, Count: int64(w.run.dispatch.GroupSize-first) / 4}
+		return value{typ: words, inMemory: true, at: place{ir.Shared, uint64(first)}}, nil
 	}
 	own := map[string]uint64{"group": w.id.group, "wave": uint64(w.number), "lane": uint64(sc.lane), "thread": uint64(w.number*w.group.Lanes + sc.lane)}
 	if n, ok := own[name]; ok {

@@ -3,7 +3,6 @@ package debug
 import (
 	"errors"
 	"fmt"
-	"go/ast"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,8 +15,10 @@ import (
 type point struct {
 	number    int // zero for that of `who`
 	text      string
-	condition ast.Expr // nil for none
-	file      string   // of a breakpoint on a line
+	condition *expression // nil for none
+	// A breakpoint on a line has that, and the file as it was given.
+	line *sourceLine
+	file string
 
 	// A breakpoint is hit when a wave comes to a site that it holds, from one that it does not.
 	holds func(c *code, s *site) bool
@@ -47,10 +48,11 @@ func (s *Session) breakAt(where, condition string) (*point, error) {
 	case where == "":
 		return nil, errors.New("say where: a kernel, a function, FILE:LINE or *ADDRESS")
 	case err == nil:
-		if p.file = where[:max(colon, 0)]; colon < 0 && s.wave != nil {
-			p.file = s.wave.frames()[s.frame].File
+		file := where[:max(colon, 0)]
+		if colon < 0 && s.wave != nil {
+			file = s.wave.frames()[s.frame].File
 		}
-		p.holds = anyFrame(func(f codeobject.Frame) bool { return f.Line == line && sameFile(f.File, p.file) })
+		return s.breakAtLine(where, file, line, endingWith(file), condition)
 	case where[0] == '*':
 		name, number, relative := strings.Cut(where[1:], "+")
 		if !relative {
@@ -68,19 +70,22 @@ func (s *Session) breakAt(where, condition string) (*point, error) {
 			return s.pc-c.Base-f.Address == at && named(codeobject.Demangle(f.Name), name)
 		}
 	default:
-		in := anyFrame(func(f codeobject.Frame) bool { return named(f.Function, where) })
-		p.holds = func(c *code, s *site) bool { return s.inBody && in(c, s) }
+		in := func(f codeobject.Frame) bool { return named(f.Function, where) }
+		p.holds = func(_ *code, s *site) bool { return s.inBody && slices.ContainsFunc(s.frames, in) }
 	}
 	return s.add(p, condition)
 }
 
-func anyFrame(test func(codeobject.Frame) bool) func(*code, *site) bool {
-	return func(_ *code, s *site) bool { return slices.ContainsFunc(s.frames, test) }
-}
-
-// sameFile says whether a path is, or ends with, what the user gave. A recording may come from another folder.
-func sameFile(path, given string) bool {
-	return given == "" || path == given || strings.HasSuffix(path, "/"+strings.TrimPrefix(given, "./"))
+func (s *Session) breakAtLine(text, file string, number int, pick func([]string) []string, condition string) (*point, error) {
+	if number < 1 {
+		return nil, fmt.Errorf("there is no line %d", number)
+	}
+	line := &sourceLine{number: number, pick: pick, found: map[*codeobject.Object]*resolvedLine{}}
+	p, err := s.add(&point{text: text, file: file, line: line, holds: line.holds}, condition)
+	if err == nil && p.condition != nil {
+		line.names = p.condition.names()
+	}
+	return p, err
 }
 
 // named says whether a demangled function has a name, with or without its namespace, template and parameters.
@@ -111,10 +116,10 @@ func (s *Session) remove(gone func(*point) bool) int {
 func (s *Session) pointAt(w *wavefront) *stop {
 	for _, p := range s.points {
 		var found *stop
-		switch c, writes := w.run.code, w.run.store != nil; {
+		switch writes := w.run.store != nil; {
 		case writes && p.holds == nil:
 			found = p.written(w)
-		case !writes && p.holds != nil && p.holds(c, w.site) && (w.before == nil || !p.holds(c, w.before)):
+		case !writes && p.holds != nil && p.entered(w):
 			found = p.reached(w)
 		}
 		if found != nil {
@@ -127,13 +132,31 @@ func (s *Session) pointAt(w *wavefront) *stop {
 	return s.findingAt(w)
 }
 
+// entered says that a wave has just come into a breakpoint's code.
+func (p *point) entered(w *wavefront) bool {
+	holds := func(s *site) bool { return s != nil && p.holds(w.run.code, s) }
+	return holds(w.site) && !holds(w.before) && !holds(w.solid)
+}
+
+// describe gives the breakpoint as it was asked for, and the line that it has moved to in some code.
+func (p *point) describe(c *code) string {
+	if p.line != nil && c != nil {
+		if n := p.line.in(c).number; n != 0 && n != p.line.number {
+			return fmt.Sprintf("%s, moved to line %d", p.text, n)
+		}
+	}
+	return p.text
+}
+
 // admits says whether a lane meets the condition. One that cannot be evaluated stops the run, and says why.
 func (p *point) admits(w *wavefront, lane int) (ok bool, complaint string) {
 	if p.condition == nil {
 		return true, ""
 	}
 	truth, err := (&scope{w, lane, max(w.site.own, 0)}).truth(p.condition)
-	if err != nil {
+	if errors.Is(err, errNoLocation) {
+		return true, "\nIts condition cannot be evaluated: a variable has been optimized out. Use blockIdx and threadIdx, or build with -O0."
+	} else if err != nil {
 		return true, "\nIts condition cannot be evaluated: " + err.Error()
 	}
 	return truth, ""
@@ -145,7 +168,7 @@ func (p *point) reached(w *wavefront) *stop {
 			continue
 		}
 		if ok, complaint := p.admits(w, lane); ok {
-			return &stop{lane: lane, reason: "breakpoint", text: fmt.Sprintf("Breakpoint %d: %s%s", p.number, p.text, complaint)}
+			return &stop{lane: lane, reason: "breakpoint", text: fmt.Sprintf("Breakpoint %d: %s%s", p.number, p.describe(w.run.code), complaint)}
 		}
 	}
 	return nil

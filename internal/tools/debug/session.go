@@ -67,6 +67,14 @@ func (s *Session) begin(index int) error {
 	return nil
 }
 
+// code is that of the dispatch in focus, or nil.
+func (s *Session) code() *code {
+	if s.wave == nil {
+		return nil
+	}
+	return s.run.code
+}
+
 // waves lists those of the groups that have started and not ended.
 func (s *Session) waves() (all []*wavefront) {
 	if s.run != nil {

@@ -55,7 +55,7 @@ func commands() []command {
 			c.format = "8i"
 			return c.examine("$pc")
 		}},
-		{"info i", "args, breakpoints, dispatches, lanes, locals, registers or threads", (*console).info},
+		{"info i", "args, barriers, breakpoints, dispatches, lanes, locals, registers or threads", (*console).info},
 	}
 	for _, m := range [][3]string{
 		{"continue", "c", "to a breakpoint, a watchpoint, a fault or the end"}, {"step", "s", "to the thread's next line, into calls"},
@@ -164,7 +164,7 @@ func adding(kind string, add func(s *Session, where, condition string) (*point, 
 		where, condition, _ := strings.Cut(argument, " if ")
 		p, err := add(c.Session, strings.TrimSpace(where), strings.TrimSpace(condition))
 		if err == nil {
-			c.say("%s %d: %s", kind, p.number, p.text)
+			c.say("%s %d: %s", kind, p.number, p.describe(c.code()))
 		}
 		return err
 	}

@@ -17,7 +17,12 @@ const source = "testdata/wrong.hip"
 // line is the number of the line of the source that ends with a comment.
 func line(t *testing.T, comment string) int {
 	t.Helper()
-	text, err := os.ReadFile(source)
+	return lineIn(t, source, comment)
+}
+
+func lineIn(t *testing.T, file, comment string) int {
+	t.Helper()
+	text, err := os.ReadFile(file)
 	before, _, found := strings.Cut(string(text), "// "+comment+"\n")
 	if !found {
 		t.Fatalf("no line says %q: %v", comment, err)
@@ -120,7 +125,26 @@ func TestExpressions(t *testing.T) {
 		"print &lds[3] - (lds + 1)", `= 2\n`,
 		"print *(unsigned*)$arg1 + 1", `= 1\n`,
 		"print float(3)", "does not evaluate",
-		"print 'a'", "does not evaluate",
+		"print lane = 3", "does not evaluate",
+		"print 1 +", "ends too soon",
+		"print (1 2)", "2 is out of place",
+		"print 1.5 % 2", "takes whole numbers",
+		"print "+strings.Repeat("(", 2000), "too long",
+		// These values are those that a C compiler gives.
+		"print 1 << 2 + 1", `= 8\n`,
+		"print 6 & 3 == 2", `= 0\n`,
+		"print 4 | 1 + 4", `= 5\n`,
+		"print 1 | 2 ^ 3 & 6", `= 1\n`,
+		"print 0 == 1 < 0", `= 1\n`,
+		"print 1 || 0 && 0", `= 1\n`,
+		"print 20 - 4 - 3 * -2", `= 22\n`,
+		"print 0 ? 1 / 0 : 0 ? 2 : 3", `= 3\n`,
+		"print ~5u & 0xfL", `= 10\n`,
+		"print !'a' + 'a'", `= 97\n`,
+		"print (int)2.75 + (float)1 / 4", `= 2.25\n`,
+		"print (unsigned char)511", `= 255\n`,
+		"print 0.1f == 0.1 || 1e+2 != 100", `= 0\n`,
+		"print -$arg1[2] * *(int*)($arg1 + 3)", `= -24\n`,
 		"print $v144115188075855872", "the wave has no",
 	)
 }

@@ -81,6 +81,9 @@ func (v value) plain() dwarf.Type {
 	return t
 }
 
+// known says that the compiler has kept the value.
+func (v value) known() bool { return v.inMemory || len(v.bytes) > 0 }
+
 func (v value) size() int64 { return max(v.plain().Size(), 0) }
 
 // pointee is the type of a pointer's or an array's elements, or nil.
@@ -190,7 +193,7 @@ func (sc *scope) showSome(v value, format byte, left *int) string {
 	if *left--; *left < 0 {
 		return "..."
 	}
-	if !v.inMemory && len(v.bytes) == 0 {
+	if !v.known() {
 		return "<" + errNoLocation.Error() + ">"
 	}
 	switch t := v.plain().(type) {

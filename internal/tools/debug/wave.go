@@ -33,8 +33,10 @@ type wavefront struct {
 	// site is the last instruction that it came to. before and line are the one before that,
 	// and the last earlier one in the user's own source, both in the same call; or nil.
 	site, before, line *site
-	in                 *isa.Inst
-	calls              []call
+	// solid is the last before site that is no scalar load. Compilers put those among the instructions of other lines.
+	solid *site
+	in    *isa.Inst
+	calls []call
 }
 
 // call is one that has not returned.
@@ -65,12 +67,15 @@ func (w *wavefront) arrive(pc uint64, in *isa.Inst) {
 	if w.before = w.site; w.site != nil && w.site.own >= 0 {
 		w.line = w.site
 	}
+	if w.in != nil && w.in.Format != isa.SMEM {
+		w.solid = w.site
+	}
 	switch last := len(w.calls) - 1; {
 	case w.in != nil && w.in.Flow == isa.Call:
 		w.calls = append(w.calls, call{w.site, w.line, w.site.pc + uint64(w.in.Size), w.words()[framePointer]})
-		w.before, w.line = nil, nil
+		w.before, w.solid, w.line = nil, nil, nil
 	case last >= 0 && pc == w.calls[last].next && w.in != nil && w.in.Flow == isa.IndirectJump:
-		w.before, w.line, w.calls = w.calls[last].site, w.calls[last].line, w.calls[:last]
+		w.before, w.solid, w.line, w.calls = w.calls[last].site, w.calls[last].site, w.calls[last].line, w.calls[:last]
 	}
 	w.site, w.in = w.run.code.site(pc), in
 }
@@ -98,9 +103,16 @@ func (w *wavefront) depth() int {
 	return n
 }
 
-// here is the instruction that the wave runs next.
+func (w *wavefront) status() wave.Status {
+	if _, status := w.group.Resume(w.number); w != w.run.wave {
+		return status
+	}
+	return wave.Runnable
+}
+
+// here is the instruction that the wave runs next, or the barrier at which it waits.
 func (w *wavefront) here() *site {
-	if pc, state := w.group.Resume(w.number); w != w.run.wave && state != wave.Ended {
+	if pc, _ := w.group.Resume(w.number); w != w.run.wave && w.status() == wave.Runnable {
 		return w.run.code.site(pc)
 	}
 	return w.site

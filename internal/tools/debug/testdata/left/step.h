@@ -1,0 +1,3 @@
+__device__ inline void left(int* out) {
+  atomicAdd(out + 700, 1);
+}

@@ -1,0 +1,3 @@
+__device__ inline void right(int* out) {
+  atomicAdd(out + 701, 2);
+}
