@@ -89,12 +89,14 @@ type waitForm struct {
 	high, low Counter // those whose limits are in bits 13:8 and 5:0
 	packed    bool    // each generation has its own layout
 	all       bool
+	alu       bool // it has a field for each ALUCounter
 }
 
-// The waits for exports, ray tracing, tensors, address translation and the ALU are left out.
+// The waits for exports, ray tracing, tensors and address translation are left out.
 var waitForms = rules[waitForm]{
 	{waitForm{packed: true}, "s_waitcnt"},
 	{waitForm{all: true}, "s_wait_idle"},
+	{waitForm{alu: true}, "s_waitcnt_depctr s_wait_alu"},
 	{waitForm{low: LoadCounter}, "s_waitcnt_vmcnt s_wait_loadcnt"},
 	{waitForm{low: StoreCounter}, "s_waitcnt_vscnt s_wait_storecnt"},
 	{waitForm{low: SharedCounter}, "s_waitcnt_lgkmcnt s_wait_dscnt"},
@@ -128,4 +130,29 @@ func (in *Inst) Waits() []Wait {
 // DrainsStores reports whether the instruction waits for all the wave's stores to global memory.
 func (in *Inst) DrainsStores() bool {
 	return slices.Contains(in.Waits(), Wait{in.arch.counterOfStores(), 0})
+}
+
+// ALUCounter is a count of unfinished work within the ALUs, from gfx10 on. Its value is its bits in the operand of s_wait_alu.
+type ALUCounter uint16
+
+// The counters, with their names in assembly.
+const (
+	ScalarWrites     ALUCounter = 0x0001 // sa_sdst: of SGPRs, by the scalar ALU
+	VectorVCCWrites  ALUCounter = 0x0002 // va_vcc
+	MemoryReads      ALUCounter = 0x001c // vm_vsrc: of their own operands, by memory instructions
+	VectorSGPRWrites ALUCounter = 0x0e00 // va_sdst
+	VectorWrites     ALUCounter = 0xf000 // va_vdst: of VGPRs
+)
+
+// Drains reports whether the instruction waits until a counter of the ALUs is zero.
+func (in *Inst) Drains(c ALUCounter) bool {
+	return in.waits.all || in.waits.alu && in.Imm&uint16(c) == 0
+}
+
+// WaitStates counts those that the instruction puts between its neighbours: one, or more for s_nop.
+func (in *Inst) WaitStates() int {
+	if in.Name == "s_nop" {
+		return int(in.Imm&15) + 1
+	}
+	return 1
 }

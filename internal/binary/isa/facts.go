@@ -57,7 +57,7 @@ var units = [...]Unit{
 const sequenced patterns = "s_wait* s_barrier*"
 
 // Trait is a fact that is either true or false of an opcode.
-type Trait uint16
+type Trait uint32
 
 // The traits.
 const (
@@ -72,10 +72,26 @@ const (
 	D16High                          // those are the high halves
 	StoresPart                       // it stores less than a dword for each lane
 	FromLDS                          // it stores data that comes from LDS
+	Transcendental                   // it runs in the vector ALU's slower pipeline for roots, powers and angles
+	Dot                              // it is a dot product within each lane
+	Permutes                         // it is one of v_permlane that moves values between lanes
+	PicksLane                        // it reads or writes the register of a single lane
+	TakesCarry                       // its third source is a carry
+	PacksFP8                         // it converts to 8-bit floats, in the part of a register that op_sel picks
+	PacksFP4                         // likewise to 4-bit floats
+	SetsHardware                     // it writes the hardware register that Imm names
+	TracesRays                       // it has a wait counter of its own from gfx12 on
 	readsClock
 	readsHardware
-	keepsHalf  // on gfx9, though it has only two sources
-	clearsHalf // on gfx9, though it has three sources
+	keepsHalf   // on gfx9, though it has only two sources
+	clearsHalf  // on gfx9, though it has three sources
+	accumulates // it reads Dst too
+	keepsDst    // it only reads Dst
+	swaps       // it writes its first source too
+	writesExec  // though no operand says so
+	readsVCC    // likewise
+	readsM0     // likewise
+	packsPairs  // op_sel picks whole registers of its 64-bit sources
 )
 
 // Every row that matches applies.
@@ -91,10 +107,26 @@ var traits = rules[Trait]{
 	{D16High, "*_d16_hi*"},
 	{StoresPart, "*_store_byte* *_store_short* *_store*_b8* *_store*_b16* ds_write_b8* ds_write_b16* *_to_lds_b8"},
 	{FromLDS, "*_store_lds_* *_from_lds*"},
+	{Transcendental, "v_exp_* v_log_* v_rcp_* v_rsq_* v_sqrt_* v_sin_* v_cos_* v_tanh_* v_s_*"},
+	{Dot, "v_dot* v_dual_dot*"},
+	{Permutes, "v_permlane[^_]* v_permlane_[^i]*"},
+	{PicksLane, "v_readlane_b32 v_readfirstlane_b32 v_writelane_b32"},
+	{TakesCarry, "v_addc_* v_subb* v_*_co_ci_*"},
+	{PacksFP8, "v_cvt_sr_[bf][fp]8_* v_cvt_scalef32_sr_[bf][fp]8_* v_cvt_scalef32_pk_[bf][fp]8_*"},
+	{PacksFP4, "v_cvt_scalef32_pk_fp4_* v_cvt_scalef32_sr_pk_fp4_*"},
+	{SetsHardware, "s_setreg_*"},
+	{TracesRays, "image_bvh*"},
 	{readsClock, "s_memtime s_memrealtime s_get_shader_cycles_*"},
 	{readsHardware, "s_getreg_b32"},
 	{keepsHalf, "v_mac_f16 v_add_i16 v_sub_i16"},
 	{clearsHalf, "v_*_legacy_*"},
+	{accumulates, "v_mac_* *_fmac_* v_dot?c_* *_dot2acc_* v_smfmac_* v_swmmac_* v_cvt_pkaccum_* s_addk_* s_mulk_* s_bitset* s_subvector_loop_*"},
+	{keepsDst, "s_cmpk_* s_setreg_b32 s_waitcnt_* s_cbranch_i_fork"},
+	{accumulates | swaps, "v_swap* v_permlane*_swap_*"},
+	{writesExec, "s_*_saveexec_* s_*_wrexec_* v_cmpx_* s_subvector_loop_*"},
+	{readsVCC, "v_div_fmas_* s_cbranch_vcc*"},
+	{readsM0, "?_movrel* v_swaprel_* s_sendmsg s_sendmsghalt s_ttracedata ds_*_addtid_* ds_gws_* ds_append ds_consume *_store_lds_*"},
+	{packsPairs, "v_pk_*_f32 v_pk_mov_b32"},
 }
 
 // Is reports whether the opcode has a trait.
@@ -134,7 +166,7 @@ func (f *form) findFacts() *Facts {
 // A message may ask for the time too: see AsksMessage.
 func (in *Inst) ReadsClock() bool {
 	const cyclesLow, cyclesHigh = 29, 30
-	register := in.Imm & 63
+	register := in.HardwareRegister()
 	return in.Is(readsClock) || in.Is(readsHardware) && in.arch.Generation() >= 10 && (register == cyclesLow || register == cyclesHigh)
 }
 

@@ -97,6 +97,22 @@ const (
 	PackedScalars    = gfx1250                           // both halves of a packed f32 source in SGPRs read the first
 )
 
+// The groups of hazards that software must avoid. Package cfg has their rules.
+const (
+	WaitStates        = gfx9                    // the hardware leaves many dependences to be counted out with s_nop
+	ForwardingStates  = gfx94x                  // more of them, between vector instructions
+	SwapStates        = gfx950                  // and before v_permlane
+	DoubleProductBug  = gfx90a                  // a product of doubles hides a dependence of the instructions around it
+	ScalarReuseBugs   = gfx1010                 // a register may be overwritten before an earlier instruction has read it
+	DenormalModeBug   = gfx10                   // s_denorm_mode may change an atomic that has been issued
+	PermuteAfterCmpx  = gfx1010 | gfx11 | gfx12 // v_permlane misses the EXEC of the instruction before it
+	TranscendentalUse = gfx1100                 // nothing waits for a transcendental result
+	HalfWaveBugs      = gfx11                   // the halves of a wave of 64 may see different values
+	WaveProducts      = gfx11 | gfx12           // v_wmma does not wait for its factors
+	ScalarReadBug     = gfx1200                 // an SGPR that a vector instruction has read may stay stale
+	Coexecution       = gfx1250                 // vector instructions run beside products and transcendentals
+)
+
 // LDSAllocUnit is the bytes that the hardware register LDS_ALLOC counts in.
 func (a Arch) LDSAllocUnit() int {
 	switch {

@@ -232,7 +232,7 @@ func (k *kernel) registerName(r lift.Register) string {
 	return fmt.Sprint("s", r.Index)
 }
 
-func (w *watcher) reportHazard(h *waits.Hazard) {
+func (w *watcher) reportEarlyUse(h *waits.EarlyUse) {
 	w.count(findingKey{kind: finding.MissingWait, at: w.where(h.PC), other: w.where(h.Load)}, 1, func() *finding.Finding {
 		did := map[bool]string{true: "overwrote", false: "used"}[h.Overwrites]
 		f := w.finding(finding.MissingWait, h.PC, w.lane(1), fmt.Sprintf("%s %s before waiting for its load", did, w.kernel.registerName(h.Register)))

@@ -180,7 +180,7 @@ func (w *watcher) barrier(pc uint64, branches uint32, wave *race.Wave) {
 // enter takes the running wave through a block's waits.
 func (w *watcher) enter(t *waits.Transition) {
 	w.group.waits.Waves[w.wave].Enter(t)
-	for i := range t.Hazards {
-		w.reportHazard(&t.Hazards[i])
+	for i := range t.Early {
+		w.reportEarlyUse(&t.Early[i])
 	}
 }

@@ -9,20 +9,17 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/softwave-gpu/softwave/internal/binary/cfg"
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine/lift"
 )
 
 // pending is an instruction that may not have completed.
 type pending struct {
-	pc      uint64
-	counter isa.Counter
-	inOrder bool
-	later   int // how many that complete after it have been issued
-	route   Route
-	writes  []lift.Register
-	// half says that it fills only half a register, and high which.
-	half, high bool
+	cfg.Pending
+	pc     uint64
+	route  Route
+	writes []lift.Register
 }
 
 // Automaton numbers the sets of pending instructions that a kernel's waves get
@@ -39,8 +36,8 @@ func NewAutomaton(arch isa.Arch) *Automaton {
 	return &Automaton{arch: arch, states: [][]pending{nil}, known: map[string]uint32{"": 0}}
 }
 
-// Hazard is an instruction that uses a register too soon.
-type Hazard struct {
+// EarlyUse is an instruction that uses a register too soon.
+type EarlyUse struct {
 	PC, Load   uint64
 	Register   lift.Register
 	Overwrites bool
@@ -56,14 +53,14 @@ type Unfinished struct {
 
 // Transition is what a block does to a state.
 type Transition struct {
-	To      uint32
-	Hazards []Hazard
+	To    uint32
+	Early []EarlyUse
 	// Unfinished lists the barriers, and the accesses to LDS, that pending writes could affect.
 	Unfinished []Unfinished
 }
 
 // Quiet says that there is nothing to the transition but its state.
-func (t *Transition) Quiet() bool { return len(t.Hazards)+len(t.Unfinished) == 0 }
+func (t *Transition) Quiet() bool { return len(t.Early)+len(t.Unfinished) == 0 }
 
 // Block is an Automaton's view of some instructions.
 type Block struct {
@@ -97,7 +94,7 @@ func (b *Block) From(state uint32) *Transition {
 func (a *Automaton) number(list []pending) uint32 {
 	var key strings.Builder
 	for _, p := range list {
-		fmt.Fprint(&key, p.pc, p.later, p.writes)
+		fmt.Fprint(&key, p.pc, p.Later, p.writes)
 	}
 	n, ok := a.known[key.String()]
 	if !ok {
@@ -108,59 +105,37 @@ func (a *Automaton) number(list []pending) uint32 {
 }
 
 func (a *Automaton) step(list []pending, in *lift.Instruction, t *Transition) []pending {
-	for _, w := range in.Waits() {
-		list = slices.DeleteFunc(list, func(p pending) bool { return p.counter == w.Counter && p.later >= w.Left })
-	}
-	next := pending{pc: in.PC, route: RouteOf(&in.Inst), writes: in.Writes}
-	next.counter, next.inOrder = in.Counter()
-	next.half, next.high = in.Is(isa.D16) && len(in.Writes) == 1, in.Is(isa.D16High)
+	waits := in.Waits()
+	list = slices.DeleteFunc(list, func(p pending) bool { return p.CoveredBy(waits) })
+	next := pending{Pending: cfg.Issue(&in.Inst), pc: in.PC, route: RouteOf(&in.Inst), writes: in.Writes}
 	unfinished := Unfinished{PC: in.PC}
 	for i := range list {
 		p := &list[i]
-		if h, ok := a.hazard(p, in, &next); ok {
-			t.Hazards, p.writes = append(t.Hazards, h), nil
+		if h, ok := a.earlyUse(p, in, &next); ok {
+			t.Early, p.writes = append(t.Early, h), nil
 		}
 		if p.route == FromMemory && in.Unit == isa.DataShare || p.route != NoRoute && in.Barrier.Signals() {
 			unfinished.Writes[p.route]++
 		}
-		// A flat instruction raises both counters. Only its loads counter is followed.
-		if p.inOrder && next.inOrder && (p.counter == next.counter || p.counter == isa.SharedCounter && in.Format == isa.FLAT) {
-			p.later++
+		if p.Precede(&next.Pending, a.arch) {
+			p.writes, p.route = nil, NoRoute
 		}
 	}
 	if unfinished.Writes != [NoRoute]int{} {
 		t.Unfinished = append(t.Unfinished, unfinished)
 	}
-	if next.counter != isa.NoCounter {
+	if next.Counter != isa.NoCounter {
 		list = append(list, next)
 	}
-	return slices.DeleteFunc(list, func(p pending) bool {
-		return p.later >= p.counter.Capacity(a.arch) || len(p.writes) == 0 && p.route == NoRoute
-	})
+	return slices.DeleteFunc(list, func(p pending) bool { return len(p.writes) == 0 && p.route == NoRoute })
 }
 
-func (a *Automaton) hazard(p *pending, in *lift.Instruction, next *pending) (Hazard, bool) {
-	// Loads that complete in order may share a destination, or each fill half of it.
-	queued := p.inOrder && next.inOrder && p.counter == next.counter
+func (a *Automaton) earlyUse(p *pending, in *lift.Instruction, next *pending) (EarlyUse, bool) {
 	for _, r := range p.writes {
 		reads, writes := slices.Contains(in.Reads, r), slices.Contains(in.Writes, r)
-		if queued && writes && in.Is(isa.D16) || p.half && usesOtherHalf(&in.Inst, r, p.high) {
-			continue
-		}
-		if reads || writes && !queued {
-			return Hazard{in.PC, p.pc, r, !reads, p.counter.Name(a.arch), p.later}, true
+		if p.Conflicts(&in.Inst, &next.Pending, r.Index, reads, writes) {
+			return EarlyUse{in.PC, p.pc, r, !reads, p.Counter.Name(a.arch), p.Later}, true
 		}
 	}
-	return Hazard{}, false
-}
-
-// usesOtherHalf says whether an instruction names only the other 16 bits of a register.
-func usesOtherHalf(in *isa.Inst, r lift.Register, high bool) bool {
-	names := func(o isa.Operand) bool { return o.Kind == isa.VGPR && r.Index-uint32(o.Index) < uint32(o.Dwords) }
-	if !in.Is(isa.MayUseHalves) || in.Format == isa.VOP3P || names(in.Addr) {
-		return false
-	}
-	return !slices.ContainsFunc(append([]isa.Operand{in.Dst, in.Data}, in.Src[:]...), func(o isa.Operand) bool {
-		return names(o) && (o.High || in.Is(isa.D16High)) == high
-	})
+	return EarlyUse{}, false
 }

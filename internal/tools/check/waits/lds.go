@@ -3,6 +3,7 @@ package waits
 import (
 	"slices"
 
+	"github.com/softwave-gpu/softwave/internal/binary/cfg"
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/tools/check/span"
 )
@@ -22,7 +23,7 @@ func RouteOf(in *isa.Inst) Route {
 	switch {
 	case in.LDS:
 		return FromMemory
-	case in.Space == isa.SharedSpace && in.Data.Kind != isa.None:
+	case cfg.StoresToLDS(in):
 		return FromRegisters
 	}
 	return NoRoute

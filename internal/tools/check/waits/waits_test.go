@@ -33,7 +33,7 @@ func assemble(t *testing.T, arch isa.Arch, first uint64, text string) (block []l
 // advice is the waits that a transition lacks, in the assembler's terms.
 func advice(t *Transition) string {
 	var waits []string
-	for _, h := range t.Hazards {
+	for _, h := range t.Early {
 		waits = append(waits, fmt.Sprintf("%s(%d)", h.Counter, h.Left))
 	}
 	return strings.Join(waits, " ")
@@ -78,7 +78,7 @@ func TestALoadStaysPendingFromBlockToBlock(t *testing.T) {
 	loaded := a.Block(assemble(t, isa.GFX90A, 10, "global_load_dword v1, v0, s[0:1]")).From(0).To
 	waited := a.Block(assemble(t, isa.GFX90A, 20, "s_waitcnt vmcnt(0)")).From(loaded).To
 	use := a.Block(assemble(t, isa.GFX90A, 30, "v_mov_b32 v2, v1"))
-	if h := use.From(loaded).Hazards; len(h) != 1 || h[0].Load != 10 || h[0].PC != 30 {
+	if h := use.From(loaded).Early; len(h) != 1 || h[0].Load != 10 || h[0].PC != 30 {
 		t.Errorf("straight after the load: got %+v", h)
 	}
 	if waited != 0 || !use.From(waited).Quiet() {
