@@ -30,8 +30,8 @@ func checkCommand() *cobra.Command {
 		Use:   "check [flags] -- PROGRAM [ARG...]",
 		Short: "Run a program, and find the bugs in its kernels",
 		Long: "Run a program, and find the bugs in its kernels: out-of-bounds, use-after-free, leak,\n" +
-			"uninitialized, race, barrier and missing-wait. A GPU fault is a finding too, and so is\n" +
-			"whatever could not be checked. Build the program with -g to get source lines.\n\n" +
+			"uninitialized, race, barrier, missing-wait and hazard. A GPU fault is a finding too, and\n" +
+			"so is whatever could not be checked. Build the program with -g to get source lines.\n\n" +
 			"The exit code is 66 if anything was found, 125 if no kernel ran, and otherwise as for run.",
 		Example:               "  softwave check -- ./app\n  softwave check --tools memory --format sarif --output check.sarif -- ctest",
 		DisableFlagsInUseLine: true,
@@ -42,9 +42,7 @@ func checkCommand() *cobra.Command {
 	var c checkFlags
 	f.StringSliceVar(&c.tools, "tools", []string{"all"}, "kinds of finding, with commas between; memory stands for the first three")
 	f.StringVar(&c.kernel, "kernel", "", "check only the kernels whose names match this regular expression")
-	f.StringVar(&c.format, "format", "text", "text, json or sarif")
-	f.StringVar(&c.output, "output", "", "write the report to this file, not to stderr")
-	f.StringArrayVar(&c.suppress, "suppress", nil, "a file of findings to leave out; may be given more than once")
+	c.addReportFlags(cmd, "stderr")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		options, err := c.options()
 		if err != nil {
@@ -93,19 +91,35 @@ func verdict(r *finding.Report, whyNone string) error {
 	return nil
 }
 
-func (c *checkFlags) options() (o check.Options, err error) {
+// addReportFlags adds those that check and lint share. Without --output, the report goes to the stream that is named.
+func (c *checkFlags) addReportFlags(cmd *cobra.Command, stream string) {
+	f := cmd.Flags()
+	f.StringVar(&c.format, "format", "text", "text, json or sarif")
+	f.StringVar(&c.output, "output", "", "write the report to this file, not to "+stream)
+	f.StringArrayVar(&c.suppress, "suppress", nil, "a file of findings to leave out; may be given more than once")
+}
+
+// rules reads the suppressions, once the format is known to be right.
+func (c *checkFlags) rules() (all []finding.Rule, err error) {
 	if finding.Formats[c.format] == nil {
-		return o, fmt.Errorf("there is no format %q; give text, json or sarif", c.format)
-	}
-	if o.Kernel, err = kernelPattern(c.kernel); err != nil {
-		return o, err
+		return nil, fmt.Errorf("there is no format %q; give text, json or sarif", c.format)
 	}
 	for _, name := range c.suppress {
 		rules, err := finding.ReadRules(name)
 		if err != nil {
-			return o, err
+			return nil, err
 		}
-		o.Rules = append(o.Rules, rules...)
+		all = append(all, rules...)
+	}
+	return all, nil
+}
+
+func (c *checkFlags) options() (o check.Options, err error) {
+	if o.Rules, err = c.rules(); err != nil {
+		return o, err
+	}
+	if o.Kernel, err = kernelPattern(c.kernel); err != nil {
+		return o, err
 	}
 	o.Tools, err = check.ParseTools(c.tools)
 	return o, err

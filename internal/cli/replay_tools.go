@@ -22,7 +22,7 @@ func (r *replayFlags) attachTools(cmd *cobra.Command, m *model.Model, p *record.
 		profiled = func() error { return writeProfile(cmd, profiler, r.profile, p.LeftOut()...) }
 	}
 	if r.check {
-		replayed := check.Tools{finding.OutOfBounds: true, finding.MissingWait: true, finding.Barrier: true, finding.Race: true, finding.Uninitialized: true}
+		replayed := check.Tools{finding.OutOfBounds: true, finding.MissingWait: true, finding.Hazard: true, finding.Barrier: true, finding.Race: true, finding.Uninitialized: true}
 		checker := check.New(check.Options{Tools: replayed, Locate: p.Locate, Program: cmd.Flags().Arg(0)})
 		r.observers = append(r.observers, checker)
 		checked = func() error { return reportReplayed(cmd, checker, p) }

@@ -234,11 +234,10 @@ func (k *kernel) registerName(r lift.Register) string {
 
 func (w *watcher) reportEarlyUse(h *waits.EarlyUse) {
 	w.count(findingKey{kind: finding.MissingWait, at: w.where(h.PC), other: w.where(h.Load)}, 1, func() *finding.Finding {
-		did := map[bool]string{true: "overwrote", false: "used"}[h.Overwrites]
-		f := w.finding(finding.MissingWait, h.PC, w.lane(1), fmt.Sprintf("%s %s before waiting for its load", did, w.kernel.registerName(h.Register)))
+		f := w.finding(finding.MissingWait, h.PC, w.lane(1), finding.BeforeLoad(w.kernel.registerName(h.Register), h.Overwrites))
 		load := w.place("loaded", h.Load, nil)
 		f.At.Wave, f.Other, f.Unit = true, &load, "wave"
-		f.Advice = fmt.Sprintf("wait for %s(%d) before %s", h.Counter, h.Left, f.At.Instruction)
+		f.Advice = finding.WaitFor(h.Counter, h.Left, f.At.Instruction)
 		return f
 	})
 }

@@ -43,6 +43,9 @@ func (k *kernel) RewriteHot(block *engine.Block) bool {
 	if k.waits != nil && !k.waits.Block(block.Instructions).From(block.Wave[block.FirstWord+pendingWord]).Quiet() {
 		return false
 	}
+	if k.hazards != nil && len(k.hazards.in(k, block)) > 0 {
+		return false
+	}
 	k.rewrite(block, new(hotBlock))
 	return true
 }

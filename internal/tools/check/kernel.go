@@ -23,6 +23,7 @@ type kernel struct {
 	// These say what its blocks are instrumented for.
 	races, undefined, barriers bool
 	waits                      *waits.Automaton
+	hazards                    *hazards
 	// A wave starts with values in so many registers.
 	scalars, vectors int
 
@@ -57,6 +58,9 @@ func (p *process) kernelOf(d *engine.Dispatch) *kernel {
 	k.undefined, k.races, k.barriers = p.undefined, p.races && !k.muted, p.barriers && own
 	if p.waits && own {
 		k.waits = waits.NewAutomaton(k.arch)
+	}
+	if p.Tools[finding.Hazard] && own {
+		k.hazards = new(hazards)
 	}
 	var descriptor amdhsa.Descriptor
 	_ = d.Space.Read(d.Descriptor, descriptor[:]) // if that fails, so does the dispatch
@@ -111,4 +115,6 @@ func (k *kernel) instruction(pc uint64) string {
 	return "(unknown)"
 }
 
-func (k *kernel) instrumented() bool { return k.races || k.undefined || k.waits != nil || k.barriers }
+func (k *kernel) instrumented() bool {
+	return k.races || k.undefined || k.waits != nil || k.hazards != nil || k.barriers
+}

@@ -179,7 +179,7 @@ func TestFaultsAndGapsInEveryOutput(t *testing.T) {
 func TestTheLastLineSaysWhatWasChecked(t *testing.T) {
 	t.Parallel()
 	r := testkit.Run(t, "check", "--kernel=produce", "--", bugs(t), "fixed", "no_event")
-	want := "softwave: no findings in 1 kernel run; checked for out-of-bounds, use-after-free, missing-wait, barrier, race, uninitialized, leak and fault; --kernel left out 1 run\n"
+	want := "softwave: no findings in 1 kernel run; checked for out-of-bounds, use-after-free, missing-wait, hazard, barrier, race, uninitialized, leak and fault; --kernel left out 1 run\n"
 	if r.Code != 0 || r.Stderr != want {
 		t.Error(r)
 	}

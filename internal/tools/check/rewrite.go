@@ -55,6 +55,9 @@ func (k *kernel) rewrite(block *engine.Block, h *hotBlock) {
 	if k.waits != nil {
 		r.followWaits()
 	}
+	if k.hazards != nil {
+		r.reportHazards()
+	}
 	for _, v := range block.Values {
 		switch {
 		case v.Op.Accesses():

@@ -172,10 +172,15 @@ func (r *report) stopped(s *engine.Stopped) {
 func (r *report) offset(pc uint64) string {
 	if o, base := r.locate(pc); o != nil {
 		if s, ok := o.FunctionAt(pc - base); ok {
-			return fmt.Sprintf("offset %#x of %s", pc-base-s.Address, codeobject.Demangle(s.Name))
+			return OffsetIn(s.Name, pc-base-s.Address)
 		}
 	}
 	return fmt.Sprintf("instruction %#x", pc)
+}
+
+// OffsetIn names an instruction by its distance from the start of a function, whose name may be mangled.
+func OffsetIn(function string, offset uint64) string {
+	return fmt.Sprintf("offset %#x of %s", offset, codeobject.Demangle(function))
 }
 
 // source adds the lines that an instruction comes from, or failing that, if asked, its offset.

@@ -25,12 +25,13 @@ const (
 	Race          Kind = "race"
 	Barrier       Kind = "barrier"
 	MissingWait   Kind = "missing-wait"
+	Hazard        Kind = "hazard"
 	Fault         Kind = "fault"
 	Unchecked     Kind = "unchecked"
 )
 
 // Tools lists the kinds that can be turned off, with causes before what they may lead to.
-var Tools = []Kind{OutOfBounds, UseAfterFree, MissingWait, Barrier, Race, Uninitialized, Leak}
+var Tools = []Kind{OutOfBounds, UseAfterFree, MissingWait, Hazard, Barrier, Race, Uninitialized, Leak}
 
 // Kinds lists them all, in the order of a report.
 var Kinds = append(slices.Clip(Tools), Fault, Unchecked)
@@ -82,7 +83,7 @@ type Finding struct {
 	Kernel  string
 	Message string
 	At      Place
-	// Other is the second instruction of a race, barrier or missing wait. It is part of what the place is.
+	// Other is the second instruction of a race, barrier, missing wait or hazard. It is part of what the place is.
 	Other   *Place
 	Related []Place
 	Buffer  *Buffer
@@ -91,6 +92,8 @@ type Finding struct {
 	Tools []Kind
 	// Program is the path of the process's executable, or of the recording.
 	Program string
+	// Target is that of the code, for a finding in a file that has not run.
+	Target string
 	// Count is how often it happened, in units such as "access".
 	Count atomic.Uint64
 	Unit  string
@@ -119,6 +122,9 @@ func (f *Finding) key() string {
 	}
 	if slices.Sort(parts); f.Kind == Unchecked && f.Other == nil || f.Kind == Fault && f.Kernel == "" {
 		parts = append(parts, f.Message)
+	}
+	if f.Target != "" {
+		parts = append(parts, f.Program, f.Target)
 	}
 	return fmt.Sprint(f.Kind, "\n", f.Kernel, "\n", strings.Join(parts, "\n"))
 }
@@ -166,6 +172,9 @@ type Scope struct {
 	// These count launches: those that were checked, and those that the user left out.
 	KernelsChecked, KernelsLeftOut uint64
 	Tools                          []Kind
+	// Static says that nothing has run. KernelsChecked then counts kernels, and CodeBytes their instructions.
+	Static    bool
+	CodeBytes uint64
 	// Note, if not empty, is a limit that holds for the whole run.
 	Note string
 }

@@ -34,6 +34,9 @@ type jsonFinding struct {
 	Buffer  *Buffer     `json:"buffer,omitempty"`
 	Related []jsonPlace `json:"related,omitempty"`
 	Tools   []Kind      `json:"tools,omitempty"`
+	Advice  string      `json:"advice,omitempty"`
+	Target  string      `json:"target,omitempty"`
+	Binary  string      `json:"binary,omitempty"`
 }
 
 func (p *Place) json(sources report.Sources) jsonPlace {
@@ -56,7 +59,10 @@ func (f *Finding) sentence() string {
 func (r *Report) writeJSON(w io.Writer) error {
 	findings := []jsonFinding{}
 	for _, f := range r.Findings {
-		out := jsonFinding{f.Kind, f.Kernel, f.sentence(), f.Count.Load(), f.At.json(r.Sources), f.Buffer, nil, f.Tools}
+		out := jsonFinding{f.Kind, f.Kernel, f.sentence(), f.Count.Load(), f.At.json(r.Sources), f.Buffer, nil, f.Tools, f.Advice, f.Target, ""}
+		if f.Target != "" {
+			out.Binary = f.Program
+		}
 		for _, p := range f.places()[1:] {
 			out.Related = append(out.Related, p.json(r.Sources))
 		}

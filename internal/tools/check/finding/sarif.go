@@ -23,6 +23,7 @@ var descriptions = map[Kind]string{
 	Race:          "Two accesses to one place, one of them a write, with no order between them",
 	Barrier:       "Waves of a group that meet at different barriers",
 	MissingWait:   "A use of a register or of LDS before the wait that covers its load",
+	Hazard:        "An instruction that follows another more closely than the hardware allows",
 	Fault:         "A kernel or a copy that stopped with a GPU fault or a failed assert",
 	Unchecked:     "Something that a requested tool could not check",
 }
@@ -110,10 +111,14 @@ func (r *Report) writeSARIF(w io.Writer) error {
 			related = append(related, root.locate([]Place{p}, f.Program, r.Sources))
 			related[i]["id"] = i
 		}
+		properties := object{"kernel": f.Kernel}
+		if f.Target != "" {
+			properties["target"] = f.Target
+		}
 		results = append(results, object{
 			"ruleId": f.Kind, "ruleIndex": slices.Index(Kinds, f.Kind), "level": "error", "message": sarifText(f.sentence()),
 			"locations": []object{root.locate(f.places(), f.Program, r.Sources)}, "relatedLocations": related, "occurrenceCount": cmp.Or(f.Count.Load(), 1),
-			"properties": object{"kernel": f.Kernel},
+			"properties": properties,
 		})
 	}
 	run := object{

@@ -154,6 +154,9 @@ func (r *Rule) matches(f *Finding) bool {
 		if binary, _, _ := strings.Cut(p.Code, "+0x"); r.Line == 0 && p.Instruction == "" && r.names(binary) {
 			return true
 		}
+		if f.Target != "" && r.Line == 0 && r.names(f.Program) {
+			return true
+		}
 		for _, frame := range p.Frames {
 			if r.names(frame.File) && (r.Line == 0 || r.Line == frame.Line) {
 				return true

@@ -18,11 +18,15 @@ func (r *Report) Summary() string {
 	if len(r.Findings) > 0 {
 		found = report.Count(len(r.Findings), "finding")
 	}
-	text := fmt.Sprintf("%s in %s", found, report.Count(r.KernelsChecked, "kernel run"))
+	checked, tools := report.Count(r.KernelsChecked, "kernel run"), append(slices.Clip(r.Tools), Fault)
+	if r.Static {
+		checked, tools = fmt.Sprintf("%s (%s of code)", report.Count(r.KernelsChecked, "kernel"), report.Count(r.CodeBytes, "byte")), r.Tools
+	}
+	text := found + " in " + checked
 	if r.Suppressed > 0 {
 		text += fmt.Sprintf(", and %d suppressed", r.Suppressed)
 	}
-	text += "; checked for " + List(append(slices.Clip(r.Tools), Fault))
+	text += "; checked for " + List(tools)
 	if r.KernelsLeftOut > 0 {
 		text += "; --kernel left out " + report.Count(r.KernelsLeftOut, "run")
 	}
@@ -73,6 +77,9 @@ func (f *Finding) lines(sources report.Sources) []string {
 		facts = append(facts, fmt.Sprintf("offset %d of the %d-byte buffer %#x", b.Offset, b.Size, b.Address))
 	default:
 		facts = append(facts, fmt.Sprintf("offset %d of %d bytes of %s", b.Offset, b.Size, strings.Replace(b.Space, "lds", "LDS", 1)))
+	}
+	if f.Target != "" {
+		facts = append(facts, fmt.Sprintf("in the code for %s in %s", f.Target, report.ShortPath(f.Program)))
 	}
 	count := strings.Replace(report.Count(f.Count.Load(), f.Unit), "sss", "sses", 1)
 	lines = append(lines, "  "+strings.Join(append(facts, count+" in all"), "; "))
