@@ -74,8 +74,10 @@ var rdnaRules = []rule{
 	{
 		on: isa.ScalarReadBug, first: saluScalar, second: valu | salu, link: readAs(isa.AnyRole, plainScalars), states: 1, counts: nothing,
 		starts: func(s *hazardSearch, op int) bool { return s.Ops[op].class&call == 0 && s.writesStale(op) },
-		ends:   func(_, op *Instruction, _ bool) bool { return settlesScalars(op) || op.Drains(isa.ScalarWrites) },
-		deed:   "used %s before a scalar instruction's write to it had settled", cure: drainScalars,
+		ends: func(first, op *Instruction, _ bool) bool {
+			return settlesScalars(op) || op.Drains(isa.ScalarWrites) || op.class&valu != 0 && op.writes(vcc) && first.writes(vcc)
+		},
+		deed: "used %s before a scalar instruction's write to it had settled", cure: drainScalars,
 	},
 	staleRule(sgprs, isa.VectorSGPRWrites, "s_wait_alu depctr_va_sdst(0)"),
 	staleRule(vcc, isa.VectorVCCWrites, "s_wait_alu depctr_va_vcc(0)"),

@@ -106,10 +106,10 @@ func (b *builder) neverEntered(n int) bool {
 // source gives the values that the low word of a source of an instruction may have.
 func (b *builder) source(op, i, depth int) []value {
 	in := &b.Ops[op]
-	switch o := in.Src[i]; {
-	case o.Kind == isa.InlineInt || o.Kind == isa.Literal || o.Kind == isa.Literal64:
+	switch o := in.Src[i]; o.Kind {
+	case isa.InlineInt, isa.Literal, isa.Literal64:
 		return []value{{number, uint32(o.Value)}}
-	case o.Kind == isa.SGPR || o.Kind == isa.VCC:
+	case isa.SGPR, isa.VCC:
 		return b.held(op, cell{register: find(in.Reads, isa.AsSrc0<<i, scalars).First}, depth)
 	}
 	return []value{{}}
