@@ -90,8 +90,8 @@ func (l *lifter) withFormat(t texel, code, data uint32) texel {
 		data, t.number = unifiedFormat(generation, code)
 	}
 	t.widths = channelWidths[min(data, 15)]
-	if l.typical && t.widths == nil {
-		t.widths = channelWidths[1]
+	if l.typical && t.widths == nil { // a store reads a register for each channel, so this has all four
+		t.widths = []uint32{8, 8, 8, 8}
 	}
 	wide := t.widths != nil && t.widths[0] == 32
 	if t.widths == nil || t.number == 6 || t.number > floating || t.number == floating && t.widths[0] < 16 || wide && t.number < uinteger {

@@ -112,11 +112,13 @@ func (l *lifter) summarise() *summary {
 	for i := 0; l.everyLane && i < len(s.read); i++ {
 		s.readOutside[i] |= s.read[i]
 	}
-	for _, register := range l.unmasked {
-		add(s.writtenOutside[:], register)
-	}
-	for register := range l.vectors {
-		add(s.written[:], register)
+	if !l.opaque { // or else it may read a register before it writes that, or write another
+		for _, register := range l.unmasked {
+			add(s.writtenOutside[:], register)
+		}
+		for register := range l.vectors {
+			add(s.written[:], register)
+		}
 	}
 	for word := range uint32(wave.Exec + 2) {
 		if l.changed[word] {
