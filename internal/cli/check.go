@@ -21,8 +21,8 @@ const exitFindings = 66
 
 // checkFlags are the flags that say what to check, and where the report goes.
 type checkFlags struct {
-	tools, suppress        []string
-	kernel, format, output string
+	tools, suppress                 []string
+	kernel, exclude, format, output string
 }
 
 func checkCommand() *cobra.Command {
@@ -30,8 +30,9 @@ func checkCommand() *cobra.Command {
 		Use:   "check [flags] -- PROGRAM [ARG...]",
 		Short: "Run a program, and find the bugs in its kernels",
 		Long: "Run a program, and find the bugs in its kernels: out-of-bounds, use-after-free, leak,\n" +
-			"uninitialized, race, barrier, missing-wait and hazard. A GPU fault is a finding too, and\n" +
-			"so is whatever could not be checked. Build the program with -g to get source lines.\n\n" +
+			"uninitialized, race, barrier, missing-wait, hazard, ignored-atomic and api-error. A GPU\n" +
+			"fault or a deadlock is a finding too, and so is whatever could not be checked. Build the\n" +
+			"program with -g to get source lines.\n\n" +
 			"The exit code is 66 if anything was found, 125 if no kernel ran, and otherwise as for run.",
 		Example:               "  softwave check -- ./app\n  softwave check --tools memory --format sarif --output check.sarif -- ctest",
 		DisableFlagsInUseLine: true,
@@ -41,6 +42,7 @@ func checkCommand() *cobra.Command {
 	gpu := addGPUFlags(cmd)
 	var c checkFlags
 	f.StringSliceVar(&c.tools, "tools", []string{"all"}, "kinds of finding, with commas between; memory stands for the first three")
+	f.StringVar(&c.exclude, "exclude", "", "leave out the kernels whose names match this regular expression")
 	f.StringVar(&c.kernel, "kernel", "", "check only the kernels whose names match this regular expression")
 	c.addReportFlags(cmd, "stderr")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -68,10 +70,13 @@ func checkCommand() *cobra.Command {
 		const signalled = 128
 		cutShort := outcome.TimedOut || outcome.Unsupported
 		found := checker.Report(!cutShort && outcome.Code <= signalled)
-		if err = c.write(found, cmd.ErrOrStderr()); err == nil && !cutShort {
+		if err = c.write(found, cmd.ErrOrStderr()); err == nil && (!cutShort || outcome.Deadlocked) {
 			whyNone := fmt.Sprintf("the program ran none, and ended with code %d; if it lacks code for this GPU, give --gpu", outcome.Code)
 			if c.kernel != "" {
 				whyNone = "none that ran matches --kernel " + c.kernel
+			}
+			if c.exclude != "" {
+				whyNone = "--exclude " + c.exclude + " left none"
 			}
 			err = verdict(found, whyNone)
 		}
@@ -83,7 +88,7 @@ func checkCommand() *cobra.Command {
 // verdict is how softwave ends after a report. It is nil if kernels were checked and nothing was found.
 func verdict(r *finding.Report, whyNone string) error {
 	switch {
-	case r.KernelsChecked == 0 && !slices.ContainsFunc(r.Findings, func(f *finding.Finding) bool { return f.Kind == finding.Fault }):
+	case r.KernelsChecked == 0 && !slices.ContainsFunc(r.Findings, func(f *finding.Finding) bool { return f.Kind == finding.Fault || f.Kind == finding.APIError }):
 		return errors.New("no kernel was checked: " + whyNone)
 	case len(r.Findings) > 0:
 		return &exitError{code: exitFindings}
@@ -118,7 +123,10 @@ func (c *checkFlags) options() (o check.Options, err error) {
 	if o.Rules, err = c.rules(); err != nil {
 		return o, err
 	}
-	if o.Kernel, err = kernelPattern(c.kernel); err != nil {
+	if o.Kernel, err = kernelPattern("kernel", c.kernel); err != nil {
+		return o, err
+	}
+	if o.Exclude, err = kernelPattern("exclude", c.exclude); err != nil {
 		return o, err
 	}
 	o.Tools, err = check.ParseTools(c.tools)

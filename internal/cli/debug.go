@@ -120,7 +120,7 @@ func divert(stream, to *os.File) (*os.File, error) {
 }
 
 func (d *debugFlags) debugFile(cmd *cobra.Command, path string, sources report.Sources) error {
-	kernels, err := kernelPattern(d.kernel)
+	kernels, err := kernelPattern("kernel", d.kernel)
 	if err != nil {
 		return err
 	}

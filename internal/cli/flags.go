@@ -125,11 +125,11 @@ func (g *gpuFlags) engineOptions() engine.Options {
 	}
 }
 
-// kernelPattern reads --kernel. It gives nil for none.
-func kernelPattern(text string) (pattern *regexp.Regexp, err error) {
+// kernelPattern reads a flag such as --kernel. It gives nil for none.
+func kernelPattern(flag, text string) (pattern *regexp.Regexp, err error) {
 	if text != "" {
 		if pattern, err = regexp.Compile(text); err != nil {
-			err = fmt.Errorf("--kernel: %w; put a backslash before each ( or * of a name", err)
+			err = fmt.Errorf("--%s: %w; put a backslash before each ( or * of a name", flag, err)
 		}
 	}
 	return pattern, err

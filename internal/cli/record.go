@@ -52,7 +52,7 @@ func machineToRecord(cmd *cobra.Command, flags *gpuFlags, o *record.Options, ker
 	if flags.seeded {
 		o.Start.Seed = &flags.seed
 	}
-	o.Kernels, err = kernelPattern(kernels)
+	o.Kernels, err = kernelPattern("kernel", kernels)
 	return config, err
 }
 

@@ -71,7 +71,7 @@ func replayCommand() *cobra.Command {
 
 func (r *replayFlags) run(cmd *cobra.Command, path string) (err error) {
 	p := &record.Replay{Selection: record.Selection{Number: r.dispatch}, RunStopped: r.timeout > 0, Say: sayTo(cmd)}
-	if p.Kernels, err = kernelPattern(r.kernel); err != nil {
+	if p.Kernels, err = kernelPattern("kernel", r.kernel); err != nil {
 		return err
 	}
 	if p.Tolerance, err = record.NewTolerance(r.tolerance, r.kind); err != nil {

@@ -86,7 +86,7 @@ func (j *job) deadlock(crowded bool) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.stopped.Deadlocked = true; crowded {
-		j.stopped.Resident = j.resident
+		j.stopped.Resident = j.holds()
 	}
 	j.failed.Store(true)
 }

@@ -22,6 +22,8 @@ type Device struct {
 	Clock func() uint64
 	// Resident, if set, says how many groups of so many threads and bytes of LDS the GPU holds at once.
 	Resident func(kernel *amdhsa.Descriptor, threads, lds int) uint64
+	// Shares, if set, says what part of each of the GPU's resources one such group takes.
+	Shares func(kernel *amdhsa.Descriptor, threads, lds int) [3]float64
 	// Index is the GPU's number in vm.Rights. Those matter only if it HasPeers.
 	Index    int
 	HasPeers bool
@@ -42,6 +44,9 @@ type Dispatch struct {
 	Block       [3]uint16
 	GroupSize   uint32 // bytes of LDS a group
 	PrivateSize uint32 // bytes of scratch a thread
+
+	// Units is how many compute units the queue's mask allows, or zero for all.
+	Units uint32
 
 	// LacksLDS says that the kernel may need more LDS than it has been given. What the hardware lets
 	// pass is then a Fault: a store past the end, and any load if there is no LDS at all.

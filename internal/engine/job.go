@@ -103,6 +103,9 @@ func (e *Engine) newJob(ctx context.Context, d *Dispatch, t tools) (*job, error)
 	j.spareWord, j.resident = j.waveWords, j.groups
 	if limit := d.Device.Resident; limit != nil {
 		j.resident = limit(&j.kernel, d.groupThreads(), int(d.GroupSize))
+		if units := uint64(d.Device.Chip.Units); d.Units != 0 && uint64(d.Units) < units {
+			j.resident = (j.resident*uint64(d.Units) + units - 1) / units
+		}
 	}
 	key.spareWord, j.waveWords = uint32(j.waveWords), j.waveWords+wave.SpareWords(uint32(j.waveWords), j.lanes)
 	key.layout = j.layout()

@@ -18,6 +18,7 @@ type Observer interface {
 
 // Observation is what a tool wants of one dispatch. Any field may be left out.
 // Several tools can observe a dispatch, but only one may set each of Shadows, Narrows, Scheduler, Clock and Memory.
+// Of Writes, Weak and Room, the last tool's counts.
 type Observation struct {
 	// Pass adds to the kernel's blocks. Dispatches with equal passes share them,
 	// and so must agree on the next three fields.
@@ -47,6 +48,13 @@ type Observation struct {
 	Memory vm.Memory
 	// Zeroed starts registers, LDS and scratch at zero.
 	Zeroed bool
+
+	// Writes is told of an address in each region, before the dispatch first writes that. It may be told of more.
+	Writes func(address uint64)
+	// Weak is told of an atomic that the target ignores or downgrades, in place of the user.
+	Weak func(at Place, address uint64, message string)
+	// Room says how many of the dispatch's groups fit beside those of other kernels. It does not start while none does.
+	Room func() uint64
 
 	// End is given the dispatch's result, before anything else learns of it.
 	End func(err error)

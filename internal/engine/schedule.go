@@ -86,7 +86,15 @@ func (j *job) roomForMore(resident int) bool {
 
 // firstUnfit is the number of the first group that the GPU has no room for yet.
 func (w *worker) firstUnfit() uint64 {
-	return w.job.done.Load() + w.done - w.announced + w.job.resident
+	return w.job.done.Load() + w.done - w.announced + w.job.holds()
+}
+
+// holds is how many of the job's groups the GPU has room for now.
+func (j *job) holds() uint64 {
+	if j.room != nil {
+		return min(j.room(), j.resident)
+	}
+	return j.resident
 }
 
 // admit starts one more group, if any is left and fits. A thread that has none always starts one, since other threads announce their progress late.

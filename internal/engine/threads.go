@@ -18,6 +18,11 @@ func (e *Engine) run(j *job) error {
 		defer e.mu.Unlock()
 		e.running = slices.DeleteFunc(e.running, func(other *job) bool { return other == j })
 	}()
+	for j.holds() == 0 && j.groups > 0 {
+		if time.Sleep(timeSlice); j.ctx.Err() != nil {
+			return j.result()
+		}
+	}
 	e.work(j, func() {
 		if j.scheduler != nil {
 			return

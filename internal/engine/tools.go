@@ -22,6 +22,9 @@ type tools struct {
 	clock     func(now uint64) uint64
 	memory    vm.Memory
 	zeroed    bool
+	writes    func(address uint64)
+	weak      func(at Place, address uint64, message string)
+	room      func() uint64
 }
 
 func combine(all []*Observation) (t tools, err error) {
@@ -38,6 +41,15 @@ func combine(all []*Observation) (t tools, err error) {
 		}
 		if o.Clock != nil {
 			t.clock, clocks = o.Clock, clocks+1
+		}
+		if o.Writes != nil {
+			t.writes = o.Writes
+		}
+		if o.Weak != nil {
+			t.weak = o.Weak
+		}
+		if o.Room != nil {
+			t.room = o.Room
 		}
 		shadows, narrowers = shadows+bit(o.Shadows), narrowers+bit(o.Narrows)
 		t.scheduler, schedulers = cmp.Or(t.scheduler, o.Scheduler), schedulers+bit(o.Scheduler != nil)
@@ -119,6 +131,9 @@ func (p *program) rewrite(l *lift.Listing, w wave.State, guesses bool) bool {
 // watch introduces the worker to its job's tools.
 func (w *worker) watch() {
 	m := &w.context.Machine
+	if m.Writes = w.job.writes; m.Writes != nil || w.job.weak != nil {
+		w.context.ForgetMemory()
+	}
 	for i, o := range w.job.observers {
 		if o.Watch == nil {
 			continue
@@ -133,6 +148,15 @@ func (w *worker) watch() {
 			w.context.ForgetMemory()
 		}
 	}
+}
+
+// fellShort implements interp.Machine's Weak.
+func (w *worker) fellShort(pc, address uint64, lane int, message string) {
+	if w.job.weak == nil {
+		w.engine.notify(message)
+		return
+	}
+	w.job.weak(w.current.place(w.context.Machine.Wave, w.job.lanes, lane, pc), address, message)
 }
 
 // watching is a Watcher, and the number of its tool.

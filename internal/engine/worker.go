@@ -48,7 +48,7 @@ func newWorker(e *Engine) *worker {
 	m := &w.context.Machine
 	m.Serve, m.SharedWindow, m.PrivateWindow = w.serve, SharedAperture>>32, PrivateAperture>>32
 	m.BackingWindow = lift.ScratchBase >> 32
-	m.Notify = e.notify
+	m.Weak = w.fellShort
 	return w
 }
 

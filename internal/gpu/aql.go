@@ -43,7 +43,7 @@ func (q *Queue) decodeDispatch(packet *amdhsa.Packet, address, index uint64) (*e
 	d := &engine.Dispatch{
 		Device: &q.Device.compute, Space: q.space, Packet: address, Queue: q.structure(), ID: index,
 		Block: p.Block, Grid: p.Grid, PrivateSize: p.PrivateSize, GroupSize: p.GroupSize,
-		Descriptor: p.Descriptor, Kernarg: p.Kernarg, Interrupt: q.owner.Interrupt,
+		Descriptor: p.Descriptor, Kernarg: p.Kernarg, Interrupt: q.owner.Interrupt, Units: q.units.Load(),
 	}
 	dimensions, threads := int(p.Dimensions), 1
 	for i := range 3 {

@@ -56,7 +56,7 @@ func NewDevices(m *model.Model, n int, eng *engine.Engine, poller *Poller) []*De
 	for i := range devices {
 		devices[i] = &Device{Index: i, Model: m, engine: eng, poller: poller,
 			EngineClock: ClockDomain{Levels: m.EngineMHz}, MemoryClock: ClockDomain{Levels: m.MemoryMHz},
-			compute: engine.Device{Arch: m.Arch, Chip: m.Chip(), LDSSize: uint32(m.LDSPerGroup), Clock: Clock, Resident: m.Resident, Index: i, HasPeers: n > 1}}
+			compute: engine.Device{Arch: m.Arch, Chip: m.Chip(), LDSSize: uint32(m.LDSPerGroup), Clock: Clock, Resident: m.Resident, Shares: m.Shares, Index: i, HasPeers: n > 1}}
 	}
 	return devices
 }

@@ -39,6 +39,7 @@ type Queue struct {
 	space  *vm.Space
 	owner  Owner
 	paused atomic.Bool
+	units  atomic.Uint32
 
 	cancel context.CancelFunc
 	done   chan struct{}
@@ -108,6 +109,15 @@ func (q *Queue) Stop() {
 
 // Pause holds back packets that have not begun, or lets them go again.
 func (q *Queue) Pause(paused bool) { q.paused.Store(paused) }
+
+// Confine lets later kernels have only so many compute units.
+func (q *Queue) Confine(units int) { q.units.Store(uint32(units)) }
+
+// Completed says whether the AQL packets below an index have, or never will.
+func (q *Queue) Completed(index uint64) bool {
+	read, err := q.space.Load64(q.Ring.ReadIndex)
+	return err != nil || read >= index
+}
 
 // await waits until test is true or fails.
 func (q *Queue) await(ctx context.Context, test func() (bool, error)) error {

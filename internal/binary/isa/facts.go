@@ -81,6 +81,7 @@ const (
 	PacksFP4                         // likewise to 4-bit floats
 	SetsHardware                     // it writes the hardware register that Imm names
 	TracesRays                       // it has a wait counter of its own from gfx12 on
+	Accumulates                      // it is arithmetic that gives another result when it is applied again
 	readsClock
 	readsHardware
 	keepsHalf   // on gfx9, though it has only two sources
@@ -116,6 +117,7 @@ var traits = rules[Trait]{
 	{PacksFP4, "v_cvt_scalef32_pk_fp4_* v_cvt_scalef32_sr_pk_fp4_*"},
 	{SetsHardware, "s_setreg_*"},
 	{TracesRays, "image_bvh*"},
+	{Accumulates, "[sv]_*add* [sv]_*sub* [sv]_*mul* [sv]_*mad* [sv]_*mac* [sv]_*fma* [sv]_xor*"},
 	{readsClock, "s_memtime s_memrealtime s_get_shader_cycles_*"},
 	{readsHardware, "s_getreg_b32"},
 	{keepsHalf, "v_mac_f16 v_add_i16 v_sub_i16"},

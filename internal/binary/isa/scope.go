@@ -36,6 +36,16 @@ func (in *Inst) SystemWide() bool {
 	return in.arch.Has(ScopeField) && in.Scope == system || in.arch.Has(ScopeBits) && in.Cache&sc1 != 0
 }
 
+// GroupWide reports whether an atomic says that it is one only for its own group. Only some instruction sets can say so.
+func (in *Inst) GroupWide() bool {
+	return in.Unit == VectorMemory && in.arch.Has(ScopeField) && in.Coherence() != DeviceScope
+}
+
+// MayBeSystemWide reports whether an atomic is SystemWide, or cannot say.
+func (in *Inst) MayBeSystemWide() bool {
+	return in.SystemWide() || !in.arch.Has(ScopeField) && !in.arch.Has(ScopeBits)
+}
+
 // Coherent reports whether a load asks to see other waves' stores. That is any load that has a scope, and
 // also one with gfx90a's scc, which the memory model does not use.
 func (in *Inst) Coherent() bool { return in.Coherence() != NoScope || in.Cache&sc1 != 0 }
@@ -83,4 +93,10 @@ func (in *Inst) Invalidates() bool {
 // dies. It is false on a target that does not keep stores from them.
 func (in *Inst) WritesBack() bool {
 	return in.cache == writeBackScope && in.arch.Has(CachePerDie) && in.Coherence() == DeviceScope
+}
+
+// MayReleaseToHost reports whether the instruction could be the fence of a release at the system's scope.
+// A target that has no instruction to write back its cache only waits.
+func (in *Inst) MayReleaseToHost() bool {
+	return in.Fences() || in.DrainsStores() && !in.arch.Has(ScopeField) && !in.arch.Has(ScopeBits) && in.arch != GFX90A
 }

@@ -86,11 +86,20 @@ func (p *Process) updateQueue(_ *Ioctl, args *abi.UpdateQueue) error {
 	return nil
 }
 
-// setCUMask checks a mask. Waves are not placed on compute units, so it changes nothing.
-func (p *Process) setCUMask(_ *Ioctl, args *abi.CUMask) error {
-	if p.queues[args.Queue] == nil || args.Bits == 0 || args.Bits%32 != 0 {
+// setCUMask limits how many groups are resident. Waves are not placed on compute units, so it changes nothing else.
+func (p *Process) setCUMask(c *Ioctl, args *abi.CUMask) error {
+	q := p.queues[args.Queue]
+	if q == nil || args.Bits == 0 || args.Bits%32 != 0 {
 		return unix.EINVAL
 	}
+	mask, units := make([]byte, min(args.Bits, 1024)/8), 0
+	if err := c.Read(args.Mask, mask); err != nil {
+		return err
+	}
+	for unit := range min(8*len(mask), q.Device.Model.ComputeUnits) {
+		units += int(mask[unit/8] >> (unit % 8) & 1)
+	}
+	q.Confine(units)
 	return nil
 }
 

@@ -51,13 +51,14 @@ func (m *Machine) addresses(s *Operation) (mask uint64, a addresses) {
 }
 
 // FirstAddress is the lowest address that the first active lane of an access touches.
-func (m *Machine) FirstAddress(s *Operation) (address uint64, ok bool) {
+func (m *Machine) FirstAddress(s *Operation) (address uint64, lane int, ok bool) {
 	mask, a := m.addresses(s)
 	if mask == 0 {
-		return 0, false
+		return 0, 0, false
 	}
 	low, _ := s.Value.Aux.(*ir.Access).Span()
-	return a.at(bits.TrailingZeros64(mask)) + uint64(low), true
+	lane = bits.TrailingZeros64(mask)
+	return a.at(lane) + uint64(low), lane, true
 }
 
 func (m *Machine) access(s *Operation) error {
@@ -93,7 +94,7 @@ func (m *Machine) access(s *Operation) error {
 			ok := true
 			switch {
 			case acc.Limited && int64(at.low.at(lane))+int64(offset)+int64(size) > int64(at.limit):
-			case acc.Weak.Grains() != 0 && m.Ignores(acc, m.Region(e.address)):
+			case m.Ignores(acc, e.address, lane):
 			case op == ir.Load:
 				x, ok = m.load(&e)
 			case op == ir.Store:

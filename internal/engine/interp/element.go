@@ -87,6 +87,9 @@ func (m *Machine) Writable(r *vm.Region, address uint64) *vm.Region {
 		}
 		r = cmp.Or(m.writable, r)
 	}
+	if m.Writes != nil {
+		m.Writes(address)
+	}
 	if m.Watch != nil {
 		return m.Watch.Write(r, address)
 	}

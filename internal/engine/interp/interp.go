@@ -86,8 +86,10 @@ type Machine struct {
 	Tools  [MaxTools]Tool
 	Bounds Bounds // nil for those of Global
 	Watch  Watch  // if set; see Forget
-	// Notify is told what the user should know and is no error.
-	Notify func(message string)
+	// Writes, if set, is told of each region before it is written; see Forget.
+	Writes func(address uint64)
+	// Weak is told of each atomic that the target ignores or downgrades; see Forget.
+	Weak func(pc, address uint64, lane int, message string)
 
 	inspected Addresses
 	told      weakness   // last
@@ -98,7 +100,7 @@ type Machine struct {
 }
 
 // Forget must be called when Global, its generation or Watch changes.
-func (m *Machine) Forget() { m.region, m.writable = nil, nil }
+func (m *Machine) Forget() { m.region, m.writable, m.told = nil, nil, weakness{} }
 
 // view reads or writes a Word: lane l is at words[l&stride].
 type view struct {

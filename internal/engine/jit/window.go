@@ -70,7 +70,7 @@ func (c *Context) refill(s *Callout) bool {
 			return false
 		}
 		w.Base, w.Size = w.Base-uint64(r.Low), w.Size-span+1
-	} else if address, ok := c.Machine.FirstAddress(&s.Operation); ok && !c.Machine.Ignores(s.Value.Aux.(*ir.Access), c.Machine.Region(address)) {
+	} else if address, lane, ok := c.Machine.FirstAddress(&s.Operation); ok && !c.Machine.Ignores(s.Value.Aux.(*ir.Access), address, lane) {
 		w = c.windowAt(address, s.Value.Op != ir.Load)
 		w.Host -= uintptr(w.Base)
 	}

@@ -12,14 +12,30 @@ func (m *Model) WavesByVGPRs(vgprs, lanes int) int {
 	return m.VGPRsPerSIMD / roundUp(vgprs*lanes/m.WaveSize, m.VGPRGranule)
 }
 
+// registersOf is how many of a SIMD's vector registers a wave of a kernel takes, before rounding.
+func (m *Model) registersOf(k *amdhsa.Descriptor) int {
+	vgprs, accumulators := k.VectorRegisters(m.Arch)
+	if m.Arch.Has(isa.SeparateAccumulators) {
+		return int(accumulators)
+	}
+	return int(vgprs)
+}
+
+// Shares is the part of all the GPU's wave slots, vector registers and LDS that one group of a kernel takes.
+func (m *Model) Shares(k *amdhsa.Descriptor, threads, lds int) [3]float64 {
+	lanes := k.Lanes(m.Arch)
+	simds := float64(roundUp(threads, lanes)/lanes) / float64(m.ComputeUnits*m.SIMDsPerCU)
+	return [3]float64{
+		simds / float64(m.WavesPerSIMD),
+		simds * float64(m.registersOf(k)*lanes/m.WaveSize) / float64(m.VGPRsPerSIMD),
+		float64(lds) / float64(m.ComputeUnits*m.LDSPerCU),
+	}
+}
+
 // Resident is how many groups of a kernel the GPU holds at once, each of so many threads and bytes of LDS.
 func (m *Model) Resident(k *amdhsa.Descriptor, threads, lds int) uint64 {
 	lanes := k.Lanes(m.Arch)
-	vgprs, accumulators := k.VectorRegisters(m.Arch)
-	if m.Arch.Has(isa.SeparateAccumulators) {
-		vgprs = accumulators
-	}
-	waves := min(m.WavesPerSIMD, m.WavesByVGPRs(int(vgprs), lanes))
+	waves := min(m.WavesPerSIMD, m.WavesByVGPRs(m.registersOf(k), lanes))
 	if m.SGPRsPerSIMD > 0 {
 		waves = min(waves, m.SGPRsPerSIMD/int(k.ScalarRegisters(m.Arch)))
 	}

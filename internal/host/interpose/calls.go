@@ -1,6 +1,7 @@
 package interpose
 
 import (
+	"bytes"
 	"encoding/binary"
 	"iter"
 	"maps"
@@ -39,17 +40,22 @@ type Call struct {
 	// Args is the integer arguments. It has more than the function takes.
 	Args [6 + stackArguments]uint64
 	// Caller is the code that made the call.
-	Caller Caller
+	Caller Site
 	// Outer is the call within which the thread has made this one, if any: HIP calls HSA.
 	Outer *Call
 	// State is for the call's Function to leave for those of its inner calls. Only one of a run's tools may use it.
 	State any
 
-	at     uint64
-	inner  []Function // those that stand between the running function and the real one, the next of them last
-	frame  frame
-	yield  func(struct{}) bool
-	resume func() (struct{}, bool)
+	handler *handler
+	at      uint64
+	call    *supervisor.Call // by which the thread is asking what to do next
+	delay   func()           // holds back the answer to that
+	trace   *Trace
+	running bool
+	inner   []Function // those that stand between the running function and the real one, the next of them last
+	frame   frame
+	yield   func(struct{}) bool
+	resume  func() (struct{}, bool)
 }
 
 // Forward calls the real function with the same arguments, through any other stand-ins that it has.
@@ -74,11 +80,31 @@ func (c *Call) Invoke(name string, args ...uint64) uint64 {
 	return c.frame.Result
 }
 
+// Await has the thread do nothing until wait returns. Other calls go on meanwhile.
+func (c *Call) Await(wait func()) {
+	c.delay = wait
+	c.Invoke("getpid") // so that the stub asks again
+}
+
+// Watch replaces the thread's watchpoints; see supervisor.Call.
+func (c *Call) Watch(points []supervisor.Watchpoint) error { return c.call.Watch(points) }
+
+// Stub is an address by which the program can call one of the run's Functions. It need not stand in for a real one.
+func (c *Call) Stub(name string) uint64 {
+	return c.call.Address() - uint64(bytes.Index(relay(), []byte{0x0f, 0x05})+2) + uint64(c.handler.stub(name).at)
+}
+
 // Spare is the address of eight bytes that Invoke may be given for a result.
 func (c *Call) Spare() uint64 { return c.at + frameSize - 8 }
 
 // Word reads eight bytes of the program's memory. It gives zero if they are not there.
 func (c *Call) Word(address uint64) uint64 { return c.Process.word(address) }
+
+// Store writes some words to the program's memory, if it is there.
+func (c *Call) Store(address uint64, words ...uint64) {
+	raw, _ := binary.Append(nil, le, words)
+	_, _ = supervisor.Memory(c.Process.PID).WriteAt(raw, int64(address))
+}
 
 // handler answers the stubs. It stands in front of another handler.
 type handler struct {
@@ -97,7 +123,11 @@ func (h *handler) dlsym(c *Call) uint64 {
 	if found == 0 || h.functions[name] == nil || found != c.Process.function(name) {
 		return found
 	}
-	return c.Args[2] + uint64(h.stubs[slices.IndexFunc(h.stubs, func(s symbol) bool { return s.name == name })].at)
+	return c.Args[2] + uint64(h.stub(name).at)
+}
+
+func (h *handler) stub(name string) symbol {
+	return h.stubs[slices.IndexFunc(h.stubs, func(s symbol) bool { return s.name == name })]
 }
 
 func (h *handler) Ioctl(c *supervisor.Call, fd int, number uint32, at uint64) {
@@ -107,7 +137,17 @@ func (h *handler) Ioctl(c *supervisor.Call, fd int, number uint32, at uint64) {
 	case fd != -1 || number != request:
 		c.Continue()
 	default:
-		c.Return(0, h.step(c, at))
+		err := h.step(c, at)
+		call := h.calls[c.Thread()]
+		if call == nil || call.delay == nil {
+			c.Return(0, err)
+			return
+		}
+		go func(wait func()) {
+			wait()
+			c.Return(0, err)
+		}(call.delay)
+		call.delay = nil
 	}
 }
 
@@ -133,13 +173,13 @@ func (h *handler) step(thread *supervisor.Call, at uint64) error {
 		}
 		name := h.stubs[f.Function].name
 		function := h.functions[name]
-		c = &Call{Name: name, Process: p, Thread: id, Outer: c, at: at}
+		c = &Call{Name: name, Process: p, Thread: id, Outer: c, handler: h, at: at}
 		_, _ = binary.Decode(raw[frameSize+16:], le, c.Args[copy(c.Args[:], f.Registers[:]):])
 		if c.Outer != nil && libraryOf(c.Outer.Name) == libraryOf(c.Name) { // the library has called itself
 			f.Function, f.Stack, f.Target = begun, [stackArguments]uint64(c.Args[6:]), c.Process.function(c.Name)
 			return writeFrame(thread, at, &f)
 		}
-		c.Caller = p.caller(le.Uint64(raw[frameSize+8:]), c.Word(le.Uint64(raw[frameSize:])+8))
+		c.Caller = p.Site(le.Uint64(raw[frameSize+8:]))
 		c.resume, _ = iter.Pull(func(yield func(struct{}) bool) {
 			c.yield = yield
 			c.frame.Result = function(c)
@@ -152,8 +192,10 @@ func (h *handler) step(thread *supervisor.Call, at uint64) error {
 	case c == nil || c.at != at || f.Target != 0:
 		return nil // an inner call has ended, or a signal has made the stub ask twice
 	}
-	c.frame = f
+	c.frame, c.call = f, thread
+	c.running = true
 	c.resume()
+	c.running = false
 	return writeFrame(thread, at, &c.frame)
 }
 
@@ -181,7 +223,7 @@ func (h *handler) process(thread *supervisor.Call) (*Process, error) {
 		if err != nil {
 			return nil, err
 		}
-		p = &Process{PID: pid, image: image, files: h.files, entries: map[string]entry{}}
+		p = &Process{PID: pid, image: image, files: h.files, entries: map[string]entry{}, traces: map[string]*Trace{}}
 	}
 	h.processes[pid], h.processes[thread.Thread()] = p, p
 	return p, nil

@@ -31,7 +31,8 @@ func variable(n int) uintptr { return writableAt + codeAt - 8*uintptr(n+1) }
 
 // library makes a shared library, which needs no other. The dynamic loader puts
 // the address of the nth import, if the program has that function, in variable n.
-func library(code []byte, functions []symbol, imports ...string) []byte {
+// The first framed bytes of the code keep a frame pointer, and a backtrace can pass through the calls that they make.
+func library(code []byte, framed int, functions []symbol, imports ...string) []byte {
 	const (
 		page, buckets, relocationSize       = 4096, 1021, 24
 		headerSize, symbolSize, segmentSize = 64, 24, 56
@@ -44,6 +45,8 @@ func library(code []byte, functions []symbol, imports ...string) []byte {
 		return at
 	}
 	put(code)
+	unwinding := unwindTable(codeAt-int32(file.Len()+-file.Len()&7), framed)
+	unwindAt := put(unwinding)
 	symbols, text := make([]elf.Sym64, 1), []byte{0}
 	table := append([]uint32{buckets, uint32(len(functions) + len(imports) + 1)}, make([]uint32, buckets+1)...)
 	for i, f := range functions {
@@ -72,8 +75,9 @@ func library(code []byte, functions []symbol, imports ...string) []byte {
 	segments := []elf.Prog64{
 		{Flags: uint32(elf.PF_R | elf.PF_X), Filesz: size, Memsz: size}, {Flags: writable, Vaddr: writableAt, Filesz: size, Memsz: size},
 		{Flags: writable, Off: dynamicAt, Vaddr: writableAt + dynamicAt, Filesz: size - dynamicAt, Memsz: size - dynamicAt}, {Flags: writable},
+		{Flags: uint32(elf.PF_R), Off: unwindAt, Vaddr: unwindAt, Filesz: uint64(len(unwinding)), Memsz: uint64(len(unwinding))},
 	}
-	for i, kind := range []elf.ProgType{elf.PT_LOAD, elf.PT_LOAD, elf.PT_DYNAMIC, elf.PT_GNU_STACK} {
+	for i, kind := range []elf.ProgType{elf.PT_LOAD, elf.PT_LOAD, elf.PT_DYNAMIC, elf.PT_GNU_STACK, elf.PT_GNU_EH_FRAME} {
 		segments[i].Type, segments[i].Align = uint32(kind), page
 	}
 	header := elf.Header64{
@@ -84,4 +88,16 @@ func library(code []byte, functions []symbol, imports ...string) []byte {
 	_, _ = binary.Encode(image, le, header)
 	_, _ = binary.Encode(image[headerSize:], le, segments)
 	return image
+}
+
+// unwindTable is an .eh_frame_hdr with no index, and then its .eh_frame. That describes some code, which begins at a distance from the table.
+func unwindTable(distance int32, size int) []byte {
+	const relative, omitted, cieAt, fdeAt = 0x1b, 0xff, 8, 32
+	table := le.AppendUint32([]byte{1, relative, omitted, omitted}, cieAt-4)
+	table = append(le.AppendUint64(table, fdeAt-cieAt-4), 1, 'z', 'R', 0, 1, 0x78, 16, 1, relative, // words are 8 bytes, and register 16 is the return address
+		0x0c, 6, 16, 0x90, 1, 0x86, 2) // the frame is at rbp+16, with the return address and rbp below it
+	for _, word := range []int32{20, fdeAt + 4 - cieAt, distance - (fdeAt + 8), int32(size), 0, 0, 0} {
+		table = le.AppendUint32(table, uint32(word))
+	}
+	return table
 }

@@ -22,6 +22,8 @@ type Process struct {
 	mappings []mapping        // those that hold code
 	files    map[string]*File // those of the whole run, by a mapping's identity; only the supervisor's goroutine uses it
 	entries  map[string]entry
+	traces   map[string]*Trace // by their addresses and Python's lines
+	python   *python           // nil until it has been looked for
 }
 
 // entry is where a real function is, and its first bytes, which show whether it is still there.
@@ -35,20 +37,20 @@ type Site struct {
 	Offset uint64
 }
 
-// Caller is the return address of a call, and then what is the next one if the
-// code keeps frame pointers.
-type Caller [2]Site
-
 // File is an executable or a library. It stays open, since a report may outlive it.
 type File struct {
 	Path    string
 	elf     *elf.File
 	lines   func() *codeobject.Lines
-	exports map[string]uint64 // nil until one is asked for
+	exports func() map[string]uint64
 }
 
 func (p *Process) readMappings() {
-	p.mappings = slices.DeleteFunc(supervisor.Mappings(p.PID), func(m mapping) bool {
+	all := supervisor.Mappings(p.PID)
+	if all == nil { // the process has ended, and a report may still ask about it
+		return
+	}
+	p.mappings = slices.DeleteFunc(all, func(m mapping) bool {
 		return m.Protection&unix.PROT_EXEC == 0 || !strings.HasPrefix(m.Name, "/")
 	})
 }
@@ -59,10 +61,19 @@ func (p *Process) open(m *mapping) *File {
 	if !seen {
 		if e, err := elf.Open(fmt.Sprintf("/proc/%d/root%s", p.PID, m.Name)); err == nil {
 			f = &File{Path: m.Name, elf: e, lines: sync.OnceValue(func() *codeobject.Lines { return codeobject.ReadLines(e) })}
+			f.exports = sync.OnceValue(func() map[string]uint64 { return readExports(e) })
 		}
 		p.files[identity] = f
 	}
 	return f
+}
+
+// Site finds an address of code.
+func (p *Process) Site(address uint64) Site {
+	if p.site(address).File == nil {
+		p.readMappings()
+	}
+	return p.site(address)
 }
 
 // site finds an address among the mappings already read.
@@ -75,13 +86,6 @@ func (p *Process) site(address uint64) Site {
 	return Site{}
 }
 
-func (p *Process) caller(first, second uint64) Caller {
-	if p.site(first).File == nil {
-		p.readMappings()
-	}
-	return Caller{p.site(first), p.site(second)}
-}
-
 // address is where a file's offset is if the file is loaded at zero.
 func (f *File) address(offset uint64) uint64 {
 	for _, s := range f.elf.Progs {
@@ -92,17 +96,17 @@ func (f *File) address(offset uint64) uint64 {
 	return offset
 }
 
-func (f *File) export(name string) uint64 {
-	if f.exports == nil {
-		f.exports = map[string]uint64{}
-		symbols, _ := f.elf.DynamicSymbols()
-		for _, s := range symbols {
-			if s.Section != elf.SHN_UNDEF && !s.VersionIndex.IsHidden() {
-				f.exports[s.Name] = s.Value
-			}
+func (f *File) export(name string) uint64 { return f.exports()[name] }
+
+func readExports(file *elf.File) map[string]uint64 {
+	exports := map[string]uint64{}
+	symbols, _ := file.DynamicSymbols()
+	for _, s := range symbols {
+		if s.Section != elf.SHN_UNDEF && !s.VersionIndex.IsHidden() {
+			exports[s.Name] = s.Value
 		}
 	}
-	return f.exports[name]
+	return exports
 }
 
 // Library is how the name of a library's file begins.
@@ -119,6 +123,8 @@ func libraryOf(function string) Library {
 	switch {
 	case strings.HasPrefix(function, "hsa_"):
 		return HSA
+	case strings.HasPrefix(function, "GOMP_"):
+		return "libgomp"
 	case strings.Contains(function, "hip"):
 		return HIP
 	}

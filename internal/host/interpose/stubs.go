@@ -10,6 +10,7 @@ import (
 // frame is what a stub keeps on the stack, from the stack pointer up.
 type frame struct {
 	Stack     [stackArguments]uint64 // the arguments that do not fit in registers
+	Trace     [traceDepth]uint64     // room for return addresses
 	Registers [6]uint64
 	Function  uint64 // which stub was called; begun once softwave has seen that
 	Result    uint64
@@ -20,7 +21,8 @@ type frame struct {
 
 const (
 	stackArguments = 16
-	frameSize      = 8 * (stackArguments + 10)
+	traceDepth     = 48
+	frameSize      = 8 * (stackArguments + traceDepth + 10)
 	begun          = ^uint64(0)
 	// failure is a function's result if the real one cannot be found: hipErrorUnknown.
 	failure = 999
@@ -30,12 +32,12 @@ const (
 // It shows softwave its frame, calls what it is told to, and asks again.
 func relay() []byte {
 	enter := slices.Concat(
-		[]byte{0x55, 0x48, 0x89, 0xe5},                         // push rbp; mov rbp, rsp
-		[]byte{0x6a, 0, 0x6a, 0},                               // push Spare, Target
-		le.AppendUint32([]byte{0x68}, failure),                 // push Result
-		[]byte{0x41, 0x53},                                     // push r11
-		[]byte{0x41, 0x51, 0x41, 0x50, 0x51, 0x52, 0x56, 0x57}, // push r9, r8, rcx, rdx, rsi, rdi
-		[]byte{0x48, 0x83, 0xc4, 0x80},                         // add rsp, -128
+		[]byte{0x55, 0x48, 0x89, 0xe5},                                           // push rbp; mov rbp, rsp
+		[]byte{0x6a, 0, 0x6a, 0},                                                 // push Spare, Target
+		le.AppendUint32([]byte{0x68}, failure),                                   // push Result
+		[]byte{0x41, 0x53},                                                       // push r11
+		[]byte{0x41, 0x51, 0x41, 0x50, 0x51, 0x52, 0x56, 0x57},                   // push r9, r8, rcx, rdx, rsi, rdi
+		le.AppendUint32([]byte{0x48, 0x81, 0xec}, 8*(stackArguments+traceDepth)), // sub rsp, those
 	)
 	ask := slices.Concat(
 		[]byte{0xb8, 16, 0, 0, 0, 0x83, 0xcf, 0xff}, // mov eax, SYS_ioctl; or edi, -1
@@ -81,7 +83,7 @@ func preloaded(s *Setup, names []string) (image []byte, functions []symbol) {
 	}
 	functions = append(functions, symbol{"getenv", a.Len()})
 	writeGetenv(&a, s)
-	return library(a.Finish(codeAt), functions, "secure_getenv", "dlvsym"), functions
+	return library(a.Finish(codeAt), len(relay()), functions, "secure_getenv", "dlvsym"), functions
 }
 
 func variableOf(a *x86.Asm, n int) x86.Operand { return x86.AtLabel(a.Outside(variable(n))) }

@@ -63,7 +63,7 @@ func tableLibrary(s *Setup) []byte {
 	}
 	a.Const(x86.RAX, 1)
 	a.Ret()
-	return library(a.Finish(codeAt), []symbol{{"OnLoad", onLoad}})
+	return library(a.Finish(codeAt), 0, []symbol{{"OnLoad", onLoad}})
 }
 
 // writeEngineStatus reports the first copy engine as busy, unless no other is free.

@@ -38,8 +38,9 @@ type Config struct {
 
 // Outcome is how a run ended. The reasons have been written to the log.
 type Outcome struct {
-	Code        int   // the program's, as a shell gives it
-	TimedOut    bool  // or a kernel was deadlocked
+	Code        int  // the program's, as a shell gives it
+	TimedOut    bool // or a kernel was deadlocked
+	Deadlocked  bool
 	Unsupported bool  // a kernel needed what softwave cannot do
 	NoPtrace    error // what could not be done for want of ptrace
 }
@@ -86,6 +87,7 @@ func Run(c Config, args []string) (Outcome, error) {
 	go r.showProgress(ctx, eng, k)
 	defer r.status("")
 
+	deadlocked := false
 	var expired <-chan time.Time
 	if c.Timeout > 0 {
 		expired = time.After(c.Timeout)
@@ -96,6 +98,7 @@ func Run(c Config, args []string) (Outcome, error) {
 		stop()
 		program.Kill()
 	case <-r.deadlocked:
+		deadlocked = true
 		stop()
 		k.Drain()
 		program.Kill()
@@ -121,7 +124,7 @@ func Run(c Config, args []string) (Outcome, error) {
 			r.Warn(err.Error())
 		}
 	}
-	return Outcome{code, r.cutShort.Load(), r.unsupported.Load(), program.Trouble()}, nil
+	return Outcome{code, r.cutShort.Load(), deadlocked, r.unsupported.Load(), program.Trouble()}, nil
 }
 
 // environment is softwave's own, with what the driver needs unless the user has chosen otherwise.

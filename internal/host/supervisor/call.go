@@ -80,6 +80,9 @@ func (c *Call) answer(h Handler) {
 // Thread is the ID of the calling thread.
 func (c *Call) Thread() int { return int(c.thread) }
 
+// Address is that of the instruction after the call.
+func (c *Call) Address() uint64 { return c.after }
+
 // Memory is the caller's memory.
 func (c *Call) Memory() Memory { return Memory(c.thread) }
 

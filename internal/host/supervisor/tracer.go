@@ -53,6 +53,9 @@ type tracee struct {
 	// wantedIn is its process, while that is being frozen. halted is then the signal of the stop that it is kept in, or zero.
 	wantedIn int
 	halted   unix.Signal
+	// rewatch says that the thread has yet to be given what is watched.
+	watched []Watchpoint
+	rewatch bool
 }
 
 func newTracer(o Options) *tracer {
@@ -158,6 +161,7 @@ func (t *tracer) stopped(e *tracee, signal unix.Signal, event int) {
 	case event != 0: // it has made a thread or a process
 	case atHandler != nil && signal == unix.SIGTRAP:
 		atHandler()
+	case signal == unix.SIGTRAP && e.hitWatchpoints():
 	default:
 		deliver = signal
 		t.signalled(e, signal)
@@ -171,6 +175,13 @@ func (t *tracer) stopped(e *tracee, signal unix.Signal, event int) {
 		}
 	case e.borrowed || e.released != nil:
 		request = unix.PTRACE_DETACH
+	}
+	if request == unix.PTRACE_DETACH && e.watched != nil {
+		e.watched, e.rewatch = nil, true
+	}
+	if e.rewatch {
+		e.loadWatchpoints()
+		e.rewatch = false
 	}
 	if ptrace(request, e.id, uintptr(deliver)) == nil && request == unix.PTRACE_DETACH {
 		t.forget(e.id)

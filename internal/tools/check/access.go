@@ -37,6 +37,15 @@ func (w *watcher) raced(site *race.Site, p *part) *race.Access {
 	}
 	a := &w.access
 	a.Site, a.Shadow, a.Base, a.Runs, a.Data, a.Memory = site, p.races, p.base, p.runs, nil, nil
+	if p.slab && w.allocating() {
+		a.Shadow = nil
+	}
+	if p.ofHost {
+		w.touch(site, p.buffer, 0, p.runs)
+	}
+	if site.Coherent || site.Locks || site.Compares {
+		w.rest()
+	}
 	return a
 }
 
@@ -52,6 +61,9 @@ func (w *watcher) load(a *access, call engine.Call) {
 	for i := range parts {
 		p := &parts[i]
 		w.checkPending(a, p)
+		if p.slab {
+			w.checkBlocks(a.site, p)
+		}
 		if access := w.raced(a.site, p); access != nil {
 			w.reportRaces(a.site, p.buffer, w.group.races.Waves[w.wave].Read(access))
 		}
@@ -70,7 +82,7 @@ func (w *watcher) loadShadows(a *access, call engine.Call, parts []part) {
 	}
 	for i := range parts {
 		p := &parts[i]
-		if !p.tracked() || p.defined.Filled(p.size) {
+		if !p.tracked() || p.defined.Filled(p.size) || p.slab && w.allocating() {
 			continue
 		}
 		for i := range p.runs {
@@ -89,15 +101,35 @@ func (w *watcher) loadShadows(a *access, call engine.Call, parts []part) {
 
 func (w *watcher) loadUndefined(a *access, b *buffer, run *span.Run) {
 	wave := &w.group.waves[w.wave]
-	if at, any := b.defined.Load(run, &w.shadow); any && (b.space != scratch || wave.source.buffer == nil) {
-		wave.source = source{a.site.PC, b, b.base + at%b.size}
+	if at, any := b.defined.Load(run, &w.shadow); any {
+		from, copied := b.defined.SourceOf(at)
+		switch known, _ := from.(*source); {
+		case known != nil:
+			wave.source = known
+		case !copied && (b.space != scratch || wave.source == nil) && (wave.source == nil || wave.source.pc != a.site.PC):
+			wave.source = w.firstRead(a.site.PC, b, b.base+at%b.size)
+		}
 	}
 	if w.builtin() {
 		b.defined.Results(run, func(at uint64, origin any) {
-			wave.carried, wave.carriedAt = origin.(*result), source{0, b, b.base + at}
+			wave.carried, wave.carriedAt = origin.(*result), source{buffer: b, address: b.base + at}
 		})
 	}
 }
+
+func (w *watcher) firstRead(pc uint64, b *buffer, address uint64) *source {
+	if b.slab {
+		w.mallocs.mu.RLock()
+		defer w.mallocs.mu.RUnlock()
+		if block := w.mallocs.around(address); block != nil {
+			b = block.buffer()
+		}
+	}
+	return &source{w.kernel, pc, b, address}
+}
+
+// untouched is the source of what a copy takes from a buffer, where nothing has written that.
+func (b *buffer) untouched(address uint64) *source { return &source{buffer: b, address: address} }
 
 func (w *watcher) checkPending(a *access, p *part) {
 	if g := w.group; p.space == lds && g.waits.Busy(w.wave) {
@@ -158,12 +190,16 @@ func (w *watcher) store(a *access, call engine.Call) {
 	for i := range parts {
 		p := &parts[i]
 		w.checkPending(a, p)
+		if p.slab {
+			w.checkBlocks(a.site, p)
+		}
 		if w.kernel.undefined {
 			w.storeShadows(a, call, p)
 		}
 		if access := w.raced(a.site, p); access != nil {
 			if a.site.Kind == race.Store {
 				access.Data, access.Memory = w.vectors(&w.data, call, argData, len(w.addresses.Offsets)), p.bytes
+				w.checkLanes(a, p, access.Data)
 			}
 			w.reportRaces(a.site, p.buffer, wave.Write(access))
 		}
@@ -187,14 +223,14 @@ var pollingSite = race.Site{Kind: race.Load, Coherent: true}
 
 // result is a store of undefined bytes that were not mere padding.
 type result struct {
-	kernel *kernel
+	run    *run
 	pc     uint64
 	who    *thread
-	source source
+	source *source
 }
 
 func (w *watcher) result(a *access, lanes uint64) *result {
-	return &result{w.kernel, a.site.PC, w.lane(lanes), w.group.waves[w.wave].source}
+	return &result{w.run, a.site.PC, w.lane(lanes), w.group.waves[w.wave].source}
 }
 
 func (w *watcher) storeShadows(a *access, call engine.Call, p *part) {
@@ -251,7 +287,7 @@ func (w *watcher) storeUndefined(a *access, call engine.Call, p *part, bad uint6
 			w.reachesHost(origin, where.buffer, where.address, bits.OnesCount64(lanes))
 		}
 		if p.defined != nil {
-			p.defined.Store(run, shadow, results, origin)
+			p.defined.Store(run, shadow, results, origin, wave.source)
 		}
 	}
 }

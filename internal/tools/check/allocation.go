@@ -38,6 +38,7 @@ func (t functionTable) allocations() {
 	t.def("hipMallocArray hipMalloc3DArray hipArrayCreate hipArray3DCreate hipMallocMipmappedArray hipMipmappedArrayCreate "+
 		"hipCreateTextureObject hipTexObjectCreate hipCreateSurfaceObject",
 		func(_ *process, c *interpose.Call) uint64 {
+			c.Trace()
 			c.State = makesImage{}
 			return c.Forward()
 		})
@@ -52,7 +53,7 @@ func (t functionTable) allocations() {
 		device, result := p.device(c), c.Forward()
 		for _, b := range p.heap.live() {
 			switch {
-			case b.device != device || b.allocated.ofHSA() || b.image:
+			case b.device != device || ofHSA(b.allocated.name) || b.image || b.mapped:
 			case b.registered:
 				p.heap.remove(b)
 			default:
@@ -63,7 +64,7 @@ func (t functionTable) allocations() {
 		return result
 	})
 	t.def("hipIpcGetMemHandle", func(p *process, c *interpose.Call) uint64 {
-		if b, _ := p.heap.around(c.Args[1]); b != nil && b.holds(c.Args[1]) {
+		if b := p.heap.holding(c.Args[1]); b != nil {
 			b.exported.Store(true)
 		}
 		return c.Forward()
@@ -76,7 +77,7 @@ func (p *process) allocate(c *interpose.Call) uint64 {
 	if code := uint32(result); code != outOfMemory && code != outOfResources || len(p.quarantine) == 0 {
 		return result
 	}
-	if !callOf(c).ofHSA() {
+	if !ofHSA(c.Name) {
 		c.Invoke("hipGetLastError")
 	}
 	p.release(c, 0)
@@ -85,7 +86,7 @@ func (p *process) allocate(c *interpose.Call) uint64 {
 
 // device is the calling thread's current one.
 func (p *process) device(c *interpose.Call) uint64 {
-	if p.GPUs <= 1 || callOf(c).ofHSA() {
+	if p.GPUs <= 1 || ofHSA(c.Name) {
 		return 0
 	}
 	c.Invoke("hipGetDevice", c.Spare())
@@ -93,7 +94,7 @@ func (p *process) device(c *interpose.Call) uint64 {
 }
 
 // newBuffer describes memory that a call has given to the program. It gives nil if that is not within one mapping.
-func (p *process) newBuffer(c *interpose.Call, base, size uint64) *buffer {
+func (p *process) newBuffer(c *interpose.Call, base, size, device uint64) *buffer {
 	if p.space == nil || size == 0 {
 		return nil
 	}
@@ -101,7 +102,7 @@ func (p *process) newBuffer(c *interpose.Call, base, size uint64) *buffer {
 	if r == nil || base+size > r.Base+r.Size && !r.OfHost() {
 		return nil
 	}
-	b := &buffer{base: base, size: size, space: global, allocated: callOf(c), device: p.device(c), mapping: r}
+	b := &buffer{base: base, size: size, space: global, allocated: callOf(c), device: device, mapping: r}
 	if !r.OfHost() {
 		b.exact = r.Part(base, size)
 		b.bytes = b.exact.Host
@@ -114,7 +115,7 @@ func (p *process) newBuffer(c *interpose.Call, base, size uint64) *buffer {
 
 // allocated adds a buffer that has no values yet.
 func (p *process) allocated(c *interpose.Call, base, size uint64, ofHost bool) {
-	b := p.newBuffer(c, base, size)
+	b := p.newBuffer(c, base, size, p.device(c))
 	if b == nil {
 		return
 	}
@@ -147,8 +148,8 @@ func forImage(c *interpose.Call) bool { return c.Outer != nil && c.Outer.State =
 func (p *process) free(c *interpose.Call) (result uint64) {
 	b, _ := p.heap.around(c.Args[0])
 	switch {
-	case b == nil || b.base != c.Args[0] || b.registered || p.replaced(b):
-		if result = c.Forward(); c.Args[0] != 0 && c.Name != "hipFreeAsync" && !callOf(c).ofHSA() {
+	case b == nil || b.base != c.Args[0] || b.registered || b.mapped || p.replaced(b):
+		if result = c.Forward(); c.Args[0] != 0 && c.Name != "hipFreeAsync" && !ofHSA(c.Name) {
 			p.withStreams((*order.Model).SawAll)
 		}
 		return result
@@ -160,8 +161,9 @@ func (p *process) free(c *interpose.Call) (result uint64) {
 			}).Count.Add(1)
 		}
 		const noBuffer = 8
+		c.State = reported{}
 		return c.Invoke(c.Name, noBuffer, c.Args[1])
-	case callOf(c).ofHSA(): // it does not wait
+	case ofHSA(c.Name): // it does not wait
 	case p.captures > 0: // nothing may wait now, and a graph may use the buffer later
 		p.heap.remove(b)
 		return c.Forward()
@@ -202,7 +204,7 @@ func (p *process) release(c *interpose.Call, bytes uint64) {
 		p.quarantine = p.quarantine[1:]
 		p.heap.bury(b)
 		switch {
-		case !b.allocated.ofHSA():
+		case !ofHSA(b.allocated.name):
 			c.Invoke("hipFree", b.base)
 		case p.space.Find(b.base) == b.mapping: // or else the runtime has been shut down since
 			c.Invoke("hsa_memory_free", b.base)

@@ -86,7 +86,7 @@ func (r *run) examine(address, size uint64, write bool) (s stray, bad bool) {
 		s.why = report.Address(r.space, r.gpuIndex(), address)
 	case b.holds(address) && b.freed.Load() != nil:
 		s.kind = finding.UseAfterFree
-	case b.holds(address) && b.holds(address+size-1):
+	case b.holds(address) && (b.holds(address+size-1) || r.heap.continues(b)):
 		return s, false
 	}
 	return s, true

@@ -16,25 +16,35 @@ import (
 
 // hostCall is a call that the program has made.
 type hostCall struct {
-	name   string
-	caller interpose.Caller
+	name  string
+	trace *interpose.Trace
 }
 
-func callOf(c *interpose.Call) *hostCall { return &hostCall{c.Name, c.Caller} }
+// callOf describes a call. Only a call that a runtime has not made itself is worth a backtrace.
+func callOf(c *interpose.Call) *hostCall {
+	if ofHSA(c.Name) && byHIP(c) {
+		return &hostCall{c.Name, c.Site()}
+	}
+	return &hostCall{c.Name, c.Trace()}
+}
 
-func (h *hostCall) ofHSA() bool { return strings.HasPrefix(h.name, "hsa_") }
+func ofHSA(name string) bool { return strings.HasPrefix(name, "hsa_") }
+
+func (h *hostCall) caller() interpose.Site { return h.trace.Sites[0] }
 
 func (h *hostCall) place(role string) finding.Place {
 	if h == nil {
 		return finding.Place{Role: role, Code: "a call that softwave does not follow"}
 	}
-	frames := report.WithLines(h.caller[0].Frames())
-	if _, own := report.Own(frames); !own && len(frames) > 0 { // a wrapper that was not inlined
-		frames = append(frames, report.WithLines(h.caller[1].Frames())...)
+	place, interpreted := finding.Place{Role: role, Code: h.caller().String()}, false
+	for _, site := range h.trace.Sites {
+		place.Backtrace = append(place.Backtrace, site.String())
+		if interpreted = interpreted || len(h.trace.Python) > 0 && site.Interprets(); !interpreted {
+			place.Frames = append(place.Frames, report.WithLines(site.Frames())...)
+		}
 	}
-	place := finding.Place{Role: role, Frames: frames, Code: h.caller[0].String()}
-	if file := h.caller[0].File; file != nil {
-		place.Binary = file.Path
+	if place.Frames = append(place.Frames, h.trace.Python...); h.caller().File != nil {
+		place.Binary = h.caller().File.Path
 	}
 	return place
 }
@@ -58,7 +68,10 @@ func (t functionTable) def(names string, f function) {
 
 // environment gives each buffer, even one from a pool, a mapping of its own with a mebibyte of
 // nothing after it, and each stream's packets to the thread that submits them.
-var environment = []string{"HSA_DISABLE_FRAGMENT_ALLOCATOR=1", "HSA_SVM_GUARD_PAGES=256", "DEBUG_HIP_MEM_POOL_VMHEAP=0", "AMD_DIRECT_DISPATCH=1"}
+var environment = []string{
+	"HSA_DISABLE_FRAGMENT_ALLOCATOR=1", "HSA_SVM_GUARD_PAGES=256", "DEBUG_HIP_MEM_POOL_VMHEAP=0", "AMD_DIRECT_DISPATCH=1",
+	"LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD=0",
+}
 
 // Starting prepares to follow the program's calls.
 func (c *Checker) Starting(s *interpose.Setup) {
@@ -69,6 +82,8 @@ func (c *Checker) Starting(s *interpose.Setup) {
 	t.launches()
 	t.copies()
 	t.graphs()
+	t.mappings()
+	t.openMP()
 	if c.races {
 		t.synchronization()
 	}
@@ -78,10 +93,19 @@ func (c *Checker) Starting(s *interpose.Setup) {
 			p := c.process(call.Process.PID, func(p *process) bool {
 				return p.caller != call.Process && (p.caller != nil || p.gpu != nil && !p.gpu.Image.Live())
 			})
-			if p.caller = call.Process; !strings.HasPrefix(name, "hsa_") || call.Caller[0].In(interpose.HIP) {
+			if p.caller = call.Process; strings.Contains(name, "hip") || call.Caller.In(interpose.HIP) {
 				p.usesHIP.Store(true)
 			}
-			return f(p, call)
+			if call.Outer != nil {
+				return f(p, call)
+			}
+			p.enter(call.Thread, +1)
+			defer p.enter(call.Thread, -1)
+			result := f(p, call)
+			if c.Tools[finding.APIError] && !ofHSA(name) {
+				p.noteResult(call, result)
+			}
+			return result
 		}
 	}
 }

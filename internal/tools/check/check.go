@@ -56,8 +56,10 @@ func (t Tools) among(kinds []finding.Kind) []finding.Kind {
 type Options struct {
 	Tools  Tools          // nil for all
 	Kernel *regexp.Regexp // nil for all
-	Rules  []finding.Rule // beside the built-in ones
-	GPUs   int
+	// Exclude leaves out the kernels that it matches.
+	Exclude *regexp.Regexp
+	Rules   []finding.Rule // beside the built-in ones
+	GPUs    int
 	// Sources is the files that the report may quote.
 	Sources report.Sources
 	// Locate finds the code of an address space that is no process's.
@@ -154,6 +156,8 @@ func (c *Checker) Report(finished bool) *finding.Report {
 	defer c.mu.Unlock()
 	totals := map[*finding.Finding]uint64{}
 	for _, p := range c.all {
+		p.enter(0, 0)
+		p.reportRefused()
 		if p.noteExit(finished); finished && c.Tools[finding.Leak] && !p.failed.Load() {
 			p.reportLeaks(totals)
 		}

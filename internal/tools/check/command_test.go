@@ -21,7 +21,7 @@ func TestAFindingSaysWhereAndHowOften(t *testing.T) {
 	}
 	f := o.Findings[0]
 	if f.Count != 24 || f.Group != [3]int{3} || f.Thread != [3]int{232} || f.Buffer.Size != 4000 || f.Buffer.Offset != 4000 ||
-		f.Kernel != "void no_guard<true>(int*, int)" || len(f.Related) != 1 || f.Related[0].Role != "allocated" {
+		f.Kernel != "void no_guard<true>(int*, int)" || len(f.Related) != 2 || f.Related[0].Role != "allocated" || f.Related[1] != (place{"launched", f.File, 6}) {
 		t.Errorf("%+v", f)
 	}
 	text := testkit.Run(t, "check", "--", bugs(t), "buggy", "write_after_free")
@@ -56,7 +56,9 @@ func TestChoosingWhatToCheck(t *testing.T) {
 		{"--suppress " + rules, "one_byte", 66},
 		{"--tools race,leak", "no_guard", 0},
 		{"--tools race", "no_event", 66},
-		{"--kernel next_stage", "through_two_kernels", 66},
+		{"--kernel next_stage", "through_two_kernels", 0}, // the other kernel may have written it all
+		{"--exclude no_guard", "through_two_kernels", 66},
+		{"--exclude halve|next_stage", "through_two_kernels", 125},
 		{"--kernel halve", "through_two_kernels", 0},
 		{"--kernel absent", "no_guard", 125},
 	} {

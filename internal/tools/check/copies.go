@@ -76,8 +76,7 @@ func (t functionTable) copies() {
 }
 
 func (s copyShape) call(p *process, c *interpose.Call) uint64 {
-	to, _ := p.heap.around(c.Args[0])
-	pageable := s.target == copied && (to == nil || !to.holds(c.Args[0]))
+	pageable := s.target == copied && p.heap.holding(c.Args[0]) == nil
 	sub, stream := submission{copies: true, blocks: pageable || !strings.Contains(c.Name, "Async")}, p.streamIn(c, s.stream)
 	if s.stream == nullStream {
 		// The runtime moves such a copy to the null stream of the GPU that has the memory.
@@ -92,7 +91,10 @@ func (s copyShape) call(p *process, c *interpose.Call) uint64 {
 		p.withStreams(func(m *order.Model) { m.Doubt(c.Name) })
 	}
 	if s.unit != 0 && interpose.Succeeded(result) && p.captures == 0 {
-		p.copied(sub, works, gpu.Transfer{Dst: c.Args[0], Src: c.Args[1], Size: c.Args[2] * s.unit, Fill: s.target == filled})
+		t := gpu.Transfer{Dst: c.Args[0], Src: c.Args[1], Size: c.Args[2] * s.unit, Fill: s.target == filled}
+		if p.copied(sub, works, t); !sub.blocks && t.Size > 0 {
+			p.watchCopy(c, sub, t)
+		}
 	}
 	return result
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/bits"
 	"slices"
+	"strings"
 
 	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/engine/lift"
@@ -22,7 +23,7 @@ type instruction struct {
 	kernel  *kernel
 	pc      uint64
 	callers *caller
-	caller  interpose.Caller
+	trace   *interpose.Trace
 }
 
 type findingKey struct {
@@ -36,7 +37,7 @@ func (r *run) where(pc uint64) instruction {
 	case !r.builtin():
 		return instruction{kernel: r.kernel, pc: pc}
 	case r.call != nil:
-		return instruction{caller: r.call.caller}
+		return instruction{trace: r.call.trace}
 	}
 	return instruction{}
 }
@@ -70,9 +71,17 @@ func (r *run) place(role string, pc uint64, who *thread) finding.Place {
 func (r *run) finding(kind finding.Kind, pc uint64, who *thread, did string) *finding.Finding {
 	f := &finding.Finding{Kind: kind, Message: r.subject() + " " + did, At: r.place("", pc, who), Unit: "access", Program: r.program}
 	if !r.builtin() {
-		f.Kernel = r.kernel.Name
+		f.Kernel, f.Launches = r.kernel.Name, r.launched("launched")
 	}
 	return f
+}
+
+// launched is the place of a kernel's launch, if that is known.
+func (r *run) launched(role string) []finding.Place {
+	if r.builtin() || r.call == nil {
+		return nil
+	}
+	return []finding.Place{r.call.place(role)}
 }
 
 func verb(write bool) string {
@@ -86,13 +95,15 @@ func (b *buffer) noun() string {
 	return [...]string{global: "global memory", lds: "LDS", scratch: "scratch"}[b.space]
 }
 
-// explain adds where a wave last loaded undefined bytes.
-func (s *source) explain(k *kernel, f *finding.Finding) {
-	if s.buffer == nil {
+// explain adds where undefined bytes have come from.
+func (s *source) explain(f *finding.Finding) {
+	if s == nil {
 		f.Advice = "the wave has read no uninitialized memory, so the value comes from a register that it never set"
 		return
 	}
-	f.Related = append(f.Related, k.place("uninitialized "+s.buffer.noun()+" was last read", s.pc, nil))
+	if s.kernel != nil && !s.kernel.builtin {
+		f.Related = append(f.Related, s.kernel.place("uninitialized "+s.buffer.noun()+" was read", s.pc, nil))
+	}
 	f.Buffer, f.Related = s.buffer.at(s.address), append(f.Related, s.buffer.history()...)
 }
 
@@ -100,23 +111,20 @@ func (w *watcher) reportUse(pc, lanes uint64, what string) {
 	w.count(findingKey{kind: finding.Uninitialized, at: w.where(pc).by(w.lane(lanes))}, bits.OnesCount64(lanes), func() *finding.Finding {
 		f := w.finding(finding.Uninitialized, pc, w.lane(lanes), what)
 		f.Unit = "use"
-		w.group.waves[w.wave].source.explain(w.kernel, f)
+		w.group.waves[w.wave].source.explain(f)
 		return f
 	})
 }
 
 // reachesHost reports n words of a result that the host can now read.
 func (r *run) reachesHost(origin *result, b *buffer, address uint64, n int) {
-	k := origin.kernel
-	if k.muted {
-		return
-	}
+	k := origin.run.kernel
 	r.count(findingKey{kind: finding.Uninitialized, at: instruction{kernel: k, pc: origin.pc}.by(origin.who)}, n, func() *finding.Finding {
 		f := &finding.Finding{
 			Kind: finding.Uninitialized, Kernel: k.Name, At: k.place("", origin.pc, origin.who), Unit: "use", Buffer: b.at(address), Program: r.program,
-			Message: "kernel " + k.Name + " stored an uninitialized result, which reached the host",
+			Message: "kernel " + k.Name + " stored an uninitialized result, which reached the host", Launches: origin.run.launched("launched"),
 		}
-		if origin.source.explain(k, f); r.builtin() && r.call != nil {
+		if origin.source.explain(f); r.builtin() && r.call != nil {
 			f.Related = append(f.Related, r.call.place("copied to the host"))
 		}
 		return f
@@ -140,8 +148,8 @@ func (r *run) threadOf(n uint64, wave int) *thread {
 var remedies = map[race.Cause]string{
 	race.NoBarrier:     "no barrier orders the two waves",
 	race.NoFlag:        "nothing orders the two groups",
-	race.NoRelease:     "a flag passed between them, but the writer did not first release its data to the device",
-	race.NoAcquire:     "a flag passed between them, but the reader did not then acquire at the device's scope",
+	race.NoRelease:     "a flag passed between them, but the writer did not first release its data to the device; add __threadfence() before it sets the flag",
+	race.NoAcquire:     "a flag passed between them, but the reader did not then acquire at the device's scope; add __threadfence() after it sees the flag or takes its ticket",
 	race.NarrowScope:   "they are in different groups, and the scope of one is only its own group",
 	race.NoStreamOrder: "they are in different streams, and no event or wait orders them",
 }
@@ -188,6 +196,12 @@ func (r *run) reportRace(site *race.Site, who *thread, b *buffer, c *race.Confli
 		f := first.finding(finding.Race, first.pc, nil, fmt.Sprintf("%s %s that %s %s", verb(first.write), b.noun(), whom, verb(second.write)))
 		place := second.place(map[bool]string{true: "written", false: "read"}[second.write])
 		f.At, f.Other, f.Related, f.Buffer, f.Advice = first.place(""), &place, b.history(), b.at(b.base+c.At), remedies[c.Cause]
+		if earlier != r {
+			f.Launches = append(f.Launches, second.launched("the other was launched")...)
+		}
+		if c.Cause == race.NoStreamOrder && earlier.work != nil && earlier.work == r.work {
+			f.Advice = "they are nodes of one graph, and neither depends on the other"
+		}
 		return f
 	}
 	if c.Cause == race.NoStreamOrder {
@@ -252,6 +266,22 @@ func (w *watcher) reportOvertaking(site *race.Site, write *waits.Write, at, lane
 		if write.Wave != w.wave {
 			f.Advice = "the writer must wait for it before the barrier"
 		}
+		return f
+	})
+}
+
+// noteWeak implements engine.Observation's Weak.
+func (r *run) noteWeak(at engine.Place, address uint64, message string) {
+	if _, again := r.weak.LoadOrStore(at.PC, true); again {
+		return
+	}
+	r.count(findingKey{kind: finding.IgnoredAtomic, at: r.where(at.PC)}, 1, func() *finding.Finding {
+		what, advice, _ := strings.Cut(message, "; ")
+		f := r.finding(finding.IgnoredAtomic, at.PC, &thread{Place: at}, "has an atomic that falls short: "+what)
+		if b := r.heap.holding(address); b != nil {
+			f.Buffer, f.Related = b.at(address), b.history()
+		}
+		f.Unit, f.Advice = "run", advice
 		return f
 	})
 }

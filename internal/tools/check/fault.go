@@ -12,6 +12,11 @@ import (
 // noteFault reports a dispatch that has failed as it would on a GPU, and says whether it has.
 // Some runtimes let the program go on and exit with 0, so the exit code would not show it.
 func (r *run) noteFault(err error) bool {
+	if s, ok := errors.AsType[*engine.Stopped](err); ok && s.Deadlocked {
+		r.failed.Store(true)
+		r.noteDeadlock(s)
+		return true
+	}
 	pc, who := r.entry(), (*thread)(nil)
 	if e, ok := errors.AsType[*engine.Fault](err); ok {
 		pc, who = e.PC, &thread{Place: e.Place}

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"math/big"
 
 	"github.com/softwave-gpu/softwave/internal/host/interpose"
@@ -8,14 +9,23 @@ import (
 	"github.com/softwave-gpu/softwave/internal/tools/check/order"
 )
 
-// A launch of a graph counts as one piece of work in its stream. That is exact if its nodes run one after another.
+// A graph whose nodes run one after another counts as one piece of work in its stream. For any other, nothing says which node
+// a packet is for. So while such a graph is instantiated, a host node is put before each node, in a chain. These markers call the checker.
 
-// graph is what that leaves out, for a graph that has been instantiated.
+// graph is one that has been instantiated.
 type graph struct {
-	forks bool // two nodes that use memory may run at once
+	// forks says that two nodes that use memory may run at once, and hidden that they cannot be told apart.
+	forks, hidden bool
 	// signals says that a node lets the host know how far the graph has got, and waits that one may wait for other streams.
 	signals, waits bool
+	// nodes has the dependencies of each node, in the order of the chain.
+	nodes   [][]int
+	handles []uint64
+	// launches holds the one that is running, and those that follow it. The process's mu guards it.
+	launches []*work
 }
+
+const marker = "softwave_graph_marker"
 
 // Values of hipGraphNodeType. Those below hostNode are kernels, copies and fills.
 const (
@@ -36,29 +46,84 @@ func (t functionTable) graphs() {
 		p.captures = max(p.captures-1, 0)
 		return c.Forward()
 	})
-	t.def("hipGraphInstantiate hipGraphInstantiateWithFlags hipGraphInstantiateWithParams", func(p *process, c *interpose.Call) uint64 {
-		result := c.Forward()
-		if interpose.Succeeded(result) && p.races {
-			var g graph
-			g.survey(c, c.Args[1])
-			p.graphs[c.Word(c.Args[0])] = g
+	t.def("hipGraphInstantiate hipGraphInstantiateWithFlags hipGraphInstantiateWithParams hipGraphExecUpdate", (*process).instantiate)
+	t.def(marker, func(p *process, c *interpose.Call) uint64 {
+		g, node := p.shapes[c.Args[0]>>32], int(uint32(c.Args[0]))
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if len(g.launches) > 0 {
+			if g.launches[0].op = g.launches[0].nodes[node]; node+1 == len(g.nodes) {
+				g.launches = g.launches[1:]
+			}
 		}
-		return result
+		return 0
 	})
 	t.def("hipGraphLaunch*", func(p *process, c *interpose.Call) uint64 {
-		g := p.graphs[c.Args[0]]
+		g, s := cmp.Or(p.graphs[c.Args[0]], new(graph)), submission{copies: true}
+		if g.forks && !g.hidden && p.captures == 0 {
+			s.graph = g
+		}
 		if g.waits {
 			p.withStreams(func(m *order.Model) { m.DoubtAll(c.Name) })
 		}
-		result, _ := p.submit(c, p.streamIn(c, 1), &submission{copies: true})
+		result, _ := p.submit(c, p.streamIn(c, 1), &s)
 		if g.signals {
 			p.withStreams(func(m *order.Model) { m.Doubt(c.Name) })
 		}
-		if g.forks && interpose.Succeeded(result) {
+		if g.forks && s.graph == nil && interpose.Succeeded(result) {
 			p.uncheckedCall(callOf(c), "the graph has nodes that may run at once, and they are not compared with each other", finding.Race)
 		}
 		return result
 	})
+}
+
+// instantiate is for the calls that make or update an executable graph. Their second argument is the graph.
+func (p *process) instantiate(c *interpose.Call) uint64 {
+	if !p.races {
+		return c.Forward()
+	}
+	g := new(graph)
+	if g.survey(c, c.Args[1]); g.forks && !g.hidden {
+		markers := g.mark(c, c.Args[1], uint64(len(p.shapes)))
+		p.shapes = append(p.shapes, g)
+		defer func() {
+			for _, node := range markers {
+				c.Invoke("hipGraphDestroyNode", node)
+			}
+		}()
+	}
+	result, executable := c.Forward(), c.Args[0]
+	if c.Name != "hipGraphExecUpdate" {
+		executable = c.Word(executable)
+	}
+	if interpose.Succeeded(result) {
+		p.graphs[executable] = g
+	}
+	return result
+}
+
+// mark adds the markers, and lists them.
+func (g *graph) mark(c *interpose.Call, handle, number uint64) (markers []uint64) {
+	const hip6 = 60_000_000
+	if c.Invoke("hipRuntimeGetVersion", c.Spare()); uint32(c.Word(c.Spare())) < hip6 {
+		g.hidden = true // it would not keep to the new edges
+		return nil
+	}
+	// The words are a hipHostNodeParams, the node before, the marker and the node after it.
+	words := c.Invoke("calloc", 5, 8)
+	defer c.Invoke("free", words)
+	for i, node := range g.handles {
+		c.Store(words, c.Stub(marker), number<<32|uint64(i), g.handles[max(i, 1)-1], 0, node)
+		added := interpose.Succeeded(c.Invoke("hipGraphAddHostNode", words+24, handle, words+16, uint64(min(i, 1)), words))
+		if added {
+			markers = append(markers, c.Word(words+24))
+		}
+		if !added || !interpose.Succeeded(c.Invoke("hipGraphAddDependencies", handle, words+24, words+32, 1)) {
+			g.hidden = true
+			break
+		}
+	}
+	return markers
 }
 
 // list gives what a function of HIP lists of a graph or a node. It takes that, an array and a count.
@@ -79,17 +144,19 @@ func list(c *interpose.Call, function string, of uint64) (items []uint64) {
 // survey adds what a graph and its children hold.
 func (g *graph) survey(c *interpose.Call, handle uint64) {
 	// before holds, for each node, the set of those that use memory and end no later than it does.
-	before, users := map[uint64]*big.Int{}, 0
+	before, numbers, users := map[uint64]*big.Int{}, map[uint64]int{}, 0
 	var visit func(node uint64) *big.Int
 	visit = func(node uint64) *big.Int {
 		if before[node] != nil {
 			return before[node]
 		}
-		set := new(big.Int)
+		set, dependencies := new(big.Int), []int(nil)
 		before[node] = set
 		for _, dependency := range list(c, "hipGraphNodeGetDependencies", node) {
 			set.Or(set, visit(dependency))
+			dependencies = append(dependencies, numbers[dependency])
 		}
+		numbers[node], g.nodes, g.handles = len(g.nodes), append(g.nodes, dependencies), append(g.handles, node)
 		if g.usesMemory(c, node) {
 			// Nodes are numbered after all that they follow, so in a chain each follows the one before.
 			g.forks = g.forks || users > 0 && set.Bit(users-1) == 0
@@ -111,13 +178,17 @@ func (g *graph) usesMemory(c *interpose.Call, node uint64) bool {
 		return true
 	case kind == childNode:
 		if interpose.Succeeded(c.Invoke("hipGraphChildGraphNodeGetGraph", node, c.Spare())) {
-			g.survey(c, c.Word(c.Spare()))
+			var child graph
+			child.survey(c, c.Word(c.Spare()))
+			g.forks, g.hidden, g.signals, g.waits = g.forks || child.forks, g.hidden || child.forks || child.hidden, g.signals || child.signals, g.waits || child.waits
 		}
 		return true
 	case kind == hostNode:
 		g.signals = true
-	case kind != emptyNode && kind != allocationNode && kind != freeNode:
-		g.waits = true // for events, semaphores or values
+	case kind == allocationNode || kind == freeNode:
+		g.hidden = true // HIP lets no node be taken from such a graph
+	case kind != emptyNode:
+		g.waits, g.hidden = true, true // for events, semaphores or values, which may not come if the nodes are in a chain
 	}
 	return false
 }

@@ -23,15 +23,20 @@ type buffer struct {
 	ofHost bool
 	// registered says that it is the host's own memory, which is lent to the GPU.
 	registered bool
+	// toHost is what to add to an address for the host's own, which differs only under old runtimes.
+	toHost uint64
 	// image says that it is an array or its descriptor, of which the program has only a handle.
 	image bool
+	// mapped says that it is from hipMemMap, and slab that malloc in kernels divides it.
+	mapped, slab bool
 	// Either is nil if it is not kept.
 	races   *race.Shadow
 	defined *undefined.Memory
 	// exported says that another process may write it.
 	exported atomic.Bool
 
-	allocated *hostCall // nil unless a followed call has given it to the program
+	allocated *hostCall       // nil unless a followed call has given it to the program
+	places    []finding.Place // its history, if that is no call's of the host
 	device    uint64
 	freed     atomic.Pointer[hostCall]
 	mapping   *vm.Region // that holds it
@@ -63,7 +68,7 @@ func (b *buffer) at(address uint64) *finding.Buffer {
 
 // history is where the buffer was allocated and freed.
 func (b *buffer) history() (places []finding.Place) {
-	if b.allocated != nil {
+	if places = slices.Clone(b.places); b.allocated != nil {
 		places = append(places, b.allocated.place("allocated"))
 	}
 	if call := b.freed.Load(); call != nil {
@@ -87,6 +92,7 @@ type heap struct {
 
 	mu      sync.RWMutex
 	buffers []*buffer // by address
+	ofHost  []*buffer // some have been freed
 	others  map[*vm.Region]*buffer
 	// foreign holds the sizes, by address, of what the program has mapped and not allocated.
 	foreign map[uint64]uint64
@@ -106,7 +112,9 @@ func (h *heap) add(b *buffer) {
 	if first > 0 && h.buffers[first-1].holds(b.base) {
 		first--
 	}
-	h.buffers = slices.Replace(h.buffers, first, end, b)
+	if h.buffers = slices.Replace(h.buffers, first, end, b); b.ofHost {
+		h.ofHost = append(h.ofHost, b)
+	}
 }
 
 // around gives the nearest buffers that begin at or below an address, and above it. Either may be nil.
@@ -121,6 +129,33 @@ func (h *heap) around(address uint64) (below, above *buffer) {
 		above = h.buffers[i]
 	}
 	return below, above
+}
+
+// holding gives the buffer that an address is in, or nil.
+func (h *heap) holding(address uint64) *buffer {
+	if b, _ := h.around(address); b != nil && b.holds(address) {
+		return b
+	}
+	return nil
+}
+
+// hasHostBuffers says whether the program has any that the host can use without a copy.
+func (h *heap) hasHostBuffers() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for n := len(h.ofHost); n > 0; n-- {
+		if h.ofHost = h.ofHost[:n]; h.ofHost[n-1].freed.Load() == nil {
+			return true
+		}
+	}
+	h.ofHost = nil
+	return false
+}
+
+func (h *heap) isSlab(r *vm.Region) bool {
+	h.mu.RLock()
+	defer h.mu.RUnlock()
+	return h.others[r] != nil && h.others[r].slab
 }
 
 // owner is the buffer whose mapping an address is in, or nil if that is no buffer's.
@@ -142,7 +177,7 @@ func (h *heap) owner(r *vm.Region, address uint64) *buffer {
 func (h *heap) other(space *vm.Space, r *vm.Region, raced bool) *buffer {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if b := h.others[r]; b != nil && (b.races != nil || !raced) {
+	if b := h.others[r]; b != nil && (b.races != nil || !raced || b.slab) {
 		return b
 	}
 	maps.DeleteFunc(h.others, func(old *vm.Region, _ *buffer) bool { return space.Find(old.Base) != old })
@@ -193,7 +228,8 @@ func (h *heap) retire() {
 func (h *heap) remove(b *buffer) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.buffers = slices.DeleteFunc(h.buffers, func(x *buffer) bool { return x == b })
+	is := func(x *buffer) bool { return x == b }
+	h.buffers, h.ofHost = slices.DeleteFunc(h.buffers, is), slices.DeleteFunc(h.ofHost, is)
 }
 
 // bury keeps of a freed buffer only what a report needs. It then owns no mapping.

@@ -37,7 +37,7 @@ type batch struct {
 // RewriteHot implements engine.HotPass.
 func (k *kernel) RewriteHot(block *engine.Block) bool {
 	inner := block.Instructions[:max(len(block.Instructions), 1)-1]
-	if block.Polls || slices.ContainsFunc(inner, func(in lift.Instruction) bool { return in.Flow == isa.Call }) {
+	if block.Polls || k.allocator != nil && block.Exit.Kind == ir.Indirect || slices.ContainsFunc(inner, func(in lift.Instruction) bool { return in.Flow == isa.Call }) {
 		return false
 	}
 	if k.waits != nil && !k.waits.Block(block.Instructions).From(block.Wave[block.FirstWord+pendingWord]).Quiet() {
@@ -165,6 +165,9 @@ func (r *rewriter) consult(args []*ir.Value, f func(w *watcher, call engine.Call
 
 // quietRuns says that runs, which count from some place in a buffer, are defined and not being written.
 func (w *watcher) quietRuns(b *buffer, at uint64, runs []span.Run) bool {
+	if b.slab {
+		return false
+	}
 	if b.tracked() && !b.defined.Filled(b.size) {
 		for _, run := range runs {
 			if run.At += at; !b.defined.Defined(&run) {
@@ -199,6 +202,9 @@ func (w *watcher) quietBatch(loads *batch, anchor uint64) bool {
 	b := w.holder(loads.first, first)
 	if b == nil || b.space == scratch || !b.holds(first+uint64(loads.high-loads.low)-1) || !w.quietRuns(b, first-b.base, loads.bytes) {
 		return false
+	}
+	if b.ofHost && w.racing[global] {
+		w.touch(loads.first.site, b, first-b.base, loads.bytes)
 	}
 	return !w.racing[b.space] || b.races == nil || !w.access.Fleeting && w.group.races.Waves[w.wave].ReadAll(b.races, first-b.base, &loads.reads)
 }

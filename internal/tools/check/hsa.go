@@ -10,7 +10,9 @@ import (
 // and OpenCL's runtimes call them, and so does HIP, within calls of its own.
 
 // byHIP says whether HIP has made a call of HSA. Its allocations are not all the program's.
-func byHIP(c *interpose.Call) bool { return c.Outer != nil || c.Caller[0].In(interpose.HIP) }
+func byHIP(c *interpose.Call) bool {
+	return c.Outer != nil && !ofOpenMP(c.Outer) || c.Caller.In(interpose.HIP)
+}
 
 // inWholePages rounds up the size that is the second argument of a call by HIP. The runtime takes any other
 // buffer for a fragment of one of its blocks, and without its fragment allocator then refuses to share it.
@@ -27,7 +29,7 @@ func (p *process) noteMapped(base uint64) {
 	if c == nil {
 		return
 	}
-	b := p.newBuffer(c, base, c.Args[1])
+	b := p.newBuffer(c, base, c.Args[1], 0)
 	if b == nil {
 		return
 	}
@@ -52,6 +54,8 @@ func (t functionTable) runtime() {
 			result := p.allocate(c)
 			if interpose.Succeeded(result) && p.space != nil {
 				base := c.Word(c.Args[at])
+				callOf(c) // while it can still unwind
+				c.Args[1] = sizeInUse(c)
 				p.unmapped[base] = c
 				p.noteMapped(base)
 			}
@@ -77,7 +81,7 @@ func (t functionTable) runtime() {
 		if c.Name == "hsa_amd_ipc_memory_attach" {
 			base = c.Word(c.Args[4])
 		}
-		if interpose.Succeeded(result) {
+		if interpose.Succeeded(result) && (c.Outer == nil || c.Outer.Name != "hipMemMap") {
 			p.heap.setForeign(base, c.Args[1])
 		}
 		return result

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"regexp"
 	"sync"
 	"sync/atomic"
 
@@ -24,6 +25,8 @@ type kernel struct {
 	races, undefined, barriers bool
 	waits                      *waits.Automaton
 	hazards                    *hazards
+	allocator                  *allocator // nil unless its calls of malloc are followed
+	sources                    report.Sources
 	// A wave starts with values in so many registers.
 	scalars, vectors int
 
@@ -34,6 +37,7 @@ type kernel struct {
 	mu           sync.RWMutex
 	sites        []*race.Site // by ID
 	byPC         map[siteKey]*race.Site
+	updates      map[uint64]bool // the stores that are the race.UpdateOf a load
 }
 
 type siteKey struct {
@@ -50,11 +54,13 @@ func (p *process) kernelOf(d *engine.Dispatch) *kernel {
 	}
 	k := &kernel{
 		Kernel: known, arch: d.Device.Arch, builtin: known.Builtin,
-		sites: []*race.Site{nil}, byPC: map[siteKey]*race.Site{},
+		sites: []*race.Site{nil}, byPC: map[siteKey]*race.Site{}, updates: map[uint64]bool{},
 	}
-	k.muted = !k.builtin && p.Kernel != nil && !p.Kernel.MatchString(k.Name) && (k.Metadata == nil || !p.Kernel.MatchString(k.Metadata.Name))
+	k.muted = !k.builtin && (p.Kernel != nil && !k.matches(p.Kernel) || p.Exclude != nil && k.matches(p.Exclude))
 	own := !k.builtin && !k.muted
-	// Even a muted kernel gives memory its values.
+	if k.sources = p.Sources; own && (p.bounds || p.Tools[finding.Leak]) && p.gpu != nil {
+		k.allocator = allocatorOf(known)
+	}
 	k.undefined, k.races, k.barriers = p.undefined, p.races && !k.muted, p.barriers && own
 	if p.waits && own {
 		k.waits = waits.NewAutomaton(k.arch)
@@ -69,6 +75,10 @@ func (p *process) kernelOf(d *engine.Dispatch) *kernel {
 	return k
 }
 
+func (k *kernel) matches(pattern *regexp.Regexp) bool {
+	return pattern.MatchString(k.Name) || k.Metadata != nil && pattern.MatchString(k.Metadata.Name)
+}
+
 // Site implements race.Code.
 func (k *kernel) Site(id int) *race.Site {
 	k.mu.RLock()
@@ -80,7 +90,7 @@ func (k *kernel) Site(id int) *race.Site {
 func (k *kernel) WritesBack() bool { return k.arch.Has(isa.CachePerDie) }
 
 // site gives the same answer for every version of a block.
-func (k *kernel) site(pc uint64, in *isa.Inst, kind race.Kind, decode race.Decoder) *race.Site {
+func (k *kernel) site(pc uint64, in *isa.Inst, kind race.Kind, before []*isa.Inst, decode race.Decoder) *race.Site {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	s := k.byPC[siteKey{pc, kind}]
@@ -88,9 +98,28 @@ func (k *kernel) site(pc uint64, in *isa.Inst, kind race.Kind, decode race.Decod
 		if s = race.NewSite(pc, in, kind, decode); len(k.sites) < race.MaxSites {
 			s.ID, k.sites = len(k.sites), append(k.sites, s)
 		}
-		k.byPC[siteKey{pc, kind}] = s
+		switch k.byPC[siteKey{pc, kind}] = s; {
+		case !k.races || k.builtin:
+		case kind == race.Load:
+			k.updates[race.UpdateOf(pc, in, decode)] = true
+		default:
+			s.Accumulates, s.ForHost = k.updates[pc], race.ForHost(pc, in, before, decode)
+			s.Narrow = s.Narrow || kind == race.Update && in.Unit == isa.VectorMemory && k.namesNarrowScope(pc)
+		}
 	}
 	return s
+}
+
+var (
+	narrowScope = regexp.MustCompile(`SCOPE_(WORKGROUP|WAVEFRONT|SINGLETHREAD)|memory_scope_(work|sub)_group|thread_scope_block|\batomic\w+_block\b`)
+	wideScope   = regexp.MustCompile(`SCOPE_(AGENT|SYSTEM)|memory_scope_(device|all)|thread_scope_(device|system)|\batomic[A-Z][A-Za-z]+(_system)?\(`)
+)
+
+// namesNarrowScope says whether the source line of an atomic gives it only its group's scope. Before gfx12, the machine code does not say.
+func (k *kernel) namesNarrowScope(pc uint64) bool {
+	frame, _ := report.Own(k.Frames(pc))
+	line := k.sources.Line(frame)
+	return narrowScope.MatchString(line) && !wideScope.MatchString(line)
 }
 
 // place describes an instruction, and the thread that ran it if that is known.
@@ -116,5 +145,5 @@ func (k *kernel) instruction(pc uint64) string {
 }
 
 func (k *kernel) instrumented() bool {
-	return k.races || k.undefined || k.waits != nil || k.hazards != nil || k.barriers
+	return k.races || k.undefined || k.waits != nil || k.hazards != nil || k.barriers || k.allocator != nil
 }

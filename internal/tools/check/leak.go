@@ -13,22 +13,27 @@ import (
 // takes straight from HSA is a language's runtime's, which keeps it until the process ends.
 func (p *process) leaked() []*buffer {
 	return slices.DeleteFunc(p.heap.live(), func(b *buffer) bool {
-		file := b.allocated.caller[0].File
-		return b.registered || b.image || b.allocated.ofHSA() && (file == nil || file.Path != p.program)
+		file := b.allocated.caller().File
+		return b.registered || b.image || b.mapped || ofHSA(b.allocated.name) && (file == nil || file.Path != p.program)
 	})
 }
 
 // reportLeaks adds to the bytes of each finding, which processes may share.
 func (p *process) reportLeaks(totals map[*finding.Finding]uint64) {
-	byCaller := map[interpose.Caller]*finding.Finding{}
+	byCaller := map[*interpose.Trace]*finding.Finding{}
 	for _, b := range p.leaked() {
-		f := byCaller[b.allocated.caller]
+		f := byCaller[b.allocated.trace]
 		if f == nil {
 			f = p.found.Add(&finding.Finding{Kind: finding.Leak, At: b.allocated.place(""), Buffer: b.at(b.base), Unit: "buffer", Program: p.program})
-			byCaller[b.allocated.caller] = f
+			byCaller[b.allocated.trace] = f
 		}
-		totals[f] += b.size
-		f.Count.Add(1)
-		f.Message = fmt.Sprintf("%s from %s never freed", report.Count(totals[f], "byte"), b.allocated.name)
+		addLeak(totals, f, b.size, b.allocated.name)
 	}
+	p.reportLeakedBlocks(totals)
+}
+
+func addLeak(totals map[*finding.Finding]uint64, f *finding.Finding, size uint64, from string) {
+	totals[f] += size
+	f.Count.Add(1)
+	f.Message = fmt.Sprintf("%s from %s never freed", report.Count(totals[f], "byte"), from)
 }

@@ -14,6 +14,9 @@ type submission struct {
 	op   *order.Op
 	// copies says that it is a copy or a fill, and blocks that it returns only when that is done.
 	copies, blocks bool
+	// graph is set for the launch of one that has markers.
+	graph *graph
+	work  *work // nil if it has none
 }
 
 // work is a submission that claims packets. It is the State of its interpose.Call.
@@ -22,6 +25,10 @@ type work struct {
 	claims []*claim // until the call returns
 	// The process's mu protects these. works says that a packet holds more than waits and signals.
 	works, begun bool
+	nodes        []*order.Op // of its graph; op is the one that is running
+	// footprints is what its kernels have used of the host's memory, and talks says that one may have signalled the host.
+	footprints []footprint
+	talks      bool
 }
 
 // claim is some packets of a queue.
@@ -148,16 +155,21 @@ func (p *process) submissionOf(queue, index uint64) submission {
 		claims = claims[1:]
 	}
 	if l.queues[queue] = claims; len(claims) > 0 && claims[0].from <= index {
-		claims[0].begun = true
-		return claims[0].submission
+		return claims[0].begin()
 	}
 	for w, from := range l.copying {
 		if len(l.copying) == 1 && from[queue] <= index && !p.catalog.Process.MadeQueue(queue) {
-			w.begun = true
-			return w.submission
+			return w.begin()
 		}
 	}
 	return submission{}
+}
+
+// begin gives the submission of a packet that is about to run. It needs process.mu.
+func (w *work) begin() submission {
+	s := w.submission
+	w.begun, s.work = true, w
+	return s
 }
 
 // neverBegun gives the calls whose work is still waiting in a queue.

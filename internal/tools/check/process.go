@@ -13,6 +13,7 @@ import (
 	"github.com/softwave-gpu/softwave/internal/tools/check/finding"
 	"github.com/softwave-gpu/softwave/internal/tools/check/order"
 	"github.com/softwave-gpu/softwave/internal/tools/check/race"
+	"github.com/softwave-gpu/softwave/internal/tools/check/span"
 	"github.com/softwave-gpu/softwave/internal/tools/report"
 )
 
@@ -27,6 +28,12 @@ type process struct {
 	failed     atomic.Bool   // a kernel or a queue has
 	program    string        // the path of its executable
 	firstQueue atomic.Uint64 // that has run one of the program's kernels
+	mallocs    deviceHeap
+	// unseenBlocks says that a kernel may have called a malloc that was not followed.
+	unseenBlocks atomic.Bool
+	// progress counts the groups and the copies that have ended, and working the kernels that run and have not polled.
+	progress atomic.Uint64
+	working  atomic.Int64
 	// hasRuntime sets these.
 	runtimeOnce   sync.Once
 	runtimeLoaded bool
@@ -38,21 +45,33 @@ type process struct {
 	captures   int                        // streams that are being captured into graphs
 	registered map[uint64]*buffer         // by the host's address
 	unmapped   map[uint64]*interpose.Call // allocations of HSA that no GPU can reach yet
-	graphs     map[uint64]graph           // by hipGraphExec_t
+	graphs     map[uint64]*graph          // by hipGraphExec_t
 	configured map[int][]uint64           // for each thread, the streams given to hipConfigureCall
+	regions    map[int][]int              // for each thread, how many regions mapApart has begun around each of OpenMP's
+	shapes     []*graph                   // by the number that their markers are given
+	handles    map[uint64]*allocation     // from hipMemCreate
+	maps       map[uint64]mapping         // by address
+	refused    []*finding.Finding         // allocations that have failed, and have not been tried again
+	watched    map[int][]*watched         // by thread
+	stalledAt  uint64                     // one more than progress, when a launch last gave up waiting
 
 	mu      sync.Mutex
 	streams *order.Model
 	ledger  ledger
 	code    map[*report.Kernel]*kernel
+	tenants []tenant
+	inCall  map[int]int // by thread
+	hits    []hit
 }
 
 // newProcess needs c.mu.
 func (c *Checker) newProcess() *process {
 	p := &process{Checker: c, program: c.Program, streams: order.NewModel(), code: map[*report.Kernel]*kernel{}}
-	p.heap.others, p.graphs, p.configured = map[*vm.Region]*buffer{}, map[uint64]graph{}, map[int][]uint64{}
+	p.heap.others, p.graphs, p.configured = map[*vm.Region]*buffer{}, map[uint64]*graph{}, map[int][]uint64{}
 	p.registered, p.heap.foreign, p.heap.lent = map[uint64]*buffer{}, map[uint64]uint64{}, map[uint64]loan{}
 	p.unmapped, p.heap.detector = map[uint64]*interpose.Call{}, &p.detector
+	p.regions, p.handles, p.maps, p.mallocs.byPage = map[int][]int{}, map[uint64]*allocation{}, map[uint64]mapping{}, map[uint64][]*block{}
+	p.watched, p.inCall = map[int][]*watched{}, map[int]int{}
 	p.ledger = ledger{map[uint64][]*claim{}, map[*work]map[uint64]uint64{}}
 	c.all = append(c.all, p)
 	return p
@@ -70,6 +89,11 @@ type run struct {
 	gaps     atomic.Uint32          // those that it has met
 	given    []*vm.Region           // see noteArguments
 	trapped  atomic.Pointer[thread] // the first wave to reach a trap
+	weak     sync.Map               // the atomics that have been reported, by address
+	room     func() uint64          // see lodge
+	finished atomic.Uint64          // groups
+	// idle says that it no longer counts as working, and left that it has ended.
+	idle, left atomic.Bool
 }
 
 // gpuIndex is the number of the GPU that runs a dispatch. A copy engine's rights have been checked before a tool hears of its work.
@@ -92,21 +116,30 @@ func (p *process) observe(d *engine.Dispatch) *engine.Observation {
 	r := &run{process: p, submission: p.submissionOf(d.Queue, d.ID), dispatch: d, kernel: p.kernelOf(d)}
 	k := r.kernel
 	p.running.Add(1)
+	p.working.Add(1)
 	o := &engine.Observation{End: r.end}
 	switch {
 	case k.builtin && r.call != nil && !r.copies:
 		return o // the runtime is loading code, or setting up for a kernel
 	case k.muted:
 		p.leftOut.Add(1)
+		r.rest() // nothing would show that it polls
+		if p.undefined {
+			o.Writes = r.defineAll
+		}
+		return o
 	case !k.builtin:
 		p.kernels.Add(1)
 		r.noteLaunch()
+		if p.Tools[finding.IgnoredAtomic] {
+			o.Weak = r.noteWeak
+		}
+	}
+	groups := uint64(1)
+	for _, n := range r.counts() {
+		groups *= uint64(n)
 	}
 	if k.races {
-		groups := uint64(1)
-		for _, n := range r.counts() {
-			groups *= uint64(n)
-		}
 		if r.races = p.detector.Begin(r.op, groups, k, r); r.races.Blind {
 			r.uncheckedRun("has too many groups for their accesses to global memory to be told apart", finding.Race)
 		}
@@ -117,10 +150,29 @@ func (p *process) observe(d *engine.Dispatch) *engine.Observation {
 	if k.instrumented() {
 		o.Pass, o.Words, o.Shadows = k, toolWords, k.undefined
 	}
-	if o.Narrows = p.bounds && !k.muted; o.Narrows || o.Pass != nil {
+	if o.Narrows = p.bounds; o.Narrows || o.Pass != nil {
 		o.Watch = func(lanes int) engine.Watcher { return newWatcher(r, lanes) }
+		o.Room = r.lodge(groups)
 	}
 	return o
+}
+
+// rest says that the run has ended, or may be waiting for other work.
+func (r *run) rest() {
+	if !r.idle.Load() && !r.idle.Swap(true) {
+		r.working.Add(-1)
+	}
+}
+
+// defineAll is for a kernel that is not checked, and so may have given a value to all of a buffer that it writes.
+func (r *run) defineAll(address uint64) {
+	b := r.heap.holding(address)
+	if b == nil || b.defined == nil || b.defined.Filled(b.size) {
+		return
+	}
+	for at := uint64(0); at < b.size; at += maxRun {
+		b.defined.Fill(&span.Run{At: at, Size: uint32(min(b.size-at, maxRun))})
+	}
 }
 
 func (r *run) end(err error) {
@@ -128,7 +180,8 @@ func (r *run) end(err error) {
 	if r.races != nil {
 		r.races.End()
 	}
-	if !r.noteFault(err) {
+	defer r.vacate()
+	if r.rest(); !r.noteFault(err) {
 		r.noteEnd(err)
 	}
 	if err != nil && !errors.As(err, new(*engine.Stopped)) {

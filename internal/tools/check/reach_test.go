@@ -103,9 +103,15 @@ func TestWhatCannotBeCheckedIsAFinding(t *testing.T) {
 		{"--tools=memory", "unknown_memory", "", []string{"unchecked: not checked for out-of-bounds and use-after-free"}},
 		{"", "callback", "streams: race", []string{"unchecked: whether hipStreamAddCallback orders them"}},
 		{"", "idle_callback", "", nil},
-		{"", "forked_graph", "forked_graph: unchecked", []string{"unchecked: nodes that may run at once"}},
+		{"", "forked_graph", "streams: race", []string{"race: bump"}},
+		{"", "nested_graph", "nested_graph: unchecked", []string{"unchecked: nodes that may run at once"}},
 		{"", "chained_graph", "", nil},
-		{"", "mapped", "", []string{"unchecked: such as that of hipMemMap"}},
+		{"", "mapped", "", nil},
+		{"", "past_mapped", "overrun: out-of-bounds", []string{"out-of-bounds: past the end of a 2097152-byte buffer"}},
+		{"", "unmapped", "overrun: out-of-bounds", []string{"use-after-free: that has been freed"}},
+		{"", "unwritten_mapped", "streams: race", []string{"uninitialized: bump"}},
+		{"", "past_pitched", "overrun: out-of-bounds", []string{"out-of-bounds: past the end"}},
+		{"", "no_memory", "no_memory: api-error", []string{"api-error: hipMalloc failed with hipErrorOutOfMemory"}},
 		{"", "barriers", "", []string{"unchecked: 2,047th barrier"}},
 		{"", "shared", "", []string{"unchecked: shared with other processes"}},
 		{"", "killed", "", []string{"unchecked: not checked for leak"}},
@@ -179,7 +185,7 @@ func TestFaultsAndGapsInEveryOutput(t *testing.T) {
 func TestTheLastLineSaysWhatWasChecked(t *testing.T) {
 	t.Parallel()
 	r := testkit.Run(t, "check", "--kernel=produce", "--", bugs(t), "fixed", "no_event")
-	want := "softwave: no findings in 1 kernel run; checked for out-of-bounds, use-after-free, missing-wait, hazard, barrier, race, uninitialized, leak and fault; --kernel left out 1 run\n"
+	want := "softwave: no findings in 1 kernel run; checked for out-of-bounds, use-after-free, missing-wait, hazard, barrier, race, uninitialized, ignored-atomic, api-error, leak and fault; --kernel or --exclude left out 1 run\n"
 	if r.Code != 0 || r.Stderr != want {
 		t.Error(r)
 	}

@@ -16,8 +16,8 @@ func (t functionTable) registrations() {
 		if !interpose.Succeeded(result) || !interpose.Succeeded(c.Invoke("hipHostGetDevicePointer", c.Spare(), c.Args[0], 0)) {
 			return result
 		}
-		if b := p.newBuffer(c, c.Word(c.Spare()), c.Args[1]); b != nil {
-			b.ofHost, b.registered, p.registered[c.Args[0]] = true, true, b
+		if b := p.newBuffer(c, c.Word(c.Spare()), c.Args[1], p.device(c)); b != nil {
+			b.ofHost, b.registered, b.toHost, p.registered[c.Args[0]] = true, true, c.Args[0]-b.base, b
 			p.heap.add(b)
 		}
 		return result

@@ -26,6 +26,9 @@ const (
 // kernargBytes is how far from their start a load is taken to be of the kernel's arguments.
 const kernargBytes = 4096
 
+// fenceReach is how many instructions before a store its fence is looked for.
+const fenceReach = 6
+
 // rewriter adds probes to one block.
 type rewriter struct {
 	*ir.Builder
@@ -81,6 +84,7 @@ func (k *kernel) rewrite(block *engine.Block, h *hotBlock) {
 		r.checkControl()
 	}
 	r.eventsBefore(^uint64(0))
+	r.followAllocator()
 	r.followCalls()
 	if h != nil {
 		r.checkGuesses()
@@ -193,13 +197,17 @@ func (r *rewriter) access(v *ir.Value) {
 	r.eventsBefore(acc.PC)
 	in := &r.Instructions[r.next].Inst
 	a := &access{value: v, number: k.accesses.Add(1), route: waits.NoRoute}
-	a.site = k.site(acc.PC, in, accessKinds[v.Op], r.decode)
+	var before []*isa.Inst
+	for i := max(r.next-fenceReach, 0); i < r.next; i++ {
+		before = append(before, &r.Instructions[i].Inst)
+	}
+	a.site = k.site(acc.PC, in, accessKinds[v.Op], before, r.decode)
 	low, high := acc.Span()
 	a.low, a.size = uint64(low), uint32(high-low)
 	if v.Op != ir.Load && acc.Space == ir.Shared {
 		a.route, a.continues, r.lastLDS = waits.RouteOf(in), r.lastLDS == acc.PC, acc.PC
 	}
-	if r.shadows == nil && (acc.Space == ir.Private || !k.races && (k.waits == nil || acc.Space != ir.Shared)) {
+	if r.shadows == nil && (acc.Space == ir.Private || !k.races && k.allocator == nil && (k.waits == nil || acc.Space != ir.Shared)) {
 		r.Keep(v)
 		return
 	}
@@ -273,7 +281,7 @@ func (r *rewriter) storedShadows(v *ir.Value) []*ir.Value {
 
 // use reports a use of undefined values in some lanes, if there are any.
 func (r *rewriter) use(lanes *ir.Value, pc uint64, what string) {
-	if k := r.kernel; !k.builtin && !k.muted && !lanes.IsConst(0) {
+	if k := r.kernel; !k.builtin && !lanes.IsConst(0) {
 		r.call(lanes, 0, true, nil, func(w *watcher, call engine.Call) { w.reportUse(pc, call.Uniform(0), what) })
 	}
 }

@@ -33,14 +33,23 @@ func (p *process) stream(c *interpose.Call, handle uint64) order.Stream {
 // submit makes a call that puts work in a stream, and says whether the GPU got any.
 func (p *process) submit(c *interpose.Call, stream order.Stream, s *submission) (result uint64, works bool) {
 	s.call = callOf(c)
-	p.withStreams(func(m *order.Model) { s.op = m.Submit(stream) })
-	w := &work{submission: *s}
+	w := new(work)
+	p.withStreams(func(m *order.Model) {
+		if s.op = m.Submit(stream); s.graph != nil {
+			w.nodes, s.graph.launches = m.SubmitGraph(stream, s.graph.nodes), append(s.graph.launches, w)
+		}
+	})
+	w.submission = *s
 	c.State = w
 	result = c.Forward()
 	if c.State = nil; s.blocks && interpose.Succeeded(result) && p.captures == 0 {
 		p.withStreams(func(m *order.Model) { m.SawStream(stream) })
 	}
-	return result, p.settle(w)
+	claims := w.claims
+	if works = p.settle(w); works && (!s.copies || strings.HasPrefix(c.Name, "hipGraphLaunch")) {
+		p.watchKernels(c, w, claims)
+	}
+	return result, works
 }
 
 func (p *process) launch(c *interpose.Call, handle uint64) uint64 {

@@ -25,15 +25,12 @@ func (p *process) copy(s submission, t gpu.Transfer) (done func()) {
 
 // uploaded marks the destination of a fill, or of a copy from the host. A call's packets
 // may all be the runtime's own setting up, while the CPU moves the bytes.
-func (p *process) uploaded(t gpu.Transfer) {
-	from, _ := p.heap.around(t.Src)
-	to, _ := p.heap.around(t.Dst)
-	if !t.Fill && from != nil && from.holds(t.Src) && !from.ofHost || to == nil || to.defined == nil || !to.holds(t.Dst) || to.freed.Load() != nil {
-		return
-	}
-	at := t.Dst - to.base
-	if size := min(t.Size, to.size-at, maxRun); size > 0 {
-		to.defined.Fill(&span.Run{At: at, Size: uint32(size)})
+func (p *process) uploaded(whole gpu.Transfer) {
+	for t := range p.parts(whole) {
+		from, to := p.heap.holding(t.Src), p.heap.holding(t.Dst)
+		if (t.Fill || from == nil || from.ofHost) && to != nil && to.defined != nil && to.freed.Load() == nil {
+			to.defined.Fill(&span.Run{At: t.Dst - to.base, Size: uint32(min(t.Size, to.base+to.size-t.Dst))})
+		}
 	}
 }
 
@@ -45,16 +42,14 @@ var copySites = [...]*race.Site{1: {ID: 1, Kind: race.Load}, 2: {ID: 2, Kind: ra
 func (copyCode) Site(id int) *race.Site { return copySites[id] }
 func (copyCode) WritesBack() bool       { return false }
 
-// maxRun bounds the part of a transfer that is checked at once.
-const maxRun = 1 << 30
+func (r *run) transfer(whole gpu.Transfer) {
+	r.progress.Add(1)
+	for t := range r.parts(whole) {
+		r.transferPart(t)
+	}
+}
 
-func (r *run) transfer(t gpu.Transfer) {
-	for ; t.Size > maxRun; t.Dst, t.Src, t.Size = t.Dst+maxRun, t.Src+maxRun, t.Size-maxRun {
-		r.transfer(gpu.Transfer{Dst: t.Dst, Src: t.Src, Size: maxRun, Fill: t.Fill})
-	}
-	if t.Size == 0 {
-		return
-	}
+func (r *run) transferPart(t gpu.Transfer) {
 	var from *buffer
 	var source span.Run
 	if !t.Fill {
@@ -68,7 +63,7 @@ func (r *run) transfer(t gpu.Transfer) {
 	switch {
 	case to == nil || to.defined == nil:
 	case tracked && source.Size == destination.Size:
-		to.defined.Copy(&destination, from.defined, source.At)
+		to.defined.Copy(&destination, from.defined, source.At, from.untouched(t.Src))
 	default:
 		to.defined.Fill(&destination)
 	}

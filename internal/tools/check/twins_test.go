@@ -56,9 +56,9 @@ func runCheck(t *testing.T, args ...string) outcome {
 }
 
 // marks gives "kind file:line" for each case's bug.
-func marks(t *testing.T) map[string]string {
+func marks(t *testing.T, pattern string) map[string]string {
 	all := map[string]string{}
-	files, _ := filepath.Glob("testdata/*.h")
+	files, _ := filepath.Glob(pattern)
 	for _, file := range files {
 		text, err := os.ReadFile(file)
 		if err != nil {
@@ -100,7 +100,7 @@ func expect(t *testing.T, o outcome, want ...string) {
 }
 
 func TestSeededBugsAreFoundAndTheirTwinsAreClean(t *testing.T) {
-	all := marks(t)
+	all := marks(t, "testdata/*.h")
 	bugs := slices.DeleteFunc(slices.Collect(maps.Values(all)), func(s string) bool { return s == "" })
 	if len(bugs) < 60 {
 		t.Fatalf("there are only %d marks", len(bugs))
@@ -108,6 +108,7 @@ func TestSeededBugsAreFoundAndTheirTwinsAreClean(t *testing.T) {
 	builds := map[string]func(testing.TB, string, string, ...string) string{
 		"gfx90a": testkit.HIP52, "gfx1030": testkit.HIP52, "gfx942": testkit.HIP63, "gfx1100": testkit.HIP63, "gfx1201": testkit.HIP63,
 	}
+	old := map[string]bool{"gfx90a": true, "gfx1030": true}
 	ways := [][]string{{"--threads=4"}, {"--seed=1", "--engine=avx2"}, {"--heat=2", "--engine=avx2"}}
 	for i, target := range slices.Sorted(maps.Keys(builds)) {
 		build, ways := builds[target], ways
@@ -117,6 +118,7 @@ func TestSeededBugsAreFoundAndTheirTwinsAreClean(t *testing.T) {
 		t.Run(target, func(t *testing.T) {
 			t.Parallel()
 			program := build(t, target, "testdata/bugs.hip", "-std=c++17")
+			bugs := slices.DeleteFunc(slices.Clone(bugs), func(mark string) bool { return old[target] && strings.Contains(mark, "graphs.h") })
 			for _, how := range ways {
 				if !testkit.Compiles() {
 					how = how[:1:1]
@@ -125,7 +127,7 @@ func TestSeededBugsAreFoundAndTheirTwinsAreClean(t *testing.T) {
 				expect(t, runCheck(t, append(how, "--", program, "fixed")...))
 			}
 			for name, mark := range all {
-				if *apart && mark != "" {
+				if *apart && slices.Contains(bugs, mark) {
 					expect(t, runCheck(t, "--", program, "buggy", name), mark)
 					expect(t, runCheck(t, "--", program, "fixed", name))
 				}

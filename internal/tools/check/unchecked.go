@@ -16,7 +16,7 @@ import (
 // This file names what the requested tools could not check.
 
 // kernelTools are those that need a kernel to run.
-var kernelTools = slices.DeleteFunc(slices.Clone(finding.Tools), func(k finding.Kind) bool { return k == finding.Leak })
+var kernelTools = slices.DeleteFunc(slices.Clone(finding.Tools), func(k finding.Kind) bool { return k == finding.Leak || k == finding.APIError })
 
 // unchecked counts a finding, if any of the tools that it is about has been asked for.
 // The finding is described only once, and gets its kind and the list of tools here.
@@ -35,7 +35,7 @@ func (c *Checker) unchecked(key findingKey, tools []finding.Kind, describe func(
 
 // uncheckedCall is about the work or the memory of a call.
 func (p *process) uncheckedCall(call *hostCall, why string, tools ...finding.Kind) {
-	p.unchecked(findingKey{at: instruction{caller: call.caller}, why: why}, tools, func() *finding.Finding {
+	p.unchecked(findingKey{at: instruction{trace: call.trace}, why: why}, tools, func() *finding.Finding {
 		return &finding.Finding{Message: why, At: call.place(""), Unit: "call", Program: p.program}
 	})
 }
@@ -111,7 +111,7 @@ func (r *run) noteOrder(apart bool) {
 	}
 	r.withStreams(func(m *order.Model) {
 		apart = apart || m.Concurrent()
-		if r.call == nil || r.call.caller[0].In(interpose.HIP) {
+		if r.call == nil || r.call.caller().In(interpose.HIP) {
 			m.SawAll() // a call that is not followed may wait for anything
 		}
 	})
@@ -127,12 +127,15 @@ func (r *run) noteArguments() {
 		return
 	}
 	for _, arg := range r.kernel.Metadata.Args {
-		if arg.Kind != "global_buffer" && arg.Kind != "hidden_heap_v1" {
+		if arg.Kind != "global_buffer" && (arg.Kind != "hidden_heap_v1" || r.kernel.allocator != nil) {
 			continue
+		}
+		if arg.Kind == "hidden_heap_v1" {
+			r.unseenBlocks.Store(true)
 		}
 		address, _ := r.space.Load64(r.dispatch.Kernarg + uint64(arg.Offset)) // if that fails, so does the kernel
 		region := r.space.Find(address)
-		if region != nil && !region.OfHost() && r.heap.owner(region, address) == nil && !r.catalog.Process.HasCode(region.Base, region.Size) {
+		if region != nil && !region.OfHost() && r.heap.owner(region, address) == nil && !r.heap.isSlab(region) && !r.catalog.Process.HasCode(region.Base, region.Size) {
 			r.given = append(r.given, region)
 		}
 	}
@@ -142,7 +145,7 @@ func (r *run) noteArguments() {
 func (r *run) noteUse(region *vm.Region) bool {
 	own := slices.Contains(r.given, region) || r.heap.isForeign(region.Base) || region.OfHost() && !r.builtin() && r.gpu.XNACK()
 	if own && !r.builtin() && r.first(unknownMemory) {
-		r.uncheckedRun("used memory whose buffers are not known, such as that of hipMemMap, of another process, of a graph or of malloc",
+		r.uncheckedRun("used memory whose buffers are not known, such as that of another process, of a graph, or of malloc on the host",
 			finding.OutOfBounds, finding.UseAfterFree, finding.Uninitialized)
 	}
 	return own
@@ -151,7 +154,7 @@ func (r *run) noteUse(region *vm.Region) bool {
 // noteBuffer is for an access to one of the program's buffers.
 func (r *run) noteBuffer(b *buffer) {
 	if r.builtin() {
-		r.noteOrder(r.call != nil && !r.blocks && !r.call.caller[0].In(interpose.HIP))
+		r.noteOrder(r.call != nil && !r.blocks && !r.call.caller().In(interpose.HIP))
 	} else if b.exported.Load() && r.first(sharedMemory) {
 		r.uncheckedRun("used a buffer that is shared with other processes, whose accesses are not followed", finding.Race, finding.Uninitialized)
 	}

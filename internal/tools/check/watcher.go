@@ -23,6 +23,10 @@ type watcher struct {
 	// start is the tool's words of a wave that starts.
 	start [toolWords]uint32
 
+	// These are what it has done with the host's memory; see work.
+	footprints []footprint
+	talks      bool
+
 	// The rest is for the access under way.
 	recent       [64]*buffer // by site
 	addresses    engine.Addresses
@@ -32,6 +36,7 @@ type watcher struct {
 	narrowed     [64]span.Run
 	data, shadow span.Vectors
 	access       race.Access
+	claims       claims
 }
 
 // group is the state of a work-group that has started.
@@ -48,15 +53,17 @@ type group struct {
 type history struct {
 	pace
 	callers *caller
-	depth   int // of its calls
-	source  source
+	depth   int      // of its calls
+	source  *source  // of the last undefined bytes that it has loaded
+	request *request // nil unless it is in the allocator
 	// carried is the result that a copying kernel's wave has loaded, if any.
 	carried   *result
 	carriedAt source
 }
 
-// source is a load of undefined bytes.
+// source is bytes that nothing has written, and the load that first read them, unless a copy did.
 type source struct {
+	kernel  *kernel
 	pc      uint64
 	buffer  *buffer
 	address uint64
@@ -132,6 +139,8 @@ var allOnes = slices.Repeat([]uint32{^uint32(0)}, 2048)
 // Finished implements engine.Watcher.
 func (w *watcher) Finished(shown *engine.Group) {
 	g := shown.State.(*group)
+	w.finished.Add(1)
+	w.progress.Add(1)
 	if w.group = g; w.kernel.barriers {
 		w.endBarriers()
 	}
@@ -142,7 +151,7 @@ func (w *watcher) Finished(shown *engine.Group) {
 
 // Leave implements engine.Watcher.
 func (w *watcher) Leave() {
-	if w.thread != nil {
+	if w.leaveFootprints(); w.thread != nil {
 		w.thread.Leave()
 	}
 }

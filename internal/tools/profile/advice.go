@@ -30,7 +30,7 @@ const (
 
 func ratio(a, b uint64) float64 { return float64(a) / float64(max(b, 1)) }
 
-func (p *Profile) advise(calls map[interpose.Caller]*copyCalls) {
+func (p *Profile) advise(calls map[interpose.Site]*copyCalls) {
 	var total float64
 	for _, k := range p.Kernels {
 		if total += k.Modelled; len(k.Instructions) > 0 {
@@ -43,9 +43,9 @@ func (p *Profile) advise(calls map[interpose.Caller]*copyCalls) {
 	for caller, c := range calls {
 		cost := overhead * float64(c.calls)
 		if total += cost; c.calls >= many && c.bytes/c.calls < smallCopy {
-			f, _ := report.Own(report.WithLines(caller[0].Frames()))
+			f, _ := report.Own(report.WithLines(caller.Frames()))
 			p.Advice = append(p.Advice, Advice{
-				"tiny-copies", "", Place{f.File, f.Line, caller[0].Offset}, fmt.Sprintf("%d copies of %d bytes on average", c.calls, c.bytes/c.calls),
+				"tiny-copies", "", Place{f.File, f.Line, caller.Offset}, fmt.Sprintf("%d copies of %d bytes on average", c.calls, c.bytes/c.calls),
 				"gather the data, and copy it at once", cost,
 			})
 		}

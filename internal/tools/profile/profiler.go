@@ -37,7 +37,7 @@ type Profiler struct {
 	spaces    map[*vm.Space]*space
 	loaded    map[*report.Kernel]*loaded
 	kernels   map[string]*Kernel
-	calls     map[interpose.Caller]*copyCalls
+	calls     map[interpose.Site]*copyCalls
 	running   int
 	uncounted map[string]bool
 }
@@ -62,7 +62,7 @@ type copyCalls struct{ calls, bytes uint64 }
 func New(m *model.Model, sample uint64) *Profiler {
 	return &Profiler{
 		start: time.Now(), profile: Profile{Model: m, Sample: max(sample, 1)}, spaces: map[*vm.Space]*space{},
-		loaded: map[*report.Kernel]*loaded{}, kernels: map[string]*Kernel{}, calls: map[interpose.Caller]*copyCalls{},
+		loaded: map[*report.Kernel]*loaded{}, kernels: map[string]*Kernel{}, calls: map[interpose.Site]*copyCalls{},
 		uncounted: map[string]bool{},
 	}
 }
@@ -72,7 +72,7 @@ func (p *Profiler) Starting(s *interpose.Setup) {
 	for _, name := range []string{"", "_spt", "Async", "Async_spt", "WithStream", "HtoD", "DtoH", "DtoD", "HtoDAsync", "DtoHAsync", "DtoDAsync"} {
 		s.Functions["hipMemcpy"+name] = func(c *interpose.Call) uint64 {
 			p.mu.Lock()
-			site := interpose.Caller{c.Caller[0]}
+			site := c.Caller
 			sum := cmp.Or(p.calls[site], new(copyCalls))
 			sum.calls, sum.bytes, p.calls[site] = sum.calls+1, sum.bytes+c.Args[2], sum
 			p.mu.Unlock()

@@ -138,15 +138,21 @@ func (r *report) thread(p engine.Place, others int) {
 	}
 }
 
+// WhyStuck is the likely cause of a deadlock.
+func WhyStuck(s *engine.Stopped) string {
+	if s.Resident > 0 {
+		return fmt.Sprintf("the GPU holds only %d of its groups at once, and no more can start until one ends; if they wait for each other, launch no more than that", s.Resident)
+	}
+	return "nothing is left that could end its loops; look for a flag that is never set, or a lock that lanes of one wave contend for"
+}
+
 func (r *report) stopped(s *engine.Stopped) {
 	if s.Deadlocked {
 		r.WriteString("is in a deadlock, and ")
 	}
 	r.add("had finished %d of %s", s.GroupsDone, Count(s.Groups, "group"))
-	if s.Resident > 0 {
-		r.line("the GPU holds only %d of its groups at once, and no more can start until one ends; if they wait for each other, launch no more than that", s.Resident)
-	} else if s.Deadlocked {
-		r.line("nothing is left that could end its loops; look for a flag that is never set, or a lock that lanes of one wave contend for")
+	if s.Deadlocked {
+		r.line("%s", WhyStuck(s))
 	}
 	byPC := map[uint64][]engine.WaveState{}
 	for _, w := range s.Waves {

@@ -29,6 +29,23 @@ func Own(frames []codeobject.Frame) (f codeobject.Frame, ok bool) {
 	return f, false
 }
 
+var libraryFile = regexp.MustCompile(`^/usr/(local/)?(include|lib)/|^/opt/rocm|/include/(thrust|rocprim|hipcub|rocwmma|ck|ck_tile|ATen|c10)/|/(site|dist)-packages/|/lib/python3[^/]*/|^<`)
+
+// OfLibrary says whether a source file is the toolchain's or an installed library's, and so is not where a user would fix a bug.
+func OfLibrary(path string) bool {
+	return toolchainHeader.MatchString(path) || libraryFile.MatchString(path)
+}
+
+var libraryName = regexp.MustCompile(`.*/(?:include|(?:site|dist)-packages)/([^/]+)/|.*/lib/(python3)`)
+
+// LibraryOf names the library of such a file.
+func LibraryOf(path string) string {
+	if m := libraryName.FindStringSubmatch(path); m != nil {
+		return m[1] + m[2]
+	}
+	return filepath.Base(path)
+}
+
 // ShortPath makes a path relative, if it is under the current folder.
 func ShortPath(path string) string {
 	if dir, err := os.Getwd(); err == nil {

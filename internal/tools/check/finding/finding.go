@@ -26,15 +26,18 @@ const (
 	Barrier       Kind = "barrier"
 	MissingWait   Kind = "missing-wait"
 	Hazard        Kind = "hazard"
+	IgnoredAtomic Kind = "ignored-atomic"
+	APIError      Kind = "api-error"
+	Deadlock      Kind = "deadlock"
 	Fault         Kind = "fault"
 	Unchecked     Kind = "unchecked"
 )
 
 // Tools lists the kinds that can be turned off, with causes before what they may lead to.
-var Tools = []Kind{OutOfBounds, UseAfterFree, MissingWait, Hazard, Barrier, Race, Uninitialized, Leak}
+var Tools = []Kind{OutOfBounds, UseAfterFree, MissingWait, Hazard, Barrier, Race, Uninitialized, IgnoredAtomic, APIError, Leak}
 
 // Kinds lists them all, in the order of a report.
-var Kinds = append(slices.Clip(Tools), Fault, Unchecked)
+var Kinds = append(slices.Clip(Tools), Deadlock, Fault, Unchecked)
 
 // Place is code that has a part in a finding.
 type Place struct {
@@ -43,6 +46,8 @@ type Place struct {
 	Code   string             // where it is in the binary
 	// Binary is the path of the host's executable or library, if the place is in one.
 	Binary string
+	// Backtrace is where the host's calls are in their binaries, innermost first.
+	Backtrace []string
 	// Instruction is empty for the host's code.
 	Instruction string
 	// Group and Thread are nil unless known. If Wave is set, any thread of Thread's wave is meant.
@@ -52,6 +57,9 @@ type Place struct {
 
 // Line is the place's file and line in the user's own code, or zero.
 func (p *Place) Line() codeobject.Frame {
+	if i := slices.IndexFunc(p.Frames, func(f codeobject.Frame) bool { return !report.OfLibrary(f.File) }); i >= 0 && p.Backtrace != nil {
+		return p.Frames[i]
+	}
 	f, _ := report.Own(p.Frames)
 	return f
 }
@@ -86,8 +94,10 @@ type Finding struct {
 	// Other is the second instruction of a race, barrier, missing wait or hazard. It is part of what the place is.
 	Other   *Place
 	Related []Place
-	Buffer  *Buffer
-	Advice  string
+	// Launches is the host's calls that launched the kernels of At and Other.
+	Launches []Place
+	Buffer   *Buffer
+	Advice   string
 	// Tools is those that an Unchecked finding is about.
 	Tools []Kind
 	// Program is the path of the process's executable, or of the recording.
@@ -104,7 +114,7 @@ func (f *Finding) places() []Place {
 	if f.Other != nil {
 		all = append(all, *f.Other)
 	}
-	return append(all, f.Related...)
+	return slices.Concat(all, f.Related, f.Launches)
 }
 
 // key is the same for findings at the same place, whichever of two instructions came first.
@@ -120,7 +130,7 @@ func (f *Finding) key() string {
 		}
 		parts = append(parts, part)
 	}
-	if slices.Sort(parts); f.Kind == Unchecked && f.Other == nil || f.Kind == Fault && f.Kernel == "" {
+	if slices.Sort(parts); f.Kind == Unchecked && f.Other == nil || f.Kind == APIError || f.Kind == Fault && f.Kernel == "" {
 		parts = append(parts, f.Message)
 	}
 	if f.Target != "" {

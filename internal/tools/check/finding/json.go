@@ -20,6 +20,7 @@ type jsonPlace struct {
 	Line        int         `json:"line"`
 	Frames      []jsonFrame `json:"frames,omitempty"`
 	Code        string      `json:"code"`
+	Backtrace   []string    `json:"backtrace,omitempty"`
 	Instruction string      `json:"instruction,omitempty"`
 	Group       *[3]uint32  `json:"group,omitempty"`
 	Thread      *[3]uint32  `json:"thread,omitempty"`
@@ -40,7 +41,7 @@ type jsonFinding struct {
 }
 
 func (p *Place) json(sources report.Sources) jsonPlace {
-	out := jsonPlace{p.Role, p.Line().File, p.Line().Line, nil, p.Code, p.Instruction, p.Group, p.Thread}
+	out := jsonPlace{p.Role, p.Line().File, p.Line().Line, nil, p.Code, p.Backtrace, p.Instruction, p.Group, p.Thread}
 	for _, f := range p.Frames {
 		out.Frames = append(out.Frames, jsonFrame{f.Function, f.File, f.Line, sources.Line(f)})
 	}

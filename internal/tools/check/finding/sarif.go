@@ -24,6 +24,9 @@ var descriptions = map[Kind]string{
 	Barrier:       "Waves of a group that meet at different barriers",
 	MissingWait:   "A use of a register or of LDS before the wait that covers its load",
 	Hazard:        "An instruction that follows another more closely than the hardware allows",
+	IgnoredAtomic: "An atomic that the target ignores or downgrades in its kind of memory",
+	APIError:      "A launch, a copy or an allocation that failed",
+	Deadlock:      "A kernel that can never end",
 	Fault:         "A kernel or a copy that stopped with a GPU fault or a failed assert",
 	Unchecked:     "Something that a requested tool could not check",
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
 	"github.com/softwave-gpu/softwave/internal/tools/report"
 )
 
@@ -28,7 +29,7 @@ func (r *Report) Summary() string {
 	}
 	text += "; checked for " + List(tools)
 	if r.KernelsLeftOut > 0 {
-		text += "; --kernel left out " + report.Count(r.KernelsLeftOut, "run")
+		text += "; --kernel or --exclude left out " + report.Count(r.KernelsLeftOut, "run")
 	}
 	if r.Note != "" {
 		text += "; " + r.Note
@@ -66,7 +67,7 @@ func (r *Report) writeText(w io.Writer) error {
 }
 
 func (f *Finding) lines(sources report.Sources) []string {
-	lines := []string{fmt.Sprintf("softwave: %s: %s", f.Kind, f.Message)}
+	lines := []string{fmt.Sprintf("softwave: %s: %s", f.Kind, report.Shorten(f.Message))}
 	for _, p := range f.places() {
 		lines = append(lines, p.lines(sources)...)
 	}
@@ -91,13 +92,21 @@ func (f *Finding) lines(sources report.Sources) []string {
 
 func (p *Place) lines(sources report.Sources) (lines []string) {
 	word := strings.TrimSpace(p.Role + " at")
-	indent := "  "
-	for _, f := range p.ownFrames() {
-		lines = append(lines, indent+strings.TrimSpace(fmt.Sprintf("%s %s:%d    %s", word, report.ShortPath(f.File), f.Line, sources.Line(f))))
-		word, indent = "from", "    "
+	for frames := p.ownFrames(); len(frames) > 0; {
+		f, indent := frames[0], "    from"
+		if len(lines) == 0 {
+			indent = "  " + word
+		}
+		if folded, n := fold(frames); n > 0 && len(lines) > 0 {
+			lines, frames = append(lines, "    through "+folded), frames[n:]
+		} else if len(lines) >= mostFrames {
+			lines, frames = append(lines, "    and "+report.Count(len(frames), "more frame")), nil
+		} else {
+			lines, frames = append(lines, strings.TrimRight(fmt.Sprintf("%s %s:%d    %s", indent, report.ShortPath(f.File), f.Line, sources.Line(f)), " ")), frames[1:]
+		}
 	}
 	if len(p.Frames) == 0 {
-		lines = append(lines, strings.TrimRight(fmt.Sprintf("  %s %s    %s", word, p.Code, p.Instruction), " "))
+		lines = append(lines, strings.TrimRight(fmt.Sprintf("  %s %s    %s", word, report.Shorten(p.Code), p.Instruction), " "))
 	}
 	switch {
 	case p.Group != nil && p.Wave:
@@ -106,4 +115,18 @@ func (p *Place) lines(sources report.Sources) (lines []string) {
 		lines = append(lines, fmt.Sprintf("    group %s, thread %s", report.Triple(*p.Group), report.Triple(*p.Thread)))
 	}
 	return lines
+}
+
+// mostFrames bounds the lines of a place. JSON has them all.
+const mostFrames = 5
+
+// fold describes the frames of libraries that some begin with, and counts them.
+func fold(frames []codeobject.Frame) (text string, n int) {
+	var names []string
+	for ; n < len(frames) && report.OfLibrary(frames[n].File); n++ {
+		if name := report.LibraryOf(frames[n].File); !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return report.Count(n, "frame") + " of " + strings.Join(names[:min(len(names), 4)], ", "), n
 }

@@ -87,6 +87,7 @@ type stream struct {
 	done        clock // what has ended once the stream is idle
 	device      uint64
 	nonBlocking bool
+	lanes       []*stream // stand for the chains of nodes in its graphs
 }
 
 // Model is the streams and events of a process. What one of the host's threads has waited for counts for all.
@@ -151,6 +152,39 @@ func (m *Model) Submit(name Stream) *Op {
 		alone = alone && s.done.has(other, number)
 	}
 	return &Op{s, m.count, alone, s.done, m.doubt}
+}
+
+// SubmitGraph puts a graph's nodes in a stream. Each lists the earlier ones that it depends on.
+func (m *Model) SubmitGraph(name Stream, nodes [][]int) []*Op {
+	s := m.current(name)
+	start, ops, continued, lanes := s.done.join(m.host), make([]*Op, len(nodes)), make([]bool, len(nodes)), 0
+	for i, dependencies := range nodes {
+		op := &Op{after: start.join(clock{}), doubt: m.doubt}
+		for _, d := range dependencies {
+			if op.after = op.after.join(ops[d].after); op.Stream == nil && !continued[d] {
+				op.Stream, continued[d] = ops[d].Stream, true
+			}
+		}
+		if op.Stream == nil {
+			if lanes++; lanes > len(s.lanes) {
+				s.lanes = append(s.lanes, new(stream))
+			}
+			op.Stream = s.lanes[lanes-1]
+		}
+		m.count++
+		op.Number, op.after.last[op.Stream], m.open[op.Stream], ops[i] = m.count, m.count, m.count, op
+	}
+	for i, op := range ops {
+		if !continued[i] {
+			s.done = s.done.join(op.after)
+		}
+	}
+	return ops
+}
+
+// HostMayFollow says whether the host has waited for an Op, or may have learned in another way that it has ended.
+func (m *Model) HostMayFollow(o *Op) bool {
+	return m.host.has(o.Stream, o.Number) || o.Number <= m.doubt.upTo
 }
 
 // Join makes a stream's later work follow another's work so far.

@@ -61,3 +61,17 @@ func TestDoubtCoversOnlyWorkOnBothSidesOfTheCall(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestAGraphsNodesFollowOnlyTheirDependencies(t *testing.T) {
+	m, s := NewModel(), Stream{Handle: 1}
+	before := m.Submit(s)
+	diamond := [][]int{{}, {0}, {0}, {1, 2}}
+	first, second := m.SubmitGraph(s, diamond), m.SubmitGraph(s, diamond)
+	after := m.Submit(s)
+	if first[1].Follows(first[2]) || first[2].Follows(first[1]) || second[2].Follows(second[1]) || m.HostMayFollow(first[0]) {
+		t.Error("the sides of a diamond are in order, or the host has waited")
+	}
+	if m.SawStream(s); !first[0].Follows(before) || !first[3].Follows(first[2]) || !second[0].Follows(first[2]) || !after.Follows(second[2]) || !m.HostMayFollow(second[2]) {
+		t.Error("an edge, the stream or the wait gives no order")
+	}
+}

@@ -115,8 +115,7 @@ func (w *Wave) release(a *Access, k *knowledge) {
 func (w *Wave) Acquire(a *Access) {
 	w.catchUp()
 	r, learned := w.group.thread.run, &w.seen
-	// The last to take a ticket reads lines that no wave has cached, so it needs no invalidation.
-	direct := a.Site.Ticket || a.Shadow == nil
+	direct := a.Shadow == nil
 	if direct {
 		learned = &w.acquired
 	}

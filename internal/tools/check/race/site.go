@@ -23,11 +23,12 @@ type Site struct {
 	Kind Kind
 	// Coherent says that a load or store is atomic or volatile, and Narrow that its scope is only the group.
 	Coherent, Narrow bool
-	// These describe an Update that gives the old value: that it counts, or that it could be polling a lock.
-	Ticket, Locks bool
-	Compares      bool
+	// Locks says that an Update gives the old value, and could be polling a lock.
+	Locks, Compares bool
 	// Opens says that a load begins a loop of compare-and-swap, and Small that an access is of less than a word.
 	Opens, Small bool
+	// Accumulates says that a store is the UpdateOf a load. ForHost is as the function says.
+	Accumulates, ForHost bool
 }
 
 func (s *Site) atomic() bool { return s.Kind == Update || s.Coherent }
@@ -64,7 +65,7 @@ func NewSite(pc uint64, in *isa.Inst, kind Kind, decode Decoder) *Site {
 	case kind == Update:
 		s.Compares = in.Update == isa.CompareSwap
 		s.Locks = in.Returns() && slices.Contains([]isa.Update{isa.Swap, isa.CompareSwap, isa.Or, isa.And}, in.Update)
-		s.Ticket = in.Returns() && slices.Contains([]isa.Update{isa.Add, isa.FloatAdd, isa.Count}, in.Update)
+		s.Narrow = in.GroupWide()
 	case in.Unit == isa.DataShare || kind == Store && (in.LDS || in.Is(isa.FromLDS)):
 	default:
 		scope := in.Coherence()
@@ -126,9 +127,6 @@ func polls(pc uint64, load *isa.Inst, decode Decoder) (again, fenced bool) {
 func onlyRepeats(pc, end uint64, load *isa.Inst, decode Decoder) (again, fenced bool) {
 	if end-pc > 8*reach {
 		return false, false
-	}
-	overlap := func(a, b isa.Operand) bool {
-		return a.Kind != isa.None && a.Kind == b.Kind && a.Index < b.Index+uint16(b.Dwords) && b.Index < a.Index+uint16(a.Dwords)
 	}
 	for pc < end {
 		in, ok := decode(pc)

@@ -13,6 +13,13 @@
 #include "wait.h"
 #include "widened.h"
 
+// These use the kernels of streams.h.
+#include "errors.h"
+#include "graphs.h"
+#include "heap.h"
+#include "host.h"
+#include "lanes.h"
+
 int main(int argc, char** argv) {
   int ran = 0;
   for (Twins& t : all) {

@@ -194,6 +194,7 @@ KERNEL last_block(int* out, int* partial, unsigned* done) {
     last = atomicAdd(done, 1) == gridDim.x - 1;
   }
   __syncthreads();
+  __threadfence();
   if (last) out[TID] = partial[TID];  //! race
 }
 CASE(last_block_without_fence) {

@@ -19,7 +19,6 @@ extern "C" __global__ void KERNEL_NAME(int* p) {
 __global__ void bump(int* p) {
   p[TID]++;  // streams: race
 }
-__global__ void through(int** p) { **p = 1; }
 __global__ void insist(int n) {
   assert(n < 3);  // assert: fault
 }
@@ -92,7 +91,7 @@ static void in_two_streams(const std::string& how, const char* library, int* p) 
   }
 }
 
-static void graph_of_two(bool chain, int* p) {
+static void graph_of_two(bool chain, bool nested, int* p) {
   hipGraph_t graph;
   hipGraphExec_t ready;
   hipGraphNode_t first, second;
@@ -102,21 +101,28 @@ static void graph_of_two(bool chain, int* p) {
   OK(hipGraphCreate(&graph, 0));
   OK(hipGraphAddKernelNode(&first, graph, nullptr, 0, &node));
   OK(hipGraphAddKernelNode(&second, graph, &first, chain, &node));
+  if (hipGraph_t child = graph; nested) {
+    OK(hipGraphCreate(&graph, 0));
+    OK(hipGraphAddChildGraphNode(&first, graph, nullptr, 0, child));
+  }
   OK(hipGraphInstantiate(&ready, graph, nullptr, nullptr, 0));
-  OK(hipGraphLaunch(ready, nullptr));  // forked_graph: unchecked
+  OK(hipGraphLaunch(ready, nullptr));  // nested_graph: unchecked
 }
 
-static void* mapped() {
+// Two mappings in a row. It gives their end.
+static int* mapped() {
   const size_t size = 2 << 20;
   // hipMemAllocationProp and hipMemAccessDesc of HIP 6, for pinned memory on device 0 that can be read and written.
   int properties[8] = {1, 0, 1}, access[] = {1, 0, 3};
-  void* address;
-  hipMemGenericAllocationHandle_t handle;
-  OK(hipMemAddressReserve(&address, size, 0, nullptr, 0));
-  OK(hipMemCreate(&handle, size, (hipMemAllocationProp*)properties, 0));
-  OK(hipMemMap(address, size, 0, handle, 0));
-  OK(hipMemSetAccess(address, size, (hipMemAccessDesc*)access, 1));
-  return address;
+  char* address;
+  OK(hipMemAddressReserve((void**)&address, 3 * size, 0, nullptr, 0));
+  for (int i = 0; i < 2; i++, address += size) {
+    hipMemGenericAllocationHandle_t handle;
+    OK(hipMemCreate(&handle, size, (hipMemAllocationProp*)properties, 0));
+    OK(hipMemMap(address, size, 0, handle, 0));
+    OK(hipMemSetAccess(address, size, (hipMemAccessDesc*)access, 1));
+  }
+  return (int*)address;
 }
 
 #ifdef IMAGES
@@ -149,8 +155,8 @@ int main(int, char** argv) {
     if (argv[3]) from_module(how, argv[3], p, "next");  // it takes the place of the first
   } else if (how == "ex" || how == "configured" || how == "unknown_launch" || how == "callback" || how == "idle_callback") {
     in_two_streams(how, argv[2], zeros.p);
-  } else if (how == "chained_graph" || how == "forked_graph") {
-    graph_of_two(how == "chained_graph", zeros.p);
+  } else if (how == "chained_graph" || how == "forked_graph" || how == "nested_graph") {
+    graph_of_two(how == "chained_graph", how == "nested_graph", zeros.p);
   } else if (how == "two_gpus" || how == "two_gpus_in_turn") {
     bump<<<1, 64>>>(zeros.p);
     if (how == "two_gpus_in_turn") OK(hipDeviceSynchronize());
@@ -163,10 +169,27 @@ int main(int, char** argv) {
   } else if (how == "wild") {
     fill<<<1, 1>>>((int*)8);
   } else if (how == "mapped") {
-    OK(hipHostMalloc(&flags, 8));
-    *(void**)flags = mapped();
-    through<<<1, 1>>>((int**)flags);
-    OK(hipHostFree(flags));
+    int* seam = mapped() - (2 << 20) / 4;
+    fill<<<1, 64>>>(seam - 30);
+    bump<<<1, 64>>>(seam - 30);
+  } else if (how == "past_mapped") {
+    fill<<<1, 64>>>(mapped() - 63);
+  } else if (how == "unmapped") {
+    int* second = mapped() - (2 << 20) / 4;
+    OK(hipMemUnmap(second, 2 << 20));
+    fill<<<1, 64>>>(second);
+  } else if (how == "unwritten_mapped") {
+    int *last = mapped() - 64, host;
+    bump<<<1, 64>>>(last);
+    OK(hipMemcpy(&host, last, 4, hipMemcpyDeviceToHost));
+  } else if (how == "past_pitched") {
+    hipPitchedPtr volume;
+    OK(hipMalloc3D(&volume, make_hipExtent(100, 3, 5)));
+    fill<<<1, 64>>>((int*)((char*)volume.ptr + volume.pitch * 15) - 63);
+    OK(hipFree(volume.ptr));
+  } else if (how == "no_memory") {
+    (void)hipMalloc(&flags, 1ul << 44);  // no_memory: api-error
+    fill<<<1, 1>>>(zeros.p);
 #ifdef IMAGES
   } else if (how == "image" || how == "empty_image") {
     read_image(how == "image", zeros.p);

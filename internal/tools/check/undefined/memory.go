@@ -13,11 +13,12 @@ import (
 
 // Memory is the state of a buffer, of LDS or of scratch. It starts undefined.
 type Memory struct {
-	// words has, for each, a bit for each byte that is defined, and resultBit.
+	// words has, for each, a bit for each byte that is defined, resultBit and copiedBit.
 	words *span.Table[uint8]
 	// poisoned is the bytes themselves if the host may write them unseen.
 	poisoned []byte
 	origins  sync.Map // by chunk: the last store of a result
+	sources  sync.Map // by chunk: where the last undefined bytes that were stored came from
 	// filled is how many bytes from the start are known to be defined, without looking.
 	filled atomic.Uint64
 }
@@ -26,6 +27,8 @@ const (
 	defined = 0xf
 	// resultBit says that a kernel has stored the undefined bytes as a result, not as padding.
 	resultBit = 0x10
+	// copiedBit says that the undefined bytes have been stored, and so come from elsewhere.
+	copiedBit = 0x20
 	chunk     = 256
 )
 
@@ -93,7 +96,7 @@ func (m *Memory) set(word uint64, bytes, state uint8) {
 	}
 	for p, shift := span.Around(m.words, word), word%4*8; ; {
 		old := atomic.LoadUint32(p)
-		next := uint8(old>>shift)&^bytes | state&(bytes|resultBit)
+		next := uint8(old>>shift)&^bytes | state&(bytes|resultBit|copiedBit)
 		if next&defined == defined {
 			next = defined
 		}
@@ -162,7 +165,7 @@ func (m *Memory) Load(r *span.Run, shadow *span.Vectors) (first uint64, any bool
 
 // Store gives a run the state of shadow. The lanes in results store a result, and
 // any undefined bit spoils its byte; the others copy, and a byte is as good as any bit of it.
-func (m *Memory) Store(r *span.Run, shadow *span.Vectors, results uint64, origin any) {
+func (m *Memory) Store(r *span.Run, shadow *span.Vectors, results uint64, origin, source any) {
 	if m.poisoned != nil {
 		m.Define(r) // only the pattern can be undefined
 		return
@@ -180,16 +183,36 @@ func (m *Memory) Store(r *span.Run, shadow *span.Vectors, results uint64, origin
 				state &^= 1 << i
 			}
 		}
+		if state != defined {
+			state |= copiedBit
+			note(&m.sources, word, source)
+		}
 		if m.set(word, bytes, state); state&resultBit != 0 {
-			m.noteOrigin(word, origin)
+			note(&m.origins, word, origin)
 		}
 	}
 }
 
-func (m *Memory) noteOrigin(word uint64, origin any) {
-	if old, _ := m.origins.Load(4 * word / chunk); old != origin {
-		m.origins.Store(4*word/chunk, origin)
+func note(chunks *sync.Map, word uint64, what any) {
+	if old, _ := chunks.Load(4 * word / chunk); old != what {
+		chunks.Store(4*word/chunk, what)
 	}
+}
+
+// SourceOf says whether an undefined byte has been stored, and gives what Store or Copy was told of it or of one nearby.
+func (m *Memory) SourceOf(at uint64) (source any, copied bool) {
+	if m.words.Items[at/4]&copiedBit == 0 {
+		return nil, false
+	}
+	source, _ = m.sources.Load(at / chunk)
+	return source, true
+}
+
+// Forget makes the words of a run undefined again.
+func (m *Memory) Forget(r *span.Run) {
+	first, end := r.Words()
+	m.spoil()
+	clear(m.words.Items[first:end])
 }
 
 // Update is Store for an atomic that computes with what is there. It says whether it leaves any undefined.
@@ -201,7 +224,7 @@ func (m *Memory) Update(r *span.Run, operands uint64, origin any) (spoiled bool)
 		if spoiled = true; m.poisoned == nil {
 			m.spoil()
 			m.words.Items[word] = resultBit
-			m.noteOrigin(word, origin)
+			note(&m.origins, word, origin)
 		}
 	}
 	return spoiled
@@ -218,8 +241,8 @@ func (m *Memory) Results(r *span.Run, visit func(at uint64, origin any)) {
 	}
 }
 
-// Copy gives a run the state of as many bytes of another memory.
-func (m *Memory) Copy(r *span.Run, from *Memory, at uint64) {
+// Copy gives a run the state of as many bytes of another memory. Those that nothing has written there have the source untouched.
+func (m *Memory) Copy(r *span.Run, from *Memory, at uint64, untouched any) {
 	source := span.Run{At: at, Size: r.Size}
 	if m.poisoned != nil || (r.At-at)%4 != 0 || from.Defined(&source) {
 		m.Fill(r)
@@ -227,8 +250,19 @@ func (m *Memory) Copy(r *span.Run, from *Memory, at uint64) {
 	}
 	m.spoil()
 	distance := at/4 - r.At/4
+	noted := ^uint64(0)
 	for word, end := r.Words(); word < end; word++ {
-		m.set(word, r.Bytes(word), from.state(word+distance))
+		state := from.state(word + distance)
+		if state != defined {
+			if state |= copiedBit; 4*word/chunk != noted {
+				source, copied := from.SourceOf(4 * (word + distance))
+				if noted = 4 * word / chunk; !copied {
+					source = untouched
+				}
+				note(&m.sources, word, source)
+			}
+		}
+		m.set(word, r.Bytes(word), state)
 	}
-	from.Results(&source, func(found uint64, origin any) { m.noteOrigin(found/4-distance, origin) })
+	from.Results(&source, func(found uint64, origin any) { note(&m.origins, found/4-distance, origin) })
 }

@@ -41,7 +41,7 @@ func TestMemoryAgreesWithAnArrayOfBytes(t *testing.T) {
 				copy(model[r.At:], slices.Repeat([]bool{true}, int(r.Size)))
 			case 1:
 				from := random.Uint64N(size/8)*4 + r.At%4
-				m.Copy(r, memories[1-to], from)
+				m.Copy(r, memories[1-to], from, nil)
 				copy(model[r.At:], models[1-to][from:][:r.Size])
 			default:
 				r = oneLane(r.At, 1+r.Size%4)
@@ -51,7 +51,7 @@ func TestMemoryAgreesWithAnArrayOfBytes(t *testing.T) {
 						bits |= 0xff << (8 * i)
 					}
 				}
-				m.Store(r, wordShadow(bits), 0, nil)
+				m.Store(r, wordShadow(bits), 0, nil, nil)
 			}
 			for at := range uint64(size - 3) {
 				var want uint32
@@ -70,11 +70,11 @@ func TestMemoryAgreesWithAnArrayOfBytes(t *testing.T) {
 
 func TestResultsKeepTheirOriginThroughACopyAndPaddingHasNone(t *testing.T) {
 	device, host := NewMemory(64), NewMemory(1024)
-	device.Store(oneLane(0, 4), wordShadow(0xff000000), 0, "padding")
-	device.Store(oneLane(8, 4), wordShadow(1), 1, "a sum")
-	device.Store(oneLane(16, 4), wordShadow(1), 1, "a sum")
+	device.Store(oneLane(0, 4), wordShadow(0xff000000), 0, "padding", nil)
+	device.Store(oneLane(8, 4), wordShadow(1), 1, "a sum", nil)
+	device.Store(oneLane(16, 4), wordShadow(1), 1, "a sum", nil)
 	device.Define(oneLane(16, 4))
-	host.Copy(&span.Run{At: 512, Size: 64}, device, 0)
+	host.Copy(&span.Run{At: 512, Size: 64}, device, 0, nil)
 	found := map[uint64]any{}
 	host.Results(&span.Run{Size: 1024}, func(at uint64, origin any) { found[at] = origin })
 	if len(found) != 1 || found[520] != "a sum" {
@@ -88,5 +88,19 @@ func TestAWriteByTheHostDefinesItsWord(t *testing.T) {
 	bytes[5] = 0
 	if got, want := [...]uint32{undefinedBits(m, 0), undefinedBits(m, 4), undefinedBits(m, 8)}, [...]uint32{^uint32(0), 0, ^uint32(0)}; got != want {
 		t.Errorf("got %#x, want %#x", got, want)
+	}
+}
+
+func TestUndefinedBytesKeepTheirFirstSource(t *testing.T) {
+	first, second := NewMemory(1024), NewMemory(1024)
+	first.Store(oneLane(0, 4), wordShadow(^uint32(0)), 0, nil, "a load")
+	second.Copy(&span.Run{Size: 1024}, first, 0, "the first")
+	for at, want := range map[uint64]any{0: "a load", 512: "the first"} {
+		if got, copied := second.SourceOf(at); got != want || !copied {
+			t.Errorf("at %d: got %v, %v", at, got, copied)
+		}
+	}
+	if _, copied := first.SourceOf(4); copied {
+		t.Error("nothing has been stored there")
 	}
 }

@@ -1,0 +1,94 @@
+// Races between the host and work that it has not waited for.
+struct Pinned {
+  int* p;
+  explicit Pinned(size_t n) {
+    OK(hipHostMalloc(&p, 4 * n));
+    memset(p, 0, 4 * n);
+  }
+  ~Pinned() { OK(hipHostFree(p)); }
+};
+static volatile int sink;
+
+CASE(managed_read_before_the_wait) {
+  int* p;
+  OK(hipMallocManaged(&p, 256));
+  produce<<<1, 64>>>(p, 7);
+  if (!bug) OK(hipDeviceSynchronize());
+  sink = p[0];  //! race
+  OK(hipFree(p));
+}
+
+CASE(download_read_before_the_wait) {
+  Zeros<> data(1 << 16);
+  Pinned host(1 << 16);
+  Stream a, b;
+  OK(hipMemcpyAsync(host.p, data.p, 4 << 16, hipMemcpyDeviceToHost, a.s));
+  OK(hipStreamSynchronize(bug ? b.s : a.s));
+  sink = host.p[(1 << 16) - 1];  //! race
+}
+
+CASE(upload_reused_too_early) {
+  Zeros<> data(1 << 16);
+  Pinned host(2 << 16);
+  Stream a;
+  OK(hipMemcpyAsync(data.p, host.p, 4 << 16, hipMemcpyHostToDevice, a.s));
+  sink = host.p[0];  // both may read
+  memset(host.p + (bug ? 0 : 1 << 16), sink, 4 << 16);  //! race
+}
+
+__global__ void gather_from_host(int* out, const int* in) { out[TID] = in[TID]; }
+CASE(registered_input_changed) {
+  Raw<> out(64);
+  std::vector<int> own(64);
+  int* device;
+  hipEvent_t done;
+  OK(hipEventCreate(&done));
+  OK(hipHostRegister(own.data(), 256, hipHostRegisterMapped));
+  OK(hipHostGetDevicePointer((void**)&device, own.data(), 0));
+  if (bug) OK(hipEventRecord(done, nullptr));
+  gather_from_host<<<1, 64>>>(out.p, device);
+  if (!bug) OK(hipEventRecord(done, nullptr));
+  OK(hipEventSynchronize(done));
+  ((volatile int*)own.data())[32] = 1;  //! race
+  OK(hipHostUnregister(own.data()));
+  OK(hipEventDestroy(done));
+}
+
+CASE(result_of_an_earlier_kernel) {
+  Pinned first(64), second(64);
+  Stream a, b;
+  produce<<<1, 64, 0, a.s>>>(first.p, 1);
+  produce<<<1, 64, 0, b.s>>>(second.p, 2);
+  OK(hipStreamSynchronize(b.s));
+  sink = (bug ? first : second).p[0];  //! race
+}
+
+__global__ void tell_host(int* data, volatile int* flag) {
+  data[TID] = 1;
+  __threadfence_system();
+  if (TID == 0) *flag = 1;
+}
+CASE(host_polls_a_flag) {
+  Pinned data(32), flag(1);
+  tell_host<<<1, 32>>>(data.p, flag.p);
+  while (!*(volatile int*)flag.p) {}
+  sink = data.p[0];
+}
+
+__global__ void hear_host(int* data, volatile int* flag) {
+  while (!*flag) {}
+  data[TID] = 1;
+}
+CASE(kernel_polls_a_flag) {
+  Pinned data(32), flag(1);
+  hear_host<<<1, 32>>>(data.p, flag.p);
+  *(volatile int*)flag.p = 1;
+}
+
+CASE(the_runtime_reads_for_a_copy) {
+  Pinned data(64);
+  int copy[64];
+  produce<<<1, 64>>>(data.p, 1);
+  OK(hipMemcpy(copy, data.p, sizeof copy, hipMemcpyDefault));
+  sink = data.p[0];
+}
