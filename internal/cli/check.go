@@ -41,7 +41,7 @@ func checkCommand() *cobra.Command {
 	f.SetInterspersed(false)
 	gpu := addGPUFlags(cmd)
 	var c checkFlags
-	f.StringSliceVar(&c.tools, "tools", []string{"all"}, "kinds of finding, with commas between; memory stands for the first three")
+	f.StringSliceVar(&c.tools, "tools", []string{"all"}, "kinds of finding, with commas between; memory stands for the first three, and all leaves out nan")
 	f.StringVar(&c.exclude, "exclude", "", "leave out the kernels whose names match this regular expression")
 	f.StringVar(&c.kernel, "kernel", "", "check only the kernels whose names match this regular expression")
 	c.addReportFlags(cmd, "stderr")

@@ -74,16 +74,21 @@ type Use struct {
 // Banks is the high bits of the numbers of VGPRs, as s_set_vgpr_msb gives them: two for each source, and then two for the destination.
 type Banks uint8
 
+// BanksOfMode gives those that a value of MODE holds. It has the destination's first.
+func BanksOfMode(mode uint32) Banks {
+	field := Banks(mode >> 12)
+	return field>>2 | field<<6
+}
+
 // After gives the banks that are in force after an instruction.
 func (b Banks) After(in *Inst) Banks {
-	const mode, shift = 1, 12
+	const mode = 1
 	switch {
 	case !in.arch.Has(RegisterBanks):
 	case in.Name == "s_set_vgpr_msb":
 		return Banks(in.Imm)
 	case in.Is(SetsHardware) && in.HardwareRegister() == mode && in.Src[0].Kind == Literal:
-		field := Banks(in.Src[0].Value >> shift) // MODE has the destination first
-		return field>>2 | field<<6
+		return BanksOfMode(uint32(in.Src[0].Value))
 	}
 	return b
 }

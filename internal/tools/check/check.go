@@ -162,7 +162,7 @@ func (c *Checker) Report(finished bool) *finding.Report {
 			p.reportLeaks(totals)
 		}
 	}
-	found := c.found.Report(finding.Scope{KernelsChecked: c.kernels.Load(), KernelsLeftOut: c.leftOut.Load(), Tools: c.Tools.among(finding.Tools)}, c.Rules)
+	found := c.found.Report(finding.Scope{KernelsChecked: c.kernels.Load(), KernelsLeftOut: c.leftOut.Load(), Tools: c.Tools.among(finding.Choices)}, c.Rules)
 	found.Sources = c.Sources
 	return found
 }

@@ -101,6 +101,11 @@ func (s *source) explain(f *finding.Finding) {
 		f.Advice = "the wave has read no uninitialized memory, so the value comes from a register that it never set"
 		return
 	}
+	if s.buffer == nil {
+		f.Related = append(f.Related, s.kernel.place("an inactive lane was read", s.pc, nil))
+		f.Advice = "a shuffle gives nothing of use from a thread that does not take part in it"
+		return
+	}
 	if s.kernel != nil && !s.kernel.builtin {
 		f.Related = append(f.Related, s.kernel.place("uninitialized "+s.buffer.noun()+" was read", s.pc, nil))
 	}

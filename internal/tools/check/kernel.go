@@ -22,11 +22,11 @@ type kernel struct {
 	// builtin says that it is the runtime's, and muted that the user wants no findings in it.
 	builtin, muted bool
 	// These say what its blocks are instrumented for.
-	races, undefined, barriers bool
-	waits                      *waits.Automaton
-	hazards                    *hazards
-	allocator                  *allocator // nil unless its calls of malloc are followed
-	sources                    report.Sources
+	races, undefined, barriers, nans bool
+	waits                            *waits.Automaton
+	hazards                          *hazards
+	allocator                        *allocator // nil unless its calls of malloc are followed
+	sources                          report.Sources
 	// A wave starts with values in so many registers.
 	scalars, vectors int
 
@@ -62,6 +62,7 @@ func (p *process) kernelOf(d *engine.Dispatch) *kernel {
 		k.allocator = allocatorOf(known)
 	}
 	k.undefined, k.races, k.barriers = p.undefined, p.races && !k.muted, p.barriers && own
+	k.nans = p.Tools[finding.NaN] && own
 	if p.waits && own {
 		k.waits = waits.NewAutomaton(k.arch)
 	}
@@ -145,5 +146,5 @@ func (k *kernel) instruction(pc uint64) string {
 }
 
 func (k *kernel) instrumented() bool {
-	return k.races || k.undefined || k.waits != nil || k.hazards != nil || k.barriers || k.allocator != nil
+	return k.races || k.undefined || k.waits != nil || k.hazards != nil || k.barriers || k.nans || k.allocator != nil
 }

@@ -148,7 +148,7 @@ func (p *process) observe(d *engine.Dispatch) *engine.Observation {
 		}
 	}
 	if k.instrumented() {
-		o.Pass, o.Words, o.Shadows = k, toolWords, k.undefined
+		o.Pass, o.Words, o.Shadows, o.Stepwise = k, toolWords, k.undefined, k.nans
 	}
 	if o.Narrows = p.bounds; o.Narrows || o.Pass != nil {
 		o.Watch = func(lanes int) engine.Watcher { return newWatcher(r, lanes) }

@@ -19,6 +19,7 @@ const (
 	drainsWord   = 2 // how often it has waited for all its stores
 	pendingWord  = 3 // its state in the kernel's waits.Automaton
 	branchesWord = 4 // how often it has come to a branch on EXEC
+	markedWord   = 5 // whether a register holds a value that the finding nan follows
 	shadowWords  = 6 // the shadow of its scalar file
 	toolWords    = shadowWords + wave.ScalarWords
 )
@@ -77,8 +78,12 @@ func (k *kernel) rewrite(block *engine.Block, h *hotBlock) {
 		default:
 			if r.Keep(v); r.shadows != nil {
 				r.shadows.Follow(v)
+				r.doubtInactive(v)
 			}
 		}
+	}
+	if k.nans {
+		r.followNonFinite()
 	}
 	if r.shadows != nil {
 		r.checkControl()

@@ -16,7 +16,7 @@ import (
 // This file names what the requested tools could not check.
 
 // kernelTools are those that need a kernel to run.
-var kernelTools = slices.DeleteFunc(slices.Clone(finding.Tools), func(k finding.Kind) bool { return k == finding.Leak || k == finding.APIError })
+var kernelTools = slices.DeleteFunc(slices.Clone(finding.Choices), func(k finding.Kind) bool { return k == finding.Leak || k == finding.APIError })
 
 // unchecked counts a finding, if any of the tools that it is about has been asked for.
 // The finding is described only once, and gets its kind and the list of tools here.

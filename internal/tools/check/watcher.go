@@ -6,6 +6,7 @@ import (
 
 	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/engine/wave"
+	"github.com/softwave-gpu/softwave/internal/tools/check/nonfinite"
 	"github.com/softwave-gpu/softwave/internal/tools/check/race"
 	"github.com/softwave-gpu/softwave/internal/tools/check/span"
 	"github.com/softwave-gpu/softwave/internal/tools/check/undefined"
@@ -46,6 +47,7 @@ type group struct {
 	races        *race.Group
 	waits        waits.Group
 	waves        []history
+	marks        map[markedHalf]nonfinite.Mark
 	barriers     uint32 // that its first wave has come to
 }
 
@@ -53,8 +55,9 @@ type group struct {
 type history struct {
 	pace
 	callers *caller
-	depth   int      // of its calls
-	source  *source  // of the last undefined bytes that it has loaded
+	depth   int     // of its calls
+	source  *source // of the last undefined bytes that it has loaded
+	marks   nonfinite.Wave
 	request *request // nil unless it is in the allocator
 	// carried is the result that a copying kernel's wave has loaded, if any.
 	carried   *result
@@ -62,6 +65,7 @@ type history struct {
 }
 
 // source is bytes that nothing has written, and the load that first read them, unless a copy did.
+// Without a buffer, it is a shuffle that has read an inactive lane.
 type source struct {
 	kernel  *kernel
 	pc      uint64
@@ -108,6 +112,9 @@ func (w *watcher) begin(g *group) {
 	g.waves, g.barriers = slices.Grow(g.waves[:0], waves)[:waves], 0
 	clear(g.waves)
 	g.waits.Start(waves)
+	if k.nans {
+		g.marks = map[markedHalf]nonfinite.Mark{}
+	}
 	if w.thread != nil {
 		g.races = w.thread.Start(g.Index, waves, g.lds.size)
 		g.lds.races = g.races.LDS

@@ -29,6 +29,7 @@ const (
 	IgnoredAtomic Kind = "ignored-atomic"
 	APIError      Kind = "api-error"
 	Deadlock      Kind = "deadlock"
+	NaN           Kind = "nan"
 	Fault         Kind = "fault"
 	Unchecked     Kind = "unchecked"
 )
@@ -36,8 +37,11 @@ const (
 // Tools lists the kinds that can be turned off, with causes before what they may lead to.
 var Tools = []Kind{OutOfBounds, UseAfterFree, MissingWait, Hazard, Barrier, Race, Uninitialized, IgnoredAtomic, APIError, Leak}
 
+// Choices adds those that are looked for only on request.
+var Choices = append(slices.Clip(Tools), NaN)
+
 // Kinds lists them all, in the order of a report.
-var Kinds = append(slices.Clip(Tools), Deadlock, Fault, Unchecked)
+var Kinds = append(slices.Clip(Choices), Deadlock, Fault, Unchecked)
 
 // Place is code that has a part in a finding.
 type Place struct {

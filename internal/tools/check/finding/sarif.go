@@ -27,6 +27,7 @@ var descriptions = map[Kind]string{
 	IgnoredAtomic: "An atomic that the target ignores or downgrades in its kind of memory",
 	APIError:      "A launch, a copy or an allocation that failed",
 	Deadlock:      "A kernel that can never end",
+	NaN:           "A NaN or an infinity that is made from finite values, and reaches memory",
 	Fault:         "A kernel or a copy that stopped with a GPU fault or a failed assert",
 	Unchecked:     "Something that a requested tool could not check",
 }
