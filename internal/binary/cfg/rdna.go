@@ -17,15 +17,15 @@ var rdnaRules = []rule{
 	},
 	{
 		on: isa.ScalarReuseBugs, first: memory, second: saluScalar | smem, link: overwrittenOrMasked, states: 1, counts: nothing,
-		ends: func(_, op *Instruction, _ bool) bool {
-			return op.class&valu != 0 || op.Drains(isa.MemoryReads) || op.Name == "s_waitcnt" && op.Imm == 0
+		ends: func(first, op *Instruction, _ bool) bool {
+			return op.class&valu != 0 || op.Drains(isa.MemoryReads) || completes(first, op, false) || op.Name == "s_waitcnt" && op.Imm == 0
 		},
 		deed: "overwrote %s before a memory instruction had read it", cure: "s_wait_alu depctr_vm_vsrc(0)",
 	},
 	{
 		on: isa.ScalarReuseBugs, first: smem, second: valuScalar, link: overwritten(isa.AnyRole, scalars), states: 1, counts: nothing,
 		ends: func(first, op *Instruction, _ bool) bool {
-			return op.Unit == isa.ScalarALU || first.issued.CoveredBy(op.waits)
+			return op.Unit == isa.ScalarALU || completes(first, op, false)
 		},
 		deed: "overwrote %s before a scalar load had read it", cure: "s_mov_b32 null, 0",
 	},

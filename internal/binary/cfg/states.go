@@ -45,6 +45,7 @@ var waitStateRules = []rule{
 	{
 		on: isa.WaitStates, first: wideStore, second: valuVector, link: overwritten(isa.AsData, vectors), states: 2,
 		need: func(a isa.Arch, _, _ *Instruction) int { return 1 + one(a.Has(isa.ForwardingStates)) },
+		ends: completes,
 		deed: "overwrote %s before a wide store had read it",
 	},
 	{
@@ -103,6 +104,9 @@ var waitStateRules = []rule{
 		deed: "permuted lanes too soon after a vector instruction wrote exec",
 	},
 }
+
+// completes says that an instruction waits until the first is done, and so has read its operands.
+func completes(first, op *Instruction, _ bool) bool { return first.issued.CoveredBy(op.waits) }
 
 func allPairs(_, _ *Instruction, _ bool) bool { return true }
 

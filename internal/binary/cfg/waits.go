@@ -79,13 +79,14 @@ func (s *waitSearch) follow(first int, meets func(p *Pending, op int) (Misuse, i
 			return t, false
 		}
 		completed := p.Precede(&op.issued, s.Target.Arch)
-		t.count = p.Later
+		t.count, t.armed = p.Later, s.active && (t.armed || op.writes(exec))
 		return t, !completed
 	})
 }
 
 func (s *waitSearch) followLoad(load int) {
 	loaded := s.Ops[load].result()
+	s.active = false // compilers wait on those paths too
 	s.follow(load, func(p *Pending, i int) (Misuse, isa.Register, bool) {
 		op := &s.Ops[i]
 		read, written := find(op.Reads, isa.AnyRole, loaded), find(op.Writes, isa.AnyRole, loaded)
@@ -98,6 +99,7 @@ func (s *waitSearch) followLoad(load int) {
 }
 
 func (s *waitSearch) followStore(store int) {
+	s.active = true
 	s.follow(store, func(_ *Pending, i int) (Misuse, isa.Register, bool) {
 		return Signals, 0, s.Ops[i].class&barrier != 0 && s.precedesLDS(i)
 	})

@@ -14,6 +14,8 @@ type walker struct {
 	*Graph
 	// leave, if set, is called with an instruction that may call, or return to, code that is not in the graph.
 	leave func(op *Op)
+	// active says that the first instruction matters only if it has an active lane. Until a path is armed, that holds for a branch on EXEC too.
+	active bool
 
 	search  int
 	reached []arrivals // by block
@@ -71,7 +73,11 @@ func (w *walker) pass(at arrival) {
 		w.enter(n, t)
 	}
 	if w.Last(at.block).class&call == 0 {
-		for _, n := range block.Next {
+		next := block.Next
+		if w.active && !t.armed && len(next) == 2 && w.Last(at.block).Name == "s_cbranch_execz" {
+			next = next[1:] // the label comes first
+		}
+		for _, n := range next {
 			w.enter(n, t)
 		}
 		return

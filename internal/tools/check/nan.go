@@ -161,9 +161,9 @@ func (w *watcher) moveMarks(step *nonfinite.Step, v *ir.Value, call engine.Call,
 func (w *watcher) reportNonFinite(m nonfinite.Mark, store uint64, lane int) {
 	w.count(findingKey{kind: finding.NaN, at: w.where(m.PC)}, 1, func() *finding.Finding {
 		what := map[bool]string{false: "an infinity", true: "a NaN"}[m.NaN]
-		f := w.finding(finding.NaN, m.PC, &thread{Place: w.group.Place(int(m.Wave), int(m.Lane), 0)}, "made "+what+" from finite values, which reached memory")
+		f := w.finding(finding.NaN, m.PC, &thread{Place: w.group.Place(int(m.Wave), int(m.Lane), 0)}, "made a NaN or an infinity from finite values, which reached memory")
 		f.Related, f.Unit = append(f.Related, w.place("stored", store, w.lane(1<<lane))), "store"
-		f.Advice = "it was made by " + f.At.Instruction
+		f.Advice = "it began as " + what + ", in " + f.At.Instruction
 		return f
 	})
 }
