@@ -1,7 +1,7 @@
 // Package cfg builds the control-flow graph of machine code, and finds on its paths the loads
 // that are used before their waits, and the hazards that lack wait states. It runs nothing.
 //
-// Every branch is taken to go both ways, as the compiler takes it when it inserts waits.
+// Nearly every branch is taken to go both ways, as the compiler takes it when it inserts waits.
 // Each search starts at one instruction and follows all paths from it for as long as that instruction can matter.
 package cfg
 
@@ -62,7 +62,7 @@ type Graph struct {
 // Limits that keep the time and the memory for any input in proportion to its size.
 const (
 	maxOps    = 1 << 21
-	maxRounds = 32
+	maxRounds = 64
 	fuelPerOp = 2000
 )
 
@@ -101,7 +101,8 @@ func (c Code) Build(root Root, entries ...uint64) *Graph {
 	for _, pc := range entries {
 		b.work = append(b.work, visit{pc, pc, 0})
 	}
-	for round := 0; len(b.work) > 0; round++ {
+	for round := 0; len(b.work) > 0 && !b.Exhausted(); round++ {
+		known := len(b.Ops)
 		if round == maxRounds {
 			b.Gaps = append(b.Gaps, Gap{b.work[0].from, "has calls or jumps that are nested too deeply to follow"})
 			break
@@ -111,7 +112,7 @@ func (c Code) Build(root Root, entries ...uint64) *Graph {
 			b.work = b.work[:len(b.work)-1]
 			b.decodeFrom(v)
 		}
-		b.fuel, b.Gaps = fuelPerOp*len(b.Ops), slices.Clone(b.broken)
+		b.fuel, b.Gaps = b.fuel+fuelPerOp*(len(b.Ops)-known), slices.Clone(b.broken)
 		b.cutBlocks()
 		b.resolve()
 	}

@@ -82,25 +82,17 @@ func (b *builder) resolve() {
 // neverEntered reports whether the only way into a block is a branch that a comparison of two constants decides the other way.
 // Assemblers' macros for long jumps have such a test of the distance's sign.
 func (b *builder) neverEntered(n int) bool {
-	block := &b.Blocks[n]
-	if len(block.Before) != 1 || block.Callers != nil || slices.Contains(b.entries, n) {
+	guard := b.guardOf(n)
+	if guard.compare == nil || guard.compare.Name != "s_cmp_lt_i32" && guard.compare.Name != "s_cmp_ge_i32" {
 		return false
 	}
-	before, branch := &b.Blocks[block.Before[0]], b.Last(block.Before[0])
-	takenIf, tests := map[string]bool{"s_cbranch_scc0": false, "s_cbranch_scc1": true}[branch.Name]
-	if !tests || before.End-before.First < 2 {
-		return false
-	}
-	holdsIf, compares := map[string]bool{"s_cmp_lt_i32": true, "s_cmp_ge_i32": false}[b.Ops[before.End-2].Name]
-	if !compares {
-		return false
-	}
-	x, y := b.source(before.End-2, 0, 0), b.source(before.End-2, 1, 0)
+	at := b.Blocks[b.Blocks[n].Before[0]].End - 2
+	x, y := b.source(at, 0, 0), b.source(at, 1, 0)
 	if len(x) != 1 || len(y) != 1 || x[0].kind != number || y[0].kind != number {
 		return false
 	}
-	taken := (int32(x[0].bits) < int32(y[0].bits) == holdsIf) == takenIf
-	return taken != (branch.Destination(branch.PC) == b.Ops[block.First].PC)
+	holds := int32(x[0].bits) < int32(y[0].bits) == (guard.compare.Name == "s_cmp_lt_i32")
+	return holds != guard.holds
 }
 
 // source gives the values that the low word of a source of an instruction may have.

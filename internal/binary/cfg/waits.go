@@ -30,6 +30,7 @@ type MissingWait struct {
 // MissingWaits lists them by address. An instruction has one for each counter, whose Wait covers all that it needs of that.
 func (g *Graph) MissingWaits() []MissingWait {
 	s := waitSearch{walker: g.walker(), after: g.walker(), usesLDS: map[int]bool{}}
+	s.guards = true
 	for i := range g.Ops {
 		op := &g.Ops[i]
 		if op.issued.Counter == isa.NoCounter {

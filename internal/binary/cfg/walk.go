@@ -3,10 +3,11 @@ package cfg
 // trail is what a search knows of the path by which it has come.
 type trail struct {
 	// count is how far the first instruction has got towards its end. Of two paths, the one with less finds all that the other does.
-	count int
-	armed bool   // an instruction that the search needs has come between
-	gone  uint32 // the registers of the first instruction's result that have been replaced
-	back  int    // the block that the last call returns to, plus one
+	count   int
+	armed   bool   // an instruction that the search needs has come between
+	guarded bool   // the walker's guard still holds
+	gone    uint32 // the registers of the first instruction's result that have been replaced
+	back    int    // the block that the last call returns to, plus one
 }
 
 // walker follows all paths from an instruction.
@@ -16,6 +17,9 @@ type walker struct {
 	leave func(op *Op)
 	// active says that the first instruction matters only if it has an active lane. Until a path is armed, that holds for a branch on EXEC too.
 	active bool
+	// guards says that searches remember the comparison that leads to their first instruction, in guard.
+	guards bool
+	guard  guard
 
 	search  int
 	reached []arrivals // by block
@@ -39,6 +43,10 @@ func (w *walker) from(first int, step func(t trail, op int) (trail, bool)) {
 	w.search++
 	origin := w.Ops[first].PC
 	at, i := arrival{block: w.Ops[first].Block}, first+1
+	if w.guards {
+		w.guard = w.guardAt(first)
+		at.guarded = w.guard.compare != nil
+	}
 	for {
 		on := true
 		for end := w.Blocks[at.block].End; on && i < end; i++ {
@@ -46,6 +54,7 @@ func (w *walker) from(first int, step func(t trail, op int) (trail, bool)) {
 				w.work = w.work[:0]
 				return
 			}
+			at.guarded = at.guarded && !w.guard.spoiledBy(w.Ops[i].Instruction)
 			at.trail, on = step(at.trail, i)
 		}
 		if on {
@@ -63,8 +72,16 @@ func (w *walker) from(first int, step func(t trail, op int) (trail, bool)) {
 func (w *walker) pass(at arrival) {
 	block, t := &w.Blocks[at.block], at.trail
 	if block.Returns && t.back != 0 {
-		w.enter(t.back-1, trail{t.count, t.armed, t.gone, 0})
+		back := t.back - 1
+		t.back = 0
+		w.enter(back, t)
 		return
+	}
+	if t.guarded {
+		if next, ok := w.decides(w.guard, at.block); ok {
+			w.enter(next, t)
+			return
+		}
 	}
 	if block.Open && w.leave != nil {
 		w.leave(w.Last(at.block))
@@ -97,7 +114,7 @@ func (w *walker) enter(block int, t trail) {
 		r.search, r.trails = w.search, r.trails[:0]
 	}
 	i := 0
-	for i < len(r.trails) && r.trails[i] != (trail{r.trails[i].count, t.armed, t.gone, t.back}) {
+	for i < len(r.trails) && r.trails[i] != (trail{r.trails[i].count, t.armed, t.guarded, t.gone, t.back}) {
 		i++
 	}
 	switch {

@@ -57,7 +57,7 @@ var units = [...]Unit{
 const sequenced patterns = "s_wait* s_barrier*"
 
 // Trait is a fact that is either true or false of an opcode.
-type Trait uint32
+type Trait uint64
 
 // The traits.
 const (
@@ -82,17 +82,18 @@ const (
 	SetsHardware                     // it writes the hardware register that Imm names
 	TracesRays                       // it has a wait counter of its own from gfx12 on
 	Accumulates                      // it is arithmetic that gives another result when it is applied again
+	Compares                         // it is a scalar comparison, whose only result is SCC
 	readsClock
 	readsHardware
-	keepsHalf   // on gfx9, though it has only two sources
-	clearsHalf  // on gfx9, though it has three sources
-	accumulates // it reads Dst too
-	keepsDst    // it only reads Dst
-	swaps       // it writes its first source too
-	writesExec  // though no operand says so
-	readsVCC    // likewise
-	readsM0     // likewise
-	packsPairs  // op_sel picks whole registers of its 64-bit sources
+	keepsHalf  // on gfx9, though it has only two sources
+	clearsHalf // on gfx9, though it has three sources
+	readsDst   // it reads Dst too
+	keepsDst   // it only reads Dst
+	swaps      // it writes its first source too
+	writesExec // though no operand says so
+	readsVCC   // likewise
+	readsM0    // likewise
+	packsPairs // op_sel picks whole registers of its 64-bit sources
 )
 
 // Every row that matches applies.
@@ -118,13 +119,14 @@ var traits = rules[Trait]{
 	{SetsHardware, "s_setreg_*"},
 	{TracesRays, "image_bvh*"},
 	{Accumulates, "[sv]_*add* [sv]_*sub* [sv]_*mul* [sv]_*mad* [sv]_*mac* [sv]_*fma* [sv]_xor*"},
+	{Compares, "s_cmp* s_bitcmp*"},
 	{readsClock, "s_memtime s_memrealtime s_get_shader_cycles_*"},
 	{readsHardware, "s_getreg_b32"},
 	{keepsHalf, "v_mac_f16 v_add_i16 v_sub_i16"},
 	{clearsHalf, "v_*_legacy_*"},
-	{accumulates, "v_mac_* *_fmac_* v_dot?c_* *_dot2acc_* v_smfmac_* v_swmmac_* v_cvt_pkaccum_* s_addk_* s_mulk_* s_bitset* s_subvector_loop_*"},
+	{readsDst, "v_mac_* *_fmac_* v_dot?c_* *_dot2acc_* v_smfmac_* v_swmmac_* v_cvt_pkaccum_* s_addk_* s_mulk_* s_bitset* s_subvector_loop_*"},
 	{keepsDst, "s_cmpk_* s_setreg_b32 s_waitcnt_* s_cbranch_i_fork"},
-	{accumulates | swaps, "v_swap* v_permlane*_swap_*"},
+	{readsDst | swaps, "v_swap* v_permlane*_swap_*"},
 	{writesExec, "s_*_saveexec_* s_*_wrexec_* v_cmpx_* s_subvector_loop_*"},
 	{readsVCC, "v_div_fmas_* s_cbranch_vcc*"},
 	{readsM0, "?_movrel* v_swaprel_* s_sendmsg s_sendmsghalt s_ttracedata ds_*_addtid_* ds_gws_* ds_append ds_consume *_store_lds_*"},

@@ -131,7 +131,7 @@ func (u *uses) add(list *[]Use, o Operand, role Role, field int) {
 
 func (u *uses) results(in *Inst) {
 	addressesLDS := in.LDS && in.counter == AsyncCounter
-	if in.Is(accumulates|keepsDst) || addressesLDS {
+	if in.Is(readsDst|keepsDst) || addressesLDS {
 		u.add(&u.reads, in.Dst, AsDst, dstField)
 	}
 	if !in.Is(keepsDst) && !in.LDS {

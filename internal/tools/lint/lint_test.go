@@ -75,10 +75,17 @@ func TestCompiledCallsAndJumpsAreFollowed(t *testing.T) {
 	for target, flags := range map[string][]string{"gfx942": {"-O0"}, "gfx1201": {"-mllvm", "-amdgpu-s-branch-bits=6"}} {
 		t.Run(target, func(t *testing.T) {
 			t.Parallel()
-			bundle := testkit.HIP63(t, target, "testdata/calls.hip", append(flags, "--cuda-device-only")...)
-			r := testkit.Run(t, "lint", bundle)
+			object := testkit.HIP63(t, target, "testdata/calls.hip", append(flags, "--cuda-device-only", "--no-gpu-bundle-output")...)
+			r := testkit.Run(t, "lint", object)
 			// Two functions have a bug: one that is called by name, and one that only a pointer leads to.
 			if r.Code != 66 || !strings.Contains(r.Stdout, "2 findings in 1 kernel") || strings.Count(r.Stdout, "missing-wait: function int careless<") != 2 {
+				t.Error(r)
+			}
+			stripped := filepath.Join(t.TempDir(), "stripped")
+			if r := testkit.Exec(t, testkit.Tool(t, "llvm-objcopy-22", "llvm-22"), "--strip-symbol=_Z8carelessILi1EEiPi", object, stripped); r.Code != 0 {
+				t.Fatal(r)
+			}
+			if r := testkit.Run(t, "lint", stripped); r.Code != 66 || !strings.Contains(r.Stdout, "unchecked: kernel calls(int*, int) calls through a pointer") {
 				t.Error(r)
 			}
 		})
@@ -92,10 +99,12 @@ k: s_load_dword s4, s[0:1], 0
 s_call_b64 s[30:31], f
 s_swappc_b64 s[30:31], s[4:5]
 s_endpgm
+.size k, 20
 .type f,@function
 f: v_mov_b32 v1, s4
 v_mov_b32_dpp v2, v1 row_shr:1
 s_setpc_b64 s[30:31]
+.size f, 16
 .rodata
 .amdhsa_kernel k
 .amdhsa_next_free_vgpr 4

@@ -2,8 +2,10 @@ package lint
 
 import (
 	"cmp"
+	"encoding/binary"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/softwave-gpu/softwave/internal/binary/amdhsa"
 	"github.com/softwave-gpu/softwave/internal/binary/cfg"
@@ -27,7 +29,9 @@ type object struct {
 	reached map[uint64]bool
 	// indirect says that some call goes through a pointer, and conventional that every function begins with a wait for all loads.
 	indirect, conventional bool
-	said                   map[placed]bool
+	// named reports whether there are functions, and every one has a symbol.
+	named func() bool
+	said  map[placed]bool
 	// budget is how many more instructions may be looked at. Kernels that share code look at it again.
 	budget int
 }
@@ -49,6 +53,7 @@ func (o *object) lint() {
 	functions := slices.DeleteFunc(slices.Clone(o.routines), func(r routine) bool { return r.kernel != nil })
 	usual := o.code(o.arch.WaveSizes()[0])
 	o.conventional = !slices.ContainsFunc(functions, func(f routine) bool { return !usual.WaitsAtOnce(f.entry) })
+	o.named = sync.OnceValue(func() bool { return len(functions) > 0 && o.onlyPaddingBetween(usual.Target) })
 	for i := range o.routines {
 		if r := &o.routines[i]; r.kernel != nil {
 			if !slices.Contains(o.arch.WaveSizes(), r.kernel.WaveSize) && len(o.arch.WaveSizes()) > 1 {
@@ -56,7 +61,7 @@ func (o *object) lint() {
 				continue
 			}
 			usual = o.code(r.kernel.WaveSize)
-			o.check(r, usual, cfg.Kernel, len(functions) > 0)
+			o.check(r, usual, cfg.Kernel)
 			o.kernels++
 		}
 	}
@@ -64,7 +69,7 @@ func (o *object) lint() {
 	for range 2 {
 		for i := range functions {
 			if f := &functions[i]; !f.checked && (!o.reached[f.entry] || o.indirect) {
-				o.check(f, usual, cfg.Function, true)
+				o.check(f, usual, cfg.Function)
 				f.checked = true
 			}
 		}
@@ -90,6 +95,22 @@ func (o *object) findRoutines() {
 	}
 }
 
+// onlyPaddingBetween reports whether all the code is in routines. It is not in an object that has been stripped.
+func (o *object) onlyPaddingBetween(target isa.Target) bool {
+	start, text := o.Text()
+	at := start
+	for _, r := range append(slices.Clip(o.routines), routine{entry: start + uint64(len(text))}) {
+		for ; at < r.entry && at-start+4 <= uint64(len(text)); at += 4 {
+			word := text[at-start:][:4]
+			if in, _ := isa.Decode(target, word); in.Name != "s_nop" && in.Name != "s_code_end" && binary.LittleEndian.Uint32(word) != 0 {
+				return false
+			}
+		}
+		at = max(at, r.entry+r.size)
+	}
+	return true
+}
+
 func (o *object) code(lanes int) cfg.Code {
 	if sizes := o.arch.WaveSizes(); len(sizes) == 1 {
 		lanes = sizes[0]
@@ -109,7 +130,7 @@ func (o *object) entries(r *routine) []uint64 {
 	return []uint64{r.entry}
 }
 
-func (o *object) check(r *routine, code cfg.Code, root cfg.Root, hasFunctions bool) {
+func (o *object) check(r *routine, code cfg.Code, root cfg.Root) {
 	if o.budget < 0 {
 		o.uncheckedWhole("the kernels for "+o.id+" share too much code to be followed", "")
 		return
@@ -121,8 +142,8 @@ func (o *object) check(r *routine, code cfg.Code, root cfg.Root, hasFunctions bo
 			o.reached[g.Ops[block.First].PC] = true
 		}
 		if last := g.Last(n); block.Open && last.Flow == isa.Call {
-			if o.indirect = true; !hasFunctions {
-				o.unchecked(r, last.PC, "calls through a pointer, and no symbol says where the functions are")
+			if o.indirect = true; !o.named() {
+				o.unchecked(r, last.PC, "calls through a pointer, and symbols do not say where all the functions are")
 			}
 		}
 	}
