@@ -134,11 +134,12 @@ func TestHazardsThatNeedACondition(t *testing.T) {
 		target, code string
 		cfg.Conditions
 	}{
-		"a clause":                {"gfx90a", load + "global_load_dword v0, v[4:5], off", cfg.Conditions{XNACK: true}},
-		"a lane mask":             {"gfx942", "v_cmp_eq_u32 vcc, 0, v0; s_nop 0; v_cndmask_b32 v1, 0, v0, vcc", cfg.Conditions{Cautious: true}},
-		"a packed result":         {"gfx942", "v_pk_add_u16 v1, v0, v0;" + use, cfg.Conditions{Cautious: true}},
-		"a product between":       {"gfx90a", "v_mov_b32 v6, 0;" + product + "v_mfma_f32_4x4x1f32 a[16:19], v6, v6, 0", cfg.Conditions{Cautious: true}},
-		"M0 for a load of buffer": {"gfx908", "s_mov_b32 m0, 0; buffer_load_dword off, s[0:3], 0 lds", cfg.Conditions{Cautious: true}},
+		"a clause":                 {"gfx90a", load + "global_load_dword v0, v[4:5], off", cfg.Conditions{XNACK: true}},
+		"a lane mask":              {"gfx942", "v_cmp_eq_u32 vcc, 0, v0; s_nop 0; v_cndmask_b32 v1, 0, v0, vcc", cfg.Conditions{Cautious: true}},
+		"a value that is replaced": {"gfx90a", "v_readfirstlane_b32 s0, v0; s_mov_b32 s0, 0; s_nop 2;" + load + "s_nop 0", cfg.Conditions{Cautious: true}},
+		"a packed result":          {"gfx942", "v_pk_add_u16 v1, v0, v0;" + use, cfg.Conditions{Cautious: true}},
+		"a product between":        {"gfx90a", "v_mov_b32 v6, 0;" + product + "v_mfma_f32_4x4x1f32 a[16:19], v6, v6, 0", cfg.Conditions{Cautious: true}},
+		"M0 for a load of buffer":  {"gfx908", "s_mov_b32 m0, 0; buffer_load_dword off, s[0:3], 0 lds", cfg.Conditions{Cautious: true}},
 	} {
 		g := build(t, c.target, c.code, cfg.Kernel)
 		if with, without := lacks(g, c.Conditions), lacks(g, cfg.Conditions{}); with != "s_nop 0" || without != "" {

@@ -19,8 +19,13 @@ const (
 var waitStateRules = []rule{
 	{
 		on: isa.WaitStates, first: valuScalar, second: vmem, link: readAs(isa.AnyRole, scalars).or(masks), states: 5,
-		cautious: readAs(isa.AnyRole, scalars).fails,
-		deed:     "used %s in a memory instruction too soon after a vector instruction wrote it",
+		arms: func(first, op *Instruction) bool { // the scalar ALU has replaced the value
+			return op.class&salu != 0 && meet(first.Writes, isa.AnyRole, op.Writes, isa.AnyRole, scalars).Any()
+		},
+		cautious: func(first, second *Instruction, armed bool) bool {
+			return armed || readAs(isa.AnyRole, scalars).fails(first, second, armed)
+		},
+		deed: "used %s in a memory instruction too soon after a vector instruction wrote it",
 	},
 	{
 		on: isa.WaitStates, first: valuVector, second: dpp, link: touched, states: 2, cautious: readAs(isa.AnyRole, vgprs).fails,
