@@ -31,7 +31,7 @@ func (r *rewriter) followNonFinite() {
 	if r.kernel.arch.Has(isa.RegisterBanks) {
 		banks = isa.BanksOfMode(r.Wave[wave.Mode])
 	}
-	step := nonfinite.NewStep(in, r.Builder.Lanes, banks, r.placeOf)
+	step := nonfinite.NewStep(in, r.Lanes, banks, r.placeOf)
 	var values []*ir.Value
 	for _, o := range step.Reads {
 		values = append(values, r.register(o.Register, nil))
