@@ -77,7 +77,7 @@ func settingMode(mode uint32) string {
 	return fmt.Sprintf("s_setreg_imm32_b32 hwreg(1, 0, 10), %#x; s_setreg_imm32_b32 hwreg(1, 23, 1), %d", mode&0x3ff, mode>>23&1)
 }
 
-// fillMatrices gives every row of A, and every column of B, the captured ones. It gives the largest product.
+// fillMatrices gives every row of A, and every column of B, the captured ones. It gives the largest term.
 func (r *rig) fillMatrices(w *wave, in *isa.Inst, inputs []uint64) (largest float64) {
 	g := newGEMM(w, in)
 	factor := func(which, k int) (bits uint64, x float64) {
@@ -97,10 +97,10 @@ func (r *rig) fillMatrices(w *wave, in *isa.Inst, inputs []uint64) (largest floa
 			largest = max(largest, math.Abs(x*y))
 		}
 		for n := range int(in.Src[2].Dwords) {
-			w.setDword(in.Src[2], n, lane, uint32(inputs[2*g.k]))
+			w.setDword(in.Src[2], n, lane, uint32(fields(32/g.c.bits, g.c.bits, func(int) int64 { return int64(inputs[2*g.k]) })))
 		}
 	}
-	return largest
+	return max(largest, math.Abs(g.c.decode(inputs[2*g.k])))
 }
 
 // waveFor is a random wave that is about to set MODE and run some code.
@@ -170,16 +170,13 @@ func (r *rig) replay(c *capture) (got uint64, largest float64) {
 		}
 	}
 	if name := dotName.FindStringSubmatch(c.name); name != nil {
-		largest = largestOfDot(name, inputs[0], inputs[1])
-	}
-	if in.Product != nil || dotName.MatchString(c.name) {
-		largest = max(largest, math.Abs(f32.decode(inputs[len(inputs)-1])))
+		largest = max(largestOfDot(name, inputs[0], inputs[1]), math.Abs(f32.decode(inputs[2])))
 	}
 	after, bits := r.runOnAll(f, w), 4*len(c.want)
 	got = after.element(in.Dst, 0, 0, bits)
 	for n := range max(int(in.Dst.Dwords)*int(bit(in.Product != nil)), 1) {
 		after.eachLane(func(lane int) {
-			if other := after.element(in.Dst, lane, n, bits); other != got {
+			if other := after.element(in.Dst, lane, n*32/bits, bits); other != got {
 				r.Errorf("%v: lanes differ: %x and %x", c, got, other)
 			}
 		})

@@ -55,17 +55,17 @@ func turns(f func(float64) float64) func(c *call) float64 {
 	}
 }
 
-// cube gives a cube map's face, its two coordinates, and twice the major axis.
+// cube gives a cube map's face, its two coordinates, and twice the major axis, whose zero is positive.
 func cube(c *call) [4]float64 {
 	x, y, z := c.x, c.y, c.z
-	c.open = f32.subnormal(x) || f32.subnormal(y) || f32.subnormal(z)
+	c.open = f32.subnormal(x) || f32.subnormal(y) || f32.subnormal(z) // the captures have those
 	switch {
 	case math.Abs(z) >= math.Abs(x) && math.Abs(z) >= math.Abs(y):
-		return [][4]float64{{4, x, -y, 2 * z}, {5, -x, -y, 2 * z}}[bit(z < 0)]
+		return [][4]float64{{4, x, -y, 2*z + 0}, {5, -x, -y, 2 * z}}[bit(z < 0)]
 	case math.Abs(y) >= math.Abs(x):
-		return [][4]float64{{2, x, z, 2 * y}, {3, x, -z, 2 * y}}[bit(y < 0)]
+		return [][4]float64{{2, x, z, 2*y + 0}, {3, x, -z, 2 * y}}[bit(y < 0)]
 	}
-	return [][4]float64{{0, -z, -y, 2 * x}, {1, z, -y, 2 * x}}[bit(x < 0)]
+	return [][4]float64{{0, -z, -y, 2*x + 0}, {1, z, -y, 2 * x}}[bit(x < 0)]
 }
 
 // twoOverPi is 2/π times 2^1400, from Machin's formula.

@@ -19,17 +19,18 @@ type matrixCapture struct {
 	isa.Target
 	code []byte
 	fill string
+	mode uint32
 	want map[int]uint32
 }
 
 const (
-	capturedMode = 0xf0
+	capturedMode = 0xf0 // unless a line gives another
 	// A and B start at v0 and v8, and the sums at v16 and v24. The indices of a sparse A come last.
 	firstCapturedSum, capturedIndices = 16, 32
 )
 
-func readMatrixCaptures(t *testing.T) (all []matrixCapture) {
-	text, err := os.ReadFile("testdata/matrices.txt")
+func readMatrixCaptures(t *testing.T, file string) (all []matrixCapture) {
+	text, err := os.ReadFile(file)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -38,7 +39,10 @@ func readMatrixCaptures(t *testing.T) (all []matrixCapture) {
 			continue
 		}
 		words, at := strings.Fields(line), 0
-		c := matrixCapture{code: le.AppendUint64(nil, hex(t, words[3]+words[2])), fill: words[4], want: map[int]uint32{}}
+		c := matrixCapture{code: le.AppendUint64(nil, hex(t, words[3]+words[2])), fill: words[4], mode: capturedMode, want: map[int]uint32{}}
+		if fill, mode, found := strings.Cut(c.fill, "@"); found {
+			c.fill, c.mode = fill, uint32(hex(t, mode))
+		}
 		c.Arch, _ = isa.ArchOf(words[0])
 		c.Lanes, _ = strconv.Atoi(words[1])
 		for _, word := range words[5:] {
@@ -162,7 +166,7 @@ func (b *bench) measure(key capturedName) {
 
 func (b *bench) checkMatrices() {
 	measured := map[capturedName]bool{}
-	for _, c := range readMatrixCaptures(b.T) {
+	for _, c := range readMatrixCaptures(b.T, "testdata/matrices.txt") {
 		in, err := isa.Decode(c.Target, c.code)
 		if err != nil {
 			b.Errorf("%x: %v", c.code, err)
@@ -171,7 +175,7 @@ func (b *bench) checkMatrices() {
 		key, exact := capturedName{c.Arch, in.Name}, lift.Status(c.Target, in.Name, false).Status != "approximate"
 		for _, hardware := range []bool{true, false}[:1+bit(exact)] {
 			r := b.rig(c.Target, hardware)
-			w := r.waveFor(largeFrame, capturedMode, c.code)
+			w := r.waveFor(largeFrame, c.mode, c.code)
 			c.prepare(b.T, newGEMM(w, &in))
 			got := r.runOnAll(largeFrame, w)
 			for at, want := range c.want {

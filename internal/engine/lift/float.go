@@ -73,28 +73,35 @@ func floatArithmetic(t table) {
 	})
 }
 
+// cubeMaps ignore MODE's rule for subnormals: one counts as zero in choosing the face, and is copied as it is to a coordinate.
 func cubeMaps(t table) {
-	// Each gives its value on the faces of x, y and z, given whether that coordinate is negative.
-	face := func(name string, f func(l *lifter, x, y, z value, negative func(value) value) [3]value) {
-		t.ternary(name, f32, f32, f32, f32, func(l *lifter, x, y, z value) value {
-			atLeast := func(a, b value) value { return l.FCmp(ir.Greater|ir.Equal, l.abs(a), l.abs(b)) }
-			on := f(l, x, y, z, func(v value) value { return l.is(v, ir.Less, 0) })
-			return l.Select(l.And(atLeast(z, x), atLeast(z, y)), on[2], l.Select(atLeast(y, x), on[1], on[0]))
+	// pick gives the value on the faces of x, y and z, given whether that coordinate is negative. finish makes the result of the one that is chosen.
+	face := func(name string, finish func(l *lifter, v value) value, pick func(l *lifter, x, y, z value, negative func(value) value) [3]value) {
+		t.def(name, func(l *lifter) {
+			x, y, z := l.src(0, f32.encoded()), l.src(1, f32.encoded()), l.src(2, f32.encoded())
+			size := func(v value) value { return l.abs(l.flush(v, f32.format)) }
+			atLeast := func(a, b value) value { return l.FCmp(ir.Greater|ir.Equal, size(a), size(b)) }
+			on := pick(l, x, y, z, func(v value) value { return l.is(v, ir.Less|ir.Equal, -f32.leastNormal()) })
+			v := l.Select(l.And(atLeast(z, x), atLeast(z, y)), on[2], l.Select(atLeast(y, x), on[1], on[0]))
+			l.selects, l.alwaysScales, l.operands = true, true, append(l.operands, encodedFloat{v, f32.format})
+			l.result(f32, finish(l, v))
 		})
 	}
-	face("v_cubeid_f32", func(l *lifter, x, y, z value, negative func(value) value) (ids [3]value) {
+	face("v_cubeid_f32", same, func(l *lifter, x, y, z value, negative func(value) value) (ids [3]value) {
 		for i, v := range []value{x, y, z} {
 			ids[i] = l.Select(negative(v), l.like(v, float64(2*i+1)), l.like(v, float64(2*i)))
 		}
 		return ids
 	})
-	face("v_cubema_f32", func(l *lifter, x, y, z value, _ func(value) value) [3]value {
-		return [3]value{l.FAdd(x, x), l.FAdd(y, y), l.FAdd(z, z)}
+	// Adding +0 leaves a zero negative only when rounding down.
+	doubled := func(l *lifter, v value) value { return l.fma(f32, l.flush(v, f32.format), l.like(v, 2), l.like(v, 0)) }
+	face("v_cubema_f32", doubled, func(_ *lifter, x, y, z value, _ func(value) value) [3]value {
+		return [3]value{x, y, z}
 	})
-	face("v_cubesc_f32", func(l *lifter, x, _, z value, negative func(value) value) [3]value {
+	face("v_cubesc_f32", (*lifter).canonical, func(l *lifter, x, _, z value, negative func(value) value) [3]value {
 		return [3]value{l.Select(negative(x), z, l.neg(z)), x, l.Select(negative(z), l.neg(x), x)}
 	})
-	face("v_cubetc_f32", func(l *lifter, _, y, z value, negative func(value) value) [3]value {
+	face("v_cubetc_f32", (*lifter).canonical, func(l *lifter, _, y, z value, negative func(value) value) [3]value {
 		return [3]value{l.neg(y), l.Select(negative(y), l.neg(z), z), l.neg(y)}
 	})
 }

@@ -76,7 +76,7 @@ var captured = []struct {
 	distance float64
 }{
 	{bothRDNA, `v_add_f32 v_mul_f32 v_fma_f32 v_fma_f16 v_fma_mix_f32 v_fma_mixlo_f16 v_fma_dx9_zero_f32 v_div_fixup_f32 v_div_fmas_f32
-		v_wmma_i32_16x16x16_iu4 v_wmma_i32_16x16x16_iu8`, 0},
+		v_cubeid_f32 v_cubesc_f32 v_cubetc_f32 v_cubema_f32 v_wmma_i32_16x16x16_iu4 v_wmma_i32_16x16x16_iu8`, 0},
 	{rdna3, "v_pk_max_f16 v_pk_min_f16", 0},
 	{rdna4, `v_add_f16 v_add_f64 v_mul_f16 v_mul_f64 v_mul_dx9_zero_f32 v_fma_f64 v_div_fixup_f16 v_div_fmas_f64 v_ldexp_f16
 		v_cvt_f64_i32 v_floor_f64 v_trunc_f16 v_max_num_f64 v_maximum_f64 v_pk_max_num_f16
@@ -92,14 +92,18 @@ var captured = []struct {
 	{rdna4, "v_dot2_f32_f16 v_dot2_f32_bf16", 0},
 	{rdna4, "v_dot4_f32_fp8_fp8 v_dot4_f32_fp8_bf8 v_dot4_f32_bf8_fp8 v_dot4_f32_bf8_bf8 v_wmma_f32_16x16x16_f16", 1},
 	{rdna4, `v_wmma_f32_16x16x16_fp8_fp8 v_wmma_f32_16x16x16_fp8_bf8 v_wmma_f32_16x16x16_bf8_fp8 v_wmma_f32_16x16x16_bf8_bf8
-		v_swmmac_f32_16x16x32_fp8_fp8`, 2},
+		v_swmmac_f32_16x16x32_fp8_fp8 v_swmmac_f32_16x16x32_bf8_bf8 v_swmmac_f32_16x16x32_bf16 v_swmmac_f16_16x16x32_f16`, 2},
 	{rdna4, "v_wmma_f16_16x16x16_f16", 3},
-	{rdna4, "v_wmma_f32_16x16x16_bf16 v_swmmac_f32_16x16x32_f16 v_swmmac_f32_16x16x32_fp8_bf8", 4},
+	{rdna4, "v_wmma_f32_16x16x16_bf16 v_swmmac_f32_16x16x32_f16 v_swmmac_f32_16x16x32_fp8_bf8 v_swmmac_f32_16x16x32_bf8_fp8", 4},
 	{rdna4, "v_wmma_bf16_16x16x16_bf16 v_swmmac_bf16_16x16x32_bf16", 5},
 	{rdna3, "v_wmma_f16_16x16x16_f16", 4},
 	{rdna3, "v_wmma_f32_16x16x16_f16", 7},
 	{rdna3, "v_wmma_bf16_16x16x16_bf16", 8},
 	{cdna3, `v_mfma_f32_32x32x8_f16 v_mfma_f32_32x32x8_bf16 v_mfma_f32_32x32x4_2b_f16 v_mfma_f32_16x16x4_4b_f16 v_mfma_f32_4x4x4_16b_f16
-		v_mfma_f32_16x16x8_xf32 v_mfma_f32_32x32x16_fp8_fp8 v_mfma_f32_16x16x32_bf8_fp8`, 1},
+		v_mfma_f32_16x16x16_bf16 v_mfma_f32_32x32x4_2b_bf16 v_mfma_f32_16x16x4_4b_bf16 v_mfma_f32_4x4x4_16b_bf16
+		v_mfma_f32_16x16x8_xf32 v_mfma_f32_32x32x4_xf32
+		v_mfma_f32_32x32x16_fp8_fp8 v_mfma_f32_32x32x16_fp8_bf8 v_mfma_f32_32x32x16_bf8_fp8 v_mfma_f32_32x32x16_bf8_bf8
+		v_mfma_f32_16x16x32_fp8_bf8 v_mfma_f32_16x16x32_bf8_fp8 v_mfma_f32_16x16x32_bf8_bf8`, 1},
+	{cdna3, "v_mfma_f32_16x16x32_fp8_fp8", 2},
 	{cdna3, "v_mfma_f32_16x16x16_f16", 3},
 }
