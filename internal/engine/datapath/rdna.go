@@ -20,26 +20,32 @@ func (d Dot) top(u Unit, products, significand, exponent value) (top, addend, sh
 }
 
 // stepRDNA3 adds in the addend's sense. A product of the other sign is complemented and not negated, even if it is zero.
+// So each such product moves the sum one more unit away from the addend's sign. A subnormal addend is zero.
 func (d Dot) stepRDNA3(u Unit, terms []term, c value) value {
-	significand, exponent := u.addend(c)
-	none := u.below(significand, leastNormal)
+	none, negative := u.Eq(u.exponent(c), u.Int(0)), u.signs(c)
+	significand, exponent := u.Or(u.low(c, fractionBits), u.Int(leastNormal)), u.plus(u.exponent(c), termBias-bias)
 	products := u.largest(terms)
 	top, total, shift := d.top(u, products, u.AndNot(significand, none), u.AndNot(exponent, none))
-	total = u.Shr(total, shift)
+	// Each negative product takes one from the sum. A negative addend gives one back for every product, and one for its own complement.
+	total = u.Add(u.Xor(u.Shr(total, shift), negative), u.And(negative, u.number(len(terms)+1)))
 	for _, t := range terms {
-		total = u.Add(total, u.Xor(u.FloatToInt(u.magnitude(u.aligned(t, top))), u.signs(u.Xor(t.significand, c))))
+		total = u.Add(total, u.Add(u.FloatToInt(u.aligned(t, top)), u.signs(t.significand)))
 	}
 	const leastProduct = termBias - 2*(bias-1)
-	total = u.AndNot(u.negatedWhere(u.signs(c), total), u.And(none, u.below(products, leastProduct)))
+	total = u.AndNot(total, u.And(none, u.below(products, leastProduct)))
 	scale := u.plus(top, -termBias-24)
 	if d.Sum == softfloat.F16 {
 		return d.unlessSpecial(u, terms, c, d.toHalf(u, total, scale))
 	}
 	// The sum is rounded to 24 bits first, and is zero if it is then subnormal.
 	rounded := u.IntToFloat(ir.I32, total)
-	field := u.Add(u.exponent(rounded), scale)
-	v := u.Select(u.below(field, 2*bias+1), u.Add(rounded, u.left(scale, fractionBits)), u.Or(u.And(rounded, u.Int(signBit)), u.Int(infinity)))
-	return d.unlessSpecial(u, terms, c, u.AndNot(v, u.Or(u.below(field, 1), u.Eq(total, u.Int(0)))))
+	v, zero := u.Add(rounded, u.left(scale, fractionBits)), u.Eq(total, u.Int(0))
+	if d.Factor != softfloat.F16 { // products of f16 cannot take a sum out of the normal range
+		field := u.Add(u.exponent(rounded), scale)
+		v = u.Select(u.below(field, 2*bias+1), v, u.Or(u.And(rounded, u.Int(signBit)), u.Int(infinity)))
+		zero = u.Or(zero, u.below(field, 1))
+	}
+	return d.unlessSpecial(u, terms, c, u.AndNot(v, zero))
 }
 
 // stepRDNA4 adds the products in groups of two, or of four for 8-bit floats, and then the groups and the addend. Each alignment rounds down.
