@@ -61,6 +61,12 @@ func (q *Queue) Works(from, to uint64) bool {
 	return false
 }
 
+// MayOverlap says whether a packet that has not been taken is a kernel that need not wait for those before it.
+func (q *Queue) MayOverlap(index uint64) bool {
+	header, _ := q.space.Load32(q.slot(index))
+	return index < q.Submitted() && uint8(header) == amdhsa.PacketDispatch && header&amdhsa.HeaderBarrier == 0
+}
+
 // Submitted is the index that the next packet will have.
 func (q *Queue) Submitted() uint64 {
 	index, _ := q.space.Load64(q.Ring.WriteIndex) // zero once the ring has been freed

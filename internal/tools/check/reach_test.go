@@ -139,6 +139,8 @@ func TestProgramsWithoutHIP(t *testing.T) {
 		"leak":       {"leak: 400 bytes from hsa_memory_allocate"},
 		"bad_packet": {"fault: kernel fill cannot start: a group of 2000 threads"},
 		"two_queues": {"unchecked: outside the streams"},
+		"no_barrier": {"unchecked: lacks the barrier bit"},
+		"barrier":    nil,
 		"unseen":     {"unchecked: could not follow the process's calls"},
 	} {
 		o := runCheck(t, "--", program, name, code)

@@ -35,7 +35,9 @@ func (p *process) submit(c *interpose.Call, stream order.Stream, s *submission) 
 	s.call = callOf(c)
 	w := new(work)
 	p.withStreams(func(m *order.Model) {
-		if s.op = m.Submit(stream); s.graph != nil {
+		if s.anyOrder {
+			s.op = m.SubmitAnyOrder(stream)
+		} else if s.op = m.Submit(stream); s.graph != nil {
 			w.nodes, s.graph.launches = m.SubmitGraph(stream, s.graph.nodes), append(s.graph.launches, w)
 		}
 	})
@@ -61,13 +63,13 @@ func (p *process) launch(c *interpose.Call, handle uint64) uint64 {
 const streamField = 32
 
 func (t functionTable) launches() {
-	// The numbers are those of the arguments that hold the stream, and the events to record before and after.
-	for names, at := range map[string][3]int{
+	// The numbers are those of the arguments that hold the stream, the events to record before and after, and the flags.
+	for names, at := range map[string][4]int{
 		"hipLaunchKernel* hipLaunchCooperativeKernel*":           {7},
 		"hipModuleLaunchKernel hipModuleLaunchCooperativeKernel": {8},
-		"hipExtLaunchKernel": {7, 8, 9},
-		"hipExtModuleLaunchKernel _Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j " +
-			"hipHccModuleLaunchKernel _Z24hipHccModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_": {8, 11, 12},
+		"hipExtLaunchKernel": {7, 8, 9, 10},
+		"hipExtModuleLaunchKernel _Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j": {8, 11, 12, 13},
+		"hipHccModuleLaunchKernel _Z24hipHccModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_":  {8, 11, 12},
 	} {
 		t.def(names, func(p *process, c *interpose.Call) uint64 {
 			stream := p.streamIn(c, at[0])
@@ -78,7 +80,8 @@ func (t functionTable) launches() {
 			}
 			record(at[1])
 			defer record(at[2])
-			result, _ := p.submit(c, stream, new(submission))
+			const anyOrder = 1 // hipExtAnyOrderLaunch
+			result, _ := p.submit(c, stream, &submission{anyOrder: at[3] != 0 && c.Args[at[3]]&anyOrder != 0})
 			return result
 		})
 	}

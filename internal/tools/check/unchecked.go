@@ -7,6 +7,7 @@ import (
 
 	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/engine/vm"
+	"github.com/softwave-gpu/softwave/internal/gpu"
 	"github.com/softwave-gpu/softwave/internal/host/interpose"
 	"github.com/softwave-gpu/softwave/internal/tools/check/finding"
 	"github.com/softwave-gpu/softwave/internal/tools/check/order"
@@ -162,6 +163,10 @@ func (r *run) noteBuffer(b *buffer) {
 
 // noteEnd is given the result of a dispatch that has not faulted.
 func (r *run) noteEnd(err error) {
+	if r.op == nil && r.races != nil && !r.builtin() &&
+		slices.ContainsFunc(r.queues(), func(q *gpu.Queue) bool { return q.ID() == r.dispatch.Queue && q.MayOverlap(r.dispatch.ID+1) }) {
+		r.uncheckedRun("may run beside the next kernel of its queue, which lacks the barrier bit", finding.Race)
+	}
 	if r.races != nil && r.races.OutOfPhases.Load() {
 		r.uncheckedRun("has waves that share global memory after their group's 2,047th barrier", finding.Race)
 	}

@@ -85,9 +85,24 @@ func (s Stream) null() bool { return s.Handle == 0 && s.Thread == 0 }
 
 type stream struct {
 	done        clock // what has ended once the stream is idle
+	passed      clock // what has ended once the latest of its work may start
+	loose       int   // how many launches in any order it has had since other work
 	device      uint64
 	nonBlocking bool
-	lanes       []*stream // stand for the chains of nodes in its graphs
+	lanes       []*stream // stand for the chains of nodes in its graphs, and for its launches in any order
+}
+
+// follow makes all the stream's later work follow its work so far, and some other.
+func (s *stream) follow(c clock) {
+	s.done = s.done.join(c)
+	s.passed, s.loose = s.done, 0
+}
+
+func (s *stream) lane(i int) *stream {
+	if i == len(s.lanes) {
+		s.lanes = append(s.lanes, new(stream))
+	}
+	return s.lanes[i]
 }
 
 // Model is the streams and events of a process. What one of the host's threads has waited for counts for all.
@@ -119,11 +134,13 @@ func (m *Model) current(name Stream) *stream {
 	if name.null() {
 		for _, other := range m.streams {
 			if !other.nonBlocking && other.device == s.device {
-				s.done = s.done.join(other.done)
+				if s.done = s.done.join(other.done); other != s {
+					s.passed = s.passed.join(other.done)
+				}
 			}
 		}
 	} else if null := m.streams[Stream{Device: s.device}]; null != nil && !s.nonBlocking {
-		s.done = s.done.join(null.done)
+		s.done, s.passed = s.done.join(null.done), s.passed.join(null.done)
 	}
 	return s
 }
@@ -145,6 +162,7 @@ func (m *Model) Destroy(name Stream) {
 func (m *Model) Submit(name Stream) *Op {
 	s := m.current(name)
 	m.count++
+	s.follow(clock{})
 	s.done = s.done.join(m.host)
 	s.done.last[s], m.open[s] = m.count, m.count
 	alone := true
@@ -152,6 +170,18 @@ func (m *Model) Submit(name Stream) *Op {
 		alone = alone && s.done.has(other, number)
 	}
 	return &Op{s, m.count, alone, s.done, m.doubt}
+}
+
+// SubmitAnyOrder puts a kernel in a stream that need not wait for the kernels before it.
+// It is taken to follow the one that was as many launches earlier as a queue runs at once.
+func (m *Model) SubmitAnyOrder(name Stream) *Op {
+	const atOnce = 64
+	s := m.current(name)
+	m.count++
+	op := &Op{Stream: s.lane(s.loose % atOnce), Number: m.count, after: s.passed.join(m.host), doubt: m.doubt}
+	op.after.last[op.Stream], m.open[op.Stream] = m.count, m.count
+	s.done, s.loose = s.done.join(op.after), s.loose+1
+	return op
 }
 
 // SubmitGraph puts a graph's nodes in a stream. Each lists the earlier ones that it depends on.
@@ -166,17 +196,15 @@ func (m *Model) SubmitGraph(name Stream, nodes [][]int) []*Op {
 			}
 		}
 		if op.Stream == nil {
-			if lanes++; lanes > len(s.lanes) {
-				s.lanes = append(s.lanes, new(stream))
-			}
-			op.Stream = s.lanes[lanes-1]
+			op.Stream = s.lane(lanes)
+			lanes++
 		}
 		m.count++
 		op.Number, op.after.last[op.Stream], m.open[op.Stream], ops[i] = m.count, m.count, m.count, op
 	}
 	for i, op := range ops {
 		if !continued[i] {
-			s.done = s.done.join(op.after)
+			s.follow(op.after)
 		}
 	}
 	return ops
@@ -189,8 +217,7 @@ func (m *Model) HostMayFollow(o *Op) bool {
 
 // Join makes a stream's later work follow another's work so far.
 func (m *Model) Join(name, other Stream) {
-	s := m.current(name)
-	s.done = s.done.join(m.current(other).done)
+	m.current(name).follow(m.current(other).done)
 }
 
 // Doubt says that a call may put later work after any work so far.
@@ -204,15 +231,18 @@ func (m *Model) Doubt(call string) {
 func (m *Model) DoubtAll(call string) { m.doubt = doubt{math.MaxUint64, call} }
 
 // Record makes an event stand for a stream's work so far.
-func (m *Model) Record(event uint64, name Stream) { m.events[event] = m.current(name).done }
+func (m *Model) Record(event uint64, name Stream) {
+	s := m.current(name)
+	s.follow(clock{})
+	m.events[event] = s.done
+}
 
 // Forget drops an event.
 func (m *Model) Forget(event uint64) { delete(m.events, event) }
 
 // Wait makes a stream's later work follow an event. One that has not been recorded stands for nothing.
 func (m *Model) Wait(name Stream, event uint64) {
-	s := m.current(name)
-	s.done = s.done.join(m.events[event])
+	m.current(name).follow(m.events[event])
 }
 
 // SawStream says that the host has seen a stream idle.

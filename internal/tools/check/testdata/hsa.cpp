@@ -1,5 +1,5 @@
 // Runs the kernel `fill` of a code object with the HSA runtime alone, which it loads as OpenMP's runtimes do.
-// usage: hsa fine|overrun|freed|leak|two_queues|bad_packet|unseen FILE
+// usage: hsa fine|overrun|freed|leak|two_queues|no_barrier|barrier|bad_packet|unseen FILE
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <hsa/hsa.h>
@@ -16,18 +16,21 @@ static bool unseen;  // a lookup by version passes softwave by
 static hsa_agent_t gpu;
 static hsa_region_t device, arguments;
 
-static void launch(uint64_t kernel, int* p, uint16_t threads) {
+static void launch(uint64_t kernel, int* p, uint16_t threads, int packets = 1, int barrier = 0) {
   hsa_queue_t* queue;
   hsa_signal_t done;
   void** args;
   CALL(hsa_queue_create, gpu, 64, HSA_QUEUE_TYPE_MULTI, nullptr, nullptr, 0, 0, &queue);
-  CALL(hsa_signal_create, 1, 0, nullptr, &done);
+  CALL(hsa_signal_create, packets, 0, nullptr, &done);
   CALL(hsa_memory_allocate, arguments, 512, (void**)&args);
   args[0] = p;
-  auto* packet = (hsa_kernel_dispatch_packet_t*)queue->base_address;
-  *packet = {HSA_PACKET_TYPE_INVALID, 1, threads, 1, 1, 0, threads, 1, 1, 0, 0, kernel, args, 0, done};
-  __atomic_store_n(&packet->header, HSA_PACKET_TYPE_KERNEL_DISPATCH, __ATOMIC_RELEASE);
-  FIND(hsa_signal_store_screlease)(queue->doorbell_signal, FIND(hsa_queue_add_write_index_screlease)(queue, 1));
+  uint64_t last = FIND(hsa_queue_add_write_index_screlease)(queue, packets) + packets - 1;
+  for (int i = packets - 1; i >= 0; i--) {
+    auto* packet = (hsa_kernel_dispatch_packet_t*)queue->base_address + i;
+    *packet = {HSA_PACKET_TYPE_INVALID, 1, threads, 1, 1, 0, threads, 1, 1, 0, 0, kernel, args, 0, done};
+    __atomic_store_n(&packet->header, HSA_PACKET_TYPE_KERNEL_DISPATCH | barrier << HSA_PACKET_HEADER_BARRIER, __ATOMIC_RELEASE);
+  }
+  FIND(hsa_signal_store_screlease)(queue->doorbell_signal, last);
   while (FIND(hsa_signal_wait_scacquire)(done, HSA_SIGNAL_CONDITION_EQ, 0, -1, HSA_WAIT_STATE_BLOCKED)) {}
   CALL(hsa_memory_free, args);
 }
@@ -58,7 +61,7 @@ int main(int, char** argv) {
   int *p, host[100];
   CALL(hsa_memory_allocate, device, sizeof host, (void**)&p);
   if (how == "freed") CALL(hsa_memory_free, p);
-  launch(kernel, p, how == "overrun" ? 101 : how == "bad_packet" ? 2000 : 100);
+  launch(kernel, p, how == "overrun" ? 101 : how == "bad_packet" ? 2000 : 100, how == "barrier" || how == "no_barrier" ? 2 : 1, how == "barrier");
   if (how == "two_queues") launch(kernel, p, 100);
   if (how == "freed") return 0;
   CALL(hsa_memory_copy, host, p, sizeof host);

@@ -87,3 +87,16 @@ CASE(fill_in_another_stream) {
   OK(hipMemsetAsync(data.p, 3, 256, a.s));
   add_to_cleared<bug><<<1, 64, 0, bug ? b.s : a.s>>>(data.p);
 }
+
+KERNEL consume_in_any_order(int* out, const int* in) {
+  out[TID] = in[TID] + 6;  //! race
+}
+CASE(launch_in_any_order) {
+  Zeros<> data(64), other(64), out(64);
+  Stream a;
+  produce<<<1, 64, 0, a.s>>>(data.p, 1);
+  if (!bug) produce<<<1, 64, 0, a.s>>>(other.p, 2);  // it starts only when the first has ended
+  hipExtLaunchKernelGGL(consume_in_any_order<bug>, dim3(1), dim3(64), 0, a.s, nullptr, nullptr, hipExtAnyOrderLaunch, out.p, (const int*)data.p);
+  produce<<<1, 64, 0, a.s>>>(out.p, 3);
+  OK(hipStreamSynchronize(a.s));
+}
