@@ -63,6 +63,13 @@ func (info *Lines) Frames(address uint64) []Frame {
 	return frames
 }
 
+// Exact says whether an instruction comes from one place in the source. One that the compiler has merged from several has no line, or no column.
+func (o *Object) Exact(address uint64) bool {
+	return slices.ContainsFunc(o.debug().rows, func(r lineRow) bool {
+		return r.low <= address && address < r.high && r.at.Line != 0 && r.at.Column != 0
+	})
+}
+
 // LinesWithCode gives, for each file, the lines that have instructions or inlined calls, in order.
 func (o *Object) LinesWithCode() map[string][]int {
 	lines := map[string][]int{}

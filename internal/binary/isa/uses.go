@@ -34,6 +34,14 @@ func (r Register) String() string {
 	return fmt.Sprint("s", int(r))
 }
 
+// Register gives the first that an operand names, in the first bank.
+func (o Operand) Register() (r Register, ok bool) {
+	if o.Kind == None || o.Kind > M0 {
+		return 0, false
+	}
+	return firstRegisters[o.Kind] + Register(o.Index), true
+}
+
 // Span is the registers from First up to, and without, End. The zero Span has none.
 type Span struct{ First, End Register }
 
@@ -119,10 +127,10 @@ type uses struct {
 const dstField = 3
 
 func (u *uses) add(list *[]Use, o Operand, role Role, field int) {
-	if o.Kind == None || o.Kind > M0 {
+	first, ok := o.Register()
+	if !ok {
 		return
 	}
-	first := firstRegisters[o.Kind] + Register(o.Index)
 	if o.Kind == VGPR {
 		first += Register(u.banks>>(2*field)&3) << 8
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/bits"
 
+	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
 	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
 	"github.com/softwave-gpu/softwave/internal/engine/vm"
@@ -180,7 +181,7 @@ func (r *run) reportStray(s stray, pc uint64, who *thread, count int) {
 		if b := s.buffer; b != nil {
 			f.Buffer, f.Related = b.at(s.address), b.history()
 			if b.space != global {
-				f.Buffer.Offset = int64(int32(s.address))
+				f.Buffer.Offset = int64(int32(s.address - b.base))
 			}
 		}
 		return f
@@ -227,7 +228,10 @@ func (s *stray) describe() string {
 		return fmt.Sprintf("at address %#x, %s", s.address, s.why)
 	}
 	what := [...]string{global: "a %d-byte buffer", lds: "its group's %d bytes of LDS", scratch: "its %d bytes of scratch"}[b.space]
-	switch what = fmt.Sprintf(what, b.size); {
+	if what = fmt.Sprintf(what, b.size); b.name != "" {
+		what = fmt.Sprintf("the %d-byte %s variable %s", b.size, [...]string{global: "device", lds: "shared", scratch: "local"}[b.space], codeobject.Demangle(b.name))
+	}
+	switch {
 	case s.kind == finding.UseAfterFree:
 		return "of " + what + " that has been freed"
 	case b.holds(s.address):

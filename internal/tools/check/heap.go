@@ -19,6 +19,7 @@ type buffer struct {
 	base, size uint64
 	space      space
 	bytes      []byte // nil if out of reach
+	name       string // of a variable
 	// ofHost says that the host reads it without a copy.
 	ofHost bool
 	// registered says that it is the host's own memory, which is lent to the GPU.

@@ -26,6 +26,7 @@ type kernel struct {
 	waits                            *waits.Automaton
 	hazards                          *hazards
 	allocator                        *allocator // nil unless its calls of malloc are followed
+	variables                        *variables // nil unless overruns between them are looked for
 	sources                          report.Sources
 	// A wave starts with values in so many registers.
 	scalars, vectors int
@@ -60,6 +61,9 @@ func (p *process) kernelOf(d *engine.Dispatch) *kernel {
 	own := !k.builtin && !k.muted
 	if k.sources = p.Sources; own && (p.bounds || p.Tools[finding.Leak]) && p.gpu != nil {
 		k.allocator = allocatorOf(known)
+	}
+	if own && p.Tools[finding.OutOfBounds] {
+		k.variables = variablesOf(known, k.arch)
 	}
 	k.undefined, k.races, k.barriers = p.undefined, p.races && !k.muted, p.barriers && own
 	k.nans = p.Tools[finding.NaN] && own
@@ -146,5 +150,5 @@ func (k *kernel) instruction(pc uint64) string {
 }
 
 func (k *kernel) instrumented() bool {
-	return k.races || k.undefined || k.waits != nil || k.hazards != nil || k.barriers || k.nans || k.allocator != nil
+	return k.races || k.undefined || k.waits != nil || k.hazards != nil || k.barriers || k.nans || k.allocator != nil || k.variables != nil
 }

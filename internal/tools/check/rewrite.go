@@ -41,6 +41,8 @@ type rewriter struct {
 	puts             []ir.Put
 	hot              *hotBlock // nil for a plain block
 	lastLDS          uint64    // the last instruction that was seen to write LDS
+	lastTied         uint64    // the last instruction that had an access
+	tied             int       // how many more it has had
 }
 
 // Rewrite implements engine.Pass.
@@ -211,6 +213,9 @@ func (r *rewriter) access(v *ir.Value) {
 	a.low, a.size = uint64(low), uint32(high-low)
 	if v.Op != ir.Load && acc.Space == ir.Shared {
 		a.route, a.continues, r.lastLDS = waits.RouteOf(in), r.lastLDS == acc.PC, acc.PC
+	}
+	if k.variables != nil {
+		defer r.tie(v, in)
 	}
 	if r.shadows == nil && (acc.Space == ir.Private || !k.races && k.allocator == nil && (k.waits == nil || acc.Space != ir.Shared)) {
 		r.Keep(v)

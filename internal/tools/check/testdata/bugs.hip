@@ -10,6 +10,7 @@
 #include "race.h"
 #include "streams.h"
 #include "uninitialized.h"
+#include "variables.h"
 #include "wait.h"
 #include "widened.h"
 
