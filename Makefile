@@ -67,6 +67,7 @@ bench: build
 	bench/compare $(GPU) bin/softwave run --gpu $(GPU) --
 	bench/others bin/softwave
 	bench/arithmetic bin/softwave $(GPU)
+	bench/check bin/softwave $(GPU)
 	bench/memory bin/softwave gfx942
 
 dist:

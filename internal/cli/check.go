@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -61,6 +62,7 @@ func checkCommand() *cobra.Command {
 			return err
 		}
 		options.GPUs, options.Sources = config.GPUs, report.AllSources()
+		debug.SetGCPercent(40) // most of the heap describes live buffers, so Go's usual room would double what each costs
 		checker := check.New(options)
 		config.Tools = append(config.Tools, checker)
 		outcome, err := machine.Run(config, args)

@@ -225,8 +225,13 @@ func (w *watcher) allocatorReturns(call engine.Call) {
 		if slab == nil {
 			continue
 		}
+		whole := &span.Run{At: b.base - slab.base, Size: uint32(min(b.size, slab.base+slab.size-b.base, maxRun))}
 		if slab.defined != nil {
-			slab.defined.Forget(&span.Run{At: b.base - slab.base, Size: uint32(min(b.size, slab.base+slab.size-b.base, maxRun))})
+			slab.defined.Forget(whole)
+		}
+		if slab.races != nil && w.run.races != nil { // the allocator has ordered its last owner's accesses
+			slab.races.Prepare(w.run.races)
+			slab.races.Forget(whole)
 		}
 		w.mallocs.mu.Lock()
 		w.mallocs.eachPage(b, func(all []*block) []*block { return append(all, b) })

@@ -10,6 +10,7 @@
 package race
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -54,6 +55,7 @@ type clock uint16
 // Shadow is the cells of a buffer, or of a group's LDS.
 type Shadow struct {
 	shared bool
+	size   uint64
 	// reads holds the oldest read that the newest does not follow, and others another wave's.
 	// A write that an atomic has replaced goes to others too, and raises displaced.
 	writes, reads, others plane
@@ -63,15 +65,17 @@ type Shadow struct {
 	// No read in logs is above logged. Runs up to hurried record theirs at once.
 	logged, hurried watermark
 
-	mu   sync.Mutex
-	era  uint32
-	logs []*readLog
+	mu    sync.Mutex
+	era   uint32
+	logs  []*readLog
+	users []*Run // of a small one; some may have ended
 }
 
 // plane is one cell for each word.
 type plane struct {
-	*span.Table[cell]
-	newest watermark // no cell is greater
+	*span.Table[cell] // nil while the shadow is packed
+	packed            []stretch
+	newest            watermark // no cell is greater
 }
 
 // watermark is a cell that only goes up.
@@ -132,9 +136,9 @@ func (p *plane) replace(word uint64, old, c cell) bool {
 
 // NewShadow makes the shadow of size bytes.
 func (d *Detector) NewShadow(size uint64) *Shadow {
-	s := &Shadow{crowded: crowd{span.NewTable[uint64](size/128 + 1)}, number: d.shadows.Add(1)}
-	for _, p := range s.planes() {
-		p.Table = span.NewTable[cell](size/4 + 1)
+	s := &Shadow{size: size, number: d.shadows.Add(1)}
+	if size >= smallBuffer {
+		s.open()
 	}
 	return s
 }
@@ -149,22 +153,47 @@ func (s *Shadow) Clear() {
 }
 
 func (s *Shadow) clear() {
-	s.crowded.Clear()
 	s.logs = nil
 	s.logged.Store(0)
 	s.hurried.Store(0)
+	if s.crowded.Table != nil {
+		s.crowded.Clear()
+	}
 	for _, p := range s.planes() {
-		p.Clear()
+		if p.packed = nil; p.Table != nil {
+			p.Clear()
+		}
 		p.newest.Store(0)
+	}
+}
+
+// Forget drops the accesses to some bytes, which an allocator has handed out again. A run must be using the shadow.
+func (s *Shadow) Forget(run *span.Run) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.recordLogs(0)
+	first, end := run.Words()
+	for _, p := range s.planes() {
+		clear(p.Items[first:end])
 	}
 }
 
 // Prepare must be called before a run uses s.
 func (s *Shadow) Prepare(r *Run) {
 	s.mu.Lock()
-	defer s.mu.Unlock()
 	if s.era != r.era {
 		s.era = r.era
 		s.clear()
+	}
+	if s.size < smallBuffer && !slices.Contains(s.users, r) {
+		s.users = append(slices.DeleteFunc(s.users, func(user *Run) bool { return user.ended.Load() }), r)
+	}
+	packed := s.writes.Table == nil
+	if packed {
+		s.open()
+	}
+	s.mu.Unlock()
+	if packed {
+		r.detector.opened(s)
 	}
 }

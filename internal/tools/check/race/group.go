@@ -64,7 +64,9 @@ type Wave struct {
 // Start begins a group, by its index in the run.
 func (t *Thread) Start(index uint64, waves int, ldsSize uint64) *Group {
 	if len(t.spare) == 0 {
-		t.spare = append(t.spare, &Group{thread: t, LDS: t.run.detector.NewShadow(ldsSize), repeated: map[repeat]cell{}})
+		lds := &Shadow{size: ldsSize}
+		lds.open()
+		t.spare = append(t.spare, &Group{thread: t, LDS: lds, repeated: map[repeat]cell{}})
 	}
 	g := t.spare[len(t.spare)-1]
 	t.spare = t.spare[:len(t.spare)-1]

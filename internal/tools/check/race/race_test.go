@@ -175,3 +175,34 @@ func TestKernelsAreOrderedByTheirStreams(t *testing.T) {
 		p.expect(t, "a kernel that begins after another has ended", want...)
 	}
 }
+
+func TestAPackedShadowKeepsItsAccesses(t *testing.T) {
+	for at, want := range map[uint64][]Cause{flag: {NoStreamOrder}, flag + 4: nil} {
+		p, streams := newProgram(), order.NewModel()
+		writer, _, _ := p.launch(streams.Submit(order.Stream{Handle: 1}))
+		p.access(writer, p.global, store, flag, 1)
+		writer.group.thread.run.End()
+		between := p.Begin(streams.Submit(order.Stream{Handle: 1}), 1, p.code, nil)
+		for range mostOpen {
+			p.NewShadow(4).Prepare(between)
+		}
+		if p.global.writes.Table != nil {
+			t.Fatal("the shadow still has its tables")
+		}
+		reader, _, _ := p.launch(streams.Submit(order.Stream{Handle: 2}))
+		p.access(reader, p.global, load, at, 0)
+		p.expect(t, "a read after packing", want...)
+	}
+}
+
+func TestForgottenAccessesRaceWithNothing(t *testing.T) {
+	p := newProgram()
+	first, _, stranger := p.launch(nil)
+	p.access(first, p.global, load, flag, 0)
+	p.access(first, p.global, store, data, 1)
+	p.global.Forget(&span.Run{At: flag, Size: 4})
+	p.access(stranger, p.global, store, flag, 2)
+	p.expect(t, "forgotten")
+	p.access(stranger, p.global, store, data, 2)
+	p.expect(t, "beside it", NoFlag)
+}

@@ -19,6 +19,7 @@ type Detector struct {
 	active   int
 	horizons map[any]uint32 // the last of each stream
 	threads  []*Thread
+	open     []*Shadow // the small ones that have tables, oldest first
 
 	flags   flags
 	shadows atomic.Uint32 // how many it has made
@@ -39,7 +40,7 @@ type Run struct {
 	first, end uint32 // serials
 	horizon    uint32 // it follows all below this serial
 	era        uint32
-	ended      bool
+	ended      atomic.Bool
 	dropped    atomic.Bool // all later work follows it
 }
 
@@ -67,7 +68,7 @@ func (d *Detector) Begin(op *order.Op, groups uint64, code Code, owner any) *Run
 	}
 	d.used += uint32(groups)
 	r.end = d.used + 1
-	for len(d.runs) > 0 && d.runs[0].ended && (d.runs[0].op == nil || op != nil && d.runs[0].op.Number <= op.Settled()) {
+	for len(d.runs) > 0 && d.runs[0].ended.Load() && (d.runs[0].op == nil || op != nil && d.runs[0].op.Number <= op.Settled()) {
 		d.runs[0].dropped.Store(true)
 		d.runs[0], d.runs = nil, d.runs[1:]
 	}
@@ -89,7 +90,7 @@ func (d *Detector) Begin(op *order.Op, groups uint64, code Code, owner any) *Run
 func (r *Run) End() {
 	r.detector.mu.Lock()
 	defer r.detector.mu.Unlock()
-	r.ended = true
+	r.ended.Store(true)
 	r.detector.active--
 }
 
