@@ -1,3 +1,5 @@
+#include <hip/hip_ext.h>
+
 __global__ void produce(int* p, int value) { p[TID] = value; }
 
 KERNEL consume(int* out, const int* in) {
