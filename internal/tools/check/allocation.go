@@ -3,6 +3,7 @@ package check
 import (
 	"fmt"
 
+	"github.com/softwave-gpu/softwave/internal/gpu"
 	"github.com/softwave-gpu/softwave/internal/host/interpose"
 	"github.com/softwave-gpu/softwave/internal/tools/check/finding"
 	"github.com/softwave-gpu/softwave/internal/tools/check/order"
@@ -169,6 +170,7 @@ func (p *process) free(c *interpose.Call) (result uint64) {
 		return c.Forward()
 	case c.Name == "hipFreeAsync":
 		result = c.Invoke("hipStreamSynchronize", c.Args[1])
+		p.freeInStream(c, b)
 	default:
 		if current := p.device(c); current != b.device {
 			c.Invoke("hipSetDevice", b.device)
@@ -182,6 +184,14 @@ func (p *process) free(c *interpose.Call) (result uint64) {
 	p.quarantine = append(p.quarantine, b)
 	p.release(c, max(quarantineBytes, b.size))
 	return result
+}
+
+// freeInStream counts hipFreeAsync as a write of the whole buffer, which races with any use that its stream has not waited for.
+func (p *process) freeInStream(c *interpose.Call, b *buffer) {
+	s, stream := submission{call: callOf(c), copies: true}, p.streamIn(c, 1)
+	if p.withStreams(func(m *order.Model) { s.op = m.Submit(stream) }); s.op != nil && !s.op.Alone {
+		p.copy(s, gpu.Transfer{Dst: b.base, Size: b.size, Fill: true})()
+	}
 }
 
 // replaced says whether a buffer's addresses are now another mapping's.

@@ -1,7 +1,6 @@
 package check
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
@@ -31,7 +30,7 @@ type batch struct {
 	space     ir.Space
 	low, high int64
 	reads     []race.Reads
-	bytes     []span.Run // that any of them reads
+	all       *race.Batch // once it is finished
 }
 
 // RewriteHot implements engine.HotPass.
@@ -114,21 +113,10 @@ func (h *hotBlock) join(a *access, anchor *ir.Value, distance int64, runs []span
 
 // finish makes the runs count from the lowest byte.
 func (b *batch) finish() {
-	var all []span.Run
 	for i := range b.reads {
-		reads := &b.reads[i]
-		reads.Runs = span.Moved(nil, reads.Runs, uint64(-b.low))
-		all = append(all, reads.Runs...)
+		b.reads[i].Runs = span.Moved(nil, b.reads[i].Runs, uint64(-b.low))
 	}
-	slices.SortFunc(all, func(x, y span.Run) int { return cmp.Compare(x.At, y.At) })
-	b.bytes = all[:1]
-	for _, run := range all[1:] {
-		if last := &b.bytes[len(b.bytes)-1]; run.At <= last.At+uint64(last.Size) {
-			last.Size = max(last.Size, uint32(run.At-last.At)+run.Size)
-		} else {
-			b.bytes = append(b.bytes, run)
-		}
-	}
+	b.all = race.NewBatch(b.reads)
 }
 
 // checkGuesses comes after all the hot block's other checks. So if its region
@@ -200,11 +188,11 @@ func (w *watcher) quietBatch(loads *batch, anchor uint64) bool {
 	}
 	first := flatten(loads.space, anchor+uint64(loads.low))
 	b := w.holder(loads.first, first)
-	if b == nil || b.space == scratch || !b.holds(first+uint64(loads.high-loads.low)-1) || !w.quietRuns(b, first-b.base, loads.bytes) {
+	if b == nil || b.space == scratch || !b.holds(first+uint64(loads.high-loads.low)-1) || !w.quietRuns(b, first-b.base, loads.all.Bytes) {
 		return false
 	}
 	if b.ofHost && w.racing[global] {
-		w.touch(loads.first.site, b, first-b.base, loads.bytes)
+		w.touch(loads.first.site, b, first-b.base, loads.all.Bytes)
 	}
-	return !w.racing[b.space] || b.races == nil || !w.access.Fleeting && w.group.races.Waves[w.wave].ReadAll(b.races, first-b.base, &loads.reads)
+	return !w.racing[b.space] || b.races == nil || !w.access.Fleeting && w.group.races.Waves[w.wave].ReadAll(b.races, first-b.base, loads.all)
 }

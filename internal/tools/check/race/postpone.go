@@ -10,20 +10,20 @@ import (
 // Most of what is read is not written until every reader is known to have finished. So
 // reads are only listed at first, and are put in their cells if a write does come.
 
-// postponed is a read of some bytes, or else all the reads that count from there.
+// postponed is a read of some bytes, or else a batch that counts from there.
 type postponed struct {
-	at   uint64
-	size uint32
-	all  *[]Reads
-	by   cell
+	at    uint64
+	size  uint32
+	batch *Batch
+	by    cell
 }
 
 const (
 	// maxPostponed bounds a group's reads of LDS.
 	maxPostponed = 1 << 14
-	// A buffer's logs start short and double, and together hold no more bytes than it does, or than this many reads.
-	shortestLog, longestLog, leastRoom = 16, 1 << 12, 1 << 14
-	wordsEach                          = 8
+	// A buffer's logs start short and double. Together they hold no more bytes than the cells of its reads would, or than this many reads.
+	shortestLog, longestLog, leastRoom = 16, 1 << 12, 1 << 17
+	wordsEach                          = 2
 )
 
 // readLog is some of one thread's reads of a buffer. Others may look at the first count of them.
@@ -70,7 +70,7 @@ func (w *Wave) newLog(s *Shadow, length int) *readLog {
 	for _, l := range s.logs {
 		held += max(len(l.reads), longestLog/16) // so that the list stays short too
 	}
-	if held > max(len(s.reads.Items)/wordsEach, leastRoom) {
+	if held > max(int(s.size/4)/wordsEach, leastRoom) {
 		s.hurried.raise(w.mark(s))
 		s.recordLogs(0)
 	}
@@ -113,11 +113,19 @@ func (s *Shadow) recordLogs(floor cell) {
 }
 
 func (w *Wave) record(s *Shadow, read *postponed) {
-	if read.all == nil {
+	if read.batch == nil {
 		w.recordReads(s, []span.Run{{At: read.at, Size: read.size}}, read.by)
 		return
 	}
-	for _, reads := range *read.all {
+	roomy := func(r span.Run) bool {
+		r.At += read.at
+		first, end := r.Words()
+		return !s.crowded.has(w.group.thread.run.first, first, end)
+	}
+	if !s.shared && !w.informed() && !slices.ContainsFunc(read.batch.Bytes, roomy) {
+		return
+	}
+	for _, reads := range read.batch.reads {
 		w.recordReads(s, span.Moved(w.group.thread.runs[:0], reads.Runs, read.at), read.by|reads.Site.bits())
 	}
 }

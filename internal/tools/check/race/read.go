@@ -35,14 +35,42 @@ type Reads struct {
 	Runs []span.Run
 }
 
-// ReadAll is Read for loads whose runs count from one place. It says whether they conflict with nothing.
-// They must not change afterwards.
-func (w *Wave) ReadAll(s *Shadow, at uint64, all *[]Reads) bool {
+// Batch is loads of one wave whose runs count from one place.
+type Batch struct {
+	// Bytes is those that any of them reads, in order.
+	Bytes []span.Run
+	reads []Reads
+}
+
+// NewBatch gives each byte to the first load that reads it, since a word's cell holds only one read of a wave.
+func NewBatch(loads []Reads) *Batch {
+	b := new(Batch)
+	for _, load := range loads {
+		fresh := Reads{Site: load.Site}
+		for _, run := range load.Runs {
+			fresh.Runs = span.Without(fresh.Runs, run, b.Bytes)
+			b.Bytes = span.Union(b.Bytes, run)
+		}
+		if fresh.Runs != nil {
+			b.reads = append(b.reads, fresh)
+		}
+	}
+	return b
+}
+
+// ReadAll is Read for a batch. It says whether that conflicts with nothing.
+func (w *Wave) ReadAll(s *Shadow, at uint64, b *Batch) bool {
 	w.catchUp()
-	if w.postpone(s, postponed{at: at, all: all, by: w.stampIn(s)}) {
+	all := postponed{at: at, batch: b, by: w.stampIn(s)}
+	if w.postpone(s, all) {
 		return true
 	}
-	for _, reads := range *all {
+	if floor := uint64(w.floor(s)); s.writes.newest.Load() < floor {
+		if w.record(s, &all); s.writes.newest.Load() < floor {
+			return true
+		}
+	}
+	for _, reads := range b.reads {
 		if len(w.Read(&Access{Site: reads.Site, Shadow: s, Runs: span.Moved(w.group.thread.runs[:0], reads.Runs, at)})) > 0 {
 			return false
 		}

@@ -1,7 +1,11 @@
 // Package span describes an access as runs of bytes, and provides the memory that shadows them.
 package span
 
-import "math/bits"
+import (
+	"math/bits"
+	"slices"
+	"sort"
+)
 
 // Run is bytes that some lanes touch. The lanes lie end to end, Step bytes each,
 // or, if Step is zero, all touch all the bytes.
@@ -31,6 +35,32 @@ func Moved(to, runs []Run, distance uint64) []Run {
 	for _, r := range runs {
 		r.At += distance
 		to = append(to, r)
+	}
+	return to
+}
+
+// Union adds the bytes of a run to some that are in order and apart.
+func Union(runs []Run, r Run) []Run {
+	first, end := r.At, r.At+uint64(r.Size)
+	from := sort.Search(len(runs), func(i int) bool { return runs[i].At+uint64(runs[i].Size) >= first })
+	to := from
+	for ; to < len(runs) && runs[to].At <= end; to++ {
+		first, end = min(first, runs[to].At), max(end, runs[to].At+uint64(runs[to].Size))
+	}
+	return slices.Replace(runs, from, to, Run{At: first, Lanes: 1, Size: uint32(end - first)})
+}
+
+// Without appends the parts of a run that are outside some which are in order and apart. Each part is taken to be that of all its lanes.
+func Without(to []Run, r Run, others []Run) []Run {
+	at, end := r.At, r.At+uint64(r.Size)
+	for _, other := range others {
+		if stop := min(other.At, end); at < stop {
+			to = append(to, Run{At: at, Lanes: r.Lanes, Size: uint32(stop - at)})
+		}
+		at = max(at, other.At+uint64(other.Size))
+	}
+	if at < end {
+		to = append(to, Run{At: at, Lanes: r.Lanes, Size: uint32(end - at)})
 	}
 	return to
 }

@@ -82,3 +82,30 @@ func TestTablesOfAnySizeStartAndClearToZero(t *testing.T) {
 		}
 	}
 }
+
+func TestWithoutAndUnionGiveEachByteOnce(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	count := func(runs []Run) (times [128]int) {
+		for _, r := range runs {
+			for at := range uint64(r.Size) {
+				times[r.At+at]++
+			}
+		}
+		return times
+	}
+	for range 500 {
+		var all, union, parts []Run
+		for range 6 {
+			r := Run{At: random.Uint64N(100), Size: 1 + random.Uint32N(20)}
+			all, parts = append(all, r), Without(parts, r, union)
+			union = Union(union, r)
+		}
+		want := count(all)
+		for at := range want {
+			want[at] = min(want[at], 1)
+		}
+		if count(union) != want || count(parts) != want {
+			t.Fatalf("%v gives %v and %v", all, union, parts)
+		}
+	}
+}

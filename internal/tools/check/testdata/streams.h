@@ -102,3 +102,13 @@ CASE(launch_in_any_order) {
   produce<<<1, 64, 0, a.s>>>(out.p, 3);
   OK(hipStreamSynchronize(a.s));
 }
+
+CASE(free_in_another_stream) {
+  int *p, *pinned;
+  Stream a, b;
+  OK(hipHostMalloc(&pinned, 4));  // so that the launch waits; a kernel that came after the free would be a use-after-free
+  OK(hipMallocAsync((void**)&p, 256, a.s));
+  produce<<<1, 64, 0, a.s>>>(p, 1);
+  OK(hipFreeAsync(p, bug ? b.s : a.s));  //! race
+  OK(hipHostFree(pinned));
+}
