@@ -78,11 +78,8 @@ func (w *watcher) locate(a *access, call engine.Call) []part {
 			return w.parts
 		}
 	}
-	if at.Space == ir.Global && at.Mask == ^uint64(0)>>(64-w.group.Lanes) && len(at.Low) > 1 && !at.Limited && w.locateInOne(a) {
-		return w.parts
-	}
 	if at.Space != ir.Shared {
-		return w.locateEach(a)
+		return w.locateScattered(a)
 	}
 	slot := &w.patterns[(a.number*uint32(len(w.group.Waves))+uint32(w.wave))%uint32(len(w.patterns))]
 	if *slot == nil {
@@ -93,7 +90,7 @@ func (w *watcher) locate(a *access, call engine.Call) []part {
 		w.parts = append(w.parts[:0], part{&w.group.lds, p.runs})
 		return w.parts
 	}
-	parts := w.locateEach(a)
+	parts := w.locateScattered(a)
 	if len(parts) == 1 {
 		p.access, p.mask, p.runs = a, at.Mask, append(p.runs[:0], parts[0].runs...)
 		copy(p.low[:], at.Low)
@@ -101,32 +98,37 @@ func (w *watcher) locate(a *access, call engine.Call) []part {
 	return parts
 }
 
-// locateInOne is a quicker locateEach, for a whole wave in one global buffer. It says whether that was so.
-func (w *watcher) locateInOne(a *access) bool {
+// locateScattered is a quicker locateEach, if the lanes are all within one buffer.
+func (w *watcher) locateScattered(a *access) []part {
 	at, size := &w.addresses, uint64(a.size)
-	b := w.holder(a, at.At(0)+a.low)
-	if b == nil || b.space != global || b.size < size {
-		return false
+	first := at.At(bits.TrailingZeros64(at.Mask)) + a.low
+	address := flatten(at.Space, first)
+	b := w.holder(a, address)
+	if b == nil || b.size < size || at.Limited {
+		return w.locateEach(a)
 	}
-	count, first, start, previous := 0, 0, at.At(0)+a.low-b.base, uint64(0)
-	bias, last := a.low-b.base, b.size-size
-	for lane := range at.Low {
+	bias, last, each := a.low+address-b.base-first, b.size-size, uint64(0)
+	if b.space == scratch {
+		each = b.size
+	}
+	count, next, before := 0, ^uint64(0), uint64(w.wave*w.group.Lanes)
+	for mask := at.Mask; mask != 0; mask &= mask - 1 {
+		lane := bits.TrailingZeros64(mask)
 		offset := at.At(lane) + bias
 		if offset > last {
-			return false
+			return w.locateEach(a)
 		}
-		if lane > 0 && offset != previous+size {
-			if offset == previous {
-				return false // lanes that share bytes make one run
-			}
-			w.runs[count] = span.Run{At: start, Lanes: 1<<lane - 1<<first, Size: uint32(lane-first) * a.size, Stride: a.size}
-			count, first, start = count+1, lane, offset
+		// Only a lane that is at the end of the last run, or just before that, can join it.
+		if offset += (before + uint64(lane)) * each; count > 0 && (offset == next || offset+size == next) {
+			count = len(span.Extend(w.runs[:count], lane, offset, a.size))
+		} else {
+			w.runs[count&63] = span.Run{At: offset, Lanes: mask & -mask, Size: a.size, Stride: a.size}
+			count++
 		}
-		previous = offset
+		next = offset + size
 	}
-	w.runs[count] = span.Run{At: start, Lanes: at.Mask >> first << first, Size: uint32(len(at.Low)-first) * a.size, Stride: a.size}
-	w.parts = append(w.parts[:0], part{b, w.runs[:count+1]})
-	return true
+	w.parts = append(w.parts[:0], part{b, w.runs[:count]})
+	return w.parts
 }
 
 // pattern is the last addresses in LDS of some wave at some access, which mostly repeat.

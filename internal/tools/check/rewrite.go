@@ -39,10 +39,9 @@ type rewriter struct {
 	next             int                   // the first instruction whose events are yet to be added
 	drains, branches *ir.Value
 	puts             []ir.Put
-	hot              *hotBlock // nil for a plain block
-	lastLDS          uint64    // the last instruction that was seen to write LDS
-	lastTied         uint64    // the last instruction that had an access
-	tied             int       // how many more it has had
+	hot              *hotBlock   // nil for a plain block
+	lastLDS          uint64      // the last instruction that was seen to write LDS
+	tethered         []*ir.Value // its accesses, if overruns between variables are looked for
 }
 
 // Rewrite implements engine.Pass.
@@ -96,6 +95,7 @@ func (k *kernel) rewrite(block *engine.Block, h *hotBlock) {
 	if h != nil {
 		r.checkGuesses()
 	}
+	r.tieAll()
 	if r.drains != r.word(drainsWord) {
 		r.setWord(drainsWord, r.drains)
 	}
@@ -215,7 +215,7 @@ func (r *rewriter) access(v *ir.Value) {
 		a.route, a.continues, r.lastLDS = waits.RouteOf(in), r.lastLDS == acc.PC, acc.PC
 	}
 	if k.variables != nil {
-		defer r.tie(v, in)
+		r.tethered = append(r.tethered, v)
 	}
 	if r.shadows == nil && (acc.Space == ir.Private || !k.races && k.allocator == nil && (k.waits == nil || acc.Space != ir.Shared)) {
 		r.Keep(v)

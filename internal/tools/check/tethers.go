@@ -100,13 +100,19 @@ func (k *kernel) tethersOf(v *ir.Value, in *isa.Inst, n int) (all []*tether) {
 	return all
 }
 
-// tie adds the probe of an access's tethers.
-func (r *rewriter) tie(v *ir.Value, in *isa.Inst) {
-	acc := v.Aux.(*ir.Access)
-	if r.tied++; r.lastTied != acc.PC {
-		r.lastTied, r.tied = acc.PC, 0
+// tieAll adds the probes of the block's tethers. They come last, because no load that follows a probe is early.
+func (r *rewriter) tieAll() {
+	for _, in := range r.Instructions {
+		for n := 0; len(r.tethered) > 0 && r.tethered[0].Aux.(*ir.Access).PC == in.PC; n++ {
+			r.tie(r.tethered[0], &in.Inst, n)
+			r.tethered = r.tethered[1:]
+		}
 	}
-	tethers, size := r.kernel.tethersOf(v, in, r.tied), uint64(acc.Size)
+}
+
+func (r *rewriter) tie(v *ir.Value, in *isa.Inst, n int) {
+	acc := v.Aux.(*ir.Access)
+	tethers, size := r.kernel.tethersOf(v, in, n), uint64(acc.Size)
 	if !slices.ContainsFunc(tethers, func(t *tether) bool { return t.home.Load() != anywhere }) {
 		return
 	}
@@ -117,7 +123,11 @@ func (r *rewriter) tie(v *ir.Value, in *isa.Inst) {
 	if acc.Pattern != nil {
 		address = r.Add(r.Lo(ir.Anchor(v)), r.Table(func(lane int) uint32 { return uint32(acc.Pattern[lane]) }))
 	}
-	r.call(r.awayFromHome(v, address, tethers, size), 0, false, []*ir.Value{address}, func(w *watcher, call engine.Call) {
+	away := r.awayFromHome(v, address, tethers, size)
+	if away.IsConst(0) {
+		return
+	}
+	r.call(away, 0, false, []*ir.Value{address}, func(w *watcher, call engine.Call) {
 		addresses := call.Argument(1)
 		for i, t := range tethers {
 			for lanes := call.Uniform(0) & (^uint64(0) >> (64 - w.group.Lanes)); lanes != 0; lanes &= lanes - 1 {

@@ -61,6 +61,23 @@ func (w *Wave) postpone(s *Shadow, read postponed) bool {
 	return calm() // or else a writer may have looked too soon
 }
 
+// postponeRuns is postpone for all the runs of a load.
+func (w *Wave) postponeRuns(s *Shadow, runs []span.Run, me cell) bool {
+	if g := w.group; s.shared && s.writes.newest.Load() < uint64(w.floor(s)) && len(g.postponed)+len(runs) <= maxPostponed {
+		list := g.postponed
+		for i := range runs {
+			list = append(list, postponed{at: runs[i].At, size: runs[i].Size, by: me})
+		}
+		g.postponed = list
+		return true
+	}
+	later := len(runs) <= fewRuns && !s.shared
+	for i := 0; later && i < len(runs); i++ {
+		later = w.postpone(s, postponed{at: runs[i].At, size: runs[i].Size, by: me})
+	}
+	return later
+}
+
 func (w *Wave) newLog(s *Shadow, length int) *readLog {
 	log := &readLog{shadow: s, run: w.group.thread.run, reads: make([]postponed, length)}
 	s.mu.Lock()

@@ -11,11 +11,7 @@ func (w *Wave) Read(a *Access) []Conflict {
 		floor, me := w.floor(s), w.stampIn(s)|a.Site.bits()
 		// It is recorded first, so that of two accesses at once at least one sees the other.
 		if !a.Site.Coherent && !a.Fleeting {
-			later := len(a.Runs) <= fewRuns || s.shared
-			for i := 0; later && i < len(a.Runs); i++ {
-				later = w.postpone(s, postponed{at: a.Runs[i].At, size: a.Runs[i].Size, by: me})
-			}
-			if !later {
+			if !w.postponeRuns(s, a.Runs, me) {
 				w.recordReads(s, a.Runs, me)
 			}
 		}
@@ -108,6 +104,11 @@ func (w *Wave) recordReads(s *Shadow, runs []span.Run, me cell) {
 			continue
 		}
 		mine, aligned := me|allBytes, run.Aligned()
+		if aligned && end-first >= 8 {
+			if first, end = w.group.thread.recorded.add(s, me>>tickShift, first, end); first == end {
+				continue
+			}
+		}
 		reads, others := s.reads.Items[first:end], s.others.Items[first:end]
 		// The cells of a long run tend to be all alike.
 		if c := reads[0]; aligned && len(reads) >= 8 && !informed && uniform(reads) {
@@ -144,6 +145,23 @@ func (w *Wave) recordReads(s *Shadow, runs []span.Run, me cell) {
 			}
 		}
 	}
+}
+
+// window is the words that one wave has last recorded its reads of, since its clock last changed. A loop that slides over an array reads most of them again.
+type window struct {
+	shadow     *Shadow
+	by         cell
+	first, end uint64
+}
+
+// add gives those of some words that are new to the window, or else all of them.
+func (v *window) add(s *Shadow, by cell, first, end uint64) (uint64, uint64) {
+	if v.shadow != s || v.by != by || first < v.first || first > v.end {
+		*v = window{s, by, first, end}
+		return first, end
+	}
+	first, v.end = min(v.end, end), max(v.end, end)
+	return first, end
 }
 
 // crowd marks the words that two groups have read, so that no further read by one run would be kept.
