@@ -121,6 +121,9 @@ func (c *Checker) Attached(gpu *kfd.Process, runtime *hsaruntime.Process) {
 	c.adopt(p, &gpu.Space, runtime.Locate)
 	go func() {
 		gpu.Image.Wait()
+		for _, q := range gpu.Queues() {
+			q.Stop() // a kernel that outlived its shadows would seem to read undefined values
+		}
 		p.heap.retire()
 	}()
 }

@@ -115,7 +115,7 @@ func TestWhatCannotBeCheckedIsAFinding(t *testing.T) {
 		{"", "barriers", "", []string{"unchecked: 2,047th barrier"}},
 		{"", "shared", "", []string{"unchecked: shared with other processes"}},
 		{"", "killed", "", []string{"unchecked: not checked for leak"}},
-		{"--tools=race", "abandoned", "", []string{"unchecked: was stopped before its end", "unchecked: before the work of hipLaunchKernel had begun"}},
+		{"--tools=race,uninitialized", "abandoned", "", []string{"unchecked: was stopped before its end", "unchecked: before the work of hipLaunchKernel had begun"}},
 		{"--tools=race", "wild", "overrun: out-of-bounds", []string{"fault: through a null pointer"}},
 		{"", "assert", "assert: fault", []string{"fault: kernel insist(int) aborted"}},
 	} {

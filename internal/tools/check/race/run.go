@@ -112,7 +112,7 @@ type Thread struct {
 	logs      [16]*readLog // by Shadow.number
 	spare     []*Group
 	runs      [64]span.Run
-	recorded window
+	recorded  window
 }
 
 // Join adds a thread to the run.

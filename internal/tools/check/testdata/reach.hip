@@ -22,8 +22,8 @@ __global__ void bump(int* p) {
 __global__ void insist(int n) {
   assert(n < 3);  // assert: fault
 }
-__global__ void forever(volatile int* p) {
-  for (p[1] = 1; !*p;) {}
+__global__ void forever(volatile int* p, volatile int* zeros) {
+  for (p[1] = 1; !p[0] && !zeros[0];) zeros[1] = 0;
 }
 __global__ void many_barriers(int* p, int n) {
   for (int i = 0; i < n; i++) __syncthreads();
@@ -203,7 +203,7 @@ int main(int, char** argv) {
   } else if (how == "abandoned") {
     OK(hipHostMalloc(&flags, 8));
     flags[0] = flags[1] = 0;
-    forever<<<1, 1>>>(flags);
+    forever<<<1, 1>>>(flags, zeros.p);
     bump<<<1, 64>>>(zeros.p);
     while (!((volatile int*)flags)[1]) usleep(1000);
     _exit(0);
