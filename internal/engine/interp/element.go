@@ -159,11 +159,10 @@ func (m *Machine) update(e *element, f ir.LaneFunc, a, b uint64) (uint64, bool) 
 	case e.space == ir.Global && e.address%uint64(e.size) != 0:
 		return 0, false
 	case p == nil:
-		r := m.Global.FindWritable(e.address)
-		if r == nil || r.Remote == nil || e.space != ir.Global {
+		if e.space != ir.Global {
 			return 0, false
 		}
-		old, err := r.Remote.Update(r.OffsetOf(e.address), e.size, func(old uint64) uint64 { return f(old, a, b) })
+		old, err := vm.Update(m.Global, e.address, e.size, func(old uint64) uint64 { return f(old, a, b) })
 		return old, err == nil
 	case e.space != ir.Global:
 		old := read(p)

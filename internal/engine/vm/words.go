@@ -67,13 +67,13 @@ func (s *Space) Store64(addr, v uint64) error {
 func (s *Space) Add64(addr uint64, delta int64) error {
 	s.accesses.RLock()
 	defer s.accesses.RUnlock()
-	_, err := s.Update(addr, 8, func(old uint64) uint64 { return old + uint64(delta) })
+	_, err := Update(s, addr, 8, func(old uint64) uint64 { return old + uint64(delta) })
 	return err
 }
 
 // Update replaces an aligned word of 4 or 8 bytes with a function of it, and gives the old value. The caller holds the space.
-func (s *Space) Update(addr uint64, size int, f func(old uint64) uint64) (uint64, error) {
-	switch r := s.FindWritable(addr); {
+func Update(m Memory, addr uint64, size int, f func(old uint64) uint64) (uint64, error) {
+	switch r := m.FindWritable(addr); {
 	case r == nil || addr%uint64(size) != 0 || r.Size-(addr-r.Base) < uint64(size):
 	case r.Remote == nil:
 		return UpdateWord(r.Host[addr-r.Base:][:size], f), nil

@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
 )
 
 // maxRereads bounds the wait for a page that is being written to hold still.
@@ -143,7 +145,7 @@ func (m mirrorAt) Update(off int64, size int, f func(uint64) uint64) (old uint64
 		if j := m.capture.journal; j != nil && j.moment != m.moment {
 			m.moment, m.updates = j.moment, 0
 		}
-		if old, err = m.capture.space.Update(m.usage.Base+uint64(offset), size, f); err != nil {
+		if old, err = vm.Update(m.capture.space, m.usage.Base+uint64(offset), size, f); err != nil {
 			return err
 		}
 		word := m.now[:size]

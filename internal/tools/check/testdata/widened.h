@@ -15,6 +15,9 @@ KERNEL add_halves(unsigned short* p) {
 CASE(half_atomic_in_the_last_word) {
   Zeros<unsigned short> counts(7);
   add_halves<bug><<<2, bug ? 8 : 7>>>(counts.p);
+  unsigned short last;
+  OK(hipMemcpy(&last, counts.p + 6, 2, hipMemcpyDeviceToHost));
+  OK(!bug && last != 6);
 }
 
 KERNEL or_bytes(unsigned char* p) {
