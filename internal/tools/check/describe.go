@@ -183,6 +183,9 @@ func (r *run) reportRace(site *race.Site, who *thread, b *buffer, c *race.Confli
 	if earlier == r && r.builtin() {
 		return
 	}
+	if c.Cause != race.NarrowScope && c.Site != nil && r.atomic(site) && earlier.atomic(c.Site) {
+		return
+	}
 	other := party{run: earlier, write: c.Write, rough: true, lost: c.Site == nil}
 	if c.Site != nil {
 		other.pc = c.Site.PC

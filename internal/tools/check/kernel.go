@@ -32,6 +32,7 @@ type kernel struct {
 	scalars, vectors int
 
 	callers      sync.Map // each *caller, by its value
+	atomics      sync.Map // what namesAtomic has said, by address
 	history      undefined.History
 	accesses     atomic.Uint32
 	accumulators atomic.Uint32 // the vector register that is its first AGPR, if it has any
@@ -113,18 +114,6 @@ func (k *kernel) site(pc uint64, in *isa.Inst, kind race.Kind, before []*isa.Ins
 		}
 	}
 	return s
-}
-
-var (
-	narrowScope = regexp.MustCompile(`SCOPE_(WORKGROUP|WAVEFRONT|SINGLETHREAD)|memory_scope_(work|sub)_group|thread_scope_block|\batomic\w+_block\b`)
-	wideScope   = regexp.MustCompile(`SCOPE_(AGENT|SYSTEM)|memory_scope_(device|all)|thread_scope_(device|system)|\batomic[A-Z][A-Za-z]+(_system)?\(`)
-)
-
-// namesNarrowScope says whether the source line of an atomic gives it only its group's scope. Before gfx12, the machine code does not say.
-func (k *kernel) namesNarrowScope(pc uint64) bool {
-	frame, _ := report.Own(k.Frames(pc))
-	line := k.sources.Line(frame)
-	return narrowScope.MatchString(line) && !wideScope.MatchString(line)
 }
 
 // place describes an instruction, and the thread that ran it if that is known.

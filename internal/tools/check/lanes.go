@@ -72,7 +72,7 @@ func (w *watcher) checkLanes(a *access, p *part, data *span.Vectors) {
 			}
 		}
 	}
-	if losers == 0 {
+	if losers == 0 || w.atomic(a.site) {
 		return
 	}
 	at := w.where(a.site.PC).by(w.lane(losers))

@@ -95,3 +95,11 @@ func (s Sources) Line(f codeobject.Frame) string {
 	}
 	return ""
 }
+
+// From is the text of a frame's line from its column on, if both are known.
+func (s Sources) From(f codeobject.Frame) string {
+	if lines := s.File(f.File); f.Line >= 1 && f.Line <= len(lines) && f.Column >= 1 && f.Column <= len(lines[f.Line-1]) {
+		return lines[f.Line-1][f.Column-1:]
+	}
+	return ""
+}

@@ -113,3 +113,15 @@ KERNEL weak_min(int* p) {
   WEAK("smin");  //! ignored-atomic
 }
 CASE(min_in_pinned_memory) { on_host_or_device<bug>(weak_min<bug>, false); }
+
+KERNEL everyone_stores(int* out) {
+  __shared__ int latest;
+  if (bug) latest = TID;  //! race
+  else __hip_atomic_store(&latest, TID, __ATOMIC_RELAXED, WORKGROUP);
+  __syncthreads();
+  out[TID] = latest;
+}
+CASE(relaxed_atomic_stores_in_lds) {
+  Zeros<> out(128);
+  everyone_stores<bug><<<1, 128>>>(out.p);
+}

@@ -103,12 +103,15 @@ CASE(launch_in_any_order) {
   OK(hipStreamSynchronize(a.s));
 }
 
+KERNEL use_before_free(int* p) {
+  p[TID] = 7;  //! race
+}
 CASE(free_in_another_stream) {
   int *p, *pinned;
   Stream a, b;
   OK(hipHostMalloc(&pinned, 4));  // so that the launch waits; a kernel that came after the free would be a use-after-free
   OK(hipMallocAsync((void**)&p, 256, a.s));
-  produce<<<1, 64, 0, a.s>>>(p, 1);
-  OK(hipFreeAsync(p, bug ? b.s : a.s));  //! race
+  use_before_free<bug><<<1, 64, 0, a.s>>>(p);
+  OK(hipFreeAsync(p, bug ? b.s : a.s));
   OK(hipHostFree(pinned));
 }
