@@ -229,8 +229,8 @@ func (w *watcher) allocatorReturns(call engine.Call) {
 		if slab.defined != nil {
 			slab.defined.Forget(whole)
 		}
-		if slab.races != nil && w.run.races != nil { // the allocator has ordered its last owner's accesses
-			slab.races.Prepare(w.run.races)
+		if slab.races != nil && w.races != nil { // the allocator has ordered its last owner's accesses
+			slab.races.Prepare(w.races)
 			slab.races.Forget(whole)
 		}
 		w.mallocs.mu.Lock()
