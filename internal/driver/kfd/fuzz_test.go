@@ -64,7 +64,7 @@ func mapGEM(operation uint32, offset, size uint64) []byte {
 func queue(kind uint32) []byte {
 	return steps(
 		ask(abi.KFDCreateQueue, 0, abi.CreateQueue{RingBase: address, RingSize: 1024, ReadPointer: address + 2048, WritePointer: address + 2056, GPU: gpu0, Type: kind}),
-		ask(abi.KFDUpdateQueue, 0, abi.UpdateQueue{}), ask(abi.KFDSetCUMask, 0, abi.CUMask{Bits: 32}), ask(abi.KFDAllocQueueGWS, 0, abi.QueueGWS{}),
+		ask(abi.KFDUpdateQueue, 0, abi.UpdateQueue{}), ask(abi.KFDSetCUMask, 0, abi.CUMask{Bits: 32, Mask: data}), ask(abi.KFDAllocQueueGWS, 0, abi.QueueGWS{}),
 		ask(abi.KFDDestroyQueue, 0, abi.ID{}))
 }
 

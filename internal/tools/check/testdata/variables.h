@@ -57,7 +57,7 @@ CASE(shared_array_through_a_pointer) {
   through_a_pointer<bug><<<500, 32>>>(out.p, 256 + bug);
 }
 
-KERNEL halo(int* out, int left) {
+KERNEL left_neighbour(int* out, int left) {
   __shared__ int large[256], tile[128];
   large[TID] = large[TID + 128] = tile[TID] = TID;
   __syncthreads();
@@ -66,7 +66,7 @@ KERNEL halo(int* out, int left) {
 }
 CASE(before_a_shared_array) {
   Zeros<> out(128);
-  halo<bug><<<1, 128>>>(out.p, !bug);
+  left_neighbour<bug><<<1, 128>>>(out.p, !bug);
 }
 
 KERNEL two_locals(int* out, int n, int m) {
