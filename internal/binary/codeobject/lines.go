@@ -6,6 +6,7 @@ import (
 	"debug/elf"
 	"path"
 	"slices"
+	"sync"
 )
 
 // Frame is a place in the source.
@@ -18,7 +19,31 @@ type Frame struct {
 // Lines is the DWARF of a file, flattened.
 type Lines struct {
 	rows   []lineRow
-	scopes []scope // outer ones first
+	scopes []scope  // outer ones first
+	parts  sync.Map // what around has given, by window
+}
+
+// around gives the rows and the scopes that are near an address, since a library has millions.
+func (info *Lines) around(address uint64) *Lines {
+	const window = 64 << 10
+	part, ok := info.parts.Load(address / window)
+	if !ok {
+		start, near := address&^(window-1), new(Lines)
+		// Frames may go back some rows.
+		meets := func(r [2]uint64) bool { return r[0] < start+window && r[1] > start-min(start, window/4) }
+		for _, r := range info.rows {
+			if meets([2]uint64{r.low, r.high}) {
+				near.rows = append(near.rows, r)
+			}
+		}
+		for _, s := range info.scopes {
+			if slices.ContainsFunc(s.ranges, meets) {
+				near.scopes = append(near.scopes, s)
+			}
+		}
+		part, _ = info.parts.LoadOrStore(address/window, near)
+	}
+	return part.(*Lines)
 }
 
 type lineRow struct {
@@ -40,6 +65,7 @@ func (o *Object) Frames(address uint64) []Frame { return o.debug().Frames(addres
 
 // Frames is as Object.Frames.
 func (info *Lines) Frames(address uint64) []Frame {
+	info = info.around(address)
 	i := slices.IndexFunc(info.rows, func(r lineRow) bool { return r.low <= address && address < r.high })
 	if i < 0 {
 		return nil
@@ -65,7 +91,7 @@ func (info *Lines) Frames(address uint64) []Frame {
 
 // Exact says whether an instruction comes from one place in the source. One that the compiler has merged from several has no line, or no column.
 func (o *Object) Exact(address uint64) bool {
-	return slices.ContainsFunc(o.debug().rows, func(r lineRow) bool {
+	return slices.ContainsFunc(o.debug().around(address).rows, func(r lineRow) bool {
 		return r.low <= address && address < r.high && r.at.Line != 0 && r.at.Column != 0
 	})
 }

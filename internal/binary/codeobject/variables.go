@@ -134,17 +134,7 @@ func (o *Object) variable(data *dwarf.Data, unit, e *dwarf.Entry, address uint64
 	return v
 }
 
-const opAddressIndex, opFromFrame = 0xa1, 0x91
-
-// InFrame gives the offset of a variable that is wholly in its function's frame.
-func (v *Variable) InFrame() (offset int64, ok bool) {
-	if len(v.Location) < 2 || v.Location[0] != opFromFrame || v.Reference {
-		return 0, false
-	}
-	x, size := binary.Uvarint(v.Location[1:]) // stacks grow upwards, so it is not negative
-	rest := v.Location[1+max(size, 0):]
-	return int64(x), size > 0 && (len(rest) == 0 || len(rest) == len(throughLDS) && bytes.HasSuffix(rest, throughLDS[1:]))
-}
+const opAddressIndex = 0xa1
 
 // throughLDS is what follows an address that is in LDS.
 var throughLDS = []byte{0x32, 0x16, 0x18}

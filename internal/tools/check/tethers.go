@@ -62,7 +62,7 @@ func (k *kernel) amongFor(acc *ir.Access, in *isa.Inst) (among []*buffer, consta
 	case acc.Space == ir.Shared:
 		return k.variables.shared, base.Constant
 	case acc.Space == ir.Private:
-		return localsAt(k.Kernel, acc.PC), base.Constant
+		return k.variables.localsAt(acc.PC - k.Base), base.Constant
 	}
 	return nil, 0
 }

@@ -19,6 +19,7 @@ import (
 type variables struct {
 	bases           map[uint64]bases.Base
 	globals, shared []*buffer
+	locals          []codeobject.Local
 
 	mu      sync.Mutex
 	tethers map[tetherKey]*tether
@@ -31,7 +32,10 @@ func variablesOf(k *report.Kernel, arch isa.Arch) *variables {
 	}
 	v := &variables{globals: globalsOf(k), shared: sharedOf(k), tethers: map[tetherKey]*tether{}}
 	code, _ := k.Object.Symbol(k.Metadata.Name)
-	local := k.Metadata.PrivateSize > 0 && len(k.Object.Variables(code.Address)) > 0
+	if k.Metadata.PrivateSize > 0 {
+		v.locals = k.Object.LocalsOf(code)
+	}
+	local := len(v.locals) > 0
 	if len(v.globals) == 0 && len(v.shared) == 0 && !local {
 		return nil
 	}
@@ -75,14 +79,11 @@ func sharedOf(k *report.Kernel) (all []*buffer) {
 	return all
 }
 
-// localsAt lists those that are in scope at an instruction of the kernel's own function.
-func localsAt(k *report.Kernel, pc uint64) (all []*buffer) {
-	if f, _ := k.Object.FunctionAt(pc - k.Base); f.Name != k.Metadata.Name {
-		return nil
-	}
-	for _, v := range slices.Concat(k.Object.Variables(pc - k.Base)...) {
-		if offset, ok := v.InFrame(); ok && v.Type.Size() > 0 {
-			all = append(all, &buffer{base: engine.PrivateAperture + uint64(offset), size: uint64(v.Type.Size()), space: scratch, name: v.Name})
+// localsAt lists those that are in scope at an address of the code object.
+func (v *variables) localsAt(address uint64) (all []*buffer) {
+	for _, l := range v.locals {
+		if l.Type.Size() > 0 && slices.ContainsFunc(l.Ranges, func(r [2]uint64) bool { return r[0] <= address && address < r[1] }) {
+			all = append(all, &buffer{base: engine.PrivateAperture + uint64(l.Offset), size: uint64(l.Type.Size()), space: scratch, name: l.Name})
 		}
 	}
 	slices.SortFunc(all, func(a, b *buffer) int { return cmp.Compare(a.base, b.base) })
