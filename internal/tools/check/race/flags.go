@@ -131,7 +131,7 @@ func (w *Wave) Acquire(a *Access) {
 		}
 	}
 	if a.Shadow != nil {
-		if c := w.learnFromStores(a.Shadow, a.Runs, learned); c != 0 && a.Site.Kind == Load && c != w.group.observed[0] {
+		if c := w.learnFromStores(a.Shadow, a.Runs, learned); c != 0 && (a.Site.Kind == Load || a.Site.Locks) && c != w.group.observed[0] {
 			copy(w.group.observed[1:], w.group.observed[:])
 			w.group.observed[0] = c
 		}

@@ -16,6 +16,7 @@ const (
 	atomicStore
 	atomicAdd
 	groupAtomicAdd
+	lock
 )
 
 // kernel is code for a target whose stores stay in a cache until they are written back, as gfx942's do.
@@ -39,7 +40,7 @@ type program struct {
 func newProgram() *program {
 	p := &program{code: kernel{
 		load: {Kind: Load}, store: {Kind: Store}, atomicLoad: {Kind: Load, Coherent: true}, atomicStore: {Kind: Store, Coherent: true},
-		atomicAdd: {Kind: Update}, groupAtomicAdd: {Kind: Update, Narrow: true},
+		atomicAdd: {Kind: Update}, groupAtomicAdd: {Kind: Update, Narrow: true}, lock: {Kind: Update, Locks: true},
 	}}
 	for id := range p.code {
 		p.code[id].ID = id
@@ -205,4 +206,16 @@ func TestForgottenAccessesRaceWithNothing(t *testing.T) {
 	p.expect(t, "forgotten")
 	p.access(stranger, p.global, store, data, 2)
 	p.expect(t, "beside it", NoFlag)
+}
+
+// An old compiler unlocks with a plain store. Another thread may make that between the two halves of the atomic that takes the lock.
+func TestALockThatIsTakenAsItIsGivenUp(t *testing.T) {
+	p := newProgram()
+	first, _, stranger := p.launch(nil)
+	taking := &Access{Site: p.code.Site(lock), Shadow: p.global, Runs: span.Extend(nil, 0, flag, 4)}
+	stranger.Write(taking)
+	p.access(first, p.global, store, flag, 1)
+	stranger.Acquire(taking)
+	p.access(stranger, p.global, store, flag, 2)
+	p.expect(t, "the next unlock")
 }
