@@ -282,7 +282,7 @@ func (w *watcher) storeUndefined(a *access, call engine.Call, p *part, bad uint6
 		run := &p.runs[i]
 		if lanes := run.Lanes & results; lanes != 0 && origin != nil && (p.ofHost || w.builtin() && p.defined == nil) {
 			if !w.builtin() {
-				where.address = p.base + run.At + uint64(bits.TrailingZeros64(lanes)-run.First())*uint64(run.Stride)
+				where.address = p.base + run.Of(bits.TrailingZeros64(lanes))
 			}
 			w.reachesHost(origin, where.buffer, where.address, bits.OnesCount64(lanes))
 		}

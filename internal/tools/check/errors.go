@@ -23,13 +23,13 @@ type reported struct{}
 func (p *process) noteResult(c *interpose.Call, result uint64) {
 	switch {
 	case interpose.Succeeded(result):
-		if len(p.refused) > 0 && allocates.MatchString(c.Name) {
+		if p.refused != nil && allocates.MatchString(c.Name) {
 			p.refused = nil // it has tried again
 		}
 	case p.failed.Load() || c.State == reported{}: // after a fault, every call fails
 	case allocates.MatchString(c.Name) && uint32(result) == outOfMemory:
-		if len(p.refused) == 0 {
-			p.refused = append(p.refused, p.failure(c, result))
+		if p.refused == nil {
+			p.refused = p.failure(c, result)
 		}
 	case allocates.MatchString(c.Name) || worksOrFrees.MatchString(c.Name):
 		p.found.Add(p.failure(c, result)).Count.Add(1)
@@ -45,7 +45,7 @@ func (p *process) failure(c *interpose.Call, result uint64) *finding.Finding {
 
 // reportRefused is for a process that has ended.
 func (p *process) reportRefused() {
-	for _, f := range p.refused {
+	if f := p.refused; f != nil {
 		f.Advice = "the program did not try again"
 		p.found.Add(f).Count.Add(1)
 	}

@@ -115,10 +115,10 @@ func (p *process) watchCopy(c *interpose.Call, s submission, t gpu.Transfer) {
 		address uint64
 		write   bool
 	}{{t.Dst, true}, {t.Src, false}} {
-		b, _ := p.heap.around(side.address)
+		b := p.heap.holding(side.address)
 		switch {
 		case t.Fill && !side.write:
-		case b == nil || !b.holds(side.address): // the call has waited, since that is pageable memory
+		case b == nil: // the call has waited, since that is pageable memory
 			return
 		case b.ofHost && b.holds(side.address+t.Size-1):
 			footprints = append(footprints, footprint{b, side.write, side.address, side.address + t.Size - 1, t.Size, 0, &run{process: p, submission: s}})

@@ -6,7 +6,6 @@ import (
 	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
 	"github.com/softwave-gpu/softwave/internal/engine/lift"
-	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
 
 // doubtInactive makes undefined what a shuffle takes from a lane that is not active. The hardware gives zero, but HIP promises nothing.
@@ -16,7 +15,7 @@ func (r *rewriter) doubtInactive(v *ir.Value) {
 		!slices.ContainsFunc(r.Instructions, func(in lift.Instruction) bool { return in.PC == v.PC && in.Name == "ds_bpermute_b32" }) {
 		return
 	}
-	exec := r.And(r.Pack(r.GetScalar(wave.Exec), r.GetScalar(wave.Exec+1)), r.Long(r.AllLanes()))
+	exec := r.activeLanes()
 	missing, shuffle := r.Shuffle(r.Not(r.Unballot(exec)), v.Args[1]), &source{kernel: r.kernel, pc: v.PC}
 	r.shadows.Set(v, r.Or(r.shadows.Of(v), missing))
 	r.call(r.And(r.Ballot(missing), exec), 0, true, nil, func(w *watcher, _ engine.Call) {

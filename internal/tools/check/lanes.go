@@ -63,7 +63,7 @@ func (w *watcher) checkLanes(a *access, p *part, data *span.Vectors) {
 		run := &p.runs[i]
 		for lanes := run.Lanes; lanes != 0; lanes &= lanes - 1 {
 			lane := bits.TrailingZeros64(lanes)
-			at := run.At + uint64(lane-run.First())*uint64(run.Stride)
+			at := run.Of(lane)
 			if other := w.claims.first(at, lane); other != lane && (a.site.Accumulates || differ(data, lane, other)) {
 				if losers == 0 {
 					place, winner = at, other

@@ -9,6 +9,7 @@ import (
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
+	"github.com/softwave-gpu/softwave/internal/engine/lift"
 	"github.com/softwave-gpu/softwave/internal/engine/wave"
 	"github.com/softwave-gpu/softwave/internal/tools/check/finding"
 	"github.com/softwave-gpu/softwave/internal/tools/check/race"
@@ -117,7 +118,10 @@ func (r *rewriter) followAllocator() {
 	if r.Exit.Kind == ir.Jump {
 		target = r.Long(r.Exit.Next)
 	}
-	args := []*ir.Value{target, r.Pack(r.final(false, wave.Exec), r.final(false, wave.Exec+1)), r.Splat(r.final(true, 0)), r.Splat(r.final(true, 1))}
+	final := func(vector bool, index uint32) *ir.Value {
+		return r.register(lift.Register{Vector: vector, Index: index}, r.Puts)
+	}
+	args := []*ir.Value{target, r.Pack(final(false, wave.Exec), final(false, wave.Exec+1)), r.Splat(final(true, 0)), r.Splat(final(true, 1))}
 	switch pc, back := last.PC, last.PC+uint64(last.Size); last.Flow {
 	case isa.Call:
 		calls := r.Or(r.Eq(target, r.Long(a.malloc)), r.Eq(target, r.Long(a.free)))
@@ -130,25 +134,6 @@ func (r *rewriter) followAllocator() {
 		r.call(r.Int(1), 0, true, args, (*watcher).allocatorReturns)
 	default:
 	}
-}
-
-// final is the value that a register has at the end of the block.
-func (r *rewriter) final(vector bool, index uint32) *ir.Value {
-	for _, p := range r.Puts {
-		switch wide := p.Value.Type == ir.I64; {
-		case p.Vector != vector:
-		case p.Index == index && wide:
-			return r.Lo(p.Value)
-		case p.Index == index:
-			return p.Value
-		case p.Index+1 == index && wide:
-			return r.Hi(p.Value)
-		}
-	}
-	if vector {
-		return r.GetVector(index)
-	}
-	return r.GetScalar(index)
 }
 
 // The arguments of those probes.
@@ -274,7 +259,7 @@ func (w *watcher) checkBlocks(site *race.Site, p *part) {
 		run := &p.runs[i]
 		for lanes := run.Lanes; lanes != 0; lanes &= lanes - 1 {
 			lane := bits.TrailingZeros64(lanes)
-			s := stray{kind: finding.OutOfBounds, address: p.base + run.At + uint64(lane-run.First())*uint64(run.Stride), size: uint64(cmp.Or(run.Stride, run.Size))}
+			s := stray{kind: finding.OutOfBounds, address: p.base + run.Of(lane), size: uint64(cmp.Or(run.Stride, run.Size))}
 			b := w.mallocs.around(s.address)
 			switch s.write = site.Kind != race.Load; {
 			case b == nil && w.unseenBlocks.Load():

@@ -53,7 +53,7 @@ func (r *rewriter) followNonFinite() {
 			when = r.Or(when, r.Ballot(r.Eq(r.And(v, r.Int(exponent)), r.Int(exponent))))
 		}
 	}
-	active := r.And(r.Pack(r.GetScalar(wave.Exec), r.GetScalar(wave.Exec+1)), r.Long(r.AllLanes()))
+	active := r.activeLanes()
 	now := r.call(when, 1, true, append([]*ir.Value{active}, values...), func(w *watcher, call engine.Call) {
 		marks := &w.group.waves[w.wave].marks
 		marks.Run(step, w.wave, call.Uniform(1), func(i int) []uint32 { return call.Argument(2 + i) })

@@ -51,7 +51,7 @@ type process struct {
 	shapes     []*graph                   // by the number that their markers are given
 	handles    map[uint64]*allocation     // from hipMemCreate
 	maps       map[uint64]mapping         // by address
-	refused    []*finding.Finding         // allocations that have failed, and have not been tried again
+	refused    *finding.Finding           // the first allocation to fail since one succeeded
 	watched    map[int][]*watched         // by thread
 	stalledAt  uint64                     // one more than progress, when a launch last gave up waiting
 

@@ -108,6 +108,11 @@ func (k *kernel) rewrite(block *engine.Block, h *hotBlock) {
 
 func (r *rewriter) word(i uint32) *ir.Value { return r.GetScalar(r.FirstWord + i) }
 
+// activeLanes is EXEC as the block begins.
+func (r *rewriter) activeLanes() *ir.Value {
+	return r.And(r.Pack(r.GetScalar(wave.Exec), r.GetScalar(wave.Exec+1)), r.Long(r.AllLanes()))
+}
+
 func (r *rewriter) setWord(i uint32, v *ir.Value) {
 	r.puts = append(r.puts, ir.Put{Index: r.FirstWord + i, Value: v})
 }
@@ -315,7 +320,7 @@ func (r *rewriter) checkControl() {
 	r.use(lanes, pc, what)
 	reported := r.NonZero(lanes)
 	if v := r.Exit.Value; v != nil {
-		active := r.And(r.Pack(r.GetScalar(wave.Exec), r.GetScalar(wave.Exec+1)), r.Long(r.AllLanes()))
+		active := r.activeLanes()
 		r.use(r.Select(r.AndNot(r.shadows.Any(v), reported), active, r.Long(0)), r.Instructions[len(r.Instructions)-1].PC, what)
 	}
 	// The masks saved beside EXEC would only be reported again where the paths join.

@@ -12,6 +12,7 @@ import (
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
+	"github.com/softwave-gpu/softwave/internal/engine/wave"
 	"github.com/softwave-gpu/softwave/internal/tools/check/finding"
 	"github.com/softwave-gpu/softwave/internal/tools/report"
 )
@@ -130,7 +131,7 @@ func (r *rewriter) tie(v *ir.Value, in *isa.Inst, n int) {
 	r.call(away, 0, false, []*ir.Value{address}, func(w *watcher, call engine.Call) {
 		addresses := call.Argument(1)
 		for i, t := range tethers {
-			for lanes := call.Uniform(0) & (^uint64(0) >> (64 - w.group.Lanes)); lanes != 0; lanes &= lanes - 1 {
+			for lanes := call.Uniform(0) & wave.AllLanes(w.group.Lanes); lanes != 0; lanes &= lanes - 1 {
 				at := near(t.among, addresses[min(bits.TrailingZeros64(lanes), len(addresses)-1)]+uint32(acc.Offsets[i]))
 				if home := t.home.Load(); home == nil || !home.holds(at) || !home.holds(at+size-1) {
 					s := stray{kind: finding.OutOfBounds, address: at, size: uint64(acc.Size), write: v.Op != ir.Load, buffer: variableAt(t.among, at, size)}

@@ -70,7 +70,7 @@ func (w *watcher) narrow(call engine.Call, parts []part) {
 			for lanes := run.Lanes; lanes != 0; lanes &= lanes - 1 {
 				lane := bits.TrailingZeros64(lanes)
 				offset, size := changedPart(changes(call, argData, w.addresses.Like, lane))
-				if at := run.At + uint64(lane-run.First())*uint64(run.Stride) + offset; at < p.size {
+				if at := run.Of(lane) + offset; at < p.size {
 					runs = span.Extend(runs, lane, at, uint32(min(size, p.size-at)))
 				}
 			}

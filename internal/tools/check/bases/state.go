@@ -1,6 +1,7 @@
 package bases
 
 import (
+	"cmp"
 	"maps"
 	"strings"
 
@@ -43,7 +44,7 @@ func (s *state) set(r isa.Register, v value) {
 // join gives the state after two ways meet. Either may be nil.
 func (s *state) join(other *state) *state {
 	if s == nil || other == nil {
-		return map[bool]*state{true: other, false: s}[s == nil]
+		return cmp.Or(s, other)
 	}
 	both := &state{map[isa.Register]value{}, min(s.depth, other.depth)}
 	for r, v := range s.registers {

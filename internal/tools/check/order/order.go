@@ -162,8 +162,7 @@ func (m *Model) Destroy(name Stream) {
 func (m *Model) Submit(name Stream) *Op {
 	s := m.current(name)
 	m.count++
-	s.follow(clock{})
-	s.done = s.done.join(m.host)
+	s.done, s.passed, s.loose = s.done.join(m.host), s.done, 0
 	s.done.last[s], m.open[s] = m.count, m.count
 	alone := true
 	for other, number := range m.open {

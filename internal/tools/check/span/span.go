@@ -68,6 +68,9 @@ func Without(to []Run, r Run, others []Run) []Run {
 // First is the run's lowest lane.
 func (r *Run) First() int { return bits.TrailingZeros64(r.Lanes) }
 
+// Of is where a lane's bytes begin.
+func (r *Run) Of(lane int) uint64 { return r.At + uint64(lane-r.First())*uint64(r.Stride) }
+
 // Words is the range of 4-byte words that the run touches.
 func (r *Run) Words() (first, end uint64) { return r.At / 4, (r.At + uint64(r.Size) + 3) / 4 }
 
