@@ -14,6 +14,7 @@ import (
 	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/engine/vm"
 	"github.com/softwave-gpu/softwave/internal/gpu/model"
+	"github.com/softwave-gpu/softwave/internal/tools/timing"
 )
 
 const (
@@ -28,6 +29,7 @@ type gpuFlags struct {
 	threads    int
 	engine     string
 	arithmetic arithmetic
+	clock      string
 	seed       uint64
 	seeded     bool
 	timeout    time.Duration
@@ -36,6 +38,8 @@ type gpuFlags struct {
 	notify     func(string)
 	// host is engine.Options.Host.
 	host func([]*vm.Space) engine.HostState
+	// timer is nil until a command asks for one.
+	timer *timing.Timer
 	// observers is the tools that a command has asked for.
 	observers []engine.Observer
 }
@@ -50,17 +54,18 @@ func addGPUFlags(cmd *cobra.Command) *gpuFlags {
 	f.IntVar(&g.threads, "threads", runtime.GOMAXPROCS(0), "host threads that run kernels")
 	f.StringVar(&g.engine, "engine", "auto", "auto, avx512, avx2 or interp")
 	g.arithmetic.addTo(cmd)
+	f.StringVar(&g.clock, "clock", hostClock, "what events and timestamps measure: host, the time that passes, or model, the time that the card would take")
 	f.Uint64Var(&g.seed, "seed", 0, "run waves in one reproducible order")
 	f.DurationVar(&g.timeout, "timeout", 0, "stop after this long (such as 30s), and say where each wave was")
 	f.Uint32Var(&g.heat, "heat", 0, "how often a block runs before it becomes part of a region; for tests of softwave")
 	f.Lookup("heat").Hidden = true
 	cmd.PreRunE = func(*cobra.Command, []string) error {
-		if err := readVariables(cmd, "gpu", "gpus", "threads", "engine", "arithmetic", "seed", "timeout"); err != nil {
+		if err := readVariables(cmd, "gpu", "gpus", "threads", "engine", "arithmetic", "clock", "seed", "timeout"); err != nil {
 			return err
 		}
 		g.notify = sayTo(cmd)
 		g.seeded = f.Changed("seed")
-		g.engine = strings.ToLower(g.engine)
+		g.engine, g.clock = strings.ToLower(g.engine), strings.ToLower(g.clock)
 		if err := g.check(); err != nil {
 			return err
 		}
@@ -99,6 +104,8 @@ func (g *gpuFlags) check() error {
 		return fmt.Errorf("--gpus is %d, but must be from 1 to %d", g.gpus, maxGPUs)
 	case g.threads < 1 || g.threads > maxThreads:
 		return fmt.Errorf("--threads is %d, but must be from 1 to %d", g.threads, maxThreads)
+	case g.clock != hostClock && g.clock != modelClock:
+		return fmt.Errorf("there is no clock %q; give host or model", g.clock)
 	case g.timeout < 0:
 		return fmt.Errorf("--timeout is %v, but cannot be negative", g.timeout)
 	}

@@ -87,6 +87,7 @@ func launchKernel(ctx context.Context, gpu *gpuFlags, path, name string, g launc
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
+	gpu.observeClock(m)
 	gpu.host = func([]*vm.Space) engine.HostState { return engine.HostWaits } // there is no program
 	return withEngine(ctx, gpu, func(ctx context.Context, eng *engine.Engine) error {
 		program, err := launch.Load(eng, m, object)

@@ -72,8 +72,13 @@ func machineFor(cmd *cobra.Command, flags *gpuFlags, args []string) (machine.Con
 	if err == nil {
 		err = machine.CheckTargets(args[0], targets, machine.WithMode(m, os.Environ()))
 	}
-	return machine.Config{
+	config := machine.Config{
 		Model: m, GPUs: flags.gpus, Engine: flags.engineOptions(), Timeout: flags.timeout,
 		Log: cmd.ErrOrStderr(), Describer: report.Describer{Sources: report.AllSources()},
-	}, err
+	}
+	if err == nil && flags.clock == modelClock {
+		timer := flags.timerFor(m)
+		config.Tools, config.Timeline = append(config.Tools, timer), timer.Timeline
+	}
+	return config, err
 }

@@ -169,10 +169,15 @@ func (e *Engine) Run(ctx context.Context, d *Dispatch, more ...*Observation) (er
 		return err
 	}
 	j, err := e.newJob(ctx, d, t)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case t.every > 1 && j.groups > 1 && t.scheduler == nil && t.memory == nil:
+	}
+	for _, o := range all {
+		if o.Begin != nil {
+			o.Begin(&j.kernel)
+		}
+	}
+	if t.every > 1 && j.groups > 1 && t.scheduler == nil && t.memory == nil {
 		return e.runSampled(j)
 	}
 	return e.run(j)

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"github.com/softwave-gpu/softwave/internal/binary/amdhsa"
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine/interp"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
@@ -34,6 +35,8 @@ type Observation struct {
 	// Every, if above one, lets the engine leave all but one group in so many unobserved.
 	Every uint64
 
+	// Begin is given the kernel's descriptor, before any group starts.
+	Begin func(kernel *amdhsa.Descriptor)
 	// Watch is called by each host thread that joins the dispatch, with the size of its waves.
 	Watch func(lanes int) Watcher
 	// Narrows says that the watchers are Bounds. LDS then has its exact size.
@@ -119,6 +122,12 @@ type Watcher interface {
 type Tallier interface {
 	// Tallies gives the thread's counters: enough for all that the pass will ever name.
 	Tallies() []uint64
+}
+
+// Timekeeper is a Watcher that stands in for the GPU's clocks. A Clock is given what it says.
+type Timekeeper interface {
+	// Now is what the running wave reads from the shader clock, or else from the constant-rate counter.
+	Now(shader bool) uint64
 }
 
 // Scheduler follows, or dictates, the order in which waves pass gates. A gate is an

@@ -46,6 +46,11 @@ type sample struct {
 	picked        bool // the job has those, or else the others
 }
 
+// Sampled is the nearest to a group of those that are observed if Observation.Every is above one.
+func Sampled(group, every, groups uint64) uint64 {
+	return sample{every, groups, true}.index(group / every)
+}
+
 // index is the place in the grid of a job's nth group.
 func (s sample) index(n uint64) uint64 {
 	if s.every == 0 {

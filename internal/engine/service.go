@@ -22,6 +22,11 @@ func (w *worker) serve(service, arg uint64) uint64 {
 		if clock := w.job.Device.Clock; clock != nil && service == lift.ReadClock {
 			now = clock()
 		}
+		for _, watcher := range w.watchers {
+			if keeper, ok := watcher.Watcher.(Timekeeper); ok {
+				now = keeper.Now(service == lift.ReadCycles)
+			}
+		}
 		if w.job.clock != nil {
 			return w.job.clock(now)
 		}

@@ -31,6 +31,23 @@ func now() time.Duration { return time.Since(epoch) }
 // Clock reads the GPUs' constant-rate counter.
 func Clock() uint64 { return uint64(now() / (time.Second / ClockHz)) }
 
+// Timeline is the clock behind a GPU's timestamps. Any goroutine may use it.
+type Timeline interface {
+	// Now counts at ClockHz.
+	Now() uint64
+	// Calibrate is the counter as a runtime reads it, to convert timestamps. It rises at each call, and no later timestamp is below it.
+	Calibrate() uint64
+	// Mark is told of each packet that completes a signal and runs no kernel, such as that of an event.
+	Mark()
+}
+
+// hostTime is the Timeline of the time that really passes.
+type hostTime struct{}
+
+func (hostTime) Now() uint64       { return Clock() }
+func (hostTime) Calibrate() uint64 { return Clock() }
+func (hostTime) Mark()             {}
+
 // Device is one GPU.
 type Device struct {
 	Index int
@@ -41,6 +58,8 @@ type Device struct {
 	EngineClock, MemoryClock ClockDomain
 	// Transfers, if set, is told what the copy engines do.
 	Transfers TransferObserver
+	// Timeline gives the timestamps of the device's work.
+	Timeline Timeline
 	// Serial makes each AQL packet wait for those before it, as if it had the barrier bit.
 	Serial bool
 
@@ -54,7 +73,7 @@ type Device struct {
 func NewDevices(m *model.Model, n int, eng *engine.Engine, poller *Poller) []*Device {
 	devices := make([]*Device, n)
 	for i := range devices {
-		devices[i] = &Device{Index: i, Model: m, engine: eng, poller: poller,
+		devices[i] = &Device{Index: i, Model: m, engine: eng, poller: poller, Timeline: hostTime{},
 			EngineClock: ClockDomain{Levels: m.EngineMHz}, MemoryClock: ClockDomain{Levels: m.MemoryMHz},
 			compute: engine.Device{Arch: m.Arch, Chip: m.Chip(), LDSSize: uint32(m.LDSPerGroup), Clock: Clock, Resident: m.Resident, Shares: m.Shares, Index: i, HasPeers: n > 1}}
 	}

@@ -83,7 +83,7 @@ func (p *processor) take(ctx context.Context, index uint64, packet *amdhsa.Packe
 		return nil, err
 	}
 	// Any other kind of packet holds back all that follow it until it has been carried out.
-	isKernel, start := packet.Type() == amdhsa.PacketDispatch, Clock()
+	isKernel, start := packet.Type() == amdhsa.PacketDispatch, p.Device.Timeline.Now()
 	if isKernel {
 		next.offer(ctx)
 	}
@@ -99,6 +99,9 @@ func (p *processor) take(ctx context.Context, index uint64, packet *amdhsa.Packe
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
+	}
+	if !isKernel && packet.Completion() != 0 {
+		p.Device.Timeline.Mark()
 	}
 	// A kernel reads its packet, so the slot is given back only now.
 	err = errors.Join(p.space.Store32(p.slot(index), amdhsa.PacketInvalid), p.space.Store64(p.Ring.ReadIndex, index+1),

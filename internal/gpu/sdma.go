@@ -181,7 +181,7 @@ func (q *Queue) atomic(_ context.Context, w sdmaWords) error {
 }
 
 func (q *Queue) timestamp(_ context.Context, w sdmaWords) error {
-	return q.space.Store64(w.wide(1), Clock())
+	return q.space.Store64(w.wide(1), q.Device.Timeline.Now())
 }
 
 // flushCaches has nothing to do: memory is always coherent.

@@ -12,7 +12,7 @@ func (q *Queue) complete(signal, start uint64) error {
 		return nil
 	}
 	return q.changeSignal(signal, func() error {
-		return errors.Join(q.space.Store64(signal+amdhsa.SignalStart, start), q.space.Store64(signal+amdhsa.SignalEnd, Clock()),
+		return errors.Join(q.space.Store64(signal+amdhsa.SignalStart, start), q.space.Store64(signal+amdhsa.SignalEnd, q.Device.Timeline.Now()),
 			q.space.Add64(signal+amdhsa.SignalValue, -1))
 	})
 }

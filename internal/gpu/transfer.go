@@ -8,6 +8,7 @@ import (
 // Transfer is a run of bytes that a copy engine copies or fills.
 type Transfer struct {
 	Space          *vm.Space
+	GPU            int
 	Queue, Index   uint64 // see Queue.ID and Queue.Submitted
 	Dst, Src, Size uint64
 	Fill           bool // there is no Src
@@ -43,7 +44,7 @@ func (q *Queue) announce(t Transfer) (done func()) {
 	if q.Device.Transfers == nil {
 		return func() {}
 	}
-	t.Space, t.Queue = q.space, q.ID()
+	t.Space, t.GPU, t.Queue = q.space, q.Device.Index, q.ID()
 	t.Index, _ = q.space.Load64(q.Ring.ReadIndex) // the queue has just read it
 	return q.Device.Transfers.Transfer(t)
 }

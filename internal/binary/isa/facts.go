@@ -83,6 +83,9 @@ const (
 	TracesRays                       // it has a wait counter of its own from gfx12 on
 	Accumulates                      // it is arithmetic that gives another result when it is applied again
 	Compares                         // it is a scalar comparison, whose only result is SCC
+	Sleeps                           // it stops the wave for 64 cycles for each unit of Imm
+	Doubles                          // it is vector arithmetic on f64, or a conversion from or to that
+	Multiplies                       // it multiplies integers of 32 bits
 	readsClock
 	readsHardware
 	keepsHalf  // on gfx9, though it has only two sources
@@ -120,6 +123,9 @@ var traits = rules[Trait]{
 	{TracesRays, "image_bvh*"},
 	{Accumulates, "[sv]_*add* [sv]_*sub* [sv]_*mul* [sv]_*mad* [sv]_*mac* [sv]_*fma* [sv]_xor*"},
 	{Compares, "s_cmp* s_bitcmp*"},
+	{Sleeps, "s_sleep"},
+	{Doubles, "v_*_f64*"},
+	{Multiplies, "v_mul_lo_[iu]32 v_mul_hi_[iu]32 v_mad_*[iu]64_[iu]32"},
 	{readsClock, "s_memtime s_memrealtime s_get_shader_cycles_*"},
 	{readsHardware, "s_getreg_b32"},
 	{keepsHalf, "v_mac_f16 v_add_i16 v_sub_i16"},

@@ -97,6 +97,11 @@ const (
 	PackedScalars    = gfx1250                           // both halves of a packed f32 source in SGPRs read the first
 )
 
+// The speed of the ALUs, as LLVM's scheduling models give it.
+const (
+	FastMultiplies = gfx90a | gfx94x // a product of 32-bit integers takes one pass, and not four
+)
+
 // The groups of hazards that software must avoid. Package cfg has their rules.
 const (
 	WaitStates        = gfx9                    // the hardware leaves many dependences to be counted out with s_nop

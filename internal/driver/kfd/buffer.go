@@ -40,6 +40,7 @@ func (b *Buffer) fineGrained() bool {
 // typed gives a region what the flags of its allocation mean, and as yet no rights.
 func (d *Driver) typed(r vm.Region, flags uint32) vm.Region {
 	r.ReadOnly, r.Rights, r.Grain = flags&abi.AllocWritable == 0, new(vm.Rights), vm.FineHost
+	r.OnHost = flags&abi.AllocVRAM == 0
 	switch {
 	case flags&(abi.AllocCoherent|abi.AllocUncached) == 0:
 		r.Grain = vm.Coarse

@@ -1,6 +1,8 @@
 package kfd
 
 import (
+	"sync"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/softwave-gpu/softwave/internal/driver/abi"
@@ -24,14 +26,23 @@ func (p *Process) version(args *abi.Version) error {
 }
 
 func (p *Process) clockCounters(args *abi.ClockCounters) error {
-	var raw, boot unix.Timespec
-	if err := unix.ClockGettime(unix.CLOCK_MONOTONIC_RAW, &raw); err != nil {
-		return err
+	var raw unix.Timespec
+	err := unix.ClockGettime(unix.CLOCK_MONOTONIC_RAW, &raw)
+	// Runtimes convert timestamps by a line through two of these readings. Its slope is exact, so a duration is too.
+	ticks := gpu.Clock()
+	if d, err := p.driver.device(args.GPU); err == nil { // the CPU's node has no ID
+		ticks = d.Timeline.Calibrate()
 	}
-	err := unix.ClockGettime(unix.CLOCK_BOOTTIME, &boot)
-	args.GPUClock, args.CPUClock, args.SystemClock, args.SystemHz = gpu.Clock(), uint64(raw.Nano()), uint64(boot.Nano()), 1e9
+	args.GPUClock, args.CPUClock, args.SystemClock, args.SystemHz = ticks, uint64(raw.Nano()), systemEpoch()+ticks*(1e9/gpu.ClockHz), 1e9
 	return err
 }
+
+// systemEpoch is the nanoseconds after boot at which the GPUs' counter was zero.
+var systemEpoch = sync.OnceValue(func() uint64 {
+	var boot unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &boot) // Linux has had this clock since before seccomp's notifications
+	return uint64(boot.Nano()) - gpu.Clock()*(1e9/gpu.ClockHz)
+})
 
 // acceptPolicy takes settings that change nothing here: memory is always
 // coherent, and the engine handles traps itself.

@@ -74,14 +74,19 @@ func (r *Ranges) defaults() Attributes {
 	return a
 }
 
-// grain is the kind of memory that atomics meet. It depends on where a card would have the pages.
-func (r *Ranges) grain(a *Attributes) vm.Grain {
+// onHost says whether a card would leave the pages in the host's memory.
+func (r *Ranges) onHost(a *Attributes) bool {
 	prefetched := a.Prefetched != abi.SVMNowhere && a.Prefetched != abi.SVMHost
 	followsGPU := r.xnack && a.InPlace == 0 && a.Preferred != abi.SVMHost
+	return !prefetched && !followsGPU
+}
+
+// grain is the kind of memory that atomics meet.
+func (r *Ranges) grain(a *Attributes) vm.Grain {
 	switch {
 	case a.Flags&(abi.SVMCoherent|abi.SVMExtendedCoherent) == 0:
 		return vm.Coarse
-	case r.integrated || prefetched || followsGPU:
+	case r.integrated || !r.onHost(a):
 		return vm.FineDevice
 	}
 	return vm.FineHost
@@ -101,6 +106,7 @@ func (r *Ranges) regionOf(s *span) *vm.Region {
 	}
 	region := r.pages.Region(s.start, s.start, s.end-s.start)
 	region.ReadOnly, region.Grain, region.Rights = s.Flags&abi.SVMReadOnly != 0, r.grain(&s.Attributes), new(vm.Rights)
+	region.OnHost = r.onHost(&s.Attributes)
 	r.pages.Space.Grant(region, users, users)
 	return region
 }
@@ -249,5 +255,5 @@ func (r *Ranges) replace(first, last int, spans []span) (withdrawn bool) {
 
 func (r *Ranges) alike(old, s *span) bool {
 	return old.start == s.start && old.end == s.end && r.users(&old.Attributes) == r.users(&s.Attributes) &&
-		old.region.Grain == s.region.Grain && old.region.ReadOnly == s.region.ReadOnly
+		old.region.Grain == s.region.Grain && old.region.OnHost == s.region.OnHost && old.region.ReadOnly == s.region.ReadOnly
 }

@@ -14,6 +14,8 @@ type Region struct {
 	// Shared says that the host, or another GPU, may use the memory while a kernel does.
 	Shared bool
 	Grain  Grain
+	// OnHost says that the memory is the host's, and not a GPU's.
+	OnHost bool
 	// Rights, if set, says which of the process's GPUs may use it.
 	Rights *Rights
 	// Warm, if set, makes a part of Host faster to use. It is called while the memory is held, when much of that part may be about to be used.

@@ -147,12 +147,15 @@ func place(path string, text []byte, key string) string {
 	return fmt.Sprintf("%s:%d", path, 1+bytes.Count(text[:at[0]], []byte("\n")))
 }
 
+// limit is the values that a key may have.
+type limit struct {
+	key              string
+	value, low, high int
+}
+
 // impossible finds a key whose value no GPU of base's target could have.
 func (m *Model) impossible(base *Model) (key, why string) {
-	for _, r := range []struct {
-		key              string
-		value, low, high int
-	}{
+	for _, r := range append([]limit{
 		{"device_id", m.DeviceID, 1, 0xffff},
 		{"compute_units", m.ComputeUnits, 1, 1024},
 		{"simds_per_cu", m.SIMDsPerCU, base.SIMDsPerCU, base.SIMDsPerCU},
@@ -177,7 +180,7 @@ func (m *Model) impossible(base *Model) (key, why string) {
 		{"power_cap_watts", m.PowerCapWatts, 1, 4000},
 		{"power_watts", m.PowerWatts, 0, 4000},
 		{"temperature_celsius", m.TemperatureCelsius, 0, 150},
-	} {
+	}, m.limits()...) {
 		switch {
 		case r.low <= r.value && r.value <= r.high:
 		case r.low == r.high:

@@ -67,6 +67,8 @@ type Model struct {
 	PowerCapWatts      int   `toml:"power_cap_watts" json:"power_cap_watts"`
 	TemperatureCelsius int   `toml:"temperature_celsius" json:"temperature_celsius"`
 
+	Timing
+
 	// Arch is the instruction set of Target.
 	Arch isa.Arch `toml:"-" json:"-"`
 	// Features is those that the user has named after the target, such as ":sramecc-". SRAMECC follows them.

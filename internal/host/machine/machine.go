@@ -30,6 +30,8 @@ type Config struct {
 	Log       io.Writer     // for reports
 	Describer Describer     // writes the reports
 	Tools     []Tool
+	// Timeline, if set, gives the clock of each GPU's timestamps, in place of the host's.
+	Timeline func(gpu int) gpu.Timeline
 	// Mark is how the guardian knows the run's processes and temporary files. If it is zero, Run picks one.
 	Mark guardian.Mark
 	// Kill, if set, ends the program when it is closed. Signals for softwave then do not reach the program.

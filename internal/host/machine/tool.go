@@ -56,6 +56,9 @@ func (c *Config) devices(eng *engine.Engine, poller *gpu.Poller) []*gpu.Device {
 		if len(c.Tools) > 0 {
 			d.Transfers = transferObservers(c.Tools)
 		}
+		if c.Timeline != nil {
+			d.Timeline = c.Timeline(d.Index)
+		}
 	}
 	return devices
 }

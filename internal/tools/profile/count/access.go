@@ -53,7 +53,7 @@ func (w *watcher) countShared(a *access, call engine.Call, wave uint32) {
 	if last.access != a || last.mask != at.Mask || !vm.Same(last.low[:len(at.Low)], at.Low) {
 		last.access, last.mask = a, at.Mask
 		copy(last.low[:], at.Low)
-		last.cycles, last.conflicts = w.banks.cost(at, a, at.Mask)
+		last.cycles, last.conflicts = w.banks.Cost(at, at.Mask)
 	}
 	c := w.countsOf(a)
 	c.add(LDSCycles, last.cycles)
@@ -161,7 +161,7 @@ func (w *watcher) countLanes(a *access, c *accessCounts) (bytes uint64) {
 		}
 	}
 	if shared != 0 {
-		cycles, conflicts := w.banks.cost(at, a, shared)
+		cycles, conflicts := w.banks.Cost(at, shared)
 		c.add(LDSBytes, uint64(bits.OnesCount64(shared))*a.size)
 		c.add(LDSCycles, cycles)
 		c.add(Conflicts, conflicts)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/gpu/model"
+	"github.com/softwave-gpu/softwave/internal/tools/banks"
 )
 
 // Kernel counts the dispatches of one loaded kernel. It is their engine.Pass.
@@ -18,7 +19,7 @@ type Kernel struct {
 
 	mu       sync.Mutex
 	lanes    int
-	banks    banks
+	banks    banks.Rules
 	tallies  []*tally
 	accesses []*access
 	text     map[uint64]string
@@ -43,7 +44,7 @@ const maxTallies = 1 << 19
 // NewKernel starts counting a kernel.
 func NewKernel(m *model.Model, watchers *Watchers) *Kernel {
 	k := &Kernel{model: m, watchers: watchers, text: map[uint64]string{}}
-	k.banks.follow(m.Arch)
+	k.banks.Follow(m.Arch)
 	return k
 }
 

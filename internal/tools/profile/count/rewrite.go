@@ -161,12 +161,8 @@ func (r *rewriter) shared(a *access) {
 	mask, low := v.Args[ir.ArgMask], v.Args[ir.ArgLow]
 	if acc.Pattern != nil {
 		r.Require(r.Eq(r.And(r.Lo(ir.Anchor(v)), r.Int(3)), r.Int(0)))
-		at := engine.Addresses{Access: acc, Op: v.Op}
-		for _, offset := range acc.Pattern {
-			at.Low = append(at.Low, uint32(offset))
-		}
 		var c Counters
-		c[LDSCycles], c[Conflicts] = banks.cost(&at, a, r.AllLanes())
+		c[LDSCycles], c[Conflicts] = banks.PatternCost(v, 0)
 		r.charge(a.pc, c, r.Int(1))
 		return
 	}
@@ -175,8 +171,8 @@ func (r *rewriter) shared(a *access) {
 		misaligned := r.And(r.ReadLane(low, r.Count(ir.TrailingZeros, mask)), r.Int(3))
 		irregular := r.Or(r.NonZero(r.Scattered(v)), r.NonZero(misaligned))
 		phases := r.Int(0)
-		for lane := 0; lane < r.Lanes; lane += banks.count {
-			phases = r.Sub(phases, r.NonZero(r.And(mask, r.Long(^uint64(0)>>(64-min(banks.count, r.Lanes))<<lane))))
+		for lane := 0; lane < r.Lanes; lane += banks.Count {
+			phases = r.Sub(phases, r.NonZero(r.And(mask, r.Long(^uint64(0)>>(64-min(banks.Count, r.Lanes))<<lane))))
 		}
 		r.charge(a.pc, Counters{LDSCycles: 1}, r.AndNot(phases, irregular))
 		mask = r.Select(irregular, mask, r.Long(0))

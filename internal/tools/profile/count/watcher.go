@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"github.com/softwave-gpu/softwave/internal/engine"
+	"github.com/softwave-gpu/softwave/internal/tools/banks"
 )
 
 // watcher is one thread's counts.
@@ -12,7 +13,7 @@ type watcher struct {
 	at      engine.Addresses
 	counts  []accessCounts
 	cache   cache
-	banks   banks
+	banks   banks.Rules
 	recent  [256]sharedAccess
 	group   uint64 // that had the last turn
 	groups  uint64
@@ -33,7 +34,7 @@ func (all *Watchers) take() *watcher {
 func (d *dispatch) watch(int) engine.Watcher {
 	w := d.watchers.take()
 	w.run, w.groups, w.counts = d, 0, w.counts[:0]
-	w.banks.follow(d.model.Arch)
+	w.banks.Follow(d.model.Arch)
 	w.cache.start(d.model.CacheLine)
 	return w
 }

@@ -1,0 +1,53 @@
+package model
+
+import "reflect"
+
+// Timing is the parameters of the timing model. docs/models.md explains each, and gives its source.
+// Latencies are in cycles of the shader clock, from an instruction's issue to the end of the wait for it.
+type Timing struct {
+	// Measured says that the parameters come from measurements of this card.
+	Measured bool `toml:"timing_measured" json:"timing_measured"`
+
+	L1Latency     int `toml:"l1_latency" json:"l1_latency"`
+	L2Latency     int `toml:"l2_latency" json:"l2_latency"`
+	L3Latency     int `toml:"l3_latency" json:"l3_latency"`
+	MemoryLatency int `toml:"memory_latency" json:"memory_latency"`
+	HostLatency   int `toml:"host_latency" json:"host_latency"`
+	StoreLatency  int `toml:"store_latency" json:"store_latency"`
+	ScalarLatency int `toml:"scalar_latency" json:"scalar_latency"`
+	LDSLatency    int `toml:"lds_latency" json:"lds_latency"`
+	ALULatency    int `toml:"alu_latency" json:"alu_latency"`
+
+	// The bytes that a compute unit gets in a cycle, when all are asking.
+	L1BytesPerCycle int `toml:"l1_bytes_per_cycle" json:"l1_bytes_per_cycle"`
+	L2BytesPerCycle int `toml:"l2_bytes_per_cycle" json:"l2_bytes_per_cycle"`
+	L1Sets          int `toml:"l1_sets" json:"l1_sets"`
+	L3GBps          int `toml:"l3_gb_per_s" json:"l3_gb_per_s"`
+	// MemoryPercent is the part of MemoryGBps that a stream reaches.
+	MemoryPercent int `toml:"memory_percent" json:"memory_percent"`
+	HostGBps      int `toml:"host_gb_per_s" json:"host_gb_per_s"`
+
+	BranchCycles  int `toml:"branch_cycles" json:"branch_cycles"`
+	MaskCycles    int `toml:"mask_cycles" json:"mask_cycles"`
+	BarrierCycles int `toml:"barrier_cycles" json:"barrier_cycles"`
+	AtomicCycles  int `toml:"atomic_cycles" json:"atomic_cycles"`
+	StartCycles   int `toml:"start_cycles" json:"start_cycles"`
+
+	GroupsPerMicrosecond int `toml:"groups_per_us" json:"groups_per_us"`
+	WavesPerMicrosecond  int `toml:"waves_per_us" json:"waves_per_us"`
+
+	LaunchNs   int `toml:"launch_ns" json:"launch_ns"`
+	IntervalNs int `toml:"launch_interval_ns" json:"launch_interval_ns"`
+	EventNs    int `toml:"event_ns" json:"event_ns"`
+	CopyNs     int `toml:"copy_ns" json:"copy_ns"`
+}
+
+// limits lets each of the numbers be any above zero that a card could have.
+func (t *Timing) limits() (all []limit) {
+	for field, value := range reflect.ValueOf(*t).Fields() {
+		if value.CanInt() {
+			all = append(all, limit{field.Tag.Get("toml"), int(value.Int()), 1, 1_000_000})
+		}
+	}
+	return append(all, limit{"memory_percent", t.MemoryPercent, 1, 100}, limit{"l1_sets", t.L1Sets, 1, 64})
+}

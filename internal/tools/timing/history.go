@@ -1,0 +1,56 @@
+package timing
+
+import (
+	"slices"
+
+	"github.com/softwave-gpu/softwave/internal/gpu/model"
+)
+
+// history is what a GPU's earlier work has left in its caches.
+type history struct {
+	uses []use // the latest last
+	// These count the bytes that have passed through one L2, and through the L3.
+	throughL2, throughL3 float64
+}
+
+// use is a range that some work has used, and the history's counts from before that work.
+type use struct {
+	extent
+	beforeL2, beforeL3 float64
+}
+
+// maxUses is how many ranges are remembered.
+const maxUses = 256
+
+// add notes some work, by the ranges that it has used, and the bytes that it has passed through one L2 and through the L3.
+func (h *history) add(used []extent, throughL2, throughL3 float64) {
+	for _, e := range used {
+		h.uses = slices.DeleteFunc(h.uses, func(u use) bool { return e.low <= u.low && u.high <= e.high })
+		h.uses = append(h.uses, use{e, h.throughL2, h.throughL3})
+	}
+	h.uses = h.uses[max(0, len(h.uses)-maxUses):]
+	h.throughL2, h.throughL3 = h.throughL2+throughL2, h.throughL3+throughL3
+}
+
+// warmth gives the parts of a range that are still in the L2 and in the L3.
+func (h *history) warmth(e extent, m *model.Model) (inL2, inL3 float64) {
+	left := 1.0
+	for _, u := range slices.Backward(h.uses) {
+		if u.low >= e.high || e.low >= u.high {
+			continue
+		}
+		part := min(left, float64(min(u.high, e.high)-max(u.low, e.low))/e.bytes())
+		// What one die has written, another may read. So it is found in neither's L2.
+		if !u.written || m.Dies == 1 {
+			inL2 += part * survivors(h.throughL2-u.beforeL2, m.L2KiB)
+		}
+		inL3, left = inL3+part*survivors(h.throughL3-u.beforeL3, m.L3KiB), left-part
+	}
+	return inL2, inL3
+}
+
+// survivors is the part of some lines that a cache keeps while so many bytes pass through it.
+func survivors(bytes float64, kib int) float64 {
+	fits := min(1, float64(kib<<10)/max(bytes, 1))
+	return fits * fits
+}
