@@ -22,11 +22,15 @@ type Timing struct {
 	L1BytesPerCycle int `toml:"l1_bytes_per_cycle" json:"l1_bytes_per_cycle"`
 	L2BytesPerCycle int `toml:"l2_bytes_per_cycle" json:"l2_bytes_per_cycle"`
 	L1Sets          int `toml:"l1_sets" json:"l1_sets"`
-	L3GBps          int `toml:"l3_gb_per_s" json:"l3_gb_per_s"`
+	// L2Percent is the part of the L2 that groups which are dealt to the dies in turn can fill.
+	L2Percent int `toml:"l2_percent" json:"l2_percent"`
+	L3GBps    int `toml:"l3_gb_per_s" json:"l3_gb_per_s"`
 	// MemoryPercent is the part of MemoryGBps that a stream reaches.
 	MemoryPercent int `toml:"memory_percent" json:"memory_percent"`
 	HostGBps      int `toml:"host_gb_per_s" json:"host_gb_per_s"`
 
+	// ALUPercent is the part of their peak that the vector and matrix units keep up when many waves want them.
+	ALUPercent    int `toml:"alu_percent" json:"alu_percent"`
 	BranchCycles  int `toml:"branch_cycles" json:"branch_cycles"`
 	MaskCycles    int `toml:"mask_cycles" json:"mask_cycles"`
 	BarrierCycles int `toml:"barrier_cycles" json:"barrier_cycles"`
@@ -39,6 +43,7 @@ type Timing struct {
 	LaunchNs   int `toml:"launch_ns" json:"launch_ns"`
 	IntervalNs int `toml:"launch_interval_ns" json:"launch_interval_ns"`
 	EventNs    int `toml:"event_ns" json:"event_ns"`
+	WaitNs     int `toml:"wait_ns" json:"wait_ns"`
 	CopyNs     int `toml:"copy_ns" json:"copy_ns"`
 }
 
@@ -49,5 +54,5 @@ func (t *Timing) limits() (all []limit) {
 			all = append(all, limit{field.Tag.Get("toml"), int(value.Int()), 1, 1_000_000})
 		}
 	}
-	return append(all, limit{"memory_percent", t.MemoryPercent, 1, 100}, limit{"l1_sets", t.L1Sets, 1, 64})
+	return append(all, limit{"memory_percent", t.MemoryPercent, 1, 100}, limit{"l2_percent", t.L2Percent, 1, 100}, limit{"alu_percent", t.ALUPercent, 1, 100}, limit{"l1_sets", t.L1Sets, 1, 64})
 }

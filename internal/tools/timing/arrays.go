@@ -23,8 +23,8 @@ type array struct {
 
 	// size is how much of it the whole grid uses, and fetched how much the groups do, each by itself.
 	size, fetched float64
-	// The chances that a line which a unit has not used is in the L2 from before, is there in any way, and otherwise is in the L3.
-	warm, inL2, inL3 float64
+	// The chances that a line is in the L2 from before the dispatch, that another unit has brought it there, and that it is otherwise in the L3.
+	warm, brought, inL3 float64
 	// The chances are dealt out in turn, so that no run differs from another.
 	l2Credit, l3Credit, warmCredit float64
 }
@@ -148,6 +148,14 @@ func (s *survey) numberLines(numbers *numbering) {
 	}
 }
 
+// l2Room is the bytes that one die's L2 keeps. Where a lone die has the work, none of its sets is left idle.
+func (p *plan) l2Room() float64 {
+	if p.dies == 1 {
+		return float64(p.L2KiB << 10)
+	}
+	return float64(p.L2KiB<<10) * float64(p.L2Percent) / 100
+}
+
 func oneIf(yes bool) float64 {
 	if yes {
 		return 1
@@ -179,7 +187,7 @@ func (s *survey) weigh(times float64, past *history) {
 		s.footprint, s.dieFootprint = s.footprint+a.size, s.dieFootprint+a.size*onDie
 		inUse, dieInUse = inUse+used, dieInUse+used*onDie
 	}
-	l2, l3 := float64(s.L2KiB<<10), float64(s.L3KiB<<10)
+	l2, l3 := s.l2Room(), float64(s.L3KiB<<10)
 	for _, a := range s.arrays {
 		near := min(a.shared/max(a.anchored, 1), 1-a.size/a.fetched)
 		far := max(0, 1-a.size*a.onDie(dies)*dies/a.fetched) * min(1, l2/dieInUse)
@@ -190,10 +198,10 @@ func (s *survey) weigh(times float64, past *history) {
 		case argumentSpace:
 			warmL3 = oneIf(l3 > 0)
 		default:
-			a.warm, warmL3 = past.warmth(a.extent, s.Model)
+			a.warm, warmL3 = past.warmth(a.extent, s.plan)
 		}
-		a.inL2 = either(a.warm, max(near, far))
-		a.inL3 = either(warmL3, max(0, 1-a.size/(a.fetched*(1-max(near, far))))*min(1, l3/inUse))
+		a.brought = max(near, far)
+		a.inL3 = either(warmL3, max(0, 1-a.size/(a.fetched*(1-a.brought)))*min(1, l3/inUse))
 	}
 }
 

@@ -42,10 +42,12 @@ func (c *card) Calibrate() uint64 {
 }
 
 // Mark implements gpu.Timeline.
-func (c *card) Mark() {
+func (c *card) Mark() { c.idle(c.EventNs) }
+
+func (c *card) idle(nanoseconds int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.spend(&Estimate{Seconds: float64(c.EventNs) / 1e9})
+	c.spend(&Estimate{Seconds: float64(nanoseconds) / 1e9})
 }
 
 // spend puts some work on the timeline. The caller holds mu.
@@ -69,7 +71,7 @@ func (c *card) copy(t gpu.Transfer) *Estimate {
 	if e.Seconds = e.Launch + e.Busy[Host]; e.Launch > e.Busy[Host] {
 		e.Bound = Launch
 	}
-	c.historyOf(t.Space).add([]extent{{t.Dst, t.Dst + t.Size, true}}, 0, float64(t.Size))
+	c.historyOf(t.Space).add([]use{{extent: extent{t.Dst, t.Dst + t.Size, true}}}, 0, float64(t.Size))
 	c.spend(e)
 	c.copied = &t
 	return e

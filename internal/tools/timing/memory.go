@@ -11,6 +11,13 @@ func (s *server) serve(at, cycles float64) float64 {
 	return s.free
 }
 
+// sustain is serve for a server that keeps up only a part of its peak. Work that finds it idle goes at the peak.
+func (s *server) sustain(at, cycles float64, percent int) float64 {
+	begin := max(s.free, at)
+	s.free, s.busy = begin+cycles*100/float64(percent), s.busy+cycles
+	return begin + cycles
+}
+
 // hierarchy is the caches and memories, as one unit sees them. Of those that all units share, it has its part of the bandwidth and of the room.
 type hierarchy struct {
 	*survey
@@ -21,12 +28,11 @@ type hierarchy struct {
 	share       float64 // of all the dispatch's work
 	states      []lineState
 	// fills counts the lines that have come into each set of the first cache, and then into the scalar one.
-	fills        [maxSets + 1]uint32
-	sets, ways   uint32
-	l2Bytes      float64 // that this unit has brought into the L2
-	l2Room       float64
-	l3Room       float64
-	inFirstRound bool
+	fills          [maxSets + 1]uint32
+	sets, ways     uint32
+	l2Bytes        float64 // that this unit has brought into the L2
+	l2Part, l3Part float64 // of their room
+	inFirstRound   bool
 }
 
 // lineState is what the unit has done with a line. A cache is taken to hold it until as many others as fit have come in since its last use.
@@ -52,7 +58,7 @@ func (h *hierarchy) start(s *survey, states []lineState, share float64) {
 	clear(states)
 	*h = hierarchy{survey: s, states: states, share: share, inFirstRound: true, sets: uint32(s.L1Sets)}
 	h.ways = uint32(max(uint64(s.width*s.L1KiB<<10)/s.lineSize()/uint64(h.sets), 1))
-	h.l2Room, h.l3Room = float64(s.L2KiB<<10)*float64(s.dies)/float64(s.units), float64(s.L3KiB<<10)/float64(s.units)
+	h.l2Part, h.l3Part = s.l2Room()*float64(s.dies)/float64(s.units), float64(s.L3KiB<<10)/float64(s.units)
 	gigahertz := float64(s.PeakEngineMHz()) / 1e3
 	for r, bytesACycle := range [...]float64{
 		L2: float64(s.L2BytesPerCycle*s.ComputeUnits) * float64(s.dies) / float64(s.Dies), L3: float64(s.L3GBps) / gigahertz,
@@ -90,8 +96,10 @@ func (h *hierarchy) sourceOf(a *array) source {
 	switch {
 	case a.region != nil && a.region.OnHost && !h.Integrated:
 		return source{level: Host}
-	case dealt(&a.l2Credit, a.inL2):
-		return source{L2, h.inFirstRound && !dealt(&a.warmCredit, a.warm/a.inL2)}
+	case dealt(&a.warmCredit, a.warm):
+		return source{level: L2}
+	case dealt(&a.l2Credit, a.brought):
+		return source{L2, h.inFirstRound}
 	case dealt(&a.l3Credit, a.inL3):
 		return source{level: L3}
 	}
@@ -127,8 +135,8 @@ func (h *hierarchy) find(state *lineState, a *array, bytes float64, before *sour
 		fallthrough
 	case !state.seen:
 		from = *before
-	case since < h.l2Room || dealt(&a.l2Credit, a.inL2):
-	case since < h.l3Room || dealt(&a.l3Credit, a.inL3):
+	case since < h.l2Part || dealt(&a.l2Credit, a.brought):
+	case since < h.l3Part || dealt(&a.l3Credit, a.inL3):
 		from.level = L3
 	default:
 		from.level = DRAM

@@ -21,11 +21,17 @@ const (
 	spareWaves = 96
 )
 
+// layout is what decides which die uses which memory, as far as can be told.
+type layout struct {
+	kernel      uint64
+	row, groups uint64 // in x, and in all
+}
+
 // plan is how a dispatch lies on the GPU.
 type plan struct {
 	speeds
-	row, groups uint64 // in x, and in all
-	waves       int    // of a whole group
+	layout
+	waves int // of a whole group
 	// A unit is what holds a group: a compute unit, or a pair of them.
 	width        int
 	units, slots uint64 // and the groups that each holds
@@ -46,7 +52,7 @@ type plan struct {
 func ceilDiv(a, b uint64) uint64 { return (a + b - 1) / b }
 
 func newPlan(m *model.Model, d *engine.Dispatch, kernel *amdhsa.Descriptor, every uint64) *plan {
-	p := &plan{speeds: speedsOf(m, kernel.Lanes(m.Arch)), groups: 1, width: 1, traces: map[uint64]*groupTrace{}}
+	p := &plan{speeds: speedsOf(m, kernel.Lanes(m.Arch)), layout: layout{kernel: d.Descriptor, groups: 1}, width: 1, traces: map[uint64]*groupTrace{}}
 	threads := 1
 	for i, size := range d.Block {
 		p.groups, threads = p.groups*ceilDiv(uint64(d.Grid[i]), uint64(size)), threads*int(size)
@@ -85,7 +91,7 @@ func (p *plan) choose(every uint64) {
 	p.candidates = make([][]*groupTrace, units)
 	for i := range units {
 		// The first is in the middle, away from the grid's edges.
-		unit := (busiest/2 + i*busiest/units) % busiest
+		unit := ((busiest-1)/2 + i*busiest/units) % busiest
 		for round, first := range p.rounds() {
 			limit, main := uint64(briefWork), i == 0 && (p.load <= p.slots || round == min(1, int(p.load/p.slots)-1))
 			if main {

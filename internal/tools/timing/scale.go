@@ -1,6 +1,7 @@
 package timing
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/softwave-gpu/softwave/internal/engine/vm"
@@ -66,13 +67,20 @@ func longestWave(groups []*groupTrace) (longest uint64) {
 	return longest
 }
 
+// weight is a rough measure of how long a unit takes for some groups.
+func weight(groups []*groupTrace) uint64 {
+	const wavesAtOnce = 16
+	_, whole := work(groups)
+	return longestWave(groups) + whole/wavesAtOnce
+}
+
 // simulate runs the busiest unit that was traced, and makes up for the work that was not.
 func (w *workshop) simulate(s *survey, seen totals, detailed bool) outcome {
 	u, share := &w.unit, float64(s.load)/float64(s.groups)
 	if u.spent = nil; detailed {
 		u.spent = map[uint64]*[Activities]float64{}
 	}
-	groups := slices.MaxFunc(s.candidates, func(a, b []*groupTrace) int { return int(longestWave(a)) - int(longestWave(b)) })
+	groups := slices.MaxFunc(s.candidates, func(a, b []*groupTrace) int { return cmp.Compare(weight(a), weight(b)) })
 	if traced, whole := work(groups); traced < whole {
 		groups = s.main
 	}

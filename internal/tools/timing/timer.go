@@ -2,6 +2,7 @@ package timing
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/softwave-gpu/softwave/internal/binary/amdhsa"
 	"github.com/softwave-gpu/softwave/internal/driver/kfd"
@@ -27,7 +28,8 @@ type Timer struct {
 
 	pass      pass
 	workshops sync.Pool
-	cards     sync.Map // from a GPU's index to its *card
+	cards     sync.Map             // from a GPU's index to its *card
+	last      atomic.Pointer[card] // that has been given work
 }
 
 // New makes a timer for a kind of GPU.
@@ -43,6 +45,7 @@ func (t *Timer) card(index int) *card {
 	if !known {
 		c, _ = t.cards.LoadOrStore(index, &card{Model: t.pass.model, paces: map[uint64]pace{}})
 	}
+	t.last.Store(c.(*card))
 	return c.(*card)
 }
 
@@ -96,10 +99,10 @@ func (t *Timer) end(r *run, c *card, err error) *Estimate {
 	o := w.simulate(s, r.seen, t.Detailed)
 	c.remember(r, o)
 	o.cycles = max(o.cycles, float64(r.clock.latest.Load()))
-	var used []extent
+	var used []use
 	for _, a := range s.arrays {
 		if a.space == globalSpace || a.space == scalarSpace {
-			used = append(used, a.extent)
+			used = append(used, use{extent: a.extent, onDie: a.onDie(float64(s.dies)), layout: s.layout})
 		}
 	}
 	c.past.add(used, s.dieFootprint, s.footprint)
@@ -115,8 +118,23 @@ func (t *Timer) Transfer(transfer gpu.Transfer) (done func()) {
 	}
 }
 
-// Starting implements machine.Tool.
-func (*Timer) Starting(*interpose.Setup) {}
+// Starting prepares to see the calls in which the host waits, since a GPU is then idle until the host has woken and given it more.
+func (t *Timer) Starting(s *interpose.Setup) {
+	const kind, deviceToDevice = 3, 3 // an argument of hipMemcpy, and its value for a copy that is not waited for
+	for _, name := range []string{
+		"hipDeviceSynchronize", "hipStreamSynchronize", "hipStreamSynchronize_spt", "hipEventSynchronize",
+		"hipMemcpy", "hipMemcpy_spt", "hipMemcpyWithStream", "hipMemcpyHtoD", "hipMemcpyDtoH", "hipMemcpyToSymbol", "hipMemcpyFromSymbol",
+	} {
+		hasKind := name == "hipMemcpy" || name == "hipMemcpy_spt"
+		s.Functions[name] = func(c *interpose.Call) uint64 {
+			result := c.Forward()
+			if card := t.last.Load(); card != nil && (!hasKind || uint32(c.Args[kind]) != deviceToDevice) {
+				card.idle(card.WaitNs)
+			}
+			return result
+		}
+	}
+}
 
 // Attached implements machine.Tool.
 func (*Timer) Attached(*kfd.Process, *hsaruntime.Process) {}

@@ -107,8 +107,11 @@ func (u *unit) release(g *resident) {
 	for _, w := range g.arrived {
 		last = max(last, w.time)
 	}
+	if len(g.arrived) > 1 {
+		last += float64(u.BarrierCycles)
+	}
 	for _, w := range g.arrived {
-		u.stall(w, w.barrier, WaitingAtBarrier, last+float64(u.BarrierCycles))
+		u.stall(w, w.barrier, WaitingAtBarrier, last)
 		u.push(w)
 	}
 	g.arrived = g.arrived[:0]

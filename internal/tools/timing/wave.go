@@ -106,7 +106,7 @@ func (u *unit) step(w *wave, in *instruction) {
 		if u.Arch.Has(isa.WaveProducts) { // its products run in the vector ALU
 			pipe, w.simd.matrix.busy = &w.simd.vector, w.simd.matrix.busy+float64(in.busy)
 		}
-		u.stall(w, in, WaitingForALU, pipe.serve(begin, float64(in.busy))-float64(in.busy-in.issue))
+		u.stall(w, in, WaitingForALU, pipe.sustain(begin, float64(in.busy), u.ALUPercent)-float64(in.busy-in.issue))
 	case waitOp:
 		for _, wait := range in.waits {
 			u.wait(w, wait)
@@ -127,7 +127,7 @@ func (u *unit) compute(w *wave, in *instruction) {
 	}
 	end := w.time
 	if busy[vectorOp] > 0 {
-		end = max(end, w.simd.vector.serve(begin, busy[vectorOp]))
+		end = max(end, w.simd.vector.sustain(begin, busy[vectorOp], u.ALUPercent))
 	}
 	if busy[scalarOp] > 0 {
 		end = max(end, w.simd.scalar.serve(begin, busy[scalarOp]))
