@@ -1,6 +1,9 @@
 package timing
 
-import "slices"
+import (
+	"math"
+	"slices"
+)
 
 // history is what a GPU's earlier work has left in its caches.
 type history struct {
@@ -54,6 +57,6 @@ func (h *history) warmth(e extent, p *plan) (inL2, inL3 float64) {
 
 // survivors is the part of some lines that a cache keeps while so many bytes pass through it.
 func survivors(bytes, room float64) float64 {
-	fits := min(1, room/max(bytes, 1))
-	return fits * fits
+	const steepness = 4 // as the bandwidth of streams falls once they outgrow the MI300A's L3
+	return math.Pow(min(1, room/max(bytes, 1)), steepness)
 }

@@ -117,15 +117,16 @@ func (s speeds) product(in *isa.Inst) float32 {
 	if !s.Arch.Has(isa.WaveProducts) {
 		return s.pass * float32(in.Passes())
 	}
-	// RDNA's rates are those of f16, but for narrower factors: from gfx12 on, 8 bits double them, and 4 bits always do so again.
+	// RDNA's rates are those of f16, but for narrower factors: from gfx12 on, 8 bits double them, and the longest forms of 4 bits do so again.
 	rate, p := float32(max(s.MatrixFlops[0], 1))/float32(s.SIMDsPerCU), in.Product
 	if in.Precision == isa.OtherPrecision && s.Arch.Generation() >= 12 {
 		rate *= 2
 	}
-	if p.Factors[0] == "iu4" && (s.Arch.Generation() < 12 || p.K > 16) {
-		rate *= 2
-	}
+	depth := p.K
 	if p.Sparse {
+		rate, depth = 2*rate, depth/2
+	}
+	if p.Factors[0] == "iu4" && (s.Arch.Generation() < 12 || depth > 16) {
 		rate *= 2
 	}
 	return float32(p.Operations()) / rate

@@ -98,7 +98,12 @@ func (p *plan) choose(every uint64) {
 				limit = max(roundWork/max(waves, 8), briefWork)
 			}
 			for n := first; n < min(first+together, p.load); n++ {
-				p.candidates[i] = append(p.candidates[i], pick(unit+n*p.units, limit))
+				index := unit + n*p.units
+				// Later groups go to whichever unit is free. So the sample does not fall in step with a pattern in the grid.
+				if p.load > p.slots && n+1 < p.load {
+					index = (unit+n)%p.units + n*p.units
+				}
+				p.candidates[i] = append(p.candidates[i], pick(index, limit))
 			}
 			if main {
 				p.main = p.candidates[i][len(p.candidates[i])-int(together):]
