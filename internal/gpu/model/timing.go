@@ -22,9 +22,11 @@ type Timing struct {
 	L1BytesPerCycle int `toml:"l1_bytes_per_cycle" json:"l1_bytes_per_cycle"`
 	L2BytesPerCycle int `toml:"l2_bytes_per_cycle" json:"l2_bytes_per_cycle"`
 	L1Sets          int `toml:"l1_sets" json:"l1_sets"`
-	// L2Percent is the part of the L2 that groups which are dealt to the dies in turn can fill.
+	// L2Percent is the part of the L2 that an array can fill if the dies divide each of its rows among them.
 	L2Percent int `toml:"l2_percent" json:"l2_percent"`
 	L3GBps    int `toml:"l3_gb_per_s" json:"l3_gb_per_s"`
+	// WriteBackGBps is the pace at which the dies' L2 caches give up lines that they have both read and written.
+	WriteBackGBps int `toml:"write_back_gb_per_s" json:"write_back_gb_per_s"`
 	// MemoryPercent is the part of MemoryGBps that a stream reaches.
 	MemoryPercent int `toml:"memory_percent" json:"memory_percent"`
 	HostGBps      int `toml:"host_gb_per_s" json:"host_gb_per_s"`
@@ -37,6 +39,7 @@ type Timing struct {
 	AtomicCycles  int `toml:"atomic_cycles" json:"atomic_cycles"`
 	StartCycles   int `toml:"start_cycles" json:"start_cycles"`
 
+	GroupsPerUnit        int `toml:"groups_per_cu" json:"groups_per_cu"`
 	GroupsPerMicrosecond int `toml:"groups_per_us" json:"groups_per_us"`
 	WavesPerMicrosecond  int `toml:"waves_per_us" json:"waves_per_us"`
 
@@ -44,6 +47,7 @@ type Timing struct {
 	IntervalNs int `toml:"launch_interval_ns" json:"launch_interval_ns"`
 	EventNs    int `toml:"event_ns" json:"event_ns"`
 	WaitNs     int `toml:"wait_ns" json:"wait_ns"`
+	UploadNs   int `toml:"upload_ns" json:"upload_ns"`
 	CopyNs     int `toml:"copy_ns" json:"copy_ns"`
 }
 

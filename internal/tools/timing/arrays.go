@@ -19,10 +19,14 @@ type array struct {
 
 	// These count lines of the sample: all that differ, those that differ within a group, the anchor's, and those of them that its neighbours have.
 	distinct, requested, anchored, shared float64
-	anchorSpan                            extent
+	// late counts the requested lines that were new in the second half of a wave's trace.
+	late       float64
+	anchorSpan extent
 
 	// size is how much of it the whole grid uses, and fetched how much the groups do, each by itself.
 	size, fetched float64
+	// crowding is the room that each of its bytes takes in an L2. A die that has only its own pieces of long rows leaves some sets idle.
+	crowding float64
 	// The chances that a line is in the L2 from before the dispatch, that another unit has brought it there, and that it is otherwise in the L3.
 	warm, brought, inL3 float64
 	// The chances are dealt out in turn, so that no run differs from another.
@@ -139,6 +143,7 @@ func (s *survey) numberLines(numbers *numbering) {
 				}
 				if u := &uses[n]; u.last != g {
 					u.last, u.neighbour, array.requested = g, u.neighbour || isNeighbour, array.requested+1
+					array.late += oneIf(a.late)
 					if g == s.anchor {
 						array.anchored, array.shared = array.anchored+1, array.shared+oneIf(u.neighbour)
 					}
@@ -146,14 +151,6 @@ func (s *survey) numberLines(numbers *numbering) {
 			}
 		})
 	}
-}
-
-// l2Room is the bytes that one die's L2 keeps. Where a lone die has the work, none of its sets is left idle.
-func (p *plan) l2Room() float64 {
-	if p.dies == 1 {
-		return float64(p.L2KiB << 10)
-	}
-	return float64(p.L2KiB<<10) * float64(p.L2Percent) / 100
 }
 
 func oneIf(yes bool) float64 {
@@ -165,14 +162,15 @@ func oneIf(yes bool) float64 {
 
 // weigh scales each array from the sample to the grid, whose work is so many times that of the traces. It then sets its chances.
 func (s *survey) weigh(times float64, past *history) {
-	traced, whole := work(s.order)
-	cut, dies := float64(whole)/float64(max(traced, 1)), float64(s.dies)
+	cut, dies := cutOf(s.order), float64(s.dies)
 	together := min(1, float64(s.units*s.slots)/float64(s.groups))
 	// inUse is what the groups that run together use: a reuse that is no further off than that finds its line if this fits.
 	var inUse, dieInUse float64
 	for _, a := range s.arrays {
-		line, reach := float64(s.lineOf(a.space)), a.bytes()*cut
-		if a.fetched = a.requested * line * times; a.region != nil {
+		// Beyond the traces, it grows as it did in their second halves.
+		growth := func(cut float64) float64 { return 1 + min(1, 2*a.late/a.requested)*(cut-1) }
+		line, reach := float64(s.lineOf(a.space)), a.bytes()*growth(cutOf(s.main))
+		if a.fetched = a.requested * line * times * growth(cut) / cut; a.region != nil {
 			reach = min(reach, float64(a.region.Size))
 		}
 		switch a.size = max(min(reach, a.fetched), a.distinct*line); a.space {
@@ -183,11 +181,14 @@ func (s *survey) weigh(times float64, past *history) {
 		default:
 		}
 		a.fetched = max(a.fetched, a.size)
-		used, onDie := min(a.size, a.anchorSpan.bytes()*cut+a.size*together), a.onDie(dies)
-		s.footprint, s.dieFootprint = s.footprint+a.size, s.dieFootprint+a.size*onDie
-		inUse, dieInUse = inUse+used, dieInUse+used*onDie
+		used, onDie := min(a.size, a.anchorSpan.bytes()*growth(cutOf([]*groupTrace{s.anchor}))+a.size*together), a.onDie(dies)
+		if a.crowding = 1; dies > 1 && 2*a.anchored*line < a.anchorSpan.bytes() {
+			a.crowding = 1 / either(float64(s.L2Percent)/100, (onDie*dies-1)/(dies-1))
+		}
+		s.footprint, s.dieFootprint = s.footprint+a.size, s.dieFootprint+a.size*onDie*a.crowding
+		inUse, dieInUse = inUse+used, dieInUse+used*onDie*a.crowding
 	}
-	l2, l3 := s.l2Room(), float64(s.L3KiB<<10)
+	l2, l3 := float64(s.L2KiB<<10), float64(s.L3KiB<<10)
 	for _, a := range s.arrays {
 		near := min(a.shared/max(a.anchored, 1), 1-a.size/a.fetched)
 		far := max(0, 1-a.size*a.onDie(dies)*dies/a.fetched) * min(1, l2/dieInUse)

@@ -1,7 +1,5 @@
 package timing
 
-import "github.com/softwave-gpu/softwave/internal/binary/isa"
-
 // server does one thing at a time. Times are in cycles.
 type server struct{ free, busy float64 }
 
@@ -30,18 +28,20 @@ type hierarchy struct {
 	// fills counts the lines that have come into each set of the first cache, and then into the scalar one.
 	fills          [maxSets + 1]uint32
 	sets, ways     uint32
-	l2Bytes        float64 // that this unit has brought into the L2
+	l2Bytes        float64 // that this unit has taken up in the L2
 	l2Part, l3Part float64 // of their room
 	inFirstRound   bool
+	// rewritten is the bytes that have been read into the L2 of one of several dies, and then changed there.
+	rewritten float64
 }
 
 // lineState is what the unit has done with a line. A cache is taken to hold it until as many others as fit have come in since its last use.
 type lineState struct {
-	arrives    float64
-	l2Bytes    float64
-	fills      uint32
-	inL1, seen bool
-	dirty      bool
+	arrives     float64
+	l2Bytes     float64
+	fills       uint32
+	inL1, seen  bool
+	read, dirty bool
 }
 
 const (
@@ -58,7 +58,7 @@ func (h *hierarchy) start(s *survey, states []lineState, share float64) {
 	clear(states)
 	*h = hierarchy{survey: s, states: states, share: share, inFirstRound: true, sets: uint32(s.L1Sets)}
 	h.ways = uint32(max(uint64(s.width*s.L1KiB<<10)/s.lineSize()/uint64(h.sets), 1))
-	h.l2Part, h.l3Part = s.l2Room()*float64(s.dies)/float64(s.units), float64(s.L3KiB<<10)/float64(s.units)
+	h.l2Part, h.l3Part = float64(s.L2KiB<<10)*float64(s.dies)*share, float64(s.L3KiB<<10)*share
 	gigahertz := float64(s.PeakEngineMHz()) / 1e3
 	for r, bytesACycle := range [...]float64{
 		L2: float64(s.L2BytesPerCycle*s.ComputeUnits) * float64(s.dies) / float64(s.Dies), L3: float64(s.L3GBps) / gigahertz,
@@ -128,23 +128,25 @@ func (h *hierarchy) latency(from source, a *array) float64 {
 
 // find says where a line is that the first cache lacks. Lines that lie side by side share their luck, so it is given the source of the one before.
 func (h *hierarchy) find(state *lineState, a *array, bytes float64, before *source) source {
-	from := source{level: L2}
-	switch since := h.l2Bytes - state.l2Bytes; {
+	from, since := source{level: L2}, h.l2Bytes-state.l2Bytes
+	switch {
+	case state.seen && since < h.l2Part:
+		state.l2Bytes = h.l2Bytes
+		return from
 	case !state.seen && before.level == 0:
 		*before = h.sourceOf(a)
 		fallthrough
 	case !state.seen:
 		from = *before
-	case since < h.l2Part || dealt(&a.l2Credit, a.brought):
+	case dealt(&a.l2Credit, a.brought):
 	case since < h.l3Part || dealt(&a.l3Credit, a.inL3):
 		from.level = L3
 	default:
 		from.level = DRAM
 	}
-	if from.level != L2 {
-		h.l2Bytes, state.dirty = h.l2Bytes+bytes, false
-	}
-	state.seen, state.l2Bytes = from.level != Host, h.l2Bytes
+	// The room that a line takes is shared among the units that use it.
+	h.l2Bytes += bytes * a.crowding * (1 - a.brought)
+	state.seen, state.l2Bytes, state.dirty = from.level != Host, h.l2Bytes, state.dirty && from.level == L2
 	return from
 }
 
@@ -172,7 +174,7 @@ func (h *hierarchy) access(a *access, lines []uint64, at float64) (taken, done f
 			state.arrives = h.beyond(from.level, h.move(L2, first.serve(at, fill), size), size) + h.latency(from, a.array)
 			*fills++
 		}
-		state.inL1, state.fills, done = true, *fills, max(done, state.arrives)
+		state.inL1, state.read, state.fills, done = true, true, *fills, max(done, state.arrives)
 	}
 	// Looking lines up goes on beside filling them.
 	end := first.serve(at, max(0, cycles-(first.busy-before)))
@@ -194,7 +196,10 @@ func (h *hierarchy) write(a *access, state *lineState, at float64, run *source, 
 	case state.dirty:
 	case from.level != L2:
 		at = h.beyond(from.level, at, size)
-	case a.space != scratchSpace && h.Arch.Has(isa.CachePerDie): // such an L2 is written back when the kernel ends
+	case a.space == scratchSpace || h.Dies == 1:
+	case state.read:
+		h.rewritten += size * a.array.size / a.array.fetched
+	default: // it passes through, since other dies may want it
 		at = h.beyond(L3, at, size*a.array.size/a.array.fetched)
 	}
 	if state.dirty = true; a.repeats > 0 {

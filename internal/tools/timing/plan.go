@@ -62,7 +62,7 @@ func newPlan(m *model.Model, d *engine.Dispatch, kernel *amdhsa.Descriptor, ever
 		p.width = 2
 	}
 	all := uint64(max(m.ComputeUnits/p.width, 1))
-	p.slots = m.Resident(kernel, threads, int(d.GroupSize)) / all
+	p.slots = min(m.Resident(kernel, threads, int(d.GroupSize))/all, uint64(p.width*m.GroupsPerUnit))
 	p.units = min(cmp.Or(ceilDiv(uint64(d.Units), uint64(p.width)), all), all, p.groups)
 	if p.groups > 0 {
 		p.load, p.dies = ceilDiv(p.groups, p.units), min(uint64(m.Dies), p.groups)

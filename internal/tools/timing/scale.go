@@ -21,6 +21,7 @@ type outcome struct {
 	// pace is the cycles that a wave takes for each unit of its work.
 	pace        float64
 	busy, bytes [Units]float64
+	rewritten   float64
 	spent       map[uint64]*[Activities]float64
 }
 
@@ -81,7 +82,7 @@ func (w *workshop) simulate(s *survey, seen totals, detailed bool) outcome {
 		u.spent = map[uint64]*[Activities]float64{}
 	}
 	groups := slices.MaxFunc(s.candidates, func(a, b []*groupTrace) int { return cmp.Compare(weight(a), weight(b)) })
-	if traced, whole := work(groups); traced < whole {
+	if cutOf(groups) > 1 {
 		groups = s.main
 	}
 	cycles := u.runWhole(s, groups, share)
@@ -97,8 +98,8 @@ func (w *workshop) simulate(s *survey, seen totals, detailed bool) outcome {
 			cycles += u.runWhole(s, groups[:rest], share)
 		}
 	}
-	traced, whole := work(groups)
-	times := float64(whole) / float64(max(traced, 1)) * float64(s.load) / float64(simulated)
+	_, whole := work(groups)
+	times := cutOf(groups) * float64(s.load) / float64(simulated)
 	if !s.polls() {
 		// Where units are filled many times, they even out the groups' work. The longest wave bounds any grid.
 		if s.load > s.slots {
@@ -113,20 +114,34 @@ func (w *workshop) simulate(s *survey, seen totals, detailed bool) outcome {
 	}
 	out.busy[Dispatcher] = u.interval * float64(s.load)
 	out.cycles = max(cycles, slices.Max(out.busy[:]))
+	s.writeBack(&out, out.rewritten*times/share)
 	return out
+}
+
+// writeBack adds the time that the dies' L2 caches take to give up some changed bytes. What they still hold at the end, the kernel waits for.
+func (s *survey) writeBack(out *outcome, bytes float64) {
+	const heldPart = 0.3 // of the caches
+	held := min(bytes, heldPart*float64(s.L2KiB<<10)*float64(s.dies))
+	cyclesAByte := float64(s.PeakEngineMHz()) / 1e3 / float64(s.WriteBackGBps) * float64(s.Dies) / float64(s.dies)
+	out.cycles = max(out.cycles, (bytes-held)*cyclesAByte) + held*cyclesAByte
+	out.busy[L2] = max(out.busy[L2], bytes*cyclesAByte)
+	if s.L3KiB > 0 {
+		out.bytes[L3] += bytes
+	}
+	// They go as far out as the rest of the kernel's bytes do.
+	out.bytes[DRAM] += bytes * (1 - survivors(s.footprint, float64(s.L3KiB<<10)))
 }
 
 // runWhole is run, for waves that go on beyond their traces as they did in the second half of those.
 func (u *unit) runWhole(s *survey, groups []*groupTrace, share float64) float64 {
 	end := u.run(s, groups, share)
-	traced, whole := work(groups)
-	u.end = end + 2*(end-u.timeAtHalfway)*float64(whole-traced)/float64(max(traced, 1))
+	u.end = end + 2*(end-u.timeAtHalfway)*(cutOf(groups)-1)
 	return u.end
 }
 
 // outcome sums up the run that has just been made.
 func (u *unit) outcome(groups []*groupTrace) outcome {
-	out := outcome{bytes: u.bytes, spent: u.spent}
+	out := outcome{bytes: u.bytes, rewritten: u.rewritten, spent: u.spent}
 	out.pace = (u.end - u.starts[len(u.starts)-1]) / float64(max(longestWave(groups), 1))
 	for r := range out.busy {
 		out.busy[r] = u.servers[r].busy

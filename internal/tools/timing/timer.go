@@ -11,7 +11,6 @@ import (
 	"github.com/softwave-gpu/softwave/internal/gpu"
 	"github.com/softwave-gpu/softwave/internal/gpu/model"
 	"github.com/softwave-gpu/softwave/internal/host/hsaruntime"
-	"github.com/softwave-gpu/softwave/internal/host/interpose"
 )
 
 // Timer is the tool. It is a machine.Tool, and also works as a bare engine.Observer. Its fields must be set before it is used.
@@ -114,24 +113,6 @@ func (t *Timer) Transfer(transfer gpu.Transfer) (done func()) {
 	return func() {
 		if e := t.card(transfer.GPU).copy(transfer); t.Copied != nil {
 			t.Copied(transfer, e)
-		}
-	}
-}
-
-// Starting prepares to see the calls in which the host waits, since a GPU is then idle until the host has woken and given it more.
-func (t *Timer) Starting(s *interpose.Setup) {
-	const kind, deviceToDevice = 3, 3 // an argument of hipMemcpy, and its value for a copy that is not waited for
-	for _, name := range []string{
-		"hipDeviceSynchronize", "hipStreamSynchronize", "hipStreamSynchronize_spt", "hipEventSynchronize",
-		"hipMemcpy", "hipMemcpy_spt", "hipMemcpyWithStream", "hipMemcpyHtoD", "hipMemcpyDtoH", "hipMemcpyToSymbol", "hipMemcpyFromSymbol",
-	} {
-		hasKind := name == "hipMemcpy" || name == "hipMemcpy_spt"
-		s.Functions[name] = func(c *interpose.Call) uint64 {
-			result := c.Forward()
-			if card := t.last.Load(); card != nil && (!hasKind || uint32(c.Args[kind]) != deviceToDevice) {
-				card.idle(card.WaitNs)
-			}
-			return result
 		}
 	}
 }

@@ -34,6 +34,7 @@ type access struct {
 	repeats     uint16 // how often the lanes of an atomic go to the L2, one after another
 	space       space
 	writes      bool
+	late        bool   // it is in the second half of the trace
 	fingerprint uint32 // of the addresses
 	array       *array
 }
@@ -140,6 +141,15 @@ func (w *waveTrace) finish(limit, whole uint64) {
 	for len(w.accesses) > 0 && w.accesses[len(w.accesses)-1].at >= w.length {
 		w.accesses = w.accesses[:len(w.accesses)-1]
 	}
+	for i := range w.accesses {
+		w.accesses[i].late = w.accesses[i].at >= w.length/2
+	}
+}
+
+// cutOf is how many times as long as their traces some groups are.
+func cutOf(groups []*groupTrace) float64 {
+	traced, whole := work(groups)
+	return float64(max(whole, 1)) / float64(max(traced, 1))
 }
 
 // work sums that of the traces, and of the waves' whole runs.
