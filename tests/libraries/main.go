@@ -84,10 +84,10 @@ func (s suite) title() string {
 
 // run runs a suite until it ends or its time does, and says which.
 func (s suite) run(ctx context.Context, limit time.Duration, seed int) (t tally, ending string, ok bool) {
-	work := filepath.Join(logs, strings.NewReplacer(" ", "-", ",", "").Replace(s.title()))
+	work := filepath.Join(logs, strings.NewReplacer(" ", "-", ",", "", "'", "").Replace(s.title()))
 	fmt.Printf("%s, for up to %v; see %s.log\n", s.title(), limit, work)
-	cmd := exec.CommandContext(ctx, "bin/softwave", "run", "--gpu", s.gpu, fmt.Sprint("--gpus=", max(s.gpus, 1)), fmt.Sprint("--timeout=", limit),
-		"--", "scripts/debian-root", "rocm72", "bash", "-o", "pipefail", "-c", s.script)
+	flags := append([]string{"run", "--gpu", s.gpu, fmt.Sprint("--gpus=", max(s.gpus, 1)), fmt.Sprint("--timeout=", limit)}, s.flags...)
+	cmd := exec.CommandContext(ctx, "bin/softwave", append(flags, "--", "scripts/debian-root", "rocm72", "bash", "-o", "pipefail", "-c", s.script)...)
 	// Host threads that spin would take the CPUs from the GPU.
 	cmd.Env = append(os.Environ(), fmt.Sprint("SEED=", seed), "WORK="+work, "OMP_WAIT_POLICY=passive")
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }

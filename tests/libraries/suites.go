@@ -17,6 +17,7 @@ type suite struct {
 	share     int // of the time
 	// script runs in the ROCm 7.2 root of scripts/debian-root. SEED picks the sample, and WORK is a folder of its own.
 	script string
+	flags  []string // of softwave
 }
 
 // shard has GoogleTest run one case in every so many, in a random order, so that a sample cut short is still even.
@@ -54,7 +55,8 @@ func suites() []suite {
 		solver = shard(25) + rocmTests + `librocsolver0-tests/rocsolver-test ` +
 			`--gtest_filter='checkin*:-*/CSRRF_*'`
 		random = shard(10) + shuffled("ls "+rocmTests+"librocrand1-tests/test_*", "$each")
-		triton = `TRITON_CACHE_DIR=$WORK TRITON_LIBHIP_PATH=/usr/lib/x86_64-linux-gnu/libamdhip64.so $TRITON_ENV/bin/python tests/libraries/testdata/kernels.py`
+		python = `TRITON_CACHE_DIR=$WORK TRITON_LIBHIP_PATH=/usr/lib/x86_64-linux-gnu/libamdhip64.so $TRITON_ENV/bin/python -B tests/libraries/testdata/`
+		triton = python + "kernels.py"
 	)
 	collectives := func(gpu string, gpus int) suite {
 		return suite{name: "RCCL", gpu: gpu, gpus: gpus, share: gpus, script: strings.Join([]string{
@@ -71,6 +73,7 @@ func suites() []suite {
 		{name: "Triton", gpu: "gfx942", share: 3, script: triton},
 		{name: "Triton", gpu: "gfx950", share: 3, script: triton},
 		{name: "Triton", gpu: "gfx1201", share: 3, script: triton},
+		{name: "Triton's autotuner", gpu: "gfx942", share: 3, script: python + "autotune.py", flags: []string{"--clock=model"}},
 		{name: "llama.cpp models", gpu: "gfx90a", share: 2, script: models},
 		{name: "llama.cpp operations", gpu: "gfx90a", share: 3, script: backendOps},
 		{name: "llama.cpp operations", gpu: "gfx1100", share: 3, script: backendOps},

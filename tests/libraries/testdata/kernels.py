@@ -1,56 +1,13 @@
 """Runs kernels through Triton's JIT and HIP, and compares them with NumPy. The output is in the form of GoogleTest's."""
 
-import ctypes
 import itertools
-import sys
-import types
 
 import numpy as np
 import triton
 import triton.language as tl
-from triton.backends.amd.driver import HIPDriver, HIPLauncher, HIPUtils
+from without_torch import OnDevice
 
-hip = ctypes.CDLL("libamdhip64.so.7")
 random = np.random.default_rng(1)
-
-
-class DriverWithoutTorch(HIPDriver):
-    """Triton's own asks PyTorch for the device and the stream."""
-
-    def __init__(self):
-        self.utils = HIPUtils()
-        self.launcher_cls = HIPLauncher
-
-    def get_current_device(self):
-        return 0
-
-    def get_current_stream(self, device=None):
-        return 0
-
-
-class OnDevice:
-    """A copy of an array, with what Triton asks of a tensor."""
-
-    def __init__(self, array):
-        self.host = np.array(array, order="C")
-        self.dtype = self.host.dtype.name
-        self.address = ctypes.c_void_p()
-        assert hip.hipMalloc(ctypes.byref(self.address), ctypes.c_size_t(self.host.nbytes)) == 0
-        self.copy(self.address, self.host.ctypes)
-
-    def copy(self, to, source):
-        either_way = 4
-        assert hip.hipMemcpy(to, source, ctypes.c_size_t(self.host.nbytes), either_way) == 0
-
-    def data_ptr(self):
-        return self.address.value
-
-    def ptr_range(self):
-        return self.host.nbytes
-
-    def result(self):
-        self.copy(self.host.ctypes, self.address)
-        return self.host
 
 
 @triton.jit
@@ -112,8 +69,6 @@ def order(dtype, width):
     return all(np.array_equal(g.result(), w) for g, w in zip(got, want))
 
 
-sys.modules["torch"] = types.SimpleNamespace(Tensor=type("Tensor", (), {}))  # Triton imports it to test an argument's type
-triton.runtime.driver.set_active(DriverWithoutTorch())
 for case, *choices in [
     (product, ["float16", "float32", "int8"], [(128, 128, 128), (70, 45, 99)], [32, 64]),
     (normalise, ["float16", "float32", "float64"], [33, 1500]),
