@@ -66,7 +66,8 @@ bench: build
 	@scripts/need-conda rocm63 pocl intelcl triton
 	bench/compare $(GPU) bin/softwave run --gpu $(GPU) --
 	bench/others bin/softwave
-	bench/arithmetic bin/softwave $(GPU)
+	bench/flag bin/softwave $(GPU) --arithmetic=hardware
+	bench/flag bin/softwave $(GPU) --clock=model
 	bench/check bin/softwave $(GPU)
 	bench/memory bin/softwave gfx942
 

@@ -19,6 +19,8 @@ type array struct {
 
 	// These count lines of the sample: all that differ, those that differ within a group, the anchor's, and those of them that its neighbours have.
 	distinct, requested, anchored, shared float64
+	// users is the range of the indexes of the sample's groups that use it.
+	users extent
 	// late counts the requested lines that were new in the second half of a wave's trace.
 	late       float64
 	anchorSpan extent
@@ -39,7 +41,7 @@ type extent struct {
 	written   bool
 }
 
-func (e extent) bytes() float64 { return float64(e.high - e.low) }
+func (e extent) length() float64 { return float64(e.high - e.low) }
 
 func (e *extent) include(other extent) {
 	if e.high == 0 {
@@ -133,6 +135,7 @@ func (s *survey) numberLines(numbers *numbering) {
 		isNeighbour := i < len(s.order)-len(rest)
 		g.eachAccess(func(a *access, lines []uint64) {
 			array := a.array.into
+			array.users.include(extent{low: g.index, high: g.index + 1})
 			if a.array = array; g == s.anchor {
 				array.anchorSpan.include(s.extentOf(a, lines))
 			}
@@ -169,7 +172,8 @@ func (s *survey) weigh(times float64, past *history) {
 	for _, a := range s.arrays {
 		// Beyond the traces, it grows as it did in their second halves.
 		growth := func(cut float64) float64 { return 1 + min(1, 2*a.late/a.requested)*(cut-1) }
-		line, reach := float64(s.lineOf(a.space)), a.bytes()*growth(cutOf(s.main))
+		// If the groups at an end of the grid are idle, those between them and the sample may not be.
+		line, reach := float64(s.lineOf(a.space)), a.length()*growth(cutOf(s.main))*float64(s.groups)/a.users.length()
 		if a.fetched = a.requested * line * times * growth(cut) / cut; a.region != nil {
 			reach = min(reach, float64(a.region.Size))
 		}
@@ -181,8 +185,8 @@ func (s *survey) weigh(times float64, past *history) {
 		default:
 		}
 		a.fetched = max(a.fetched, a.size)
-		used, onDie := min(a.size, a.anchorSpan.bytes()*growth(cutOf([]*groupTrace{s.anchor}))+a.size*together), a.onDie(dies)
-		if a.crowding = 1; dies > 1 && 2*a.anchored*line < a.anchorSpan.bytes() {
+		used, onDie := min(a.size, a.anchorSpan.length()*growth(cutOf([]*groupTrace{s.anchor}))+a.size*together), a.onDie(dies)
+		if a.crowding = 1; dies > 1 && 2*a.anchored*line < a.anchorSpan.length() {
 			a.crowding = 1 / either(float64(s.L2Percent)/100, (onDie*dies-1)/(dies-1))
 		}
 		s.footprint, s.dieFootprint = s.footprint+a.size, s.dieFootprint+a.size*onDie*a.crowding

@@ -15,7 +15,11 @@ import (
 // times runs a program of testdata, and gives the microseconds that it prints, by name.
 func times(t *testing.T, target, source string, flags ...string) map[string]float64 {
 	t.Helper()
-	program := testkit.HIP63(t, target, "testdata/"+source, "-std=c++17")
+	build := testkit.HIP63
+	if target == "gfx90a" && source == "pairs.hip" { // that runtime has events of another kind
+		build = testkit.HIP52
+	}
+	program := build(t, target, "testdata/"+source, "-std=c++17")
 	r := testkit.Run(t, append(append([]string{"run", "--clock=model"}, flags...), "--", program)...)
 	all := map[string]float64{}
 	for line := range strings.Lines(r.Stdout) {
@@ -50,7 +54,7 @@ func TestMicrobenchmarksTakeWhatTheyDoOnCards(t *testing.T) {
 	}{
 		{"gfx942", "mi300a", 2100, [3]float64{120, 213, 450}, map[string]float64{"scale/32": 21, "launches": 100 * 632.5 / 256, "copy": 304.5}},
 		{"gfx90a", "mi210", 1700, [3]float64{129, 250, 586}, map[string]float64{"scale/32": bytes/1324e3 + event, "narrow_groups": bytes/4/212e3 + event, "launches": 100 * 65536 / 31e3}},
-		{"gfx1030", "rx6900xt", 2250, [3]float64{73, 221, 423}, map[string]float64{"scale/32": bytes/1476e3 + event, "narrow_groups": bytes/4/1145e3 + event, "launches": 100 * 65536 / 20e3}},
+		{"gfx1030", "rx6900xt", 2250, [3]float64{73, 221, 423}, map[string]float64{"scale/32": bytes/1960e3 + event, "narrow_groups": bytes/4/1145e3 + event, "launches": 100 * 65536 / 20e3}},
 	} {
 		t.Run(c.gpu, func(t *testing.T) {
 			t.Parallel()
@@ -59,7 +63,7 @@ func TestMicrobenchmarksTakeWhatTheyDoOnCards(t *testing.T) {
 				within(t, "a chase through "+kib+" KiB", got["chase/"+kib], hops*c.cycles[i]/c.mhz, 0.1)
 			}
 			for name, want := range c.want {
-				within(t, name, got[name], want, 0.2)
+				within(t, name, got[name], want, 0.13)
 			}
 			// The counter runs at 100 MHz.
 			within(t, "a short delay", got["delay/short"], 100+4, 0.02)

@@ -42,7 +42,7 @@ func (h *history) warmth(e extent, p *plan) (inL2, inL3 float64) {
 		if u.low >= e.high || e.low >= u.high {
 			continue
 		}
-		part := min(left, float64(min(u.high, e.high)-max(u.low, e.low))/e.bytes())
+		part := min(left, float64(min(u.high, e.high)-max(u.low, e.low))/e.length())
 		switch kept := part * survivors(h.throughL2-u.beforeL2, float64(p.L2KiB<<10)); {
 		case p.Dies > 1 && u.written: // another die may read it, so it has left the L2
 		case u.layout == p.layout:

@@ -27,7 +27,10 @@ void latency(int kib) {
   timed(("chase/" + std::to_string(kib)).c_str(), [&] { chase<<<1, 1>>>(ring, out); });
 }
 
-__global__ void scale(double* out, const double* in) { out[GID] = 1.2 * in[GID]; }
+__global__ void scale(double* out, const double* in, int n) {
+  if (GID < n) out[GID] = 1.2 * in[GID];
+}
+
 __global__ void nothing() {}
 
 __device__ unsigned long long now() { return __builtin_readsteadycounter(); }
@@ -62,8 +65,8 @@ int main() {
   for (int mib : {4, 32}) {
     int n = mib << 17;
     double *in = zeros<double>(n), *out = zeros<double>(n);
-    timed(("scale/" + std::to_string(mib)).c_str(), [&] { scale<<<n / 256, 256>>>(out, in); });
-    if (mib == 32) timed("narrow_groups", [&] { scale<<<n / 32 / 4, 32>>>(out, in); });
+    timed(("scale/" + std::to_string(mib)).c_str(), [&] { scale<<<n / 256 + 1, 256>>>(out, in, n); });
+    if (mib == 32) timed("narrow_groups", [&] { scale<<<n / 32 / 4, 32>>>(out, in, n); });
   }
   timed("launches", [] { for (int i = 0; i < 100; i++) nothing<<<1, 64>>>(); });
   std::vector<char> host(16 << 20);

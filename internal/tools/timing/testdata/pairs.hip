@@ -36,18 +36,21 @@ KERNEL unrolling(float* out, const float* in) {
   out[GID] = sum;
 }
 
+typedef float floats4 __attribute__((ext_vector_type(4))), floats8 __attribute__((ext_vector_type(8)));
+typedef _Float16 halves4 __attribute__((ext_vector_type(4))), halves16 __attribute__((ext_vector_type(16)));
+
 // Each wave multiplies 16×16×16 halves, 32 times.
 KERNEL matrix_instructions(float* out, const float* in) {
   float x = in[GID];
   if (better) {
-#if defined(__GFX9__)
-    float __attribute__((ext_vector_type(4))) sums = 0;
-    _Float16 __attribute__((ext_vector_type(4))) a = x;
+#if defined(__gfx90a__) || defined(__gfx942__)
+    floats4 sums = 0;
+    halves4 a = x;
     for (int i = 0; i < 32; i++) sums = __builtin_amdgcn_mfma_f32_16x16x16f16(a, a, sums, 0, 0, 0);
     x = sums[0];
-#elif defined(__GFX11__)
-    float __attribute__((ext_vector_type(8))) sums = 0;
-    _Float16 __attribute__((ext_vector_type(16))) a = x;
+#elif defined(__gfx1100__)
+    floats8 sums = 0;
+    halves16 a = x;
     for (int i = 0; i < 32; i++) sums = __builtin_amdgcn_wmma_f32_16x16x16_f16_w32(a, a, sums);
     x = sums[0];
 #endif
