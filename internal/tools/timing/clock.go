@@ -123,17 +123,21 @@ type reader struct {
 	work, cycles float64 // at the last
 }
 
-// A wave that reads the clock more than patience times is taken to be waiting for it. Each reading then adds a part of the time so far.
+// A wave is waiting for the clock if it branches on what it reads, with no access to memory between, more than patience
+// times in a row. Each reading then adds a part of the time so far.
 const patience, hurry = 4096, 1.0 / 1024
 
-// readsClock notes the work of a wave that is about to.
-func (t *tracer) readsClock(number int, work uint64) {
+// readsClock notes the work of a wave that is about to, and whether it branches on the result.
+func (t *tracer) readsClock(number int, work uint64, decides bool) {
 	if *t.state == nil {
 		*t.state = new([maxWaves]reader)
 	}
 	r := &(*t.state).(*[maxWaves]reader)[number]
 	r.cycles += (float64(work) - r.work) * t.clock.work
-	if r.work, r.readings = float64(work), r.readings+1; r.readings > patience {
+	if r.readings++; !decides || float64(work)-r.work >= float64(t.accessCycles()/t.slot) {
+		r.readings = 0
+	}
+	if r.work = float64(work); r.readings > patience {
 		r.cycles += r.cycles * hurry
 	}
 	t.reading = uint64(float64(t.index/(t.units*t.slots))*t.clock.round + r.cycles)

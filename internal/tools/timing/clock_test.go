@@ -69,6 +69,9 @@ func TestMicrobenchmarksTakeWhatTheyDoOnCards(t *testing.T) {
 			within(t, "a short delay", got["delay/short"], 100+4, 0.02)
 			within(t, "a long delay", got["delay/long"], 1e6, 0.01)
 			within(t, "a kernel by its own clock", got["itself/clock"], got["itself/events"], 0.02)
+			if got["readings"] > 100_000*200/c.mhz {
+				t.Errorf("a loop that only reads the clock has been hurried, to %v µs", got["readings"])
+			}
 			// Each of its 100,000 rounds has at least three instructions.
 			if least := 100_000 * 3 / c.mhz; got["one_long_group"] < least || got["in_turn"] > 10 {
 				t.Errorf("the longest group must count, and spinning must not: %v", got)

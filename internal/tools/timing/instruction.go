@@ -60,6 +60,9 @@ const (
 	sleepUnit  = 64
 )
 
+// accessCycles is what a vector access to memory counts in a wave's work. Some of its latency is usually hidden.
+func (s speeds) accessCycles() float32 { return float32(s.L2Latency) / 2 }
+
 func (s speeds) describe(in *isa.Inst, pc uint64) instruction {
 	out := instruction{pc: pc, size: uint8(in.Size), issue: s.slot, waits: in.Waits(), flat: in.Format == isa.FLAT}
 	out.counter, _ = in.Counter()
@@ -75,7 +78,7 @@ func (s speeds) describe(in *isa.Inst, pc uint64) instruction {
 	case in.Unit == isa.VectorMemory:
 		out.kind, out.bypassesL1 = memoryOp, in.Access == isa.Atomic || in.Coherence() == isa.DeviceScope
 		out.polls = in.Access == isa.Load && in.Coherent() || in.Update == isa.CompareSwap
-		extra = float32(s.L2Latency) / 2
+		extra = s.accessCycles()
 	case out.waits != nil:
 		out.kind = waitOp
 	case in.Barrier.Waits():

@@ -54,7 +54,8 @@ func (p *pass) Rewrite(code *engine.Block) {
 	for _, v := range code.Values {
 		switch {
 		case v.Op == ir.Host && (v.Imm == lift.ReadClock || v.Imm == lift.ReadCycles):
-			b.Probe(engine.Probe(func(c engine.Call) { tracerOf(c).readsClock(c.Wave(), c.Uniform(1)) }), b.Int(1), 0, true,
+			decides := branchesOn(code.Block, v)
+			b.Probe(engine.Probe(func(c engine.Call) { tracerOf(c).readsClock(c.Wave(), c.Uniform(1), decides) }), b.Int(1), 0, true,
 				b.Add(work, b.Long(described.workBefore(v.PC))))
 		case !v.Op.Accesses():
 		case v.Aux.(*ir.Access).Pattern != nil:
@@ -79,6 +80,15 @@ func (p *pass) newSite(in block, v *ir.Value) *site {
 		s.sharedCycles = patternCycles(p.model.Arch, v, 0)
 	}
 	return s
+}
+
+// branchesOn says whether the way out of a block depends on one of its values.
+func branchesOn(code *ir.Block, source *ir.Value) bool {
+	derived := map[*ir.Value]bool{source: true}
+	for _, v := range code.Values {
+		derived[v] = derived[v] || slices.ContainsFunc(v.Args, func(arg *ir.Value) bool { return derived[arg] })
+	}
+	return code.Exit.Kind == ir.Branch && derived[code.Exit.Value]
 }
 
 // workBefore sums the work of the instructions that come before the one at an address.

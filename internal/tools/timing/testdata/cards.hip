@@ -48,6 +48,13 @@ __global__ void times_itself(float* x, unsigned long long* took) {
   *took = now() - start;
 }
 
+__global__ void sums_readings(unsigned long long* out) {
+  unsigned long long sum = 0;
+#pragma nounroll
+  for (int i = 0; i < 100000; i++) sum += now();
+  *out = sum;
+}
+
 // The groups take turns, so each spins for as long as the host's threads make it.
 __global__ void in_turn(int* turn) {
   while (__hip_atomic_load(turn, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT) % 8 != 7 - blockIdx.x) {}
@@ -80,6 +87,7 @@ int main() {
   timed("itself/events", [&] { times_itself<<<1, 64>>>(x, took); });
   OK(hipMemcpy(&ticks, took, sizeof ticks, hipMemcpyDeviceToHost));
   printf("itself/clock %.2f\n", ticks / 100.);
+  timed("readings", [&] { sums_readings<<<1, 64>>>(took); });
   int* turn = zeros<int>(1);
   timed("in_turn", [&] { in_turn<<<8, 1>>>(turn); });
   timed("one_long_group", [&] { one_long_group<<<4096, 64>>>(x); });
