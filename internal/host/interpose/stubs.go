@@ -138,7 +138,7 @@ func writeGetenv(a *x86.Asm, s *Setup) {
 }
 
 // writeDlsym begins a dlsym. It goes on into its stub, with the address of the library's code as a
-// third argument, only if a library is asked for a name like those of HIP and HSA. In all other cases
+// third argument, only if a library is asked for a name like those of HIP, HSA and roctx. In all other cases
 // it jumps to the real dlsym, which needs the return address to tell what RTLD_NEXT means.
 func writeDlsym(a *x86.Asm, start x86.Label) {
 	const rtldNext = -1 // RTLD_DEFAULT is zero
@@ -158,7 +158,7 @@ func writeDlsym(a *x86.Asm, start x86.Label) {
 	a.Op(x86.Lea, x86.Qword, x86.RAX, x86.At(x86.RDI, -rtldNext))
 	a.Imm(x86.Cmp, x86.Qword, x86.Direct(x86.RAX), -rtldNext)
 	a.JumpIf(x86.BelowEqual, forward)
-	for _, prefix := range []string{"hip", "hsa_", "_Z24hip"} {
+	for _, prefix := range []string{"hip", "hsa_", "_Z24hip", "roctx"} {
 		next := a.NewLabel()
 		unlessPrefix(a, x86.RSI, prefix, next)
 		a.Jump(ask)
