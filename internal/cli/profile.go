@@ -3,6 +3,8 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -19,10 +21,11 @@ const exitWorse = 1
 func profileCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "profile [flags] --output DIR -- PROGRAM [ARG...]\n  softwave profile --compare [--threshold PERCENT] OLD NEW",
-		Short: "Run a program, and count what its kernels do",
-		Long: "Run a program, and count what each line of its kernels does. DIR gets report.html,\n" +
-			"trace.json, profile.pb.gz, kernels.csv and profile.json. The exit code is as for run.\n\n" +
-			"With --compare, the exit code is 1 if a count of NEW is above that of OLD by more than its threshold.",
+		Short: "Run a program, and model how long its kernels would take",
+		Long: "Run a program, count what each line of its kernels does, and model how long that would take on the card.\n" +
+			"DIR gets report.html, trace.json, profile.pb.gz, kernels.csv and profile.json. The exit code is as for run.\n\n" +
+			"With --compare, the exit code is 1 if a kernel's modelled time, or a counter that a threshold names,\n" +
+			"is higher in NEW than in OLD by more than its threshold.",
 		Example:               "  softwave profile --output prof -- ./app\n  softwave profile --compare --threshold 2 base prof",
 		DisableFlagsInUseLine: true,
 	}
@@ -31,8 +34,9 @@ func profileCommand() *cobra.Command {
 	gpu := addGPUFlags(cmd)
 	dir := f.String("output", "", "the folder to write the profile in")
 	sample := f.Uint32("sample", 1, "count one work-group in so many, and run the others at full speed")
+	kernel := f.String("kernel", "", "profile only the kernels whose names match this regular expression")
 	compare := f.Bool("compare", false, "compare two profiles")
-	thresholds := f.StringArray("threshold", nil, "for --compare: the percentage by which counts may rise (default 1), or COUNTER=PERCENT")
+	thresholds := f.StringArray("threshold", nil, "for --compare: the percentage by which modelled time may rise (default 2), or COUNTER=PERCENT")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		switch {
 		case *compare:
@@ -40,11 +44,18 @@ func profileCommand() *cobra.Command {
 			if err := f.Parse(args); err != nil {
 				return err
 			}
+			if f.Changed("kernel") {
+				return errors.New("--kernel does not go with --compare; give it when the profiles are made")
+			}
 			return compareProfiles(cmd, f.Args(), *thresholds)
 		case *dir == "":
 			return errors.New("name a folder for the profile, as in: softwave profile --output prof -- ./app")
 		case *sample == 0:
 			return errors.New("--sample is 0, but must be 1 or more")
+		}
+		picked, err := regexp.Compile(*kernel)
+		if err != nil {
+			return fmt.Errorf("--kernel: %w; write \\( for a bracket in a name", err)
 		}
 		config, err := machineFor(cmd, gpu, args)
 		if err == nil {
@@ -56,9 +67,12 @@ func profileCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		profiler := profile.New(config.Model, uint64(*sample))
-		profiler.Sources = report.AllSources()
-		config.Tools = append(config.Tools, profiler)
+		timer := gpu.timerFor(config.Model)
+		profiler := profile.New(config.Model, timer, uint64(*sample))
+		profiler.Sources, profiler.Picked = report.AllSources(), picked
+		if config.Tools = append(config.Tools, profiler); !slices.Contains(config.Tools, machine.Tool(timer)) {
+			config.Tools = append(config.Tools, profiler.Timer())
+		}
 		outcome, err := machine.Run(config, args)
 		if err == nil {
 			err = writeProfile(cmd, profiler, *dir)
@@ -70,7 +84,7 @@ func profileCommand() *cobra.Command {
 
 func writeProfile(cmd *cobra.Command, profiler *profile.Profiler, dir string, leftOut ...string) error {
 	p := profiler.Finish()
-	p.Uncounted = append(p.Uncounted, leftOut...)
+	p.Release, p.Uncounted = version(), append(p.Uncounted, leftOut...)
 	err := p.Write(dir)
 	if err == nil {
 		cmd.PrintErr(p.Summary(dir))

@@ -2,9 +2,11 @@ package cli
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/gpu/model"
 	"github.com/softwave-gpu/softwave/internal/tools/check"
 	"github.com/softwave-gpu/softwave/internal/tools/check/finding"
@@ -17,7 +19,11 @@ import (
 func (r *replayFlags) attachTools(cmd *cobra.Command, m *model.Model, p *record.Replay) (finish func() error, err error) {
 	profiled, checked := func() error { return nil }, func() error { return nil }
 	if r.profile != "" {
-		profiler := profile.New(m, 1)
+		timer := r.timerFor(m)
+		profiler := profile.New(m, timer, 1)
+		if !slices.Contains(r.observers, engine.Observer(timer)) {
+			r.observers = append(r.observers, timer)
+		}
 		r.observers, profiler.Locate, err = append(r.observers, profiler), p.Locate, profile.Prepare(r.profile)
 		profiled = func() error { return writeProfile(cmd, profiler, r.profile, p.LeftOut()...) }
 	}

@@ -24,28 +24,94 @@ type dispatch struct {
 	Counters            counters
 }
 
+type place struct {
+	File string
+	Line int
+}
+
+// timed is what dispatches, kernels, lines and ranges say of their time.
+type timed struct {
+	Short      string  `json:"short_name"`
+	Seconds    float64 `json:"modelled_seconds"`
+	Launch     float64 `json:"modelled_launch_seconds"`
+	Bound      string  `json:"bound_by"`
+	Unmeasured string
+	Shares     map[string]float64 `json:"share_of_peak"`
+	Stalls     map[string]float64
+}
+
+type timedDispatch struct {
+	dispatch
+	timed
+	GPU        int
+	LaunchedAt []place `json:"launched_at"`
+	InGraph    bool    `json:"in_graph"`
+}
+
+type line struct {
+	place
+	timed
+	Counters counters
+}
+
+type kernel struct {
+	Kernel string
+	timed
+	Lines, Instructions []line
+}
+
+type advice struct {
+	Kind, Kernel, Change string
+	Line                 int
+	Saved                float64 `json:"modelled_seconds_saved"`
+}
+
 type result struct {
-	dir        string
-	Dispatches []dispatch
-	Advice     []struct {
-		Kind, Kernel string
-		Line         int
+	dir, summary string
+	Dispatches   []timedDispatch
+	Kernels      []kernel
+	Advice       []advice
+	Ranges       []struct {
+		Name       string
+		Dispatches int
+		timed
+		CopySeconds float64 `json:"modelled_copy_seconds"`
 	}
 }
 
-func (r *result) of(kernel string) dispatch {
-	return r.Dispatches[slices.IndexFunc(r.Dispatches, func(d dispatch) bool { return d.Kernel == kernel })]
+// of gives the first dispatch of a kernel, by its short name.
+func (r *result) of(name string) timedDispatch {
+	return r.Dispatches[slices.IndexFunc(r.Dispatches, func(d timedDispatch) bool { return d.Short == name })]
+}
+
+func (r *result) counts() (all []dispatch) {
+	for _, d := range r.Dispatches {
+		all = append(all, d.dispatch)
+	}
+	return all
+}
+
+func (r *result) file(t *testing.T, name string) []byte {
+	t.Helper()
+	return testkit.Must[[]byte](t)(os.ReadFile(filepath.Join(r.dir, name)))
+}
+
+// run runs softwave. The argument DIR stands for the profile's folder.
+func run(t *testing.T, code int, args ...string) *result {
+	t.Helper()
+	r := &result{dir: t.TempDir()}
+	args[slices.Index(args, "DIR")] = r.dir
+	ran := testkit.Run(t, args...)
+	text, err := os.ReadFile(filepath.Join(r.dir, "profile.json"))
+	if r.summary = ran.Stderr; err != nil || json.Unmarshal(text, r) != nil || ran.Code != code {
+		t.Fatalf("%v\n%v", err, ran)
+	}
+	return r
 }
 
 func profile(t *testing.T, target string, code int, flags, mode string) *result {
 	t.Helper()
-	r := &result{dir: t.TempDir()}
-	run := testkit.Run(t, "profile", "--output", r.dir, flags, "--", testkit.HIP63(t, target, "testdata/kernels.hip"), mode)
-	text, err := os.ReadFile(filepath.Join(r.dir, "profile.json"))
-	if err != nil || json.Unmarshal(text, r) != nil || run.Code != code {
-		t.Fatalf("%v\n%v", err, run)
-	}
-	return r
+	return run(t, code, "profile", "--output", "DIR", flags, "--", testkit.HIP63(t, target, "testdata/kernels.hip"), mode)
 }
 
 func TestCountsAndAdvice(t *testing.T) {
@@ -56,7 +122,7 @@ func TestCountsAndAdvice(t *testing.T) {
 			checkCounts(t, r, lanes)
 			checkAdvice(t, r)
 			for _, flag := range []string{"--threads=1", "--heat=2", "--engine=interp"} {
-				if again := profile(t, target, 0, flag, ""); !reflect.DeepEqual(again.Dispatches, r.Dispatches) {
+				if again := profile(t, target, 0, flag, ""); !reflect.DeepEqual(again.counts(), r.counts()) {
 					t.Errorf("the counts differ with %s", flag)
 				}
 			}
@@ -98,6 +164,10 @@ func checkCounts(t *testing.T, r *result, lanes int) {
 				t.Errorf("%s: %s is %d, want %d", kernel, name, d.Counters[name], value)
 			}
 		}
+	}
+	// A dot product of four terms, and on CDNA a product of integers and one of FP8.
+	if d, products := r.of("narrow"), map[int]int{64: 2 * waves * 2 * 16 * 16 * 32}[lanes]; d.Flops["other"] != 8*n+products || d.Counters["matrix_other_ops"] != products || d.Flops["f32"] != 0 {
+		t.Errorf("%+v", d)
 	}
 	if d := r.of("saxpy"); d.Waves != 328*256/lanes || d.Flops["f32"] != 2*(n-24) || d.Read != 8*(n-24) || d.Written != 4*(n-24) || d.Instructions != d.Counters["instructions"] {
 		t.Errorf("%+v", d)
@@ -151,7 +221,7 @@ func TestFilesAndComparison(t *testing.T) {
 	for _, e := range trace.TraceEvents {
 		events[e.Cat]++
 	}
-	if events["kernel"] != 119 || events["copy"] < 3 {
+	if events["kernel"] != 120 || events["copy"] < 3 {
 		t.Errorf("the trace has %v", events)
 	}
 	for _, c := range []struct {
@@ -160,9 +230,8 @@ func TestFilesAndComparison(t *testing.T) {
 		want string
 	}{
 		{[]string{base.dir, base.dir + "/profile.json"}, 0, ""},
-		{[]string{base.dir, worse.dir}, 1, "WORSE  saxpy: bytes_read 655168 -> 668464 (+2.03%)"},
-		{[]string{worse.dir, base.dir}, 0, "ok     saxpy"},
-		{[]string{base.dir, worse.dir, "--threshold", "3"}, 0, "ok     saxpy"},
+		{[]string{base.dir, worse.dir, "--threshold", "5"}, 0, "       saxpy: bytes_read 655168 -> 668464 (+2.03%)"},
+		{[]string{base.dir, worse.dir, "--threshold", "bytes_read=2"}, 1, "WORSE  saxpy: bytes_read 655168 -> 668464 (+2.03%)"},
 		{[]string{"--threshold=3", "--threshold=flops_f32=0", base.dir, worse.dir}, 1, "WORSE  saxpy: flops_f32"},
 		{[]string{"--threshold=speed=1", base.dir, worse.dir}, 125, `no counter "speed"`},
 		{[]string{base.dir, base.dir + "/trace.json"}, 125, "is not a profile"},

@@ -1,25 +1,29 @@
 package profile
 
 import (
-	"cmp"
-	"fmt"
-	"slices"
+	"math"
 	"time"
 
-	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
+	"github.com/softwave-gpu/softwave/internal/gpu"
 	"github.com/softwave-gpu/softwave/internal/gpu/model"
 	"github.com/softwave-gpu/softwave/internal/tools/inspect"
 	"github.com/softwave-gpu/softwave/internal/tools/profile/count"
 	"github.com/softwave-gpu/softwave/internal/tools/report"
+	"github.com/softwave-gpu/softwave/internal/tools/timing"
 )
 
 // Profile is the result of a run.
 type Profile struct {
-	Model      *model.Model
-	Sample     uint64 // one group in so many was counted
-	Queues     []string
+	Model   *model.Model
+	Release string // of softwave
+	Sample  uint64 // one group in so many was counted
+	// Picked is the pattern that the kernels' names match, and Unpicked the number of the dispatches of others.
+	Picked     string
+	Unpicked   int
+	Queues     []Queue
 	Dispatches []*Dispatch
-	Copies     []Copy
+	Copies     []*Copy
+	Ranges     []*Range  // in the order that they began
 	Kernels    []*Kernel // the costliest first
 	Advice     []Advice  // the best first
 	// Uncounted names what is missing from the counts, and why.
@@ -28,28 +32,53 @@ type Profile struct {
 	sources report.Sources
 }
 
-// Interval is when something ran in the emulator. It says nothing of how long a GPU would take.
-type Interval struct {
-	Queue      int
-	Start, End time.Duration
+// Queue is one of a process's.
+type Queue struct {
+	GPU  int
+	ID   int // counts from one in each process; zero for the runtime's own
+	Name string
+}
+
+// Work is what a dispatch and a copy have in common.
+type Work struct {
+	Queue int // an index in Profile.Queues
+	Time  timing.Estimate
+	call  *call // nil if it is not known
+}
+
+func (w *Work) setTime(e *timing.Estimate) {
+	w.Time = *e
+	w.Time.Instructions = nil // a kernel has their sum
+}
+
+// interval is in whole ticks of the GPU's clock, so that one piece of work ends just where the next begins.
+func (w *Work) interval() (start, end time.Duration) {
+	ticks := func(seconds float64) time.Duration {
+		return time.Duration(math.Round(seconds*gpu.ClockHz)) * (time.Second / gpu.ClockHz)
+	}
+	return ticks(w.Time.Start), ticks(w.Time.Start) + ticks(w.Time.Seconds)
 }
 
 // Copy is a copy or a fill. Bytes is zero if one of the runtime's kernels did it.
 type Copy struct {
-	Interval
+	Work
 	Name  string
 	Bytes uint64
 }
 
 // Dispatch is one launch.
 type Dispatch struct {
-	Interval
+	Work
 	count.Result
+	ID           int // counts from one in each process, and counts HIP's own kernels too
 	Kernel       *Kernel
 	Grid         [3]uint32 // in threads
 	Block        [3]uint16
 	LDS, Scratch uint32
 	Occupancy    *inspect.Occupancy
+	// LaunchedAt is the user's calls that led to it, innermost first. For one that is InGraph, they launched the graph.
+	LaunchedAt []Place
+	InGraph    bool
 }
 
 // Groups is the number of the dispatch's work-groups.
@@ -61,103 +90,27 @@ func (d *Dispatch) Groups() uint64 {
 	return n
 }
 
-// Kernel is the sum of a kernel's dispatches.
-type Kernel struct {
-	Name     string
-	Metadata *codeobject.Kernel
-	count.Counters
-	Dispatches, Waves uint64
-	Modelled          float64 // seconds; see timeOf
-	Largest           *Dispatch
-	Instructions      []*Instruction // by offset
-}
+// Threads is the size of a group.
+func (d *Dispatch) Threads() int { return int(d.Block[0]) * int(d.Block[1]) * int(d.Block[2]) }
 
-// Instruction is one that has run. Its Offset is in its code object.
-type Instruction struct {
-	Offset uint64
-	Text   string
-	Frames []codeobject.Frame
-	count.Counters
-}
-
-// Place is a line of the user's own code. Without debug information it has only an offset.
-type Place struct {
-	File   string `json:"file"`
-	Line   int    `json:"line"`
-	Offset uint64 `json:"offset,omitempty"`
-}
-
-func (p Place) String() string {
-	if p.Line == 0 {
-		return fmt.Sprintf("offset %#x", p.Offset)
+// seconds sums the modelled times.
+func (p *Profile) seconds() (kernels, copies float64) {
+	for _, k := range p.Kernels {
+		kernels += k.Time.Seconds
 	}
-	return fmt.Sprintf("%s:%d", report.ShortPath(p.File), p.Line)
-}
-
-// Place is where the instruction comes from.
-func (in *Instruction) Place() Place {
-	if f, _ := report.Own(in.Frames); f.Line != 0 {
-		return Place{File: f.File, Line: f.Line}
+	for _, c := range p.Copies {
+		copies += c.Time.Seconds
 	}
-	return Place{Offset: in.Offset}
+	return kernels, copies
 }
 
-func (k *Kernel) addInstructions(known *report.Kernel, counted []*count.Instruction) {
-	for _, c := range counted {
-		offset := c.PC - known.Base
-		i, found := slices.BinarySearchFunc(k.Instructions, offset, func(in *Instruction, x uint64) int { return cmp.Compare(in.Offset, x) })
-		if !found {
-			k.Instructions = slices.Insert(k.Instructions, i, &Instruction{Offset: offset, Text: c.Text, Frames: known.Frames(c.PC)})
-		}
-		k.Instructions[i].Add(&c.Counters, 1)
+// caveat is what must be said beside each time. It is empty for a card that has been measured.
+func (p *Profile) caveat() string {
+	if p.Model.Measured {
+		return ""
 	}
+	return timing.Unmeasured(p.Model)
 }
 
-// Line is the sum of the instructions of one place.
-type Line struct {
-	Place
-	count.Counters
-}
-
-// Lines sums the kernel's instructions by place.
-func (k *Kernel) Lines() (lines []*Line) {
-	byPlace := map[Place]*Line{}
-	for _, in := range k.Instructions {
-		place := in.Place()
-		if byPlace[place] == nil {
-			byPlace[place] = &Line{Place: place}
-			lines = append(lines, byPlace[place])
-		}
-		byPlace[place].Add(&in.Counters, 1)
-	}
-	slices.SortStableFunc(lines, func(a, b *Line) int { return cmp.Or(cmp.Compare(a.File, b.File), a.Line-b.Line) })
-	return lines
-}
-
-// modelledTime is how long each part of the card would be busy, in seconds, if all its units shared the work.
-type modelledTime struct{ arithmetic, lds, cache, dram float64 }
-
-// overhead is a round figure for what a launch or a copy costs before it does anything.
-const overhead = 5e-6
-
-func (t modelledTime) total() float64 { return overhead + t.arithmetic + t.lds + t.cache + t.dram }
-
-// cycle is the time of a clock cycle of one compute unit, shared among all.
-func (p *Profile) cycle() float64 {
-	return 1e-6 / float64(p.Model.ComputeUnits*p.Model.EngineMHz[len(p.Model.EngineMHz)-1])
-}
-
-// timeOf serves only to rank kernels and advice.
-func (p *Profile) timeOf(c *count.Counters) (t modelledTime) {
-	const lanesACycle, bytesACycle = 64, 64
-	m := p.Model
-	t.arithmetic = float64(c[count.VALU])*float64(m.WaveSize)/lanesACycle + float64(c[count.F64]-c[count.MatrixF64])/float64(m.VectorFlops[2])
-	for i, peak := range m.MatrixFlops {
-		t.arithmetic += float64(c[count.MatrixF16+count.Counter(i)]) / float64(max(peak, 1))
-	}
-	t.arithmetic *= p.cycle()
-	t.lds = float64(c[count.LDSCycles]) * p.cycle()
-	t.cache = float64(c[count.Lines]*uint64(m.CacheLine)+c[count.ScratchBytes]) / bytesACycle * p.cycle()
-	t.dram = float64(c[count.DRAMBytes]) / (1e9 * float64(m.MemoryGBps))
-	return t
-}
+// cycle is the time of one of the shader clock.
+func (p *Profile) cycle() float64 { return 1e-6 / float64(p.Model.PeakEngineMHz()) }

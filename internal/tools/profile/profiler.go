@@ -1,14 +1,14 @@
-// Package profile counts what a program's kernels do, and writes that out with advice.
+// Package profile counts what a program's kernels do, has them timed by the package timing, and writes that out with advice.
 package profile
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"fmt"
-	"maps"
-	"slices"
+	"regexp"
 	"sync"
-	"time"
 
+	"github.com/softwave-gpu/softwave/internal/binary/amdhsa"
 	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
 	"github.com/softwave-gpu/softwave/internal/driver/kfd"
 	"github.com/softwave-gpu/softwave/internal/engine"
@@ -17,9 +17,9 @@ import (
 	"github.com/softwave-gpu/softwave/internal/gpu/model"
 	"github.com/softwave-gpu/softwave/internal/host/hsaruntime"
 	"github.com/softwave-gpu/softwave/internal/host/interpose"
-	"github.com/softwave-gpu/softwave/internal/tools/inspect"
 	"github.com/softwave-gpu/softwave/internal/tools/profile/count"
 	"github.com/softwave-gpu/softwave/internal/tools/report"
+	"github.com/softwave-gpu/softwave/internal/tools/timing"
 )
 
 // Profiler is the tool. It is a machine.Tool, and also works as a bare engine.Observer.
@@ -28,57 +28,71 @@ type Profiler struct {
 	Locate report.Locator
 	// Sources is the files that the page may show.
 	Sources report.Sources
+	// Picked, if set, matches the names of the kernels to profile.
+	Picked *regexp.Regexp
 
-	start    time.Time
+	timer    *timing.Timer
 	watchers count.Watchers
 
-	mu        sync.Mutex
-	profile   Profile
-	spaces    map[*vm.Space]*space
+	mu      sync.Mutex // guards the rest, and all that it leads to
+	profile Profile
+	spaces  map[*vm.Space]*space
+	// These two are by process ID. A process may make calls before it uses a GPU.
+	hosts     map[int]*host
+	processes map[int]*kfd.Process
 	loaded    map[*report.Kernel]*loaded
 	kernels   map[string]*Kernel
-	calls     map[interpose.Site]*copyCalls
+	calls     map[*interpose.Trace]*copyCalls
+	// untimed holds what to do with the estimate of each dispatch that has yet to get one.
+	untimed map[*engine.Dispatch]func(*timing.Estimate)
+	// running is the dispatches that have yet to be counted or timed. Those come in either order.
 	running   int
 	uncounted map[string]bool
 }
 
 type space struct {
-	catalog  report.Catalog
-	queues   map[uint64]int
-	pid      int  // zero unless it is a live process's
-	examined bool // it has run a kernel
+	catalog report.Catalog
+	queues  map[uint64]int // indexes in Profile.Queues
+	process *kfd.Process   // nil unless it is a live process's
+	// rocprofv3 numbers these from one: the queues that the program or HIP has made, and their dispatches.
+	madeQueues, dispatches int
+	examined               bool // it has run a kernel
 }
 
 // loaded is one load of a kernel.
 type loaded struct {
 	kernel  *Kernel
 	counter *count.Kernel
+	spent   map[uint64]*Spent // by the instructions' addresses
 }
-
-// copyCalls is the copies asked for at one place in the program.
-type copyCalls struct{ calls, bytes uint64 }
 
 // New makes a profiler. If sample is above one, only one group in so many is counted.
-func New(m *model.Model, sample uint64) *Profiler {
-	return &Profiler{
-		start: time.Now(), profile: Profile{Model: m, Sample: max(sample, 1)}, spaces: map[*vm.Space]*space{},
-		loaded: map[*report.Kernel]*loaded{}, kernels: map[string]*Kernel{}, calls: map[interpose.Site]*copyCalls{},
-		uncounted: map[string]bool{},
+// The timer, or else the profiler's Timer, must observe the same dispatches and transfers as the profiler does.
+func New(m *model.Model, timer *timing.Timer, sample uint64) *Profiler {
+	p := &Profiler{
+		timer: timer, profile: Profile{Model: m, Sample: max(sample, 1)}, spaces: map[*vm.Space]*space{}, hosts: map[int]*host{}, processes: map[int]*kfd.Process{},
+		loaded: map[*report.Kernel]*loaded{}, kernels: map[string]*Kernel{}, calls: map[*interpose.Trace]*copyCalls{},
+		untimed: map[*engine.Dispatch]func(*timing.Estimate){}, uncounted: map[string]bool{},
 	}
+	timer.Detailed, timer.Every, timer.Ran, timer.Copied = true, sample, p.timed, p.copied
+	return p
 }
 
-// Starting prepares to see the program's calls that copy, some of which never reach a GPU.
-func (p *Profiler) Starting(s *interpose.Setup) {
-	for _, name := range []string{"", "_spt", "Async", "Async_spt", "WithStream", "HtoD", "DtoH", "DtoD", "HtoDAsync", "DtoHAsync", "DtoDAsync"} {
-		s.Functions["hipMemcpy"+name] = func(c *interpose.Call) uint64 {
-			p.mu.Lock()
-			site := c.Caller
-			sum := cmp.Or(p.calls[site], new(copyCalls))
-			sum.calls, sum.bytes, p.calls[site] = sum.calls+1, sum.bytes+c.Args[2], sum
-			p.mu.Unlock()
-			return c.Forward()
-		}
+// PickyTimer is a tool that times only what its profiler counts.
+type PickyTimer struct {
+	*timing.Timer
+	profiler *Profiler
+}
+
+// Timer gives the tool to add to a run that does not have the profiler's timer already.
+func (p *Profiler) Timer() PickyTimer { return PickyTimer{p.timer, p} }
+
+// Observe is called before each dispatch.
+func (t PickyTimer) Observe(d *engine.Dispatch) *engine.Observation {
+	if _, known := t.profiler.identify(d); !t.profiler.picks(known) {
+		return nil
 	}
+	return t.Timer.Observe(d)
 }
 
 // Failed notes a copy or a packet that has stopped a queue.
@@ -93,8 +107,9 @@ func (p *Profiler) Attached(process *kfd.Process, runtime *hsaruntime.Process) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	s := p.space(&process.Space)
-	if s.pid == 0 {
-		s.pid, s.catalog.Locate, s.catalog.Process = process.Image.PID, runtime.Locate, runtime
+	if s.process == nil {
+		s.process, s.catalog.Locate, s.catalog.Process = process, runtime.Locate, runtime
+		p.processes[process.Image.PID] = process
 	}
 }
 
@@ -105,111 +120,127 @@ func (p *Profiler) space(s *vm.Space) *space {
 	return p.spaces[s]
 }
 
-// begin starts an interval. The caller holds p.mu.
-func (p *Profiler) begin(s *vm.Space, queue uint64, kind string) Interval {
-	queues := p.space(s).queues
-	if _, seen := queues[queue]; !seen {
-		queues[queue] = len(p.profile.Queues)
-		p.profile.Queues = append(p.profile.Queues, fmt.Sprint(kind, " ", queues[queue]))
-	}
-	return Interval{Queue: queues[queue], Start: time.Since(p.start)}
+func (p *Profiler) identify(d *engine.Dispatch) (*space, *report.Kernel) {
+	p.mu.Lock()
+	s := p.space(d.Space)
+	p.mu.Unlock()
+	return s, s.catalog.Kernel(d)
 }
 
-func (p *Profiler) copying(s *vm.Space, queue uint64, kind string, c Copy) (done func()) {
+// picks says yes to the runtime's own kernels, which stand for copies.
+func (p *Profiler) picks(k *report.Kernel) bool {
+	return k.Builtin || p.Picked == nil || p.Picked.MatchString(k.Name)
+}
+
+// work describes a packet of a queue. The runtime's own queues are those that only copy. The caller holds p.mu.
+func (p *Profiler) work(s *space, gpu int, queue, index uint64, runtimes bool) Work {
+	if _, seen := s.queues[queue]; !seen {
+		q := Queue{GPU: gpu, Name: fmt.Sprint("copy queue ", len(s.queues)-s.madeQueues+1)}
+		if !runtimes {
+			s.madeQueues++
+			q.ID, q.Name = s.madeQueues, fmt.Sprint("queue ", s.madeQueues)
+		}
+		s.queues[queue], p.profile.Queues = len(p.profile.Queues), append(p.profile.Queues, q)
+	}
+	w := Work{Queue: s.queues[queue]}
+	if s.process != nil {
+		w.call = p.hosts[s.process.Image.PID].callOf(queue, index, runtimes)
+	}
+	return w
+}
+
+// Transfer implements machine.Tool. The timer tells of each transfer.
+func (*Profiler) Transfer(gpu.Transfer) (done func()) { return func() {} }
+
+func (p *Profiler) copied(t gpu.Transfer, e *timing.Estimate) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	c.Interval = p.begin(s, queue, kind)
-	return func() {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		c.End = time.Since(p.start)
-		p.profile.Copies = append(p.profile.Copies, c)
-	}
+	c := &Copy{p.work(p.space(t.Space), t.GPU, t.Queue, t.Index, true), map[bool]string{true: "fill", false: "copy"}[t.Fill], t.Size}
+	c.Time, p.profile.Copies = *e, append(p.profile.Copies, c)
 }
 
-// Transfer notes a copy engine's work.
-func (p *Profiler) Transfer(t gpu.Transfer) (done func()) {
-	return p.copying(t.Space, t.Queue, "copy queue", Copy{Name: map[bool]string{true: "fill", false: "copy"}[t.Fill], Bytes: t.Size})
+func (p *Profiler) timed(d *engine.Dispatch, e *timing.Estimate) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if use := p.untimed[d]; use != nil {
+		use(e)
+		delete(p.untimed, d)
+	}
 }
 
 // Observe is called before each dispatch.
 func (p *Profiler) Observe(d *engine.Dispatch) *engine.Observation {
-	p.mu.Lock()
-	s := p.space(d.Space)
-	p.mu.Unlock()
-	known := s.catalog.Kernel(d)
-	if known.Builtin {
-		done := p.copying(d.Space, d.Queue, "queue", Copy{Name: "the runtime's kernel " + known.Name})
-		return &engine.Observation{End: func(error) { done() }}
-	}
+	s, known := p.identify(d)
+	ofHSA := known.Builtin && known.Object == nil
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !s.examined && s.pid != 0 && !s.catalog.Process.Followed() && interpose.HSA.LoadedIn(s.pid) {
+	work := p.work(s, d.Device.Index, d.Queue, d.ID, ofHSA)
+	if !ofHSA {
+		s.dispatches++
+	}
+	switch {
+	case known.Builtin:
+		p.untimed[d] = func(e *timing.Estimate) {
+			work.setTime(e)
+			p.profile.Copies = append(p.profile.Copies, &Copy{Work: work, Name: "the runtime's kernel " + known.Name})
+		}
+		return nil
+	case !p.picks(known):
+		p.profile.Unpicked++
+		return nil
+	case !s.examined && s.process != nil && !s.catalog.Process.Followed() && interpose.HSA.LoadedIn(s.process.Image.PID):
 		p.uncounted["a process's calls of hipMemcpy, because softwave could not follow its calls; kernels without a name may be the runtime's"] = true
 	}
 	s.examined = true
-	l := p.load(known)
-	run := &Dispatch{Interval: p.begin(d.Space, d.Queue, "queue"), Kernel: l.kernel, Grid: d.Grid, Block: d.Block, LDS: d.GroupSize, Scratch: d.PrivateSize}
-	p.running++
-	return l.counter.Observe(d, p.profile.Sample, func(r *count.Result) {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		run.End, run.Result = time.Since(p.start), *r
-		if p.running--; r.Lost != "" {
-			p.uncounted["part of kernel "+known.Name+", which "+r.Lost] = true
-		}
-		p.profile.Dispatches = append(p.profile.Dispatches, run)
-	})
+	return p.count(d, known, &Dispatch{Work: work, ID: s.dispatches, Grid: d.Grid, Block: d.Block, LDS: d.GroupSize, Scratch: d.PrivateSize})
 }
 
-// load treats as one kernel the loads of one file's, by any process.
+// count fills in a run, which joins the profile once it has been both counted and timed. The caller holds p.mu.
+func (p *Profiler) count(d *engine.Dispatch, known *report.Kernel, run *Dispatch) *engine.Observation {
+	l, awaited := p.load(known), 2
+	run.Kernel = l.kernel
+	p.running++
+	arrive := func() {
+		if awaited--; awaited == 0 {
+			p.running, p.profile.Dispatches = p.running-1, append(p.profile.Dispatches, run)
+		}
+	}
+	p.untimed[d] = func(e *timing.Estimate) {
+		for pc, times := range e.Instructions {
+			l.spent[pc] = cmp.Or(l.spent[pc], new(Spent))
+			l.spent[pc].add((*Spent)(times))
+		}
+		run.setTime(e)
+		arrive()
+	}
+	o := l.counter.Observe(d, p.profile.Sample, func(r *count.Result) {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if run.Result = *r; r.Lost != "" {
+			p.uncounted["part of kernel "+known.Name+", which "+r.Lost] = true
+		}
+		arrive()
+	})
+	o.Begin = func(descriptor *amdhsa.Descriptor) {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		run.Kernel.Descriptor = *descriptor
+	}
+	return o
+}
+
+// load treats as one kernel the loads of the same code, by any process.
 func (p *Profiler) load(known *report.Kernel) *loaded {
 	if p.loaded[known] == nil {
 		key, k := known.Name, &Kernel{Name: known.Name, Metadata: new(codeobject.Kernel)}
 		if known.Object != nil {
-			key, k.Metadata = fmt.Sprint(key, len(known.Object.Data), known.Metadata.Entry), known.Metadata
+			// A JIT compiler's variants have one name, and may have files of one size.
+			k.Metadata = known.Metadata
+			code := known.Object.BytesAt(k.Metadata.Entry)
+			key = fmt.Sprint(key, len(known.Object.Data), k.Metadata.Entry, sha256.Sum256(code[:min(uint64(len(code)), k.Metadata.CodeSize)]))
 		}
 		p.kernels[key] = cmp.Or(p.kernels[key], k)
-		p.loaded[known] = &loaded{p.kernels[key], count.NewKernel(p.profile.Model, &p.watchers)}
+		p.loaded[known] = &loaded{p.kernels[key], count.NewKernel(p.profile.Model, &p.watchers), map[uint64]*Spent{}}
 	}
 	return p.loaded[known]
-}
-
-// Finish gives the profile. It waits a little for dispatches that are being stopped because their program has died.
-func (p *Profiler) Finish() *Profile {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for deadline := time.Now().Add(5 * time.Second); p.running > 0 && time.Now().Before(deadline); p.mu.Lock() {
-		p.mu.Unlock()
-		time.Sleep(time.Millisecond)
-	}
-	if p.running > 0 {
-		p.uncounted[report.Count(p.running, "kernel run")+" that did not stop when the program ended"] = true
-	}
-	out := p.profile
-	out.sources = p.Sources
-	out.Uncounted = slices.Sorted(maps.Keys(p.uncounted))
-	out.Dispatches = slices.SortedStableFunc(slices.Values(out.Dispatches), func(a, b *Dispatch) int { return cmp.Compare(a.Start, b.Start) })
-	for _, d := range out.Dispatches {
-		k := d.Kernel
-		if k.Dispatches++; k.Dispatches == 1 {
-			out.Kernels = append(out.Kernels, k)
-		}
-		shape := *k.Metadata
-		shape.GroupSize, shape.MaxBlock, shape.WaveSize = d.LDS, int(d.Block[0])*int(d.Block[1])*int(d.Block[2]), d.Lanes
-		d.Occupancy = inspect.OccupancyOn(out.Model, &shape)
-		k.Add(&d.Counters, 1)
-		k.Waves, k.Modelled = k.Waves+d.Waves, k.Modelled+out.timeOf(&d.Counters).total()
-		if k.Largest == nil || d.Counters[count.Instructions] > k.Largest.Counters[count.Instructions] {
-			k.Largest = d
-		}
-	}
-	for known, l := range p.loaded {
-		l.kernel.addInstructions(known, l.counter.Instructions())
-	}
-	slices.SortStableFunc(out.Kernels, func(a, b *Kernel) int {
-		return cmp.Or(cmp.Compare(b.Modelled, a.Modelled), cmp.Compare(a.Name, b.Name))
-	})
-	out.advise(p.calls)
-	return &out
 }

@@ -3,7 +3,11 @@
 // cost depends on their addresses call out.
 package count
 
-import "github.com/softwave-gpu/softwave/internal/binary/isa"
+import (
+	"strings"
+
+	"github.com/softwave-gpu/softwave/internal/binary/isa"
+)
 
 // Counter is one thing that is counted. docs/profiling.md defines each.
 type Counter int
@@ -38,6 +42,7 @@ const (
 	LDSCycles
 	Conflicts
 	ScratchBytes
+	DotOther
 	L2Bytes
 	DRAMBytes
 	Number
@@ -48,7 +53,7 @@ var Names = [Number]string{
 	"instructions", "valu", "salu", "vmem", "smem", "lds", "branches", "barriers", "matrix", "active_lanes", "divergent",
 	"flops_f16", "flops_f32", "flops_f64", "matrix_flops_f16", "matrix_flops_f32", "matrix_flops_f64", "matrix_other_ops", "f64_conversions",
 	"bytes_read", "bytes_written", "cache_lines", "fewest_cache_lines", "atomics", "lds_bytes", "lds_cycles", "lds_bank_conflicts",
-	"scratch_bytes", "modelled_l2_bytes", "modelled_dram_bytes",
+	"scratch_bytes", "dot_other_ops", "modelled_l2_bytes", "modelled_dram_bytes",
 }
 
 // Counters holds them all.
@@ -61,8 +66,11 @@ func (c *Counters) Add(other *Counters, times uint64) {
 	}
 }
 
+// OtherFlops is the operations of products of integers, and of floats of eight bits or fewer.
+func (c *Counters) OtherFlops() uint64 { return c[MatrixOther] + c[DotOther] }
+
 // Flops is the sum of all types.
-func (c *Counters) Flops() uint64 { return c[F16] + c[F32] + c[F64] }
+func (c *Counters) Flops() uint64 { return c[F16] + c[F32] + c[F64] + c.OtherFlops() }
 
 // cost is what an instruction adds each time that it runs, for each active lane, and each time that some lanes are inactive.
 type cost [3]Counters
@@ -101,6 +109,9 @@ func costOf(in *isa.Inst) *cost {
 	return c
 }
 
+// dotPrefix begins the mnemonic of a dot product. A digit follows it, which is the number of its terms.
+const dotPrefix = "v_dot"
+
 func (c *cost) arithmetic(in *isa.Inst) {
 	switch run := &c[perRun]; {
 	case in.Product != nil: // it ignores EXEC
@@ -113,5 +124,7 @@ func (c *cost) arithmetic(in *isa.Inst) {
 		run[Conversions]++
 	case in.Flops != 0:
 		c[perLane][flops[in.Precision]] += uint64(in.Flops)
+	case strings.HasPrefix(in.Single, dotPrefix):
+		c[perLane][DotOther] += 2 * uint64(in.Single[len(dotPrefix)]-'0')
 	}
 }

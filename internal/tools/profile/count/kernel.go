@@ -23,6 +23,7 @@ type Kernel struct {
 	tallies  []*tally
 	accesses []*access
 	text     map[uint64]string
+	factors  map[uint64]string
 	overflow bool
 }
 
@@ -43,7 +44,7 @@ const maxTallies = 1 << 19
 
 // NewKernel starts counting a kernel.
 func NewKernel(m *model.Model, watchers *Watchers) *Kernel {
-	k := &Kernel{model: m, watchers: watchers, text: map[uint64]string{}}
+	k := &Kernel{model: m, watchers: watchers, text: map[uint64]string{}, factors: map[uint64]string{}}
 	k.banks.Follow(m.Arch)
 	return k
 }
@@ -137,6 +138,8 @@ func (d *dispatch) end(sampled bool, err error) *Result {
 type Instruction struct {
 	PC   uint64
 	Text string
+	// Factors is the type that a matrix instruction multiplies, such as bf16.
+	Factors string
 	Counters
 }
 
@@ -146,7 +149,7 @@ func (k *Kernel) Instructions() []*Instruction {
 	defer k.mu.Unlock()
 	all := map[uint64]*Instruction{}
 	for pc, text := range k.text {
-		all[pc] = &Instruction{PC: pc, Text: text}
+		all[pc] = &Instruction{PC: pc, Text: text, Factors: k.factors[pc]}
 	}
 	for _, t := range k.tallies {
 		for _, c := range t.charges {

@@ -86,6 +86,9 @@ func (r *rewriter) instructions() {
 		if r.text[in.PC] == "" {
 			r.text[in.PC] = r.code.Source.Target.Print(&in.Inst)
 		}
+		if in.Product != nil {
+			r.factors[in.PC] = in.Product.Factors[0]
+		}
 		for j, c := range costOf(&in.Inst) {
 			r.charge(in.PC, c, times[j])
 		}

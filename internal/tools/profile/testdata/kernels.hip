@@ -68,12 +68,25 @@ KERNEL converges(float* p, int n) { p[GID] = work(p[GID], blockIdx.x % 8 ? 0 : n
 KERNEL few_groups(float* p, int n) { p[GID] = work(p[GID], n); }
 KERNEL tiny(float* p) { p[GID] = 1; }
 
-KERNEL in_double(float* p) { p[GID] = p[GID] * 0.1 + 0.3; }
-KERNEL in_float(float* p) { p[GID] = p[GID] * 0.1f + 0.3f; }
+KERNEL in_double(float* p) { for (int i = 0; i < 16; i++) p[GID] = p[GID] * 0.1 + 0.3; }
+KERNEL in_float(float* p) { for (int i = 0; i < 16; i++) p[GID] = p[GID] * 0.1f + 0.3f; }
 
 extern __shared__ float dynamic[];
 KERNEL much_lds(float* p) { dynamic[TID] = p[GID], p[GID] = 1; }
 KERNEL little_lds(float* p) { dynamic[TID] = p[GID], p[GID] = 2; }
+
+KERNEL narrow(int* p) {
+  int x = p[GID];
+#if defined(__gfx942__)
+  typedef int ints4 __attribute__((ext_vector_type(4)));
+  x = __builtin_amdgcn_sdot4(x, x, 1, false);
+  x = __builtin_amdgcn_mfma_i32_16x16x32_i8(x, x, ints4{}, 0, 0, 0)[0];
+  x = __builtin_amdgcn_mfma_f32_16x16x32_fp8_fp8(x, x, floats4{}, 0, 0, 0)[0];
+#elif defined(__gfx1100__)
+  x = __builtin_amdgcn_udot4(x, x, 1, false);
+#endif
+  p[GID] = x;
+}
 
 int main(int argc, char** argv) {
   std::string mode = argc > 1 ? argv[1] : "";
@@ -99,11 +112,12 @@ int main(int argc, char** argv) {
   in_registers<<<groups, 256>>>(a, (int*)b);
   diverges<<<groups, 256>>>(b, 40);
   converges<<<groups, 256>>>(b, 40);
-  few_groups<<<2, 256>>>(b, 40);
+  few_groups<<<2, 256>>>(b, 400);
   in_double<<<groups, 256>>>(b);
   in_float<<<groups, 256>>>(b);
   much_lds<<<groups, 256, 60000>>>(b);
   little_lds<<<groups, 256, 1024>>>(b);
+  narrow<<<groups, 256>>>((int*)c);
   for (int i = 0; i < 100; i++) tiny<<<1, 256>>>(a);
   for (int i = 0; i < 100; i++) hipMemcpy(a + 16 * i, host, sizeof host, hipMemcpyHostToDevice);
   hipMemcpy(host, a, sizeof host, hipMemcpyDeviceToHost);
