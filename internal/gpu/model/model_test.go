@@ -62,6 +62,8 @@ func TestBadFiles(t *testing.T) {
 		"\ntarget = 'gfx1'":              `card.toml:2: there is no target "gfx1"`,
 		head + "compute_unit = 4":        `card.toml:3: there is no key "compute_unit"; did you mean "compute_units"?`,
 		head + "compute_units = 0":       "card.toml:3: compute_units is 0, but must be from 1 to 1024",
+		head + "alu_percent = 101":       "card.toml:3: alu_percent is 101, but must be from 1 to 100",
+		head + "l2_latency = 0":          "card.toml:3: l2_latency is 0, but must be from 1 to 1000000",
 		head + "wave_size = 32":          "card.toml:3: wave_size is 32, but on gfx90a it is always 64",
 		head + "memory_mib = '8 GB'":     "card.toml:3: cannot read `memory_mib = '8 GB'`: memory_mib takes a whole number",
 		head + "engine_mhz = [900, 500]": "card.toml:3: engine_mhz must list",

@@ -1,6 +1,9 @@
 package model
 
-import "reflect"
+import (
+	"cmp"
+	"reflect"
+)
 
 // Timing is the parameters of the timing model. docs/models.md explains each, and gives its source.
 // Latencies are in cycles of the shader clock, from an instruction's issue to the end of the wait for it.
@@ -53,10 +56,12 @@ type Timing struct {
 
 // limits lets each of the numbers be any above zero that a card could have.
 func (t *Timing) limits() (all []limit) {
+	most := map[string]int{"memory_percent": 100, "l2_percent": 100, "alu_percent": 100, "l1_sets": 64}
 	for field, value := range reflect.ValueOf(*t).Fields() {
 		if value.CanInt() {
-			all = append(all, limit{field.Tag.Get("toml"), int(value.Int()), 1, 1_000_000})
+			key := field.Tag.Get("toml")
+			all = append(all, limit{key, int(value.Int()), 1, cmp.Or(most[key], 1_000_000)})
 		}
 	}
-	return append(all, limit{"memory_percent", t.MemoryPercent, 1, 100}, limit{"l2_percent", t.L2Percent, 1, 100}, limit{"alu_percent", t.ALUPercent, 1, 100}, limit{"l1_sets", t.L1Sets, 1, 64})
+	return all
 }

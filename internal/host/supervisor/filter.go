@@ -28,7 +28,7 @@ func isTrapped(number int32, args arguments, ioctlTypes []byte) bool {
 }
 
 // filter sends the listener the path calls, the ioctls of the given types, what the tracer must know of, and if asked the remapCalls.
-func filter(ioctlTypes []byte, remaps bool) []unix.SockFilter {
+func filter(ioctlTypes []byte, remaps bool, own ownMemory) []unix.SockFilter {
 	const remap, allow, notify = 0xfd, 0xfe, 0xff // jump targets, resolved below
 	var code []unix.SockFilter
 	load := func(offset uint32) {
@@ -85,18 +85,23 @@ func filter(ioctlTypes []byte, remaps bool) []unix.SockFilter {
 				code[i].Jt = uint8(len(code) - i - 1)
 			}
 		}
-		own := ownCode()
 		load(dataPC + 4)
-		branch(unix.BPF_JEQ, uint32(own.Start>>32), 0, 3)
+		branch(unix.BPF_JEQ, uint32(own.code.Start>>32), 0, 3)
 		load(dataPC)
-		branch(unix.BPF_JGE, uint32(own.Start), 0, 1)
-		branch(unix.BPF_JGE, uint32(own.End), 0, allow)
+		branch(unix.BPF_JGE, uint32(own.code.Start), 0, 1)
+		branch(unix.BPF_JGE, uint32(own.code.End), 0, allow)
 		load(dataArguments + 8*5)
 		branch(unix.BPF_JEQ, ownCall, allow, 0)
 		load(dataNumber)
 		when(unix.SYS_MMAP, 3, func() {
 			branch(unix.BPF_JSET, ownMapping, allow, 0)
-			branch(unix.BPF_JSET, unix.MAP_FIXED, notify, 0)
+			branch(unix.BPF_JSET, unix.MAP_FIXED, 0, allow)
+			branch(unix.BPF_JEQ, heapMapping, 0, notify)
+			load(dataArguments)
+			branch(unix.BPF_JSET, heapChunk-1, notify, 0)
+			load(dataArguments + 4)
+			branch(unix.BPF_JGE, uint32(own.heap>>32), 0, notify)
+			branch(unix.BPF_JGT, uint32(own.heap>>32)+1, notify, 0)
 		})
 		when(unix.SYS_MPROTECT, 2, func() { // malloc makes pages writable very often, and that takes nothing away
 			branch(unix.BPF_JEQ, unix.PROT_READ|unix.PROT_WRITE, allow, 0)

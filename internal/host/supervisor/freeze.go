@@ -51,7 +51,7 @@ var errNotYet = errors.New("a thread did not stop")
 // Freeze calls work while none of the process's threads runs, and neither does Memory or any answer to a call.
 // It fails if the threads cannot be traced, or have not all stopped by a deadline. The process stays traced.
 func (z Freezer) Freeze(deadline time.Time, work func(*Frozen) error) error {
-	if own := ownCode(); z.tracer == nil || own.Start <= z.site && z.site < own.End {
+	if own := findOwnMemory().code; z.tracer == nil || own.Start <= z.site && z.site < own.End {
 		return errors.New("it is linked statically")
 	}
 	over := make(chan bool)

@@ -138,9 +138,19 @@ func (c *Call) whenReady(h Handler, thread int, changes func() []Change, proceed
 	}
 }
 
-// ownCode is where softwave's instructions are. The filter leaves their calls alone: it binds one of softwave's
+// ownMemory tells softwave's own calls from the program's. The filter leaves them alone: it binds one of softwave's
 // own threads, and Go's allocator could make such a call there with a lock that the supervisor needs to answer it.
-var ownCode = sync.OnceValue(func() Mapping {
-	m, _ := (&Layout{PID: unix.Getpid()}).At(uint64(reflect.ValueOf(pageUp).Pointer()))
-	return m
+type ownMemory struct {
+	code Mapping
+	// heap is an address in Go's. A build with cgo has the C library's code make it grow, so that call is known by its arguments.
+	heap uint64
+}
+
+// Go's heap grows by mappings of this kind, at multiples of this size.
+const heapMapping, heapChunk = unix.MAP_ANON | unix.MAP_FIXED | unix.MAP_PRIVATE, 4 << 20
+
+var findOwnMemory = sync.OnceValue(func() ownMemory {
+	layout := &Layout{PID: unix.Getpid()}
+	code, _ := layout.At(uint64(reflect.ValueOf(pageUp).Pointer()))
+	return ownMemory{code, uint64(reflect.ValueOf(layout).Pointer())}
 })

@@ -114,7 +114,7 @@ func Start(o Options) (*Program, error) {
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return nil, fmt.Errorf("cannot adopt orphaned processes: %w", err)
 	}
-	p, code := newProgram(o), filter(o.IoctlTypes, !o.NoPtrace)
+	p, code := newProgram(o), filter(o.IoctlTypes, !o.NoPtrace, findOwnMemory())
 	started := make(chan error)
 	go func() {
 		// The filter binds this thread alone, and the child inherits it. The

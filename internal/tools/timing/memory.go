@@ -59,15 +59,18 @@ func (h *hierarchy) start(s *survey, states []lineState, share float64) {
 	*h = hierarchy{survey: s, states: states, share: share, inFirstRound: true, sets: uint32(s.L1Sets)}
 	h.ways = uint32(max(uint64(s.width*s.L1KiB<<10)/s.lineSize()/uint64(h.sets), 1))
 	h.l2Part, h.l3Part = float64(s.L2KiB<<10)*float64(s.dies)*share, float64(s.L3KiB<<10)*share
-	gigahertz := float64(s.PeakEngineMHz()) / 1e3
-	for r, bytesACycle := range [...]float64{
-		L2: float64(s.L2BytesPerCycle*s.ComputeUnits) * float64(s.dies) / float64(s.Dies), L3: float64(s.L3GBps) / gigahertz,
-		DRAM: float64(s.MemoryGBps*s.MemoryPercent) / 100 / gigahertz, Host: float64(s.HostGBps) / gigahertz,
-	} {
-		if bytesACycle > 0 {
-			h.cyclesAByte[r] = 1 / (bytesACycle * share)
-		}
+	for level := L2; level <= Host; level++ {
+		h.cyclesAByte[level] = 1 / (s.bytesACycle(level) * share)
 	}
+}
+
+// bytesACycle is what a level that all units share serves to all of them.
+func (p *plan) bytesACycle(level Resource) float64 {
+	if level == L2 {
+		return float64(p.L2BytesPerCycle*p.ComputeUnits) * float64(p.dies) / float64(p.Dies)
+	}
+	gigabytes := [...]float64{L3: float64(p.L3GBps), DRAM: float64(p.MemoryGBps*p.MemoryPercent) / 100, Host: float64(p.HostGBps)}
+	return gigabytes[level] * 1e3 / float64(p.PeakEngineMHz())
 }
 
 // move has a level serve some bytes. It gives the time at which it began to: a unit's share bounds its rate, but does not slow a lone line.

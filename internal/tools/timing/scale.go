@@ -125,11 +125,12 @@ func (s *survey) writeBack(out *outcome, bytes float64) {
 	cyclesAByte := float64(s.PeakEngineMHz()) / 1e3 / float64(s.WriteBackGBps) * float64(s.Dies) / float64(s.dies)
 	out.cycles = max(out.cycles, (bytes-held)*cyclesAByte) + held*cyclesAByte
 	out.busy[L2] = max(out.busy[L2], bytes*cyclesAByte)
-	if s.L3KiB > 0 {
-		out.bytes[L3] += bytes
-	}
 	// They go as far out as the rest of the kernel's bytes do.
-	out.bytes[DRAM] += bytes * (1 - survivors(s.footprint, float64(s.L3KiB<<10)))
+	outer := [...]float64{L3: bytes * oneIf(s.L3KiB > 0), DRAM: bytes * (1 - survivors(s.footprint, float64(s.L3KiB<<10)))}
+	for _, level := range []Resource{L3, DRAM} {
+		out.bytes[level], out.busy[level] = out.bytes[level]+outer[level], out.busy[level]+outer[level]/s.bytesACycle(level)
+		out.cycles = max(out.cycles, out.busy[level])
+	}
 }
 
 // runWhole is run, for waves that go on beyond their traces as they did in the second half of those.
