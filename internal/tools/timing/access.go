@@ -23,7 +23,8 @@ const (
 	spaceShift = 60
 )
 
-func (s speeds) lineSize() uint64 { return uint64(min(s.CacheLine, longestLine)) }
+func (s speeds) lineShift() int   { return bits.Len(uint(min(s.CacheLine, longestLine))) - 1 }
+func (s speeds) lineSize() uint64 { return 1 << s.lineShift() }
 
 func patternCycles(arch isa.Arch, v *ir.Value, anchor uint32) uint16 {
 	var rules banks.Rules
@@ -106,8 +107,13 @@ func (t *tracer) scalar(w *waveTrace, s *site, address uint64) {
 func (t *tracer) lanesOf(w *waveTrace, s *site, lanes uint64) {
 	form, a := s.value.Aux.(*ir.Access), s.access(w, lanes)
 	low, high := form.Span()
-	size, parts, first := uint64(high-low), uint64(1), t.addresses[bits.TrailingZeros64(lanes)]
-	private := form.Space == ir.Private || first >= min(engine.SharedAperture, engine.PrivateAperture)
+	size, parts, first := uint64(high-low), uint64(1), bits.TrailingZeros64(lanes)
+	private := form.Space == ir.Private || t.addresses[first] >= min(engine.SharedAperture, engine.PrivateAperture)
+	if private {
+		a.space, size, parts = scratchSpace, min(size, 4), (size+3)/4
+	}
+	var gaps uint64 // not zero unless the lanes lie end to end
+	end := uint64(0)
 	for rest := lanes; rest != 0; rest &= rest - 1 {
 		lane := bits.TrailingZeros64(rest)
 		address := &t.addresses[lane]
@@ -115,13 +121,35 @@ func (t *tracer) lanesOf(w *waveTrace, s *site, lanes uint64) {
 			wave := t.group.index%(1<<20)*maxWaves + uint64(t.wave)
 			*address = wave<<30 + uint64(uint32(*address))/4*4*uint64(t.lanes)%(1<<30) + 4*uint64(lane)
 		}
-		a.fingerprint = a.fingerprint*31 + uint32(*address)
-	}
-	if private {
-		a.space, size, parts = scratchSpace, min(size, 4), (size+3)/4
+		if rest != lanes {
+			gaps |= *address ^ end
+		}
+		end, a.fingerprint = *address+size, a.fingerprint*31+uint32(*address)
 	}
 	a.first = uint32(len(w.lines))
-	shift, tag := uint(bits.Len64(t.lineSize())-1), uint64(a.space)<<spaceShift
+	if gaps == 0 && parts == 1 && end > t.addresses[first] {
+		t.addLines(w, a, t.addresses[first], end)
+	} else {
+		t.addScattered(w, a, lanes, size, parts)
+	}
+	a.end = uint32(len(w.lines))
+	a.cycles = uint16(parts) * t.firstCacheCycles(lanes, size, a.end-a.first, gaps == 0)
+	if s.value.Op == ir.Atomic {
+		a.repeats = t.repeats(lanes, a.end-a.first)
+	}
+	w.add(a)
+}
+
+// addLines gives an access the lines of a range of addresses.
+func (t *tracer) addLines(w *waveTrace, a access, from, to uint64) {
+	for line := from >> t.lineShift(); line <= (to-1)>>t.lineShift(); line++ {
+		w.lines = append(w.lines, line|uint64(a.space)<<spaceShift)
+	}
+}
+
+// addScattered gives an access the lines of its lanes, each once. The parts of a lane are a whole wave's dwords apart.
+func (t *tracer) addScattered(w *waveTrace, a access, lanes, size, parts uint64) {
+	shift, tag := t.lineShift(), uint64(a.space)<<spaceShift
 	var present [8]uint64 // a filter of the lines, which spares most searches
 	for part := range parts {
 		for rest := lanes; rest != 0; rest &= rest - 1 {
@@ -134,12 +162,6 @@ func (t *tracer) lanesOf(w *waveTrace, s *site, lanes uint64) {
 			}
 		}
 	}
-	a.end = uint32(len(w.lines))
-	a.cycles = uint16(parts) * t.firstCacheCycles(lanes, size, a.end-a.first)
-	if s.value.Op == ir.Atomic {
-		a.repeats = t.repeats(lanes, a.end-a.first)
-	}
-	w.add(a)
 }
 
 // golden spreads numbers that it multiplies over the high bits.
@@ -148,27 +170,27 @@ const golden = 0x9e3779b97f4a7c15
 // firstCacheCycles follows the times for strides in RRZE's gpu-benches. RDNA takes a cycle for each line, or for as many bytes.
 // Older cards take four lanes in a cycle, or more cycles if those meet in a bank or need over two tags. If each four have
 // their dwords side by side, they take sixteen.
-func (t *tracer) firstCacheCycles(lanes, size uint64, lines uint32) uint16 {
+func (t *tracer) firstCacheCycles(lanes, size uint64, lines uint32, endToEnd bool) uint16 {
 	if t.Arch.Has(isa.Wave32) {
 		return uint16(max(uint64(lines), ceilDiv(uint64(bits.OnesCount64(lanes))*size, uint64(t.L1BytesPerCycle))))
 	}
 	const quad, tagBytes, tagsACycle = 4, 64, 2
-	bank, banks := max(size, 8), uint64(tagBytes)
+	bank, banks := uint64(1)<<bits.Len64(size-1), uint64(tagBytes)
 	if size <= 4 {
 		bank, banks = 4, 16
 	}
 	cycles, together := 0, size <= 4
-	for first := 0; first < t.lanes; first += quad {
+	for first := 0; first < t.lanes && (size > 4 || !endToEnd); first += quad {
 		var words [quad]uint64
 		n, tags, conflicts := 0, 0, 1
 		for rest := lanes >> first & (1<<quad - 1); rest != 0; rest &= rest - 1 {
-			word := t.addresses[first+bits.TrailingZeros64(rest)] / bank * bank
+			word := t.addresses[first+bits.TrailingZeros64(rest)] &^ (bank - 1)
 			if slices.Contains(words[:n], word) {
 				continue
 			}
 			sharing, known := 1, false
 			for _, other := range words[:n] {
-				if (other-word)%banks == 0 {
+				if (other-word)&(banks-1) == 0 {
 					sharing++
 				}
 				known = known || other/tagBytes == word/tagBytes
@@ -182,7 +204,7 @@ func (t *tracer) firstCacheCycles(lanes, size uint64, lines uint32) uint16 {
 		cycles += max(conflicts, (tags+tagsACycle-1)/tagsACycle)
 	}
 	if together {
-		return uint16(t.lanes * 4 / t.L1BytesPerCycle)
+		return uint16(max(t.lanes*4/t.L1BytesPerCycle, 1))
 	}
 	return uint16(cycles)
 }

@@ -38,7 +38,7 @@ func TestStridesTakeTheirCyclesInTheFirstCache(t *testing.T) {
 		for lane := range w.addresses {
 			w.addresses[lane] = uint64(lane) * c.stride * c.size
 		}
-		if got := w.firstCacheCycles(^uint64(0), c.size, 0); got != c.want {
+		if got := w.firstCacheCycles(^uint64(0), c.size, 0, false); got != c.want {
 			t.Errorf("%d bytes at a stride of %d take %d cycles, want %d", c.size, c.stride, got, c.want)
 		}
 	}
