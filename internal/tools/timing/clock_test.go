@@ -110,6 +110,16 @@ func TestTimesDoNotDependOnTheHost(t *testing.T) {
 	}
 }
 
+// On a card, the counter adds an atomic and two barriers to each task. It does not leave all the tasks to one group.
+func TestTasksFromACounterAreSharedOut(t *testing.T) {
+	t.Parallel()
+	for _, threads := range []string{"--threads=1", "--threads=3"} {
+		if got := times(t, "gfx942", "tickets.hip", threads); got["taken"] < got["dealt"] || got["taken"] > 3*got["dealt"] {
+			t.Errorf("with %s: %v", threads, got)
+		}
+	}
+}
+
 func TestAModelFileSetsTheParameters(t *testing.T) {
 	t.Parallel()
 	file := filepath.Join(t.TempDir(), "slow.toml")

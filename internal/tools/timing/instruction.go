@@ -38,6 +38,8 @@ type instruction struct {
 	flat, bypassesL1      bool
 	// polls says that a wave may repeat the access until another wave has done something.
 	polls bool
+	// takesTicket says that it is an atomic that counts, and gives the count.
+	takesTicket bool
 }
 
 // speeds is the pace of a card's ALUs, for waves of some size.
@@ -78,6 +80,7 @@ func (s speeds) describe(in *isa.Inst, pc uint64) instruction {
 	case in.Unit == isa.VectorMemory:
 		out.kind, out.bypassesL1 = memoryOp, in.Access == isa.Atomic || in.Coherence() == isa.DeviceScope
 		out.polls = in.Access == isa.Load && in.Coherent() || in.Update == isa.CompareSwap
+		out.takesTicket = in.Returns() && (in.Update == isa.Add || in.Update == isa.Count)
 		extra = s.accessCycles()
 	case out.waits != nil:
 		out.kind = waitOp

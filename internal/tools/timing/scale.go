@@ -26,10 +26,11 @@ type outcome struct {
 }
 
 // survey studies the memory of a dispatch that has ended. It gives nil if some of the sample is missing.
-func (w *workshop) survey(p *plan, seen totals, memory *vm.Space, past *history) *survey {
+func (w *workshop) survey(p *plan, seen *totals, memory *vm.Space, past *history) *survey {
 	if p == nil || len(p.order) == 0 || slices.ContainsFunc(p.order, func(g *groupTrace) bool { return !g.ended }) {
 		return nil
 	}
+	p.evenOut(seen)
 	s, lines := &survey{plan: p}, 0
 	for _, g := range p.order {
 		for i := range g.waves {
@@ -40,7 +41,7 @@ func (w *workshop) survey(p *plan, seen totals, memory *vm.Space, past *history)
 	s.findArrays(memory)
 	s.numberLines(&w.numbers)
 	traced, _ := work(p.order)
-	s.weigh(p.meanWork(seen)*float64(p.groups)/float64(max(traced, 1)), past)
+	s.weigh(p.meanWork(*seen)*float64(p.groups)/float64(max(traced, 1)), past)
 	return s
 }
 

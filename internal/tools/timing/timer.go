@@ -89,7 +89,7 @@ func (t *Timer) end(r *run, c *card, err error) *Estimate {
 	defer c.mu.Unlock()
 	var s *survey
 	if err == nil {
-		s = w.survey(r.plan, r.seen, r.dispatch.Space, c.historyOf(r.dispatch.Space))
+		s = w.survey(r.plan, &r.seen, r.dispatch.Space, c.historyOf(r.dispatch.Space))
 	}
 	if s == nil {
 		launch := float64(c.IntervalNs) / 1e9
