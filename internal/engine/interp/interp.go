@@ -40,6 +40,8 @@ type Operation struct {
 	Value   *ir.Value
 	In, Out []Place
 	f       ir.LaneFunc
+	probe   Probe
+	consult Consult
 }
 
 // NewOperation prepares an operation for Machine.Do.
@@ -48,6 +50,8 @@ func NewOperation(v *ir.Value, in, out []Place) Operation {
 	if v.Op.Elementwise() {
 		s.f = v.Func()
 	}
+	s.probe, _ = v.Aux.(Probe)
+	s.consult, _ = v.Aux.(Consult)
 	return s
 }
 
@@ -186,12 +190,8 @@ func (m *Machine) Do(s *Operation) error {
 			return m.access(s)
 		}
 		m.boundedAccess(s)
-	case ir.Probe:
-		if m.uniform(&s.In[0]) != 0 {
-			v.Aux.(Probe)(Call{m, s})
-		}
-	case ir.Consult:
-		if !v.Aux.(Consult)(Call{m, s}) {
+	case ir.Probe, ir.Consult:
+		if m.uniform(&s.In[0]) != 0 && !m.CallTool(s) {
 			return ErrDeoptimise
 		}
 	case ir.Tally:

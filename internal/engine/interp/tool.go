@@ -1,6 +1,8 @@
 package interp
 
 import (
+	"math/bits"
+
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
 	"github.com/softwave-gpu/softwave/internal/engine/vm"
 	"github.com/softwave-gpu/softwave/internal/engine/wave"
@@ -21,13 +23,25 @@ type Tool struct {
 // Probe is the function of an ir.Probe. The call's first argument is its condition.
 type Probe func(c Call)
 
-// Consult is the function of an ir.Consult. It says whether the block may go on.
+// Consult is the function of an ir.Consult. Its first argument is its condition too. It says whether the block may go on.
 type Consult func(c Call) bool
 
 // Call is one call of a tool: its arguments and results, and which wave makes it. It is valid until the tool returns.
 type Call struct {
 	m  *Machine
 	op *Operation
+}
+
+// CallsTool says whether the operation is a probe or a consultation.
+func (s *Operation) CallsTool() bool { return s.probe != nil || s.consult != nil }
+
+// CallTool makes such an operation, whose condition holds. It says whether the block may go on.
+func (m *Machine) CallTool(s *Operation) bool {
+	if s.probe == nil {
+		return s.consult(Call{m, s})
+	}
+	s.probe(Call{m, s})
+	return true
 }
 
 // Watcher is what the tool has given for this host thread.
@@ -96,6 +110,25 @@ func (a *Addresses) At(lane int) uint64 {
 		offset |= uint64(a.High[lane]) << 32
 	}
 	return a.Base + (offset^a.sign-a.sign)<<(a.shift&63)
+}
+
+// Gather gives each active lane's address plus a bias, in the lanes' order, and says whether none is above a limit.
+func (a *Addresses) Gather(to *[64]uint32, bias uint64, limit uint32) bool {
+	highest := uint64(0)
+	if a.High == nil && a.Mask == wave.AllLanes(len(a.Low)) && len(a.Low) > 1 {
+		sign, shift := a.sign, a.shift&63
+		bias += a.Base - sign<<shift
+		for lane, low := range a.Low {
+			at := (uint64(low)^sign)<<shift + bias
+			to[lane&63], highest = uint32(at), max(highest, at)
+		}
+		return highest <= uint64(limit)
+	}
+	for i, mask := 0, a.Mask; mask != 0; i, mask = i+1, mask&(mask-1) {
+		at := a.At(bits.TrailingZeros64(mask)) + bias
+		to[i&63], highest = uint32(at), max(highest, at)
+	}
+	return highest <= uint64(limit)
 }
 
 // Skips says whether a lane's element at an offset is past the access's limit.

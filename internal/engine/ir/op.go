@@ -195,7 +195,7 @@ var table = [opCount]row{
 	RangeCheck: {"rangecheck", i64 | uniform, of(i64 | uniform), checks, nil},
 	Room:       {"room", i64 | uniform, of(i64 | uniform), 0, nil},
 	Require:    {"require", none, of(i32), effect | checks, nil},
-	Consult:    {"consult", none, of(either | repeated), effect | checks, nil},
+	Consult:    {"consult", none, of(either|uniform, either|repeated), effect | checks, nil},
 	Load:       {"load", none, accessArgs, access | effect, nil},
 	Store:      {"store", none, accessArgs, access | effect | changes, nil},
 	Atomic:     {"atomic", none, accessArgs, access | effect | changes, nil},

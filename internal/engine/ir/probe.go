@@ -8,10 +8,10 @@ func (b *Builder) Probe(call any, when *Value, results int, uniform bool, args .
 	return b.results(b.add(&Value{Op: Probe, Uniform: uniform, Imm: uint64(b.Tool), Args: append([]*Value{when}, args...), Aux: call}), results)
 }
 
-// Consult calls a tool, which may deoptimise the block. It is made after
+// Consult calls a tool, which may deoptimise the block, unless the uniform value when is zero. It is made after
 // the checks that come before it. The engine says what type call must have.
-func (b *Builder) Consult(call any, args ...*Value) {
-	b.add(&Value{Op: Consult, Uniform: true, Imm: uint64(b.Tool), Args: args, Aux: call})
+func (b *Builder) Consult(call any, when *Value, args ...*Value) {
+	b.add(&Value{Op: Consult, Uniform: true, Imm: uint64(b.Tool), Args: append([]*Value{when}, args...), Aux: call})
 }
 
 // Tally adds a uniform I64 to one of the counters that the tool has for the host thread.

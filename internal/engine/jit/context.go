@@ -164,8 +164,11 @@ func (c *Context) Run() (wave.Pause, error) {
 		if c.unit.arena.installs.Load(); c.Pause != CallsOut {
 			return c.Pause, nil
 		}
-		c.Select()
-		if err := c.do(c.Callout); err != nil {
+		if c.Select(); c.Callout.CallsTool() {
+			if c.Outcome = Done; !c.Machine.CallTool(&c.Callout.Operation) {
+				c.Outcome = Failed
+			}
+		} else if err := c.do(c.Callout); err != nil {
 			return 0, err
 		}
 	}

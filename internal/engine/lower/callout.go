@@ -132,7 +132,11 @@ func (l *lowering) probe(s *stage) {
 		l.JumpIf(l.condition(when).Negated(), done)
 	}
 	l.flush(s.inputs...)
-	l.run(l.newCallout(s, s.single), s.single, 0)
+	c, failed := l.newCallout(s, s.single), target.Label(0)
+	if s.single.Op == ir.Consult {
+		failed = l.failing(c)
+	}
+	l.run(c, s.single, failed)
 	l.Bind(done)
 	l.takeResults(s)
 }

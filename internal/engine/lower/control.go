@@ -187,7 +187,7 @@ func (l *lowering) single(s *stage) {
 		l.tally(v)
 	case v.Op == ir.Patch:
 		l.patch(s)
-	case v.Op == ir.Probe:
+	case v.Op == ir.Probe, v.Op == ir.Consult:
 		l.probe(s)
 	case v.Op == ir.Load && v.Uniform:
 		l.uniformLoad(s)

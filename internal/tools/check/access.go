@@ -2,6 +2,7 @@ package check
 
 import (
 	"math/bits"
+	"sync/atomic"
 
 	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
@@ -15,8 +16,10 @@ import (
 // access is one of a block's.
 type access struct {
 	value  *ir.Value
+	form   *ir.Access
 	number uint32 // differs from that of the kernel's other accesses
 	site   *race.Site
+	recent uint8  // its place in watcher.recent
 	low    uint64 // a lane's first byte, from its address
 	size   uint32 // bytes a lane
 	// route is how it writes LDS, and continues says that its instruction has already begun to.
@@ -26,6 +29,8 @@ type access struct {
 	// One with a pattern has the same runs each time, within so many bytes.
 	runs  []span.Run
 	reach uint64
+	// scattered says that its lanes have been seen in many runs.
+	scattered atomic.Bool
 }
 
 func (b *buffer) tracked() bool { return b.defined != nil && !b.exported.Load() }
@@ -56,6 +61,10 @@ func (w *watcher) reportRaces(site *race.Site, b *buffer, conflicts []race.Confl
 }
 
 func (w *watcher) load(a *access, call engine.Call) {
+	if a.scattered.Load() && w.loadScattered(a, call) {
+		w.loadShadows(a, call, nil)
+		return
+	}
 	parts := w.locate(a, call)
 	w.loadShadows(a, call, parts)
 	for i := range parts {
@@ -172,8 +181,14 @@ func (w *watcher) polling(a *access, call engine.Call) bool {
 
 // store comes before a store or an atomic.
 func (w *watcher) store(a *access, call engine.Call) {
-	parts, wave := w.locate(a, call), w.raceWave(call, argDrains)
-	w.loadShadows(a, call, parts)
+	wave := w.drained(uint32(call.Uniform(argDrains)))
+	if a.scattered.Load() && w.storeScattered(a, call, wave) {
+		return
+	}
+	parts := w.locate(a, call)
+	if a.site.Kind == race.Update {
+		w.loadShadows(a, call, parts)
+	}
 	if a.route != waits.NoRoute && w.kernel.waits != nil {
 		var runs []span.Run
 		if len(parts) > 0 {
@@ -181,7 +196,7 @@ func (w *watcher) store(a *access, call engine.Call) {
 		}
 		w.group.waits.Waves[w.wave].Wrote(a.site.PC, a.route, runs, a.continues)
 	}
-	if w.polling(a, call) {
+	if a.returns && w.polling(a, call) {
 		return
 	}
 	if mayBeWidened(&w.addresses) {
@@ -198,8 +213,13 @@ func (w *watcher) store(a *access, call engine.Call) {
 		}
 		if access := w.raced(a.site, p); access != nil {
 			if a.site.Kind == race.Store {
-				access.Data, access.Memory = w.vectors(&w.data, call, argData, len(w.addresses.Offsets)), p.bytes
-				w.checkLanes(a, p, access.Data)
+				separate := apart(p.runs)
+				if separate && p.space == lds && wave.StoreAlone(a.site, p.runs) {
+					continue
+				}
+				if access.Data, access.Memory = w.vectors(&w.data, call, argData, len(w.addresses.Offsets)), p.bytes; !separate {
+					w.checkLanes(a, p, access.Data)
+				}
 			}
 			w.reportRaces(a.site, p.buffer, wave.Write(access))
 		}

@@ -27,6 +27,7 @@ type hotBlock struct {
 type batch struct {
 	anchor    *ir.Value
 	first     *access
+	recent    uint8 // first.recent
 	space     ir.Space
 	low, high int64
 	reads     []race.Reads
@@ -88,9 +89,8 @@ func (r *rewriter) guessQuiet(a *access, args []*ir.Value) {
 		}
 		r.hot.join(a, anchor, offset, []span.Run{{Lanes: 1, Size: a.size, Stride: a.size}})
 	default:
-		args = append([]*ir.Value{v.Args[ir.ArgMask]}, args...)
 		r.hot.alone = append(r.hot.alone, func() {
-			r.consult(args, func(w *watcher, call engine.Call) bool { return w.quietLoad(a, call) })
+			r.Consult(engine.Consult(func(call engine.Call) bool { return watcherOf(call).quietLoad(a, call) }), v.Args[ir.ArgMask], args...)
 		})
 	}
 }
@@ -101,7 +101,7 @@ func (h *hotBlock) join(a *access, anchor *ir.Value, distance int64, runs []span
 	distance += int64(a.low)
 	i := slices.IndexFunc(h.batches, func(b *batch) bool { return b.anchor == anchor && b.space == space })
 	if i < 0 {
-		i, h.batches = len(h.batches), append(h.batches, &batch{anchor: anchor, first: a, space: space, low: distance, high: distance})
+		i, h.batches = len(h.batches), append(h.batches, &batch{anchor: anchor, first: a, recent: a.recent, space: space, low: distance, high: distance})
 	}
 	b := h.batches[i]
 	runs = span.Moved(nil, runs, uint64(distance))
@@ -126,29 +126,29 @@ func (r *rewriter) checkGuesses() {
 		r.shadows.CheckGuesses()
 	}
 	var anchors []*ir.Value
-	batches := r.hot.batches
+	batches, needed := r.hot.batches, r.Bool(false)
 	for _, b := range batches {
 		b.finish()
-		anchors = append(anchors, b.anchor)
+		if anchors = append(anchors, b.anchor); b.space == ir.Global && b.first.value.Uniform {
+			needed = r.Or(needed, r.Not(r.inArguments(b.anchor)))
+		} else {
+			needed = r.Bool(true)
+		}
 	}
 	if len(batches) > 0 {
-		r.consult(anchors, func(w *watcher, call engine.Call) bool {
+		r.Consult(engine.Consult(func(call engine.Call) bool {
+			w := watcherOf(call)
 			for i, b := range batches {
-				if !w.quietBatch(b, call.Uniform(i)) {
+				if !w.quietBatch(b, call.Uniform(1+i)) {
 					return false
 				}
 			}
 			return true
-		})
+		}), needed, anchors...)
 	}
 	for _, consult := range r.hot.alone {
 		consult()
 	}
-}
-
-// consult is call, for a check.
-func (r *rewriter) consult(args []*ir.Value, f func(w *watcher, call engine.Call) bool) {
-	r.Consult(engine.Consult(func(call engine.Call) bool { return f(watcherOf(call), call) }), args...)
 }
 
 // quietRuns says that runs, which count from some place in a buffer, are defined and not being written.
@@ -168,6 +168,9 @@ func (w *watcher) quietRuns(b *buffer, at uint64, runs []span.Run) bool {
 
 // quietLoad is load, for one that is yet to be made. It says whether there is nothing to report.
 func (w *watcher) quietLoad(a *access, call engine.Call) bool {
+	if a.scattered.Load() && w.loadScattered(a, call) {
+		return true
+	}
 	parts := w.locate(a, call)
 	for i := range parts {
 		p := &parts[i]
@@ -183,12 +186,18 @@ func (w *watcher) quietLoad(a *access, call engine.Call) bool {
 
 // quietBatch is quietLoad for several.
 func (w *watcher) quietBatch(loads *batch, anchor uint64) bool {
-	if anchor-w.dispatch.Kernarg < kernargBytes && loads.space == ir.Global {
-		return true
+	first, b := anchor+uint64(loads.low), w.recent[loads.recent]
+	if loads.space != ir.Global || b == nil || !b.holds(first) {
+		if anchor-w.dispatch.Kernarg < kernargBytes && loads.space == ir.Global {
+			return true
+		}
+		first = flatten(loads.space, first)
+		if b = w.holder(loads.first, first); b == nil || b.space == scratch {
+			return false
+		}
 	}
-	first := flatten(loads.space, anchor+uint64(loads.low))
-	b := w.holder(loads.first, first)
-	if b == nil || b.space == scratch || !b.holds(first+uint64(loads.high-loads.low)-1) || !w.quietRuns(b, first-b.base, loads.all.Bytes) {
+	filled := b.space == global && !b.slab && b.defined != nil && b.defined.Filled(b.size)
+	if !b.holds(first+uint64(loads.high-loads.low)-1) || !filled && !w.quietRuns(b, first-b.base, loads.all.Bytes) {
 		return false
 	}
 	if b.ofHost && w.racing[global] {

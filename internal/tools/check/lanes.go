@@ -52,7 +52,7 @@ func differ(data *span.Vectors, a, b int) bool {
 }
 
 func (w *watcher) checkLanes(a *access, p *part, data *span.Vectors) {
-	if a.site.Coherent || p.space == scratch || w.builtin() || apart(p.runs) {
+	if a.site.Coherent || p.space == scratch || w.builtin() {
 		return
 	}
 	var losers uint64

@@ -41,7 +41,7 @@ func (w *watcher) local(address uint64) *buffer {
 func (w *watcher) holder(a *access, address uint64) *buffer {
 	b := w.local(address)
 	if b == nil {
-		recent := &w.recent[a.site.ID%len(w.recent)]
+		recent := &w.recent[a.recent]
 		if *recent == nil || !(*recent).holds(address) {
 			*recent = w.find(address)
 		}
@@ -56,17 +56,17 @@ func (w *watcher) holder(a *access, address uint64) *buffer {
 // locate divides an access into runs. It leaves out what is in no buffer.
 func (w *watcher) locate(a *access, call engine.Call) []part {
 	at := &w.addresses
+	if a.runs != nil {
+		address := flatten(a.form.Space, call.Uniform(ir.ArgBase)+a.low)
+		if b, mask := w.holder(a, address), call.Uniform(ir.ArgMask); b != nil && b.holds(address+a.reach-1) && mask != 0 && a.value.Op != ir.Atomic {
+			at.Access, at.Op = a.form, a.value.Op
+			return w.only(b, span.Moved(w.runs[:0], a.runs, address-b.base))
+		}
+	}
 	call.Locate(at, a.value)
 	first, last := bits.TrailingZeros64(at.Mask), 63-bits.LeadingZeros64(at.Mask)
 	if at.Mask == 0 {
 		return nil
-	}
-	if a.runs != nil {
-		address := flatten(at.Space, at.Base+a.low)
-		if b := w.holder(a, address); b != nil && b.holds(address+a.reach-1) {
-			w.parts = append(w.parts[:0], part{b, span.Moved(w.runs[:0], a.runs, address-b.base)})
-			return w.parts
-		}
 	}
 	if dense := at.Mask >> first; first == last || dense&(dense+1) == 0 && call.Uniform(argIrregular) == 0 {
 		address, size := flatten(at.Space, at.At(first)+a.low), uint32(last-first+1)*a.size
@@ -74,8 +74,7 @@ func (w *watcher) locate(a *access, call engine.Call) []part {
 		if b != nil && b != &w.group.scratch && b.holds(address+uint64(size)-1) && at.At(last)-at.At(first) == uint64(size-a.size) &&
 			!at.Skips(last, at.Offsets[len(at.Offsets)-1]) {
 			w.runs[0] = span.Run{At: address - b.base, Lanes: at.Mask, Size: size, Stride: a.size}
-			w.parts = append(w.parts[:0], part{b, w.runs[:1]})
-			return w.parts
+			return w.only(b, w.runs[:1])
 		}
 	}
 	if at.Space != ir.Shared {
@@ -87,8 +86,7 @@ func (w *watcher) locate(a *access, call engine.Call) []part {
 	}
 	p := *slot
 	if p.access == a && p.mask == at.Mask && vm.Same(p.low[:len(at.Low)], at.Low) {
-		w.parts = append(w.parts[:0], part{&w.group.lds, p.runs})
-		return w.parts
+		return w.only(&w.group.lds, p.runs)
 	}
 	parts := w.locateScattered(a)
 	if len(parts) == 1 {
@@ -127,7 +125,15 @@ func (w *watcher) locateScattered(a *access) []part {
 		}
 		next = offset + size
 	}
-	w.parts = append(w.parts[:0], part{b, w.runs[:count]})
+	if count >= manyRuns && !a.scattered.Load() {
+		a.scattered.Store(true)
+	}
+	return w.only(b, w.runs[:count])
+}
+
+// only gives an access that is all in one buffer.
+func (w *watcher) only(b *buffer, runs []span.Run) []part {
+	w.parts = append(w.parts[:0], part{b, runs})
 	return w.parts
 }
 

@@ -113,6 +113,11 @@ func (r *rewriter) activeLanes() *ir.Value {
 	return r.And(r.Pack(r.GetScalar(wave.Exec), r.GetScalar(wave.Exec+1)), r.Long(r.AllLanes()))
 }
 
+// inArguments says whether a uniform global address is that of one of the kernel's arguments.
+func (r *rewriter) inArguments(address *ir.Value) *ir.Value {
+	return r.LtU(r.Sub(address, r.Pack(r.word(kernargWord), r.word(kernargWord+1))), r.Long(kernargBytes))
+}
+
 func (r *rewriter) setWord(i uint32, v *ir.Value) {
 	r.puts = append(r.puts, ir.Put{Index: r.FirstWord + i, Value: v})
 }
@@ -131,7 +136,7 @@ func (r *rewriter) call(when *ir.Value, results int, uniform bool, args []*ir.Va
 
 // event adds a call that is always made. The wave is nil unless races are looked for.
 func (r *rewriter) event(f func(w *watcher, wave *race.Wave)) {
-	r.call(r.Int(1), 0, true, []*ir.Value{r.drains}, func(w *watcher, call engine.Call) { f(w, w.raceWave(call, 1)) })
+	r.call(r.Int(1), 0, true, []*ir.Value{r.drains}, func(w *watcher, call engine.Call) { f(w, w.drained(uint32(call.Uniform(1)))) })
 }
 
 // eventsBefore adds the barriers and fences of the instructions before the one at an address.
@@ -141,9 +146,10 @@ func (r *rewriter) eventsBefore(pc uint64) {
 		in := &r.Instructions[r.next]
 		switch at := in.PC; {
 		case in.Barrier.Signals():
-			r.call(r.Int(1), 0, true, []*ir.Value{r.drains, r.branches}, func(w *watcher, call engine.Call) {
-				w.barrier(at, uint32(call.Uniform(2)), w.raceWave(call, 1))
-			})
+			r.Probe(engine.Probe(func(call engine.Call) {
+				w, counts := watcherOf(call), call.Uniform(1)
+				w.barrier(at, uint32(counts>>32), w.drained(uint32(counts)))
+			}), r.Int(1), 0, true, r.Pack(r.drains, r.branches))
 		case k.barriers && in.Is(isa.TestsExec):
 			r.branches = r.Add(r.branches, r.Int(1))
 		case !k.races:
@@ -162,8 +168,7 @@ func (r *rewriter) eventsBefore(pc uint64) {
 func (r *rewriter) followWaits() {
 	block, state := r.kernel.waits.Block(r.Instructions), r.word(pendingWord)
 	next, unforeseen := r.Int(0), r.Bool(true)
-	first := r.Wave[r.FirstWord+pendingWord]
-	for _, from := range slices.Compact([]uint32{first, block.From(first).To, 0}) {
+	for _, from := range block.Foreseen(r.Wave[r.FirstWord+pendingWord]) {
 		if t := block.From(from); t.Quiet() {
 			is := r.Eq(state, r.Int(from))
 			next, unforeseen = r.Select(is, r.Int(t.To), next), r.AndNot(unforeseen, is)
@@ -175,7 +180,7 @@ func (r *rewriter) followWaits() {
 		return
 	}
 	found := r.call(unforeseen, 1, true, []*ir.Value{state}, func(w *watcher, call engine.Call) {
-		t := block.From(uint32(call.Uniform(1)))
+		t := block.Arrive(uint32(call.Uniform(1)))
 		call.Result(0)[0] = t.To
 		w.enter(t)
 	})
@@ -208,14 +213,14 @@ func (r *rewriter) access(v *ir.Value) {
 	k, acc, mask := r.kernel, v.Aux.(*ir.Access), v.Args[ir.ArgMask]
 	r.eventsBefore(acc.PC)
 	in := &r.Instructions[r.next].Inst
-	a := &access{value: v, number: k.accesses.Add(1), route: waits.NoRoute}
+	a := &access{value: v, form: acc, number: k.accesses.Add(1), route: waits.NoRoute}
 	var before []*isa.Inst
 	for i := max(r.next-fenceReach, 0); i < r.next; i++ {
 		before = append(before, &r.Instructions[i].Inst)
 	}
 	a.site = k.site(acc.PC, in, accessKinds[v.Op], before, r.decode)
 	low, high := acc.Span()
-	a.low, a.size = uint64(low), uint32(high-low)
+	a.low, a.size, a.recent = uint64(low), uint32(high-low), uint8(a.site.ID)
 	if v.Op != ir.Load && acc.Space == ir.Shared {
 		a.route, a.continues, r.lastLDS = waits.RouteOf(in), r.lastLDS == acc.PC, acc.PC
 	}
@@ -252,8 +257,7 @@ func (r *rewriter) access(v *ir.Value) {
 	if v.Op == ir.Load {
 		r.Keep(v)
 		if v.Uniform { // most are of the kernel's arguments
-			kernarg := r.Pack(r.word(kernargWord), r.word(kernargWord+1))
-			mask = r.Select(r.LtU(r.Sub(v.Args[ir.ArgBase], kernarg), r.Long(kernargBytes)), r.Long(0), mask)
+			mask = r.Select(r.inArguments(v.Args[ir.ArgBase]), r.Long(0), mask)
 		}
 		shadows = r.call(mask, results, v.Uniform, args, func(w *watcher, call engine.Call) { w.load(a, call) })
 	} else {
@@ -263,7 +267,7 @@ func (r *rewriter) access(v *ir.Value) {
 				stored = append(stored, r.shadows.Of(d))
 			}
 		}
-		shadows = r.call(mask, results, false, stored, func(w *watcher, call engine.Call) { w.store(a, call) })
+		shadows = r.Probe(engine.Probe(func(call engine.Call) { watcherOf(call).store(a, call) }), mask, results, false, stored...)
 		if r.Keep(v); v.Op == ir.Atomic && in.Dst.Kind != isa.None && k.races {
 			a.returns = true
 			r.call(mask, 0, false, stored, func(w *watcher, call engine.Call) { w.updated(a, call) })

@@ -29,12 +29,13 @@ type watcher struct {
 	talks      bool
 
 	// The rest is for the access under way.
-	recent       [64]*buffer // by site
+	recent       [256]*buffer // by site
 	addresses    engine.Addresses
 	patterns     [2048]*pattern
 	parts        []part
 	runs         [64]span.Run
 	narrowed     [64]span.Run
+	scatter      span.Scatter
 	data, shadow span.Vectors
 	access       race.Access
 	claims       claims
@@ -163,13 +164,13 @@ func (w *watcher) Leave() {
 	}
 }
 
-// raceWave is the running wave, told of the drains in a probe's argument. It is nil unless races are looked for.
-func (w *watcher) raceWave(call engine.Call, drains int) *race.Wave {
+// drained is the running wave, told how often it has waited for its stores. It is nil unless races are looked for.
+func (w *watcher) drained(times uint32) *race.Wave {
 	if w.thread == nil {
 		return nil
 	}
 	racer := &w.group.races.Waves[w.wave]
-	racer.Drained(uint32(call.Uniform(drains)))
+	racer.Drained(times)
 	return racer
 }
 

@@ -60,7 +60,7 @@ func (w *Wave) floor(s *Shadow) cell {
 	if s.shared {
 		return w.stampIn(s) >> phaseShift << phaseShift
 	}
-	return cell(w.group.thread.run.horizon) << serialShift
+	return w.group.floor
 }
 
 // mark is a cell that is no less than the wave's, and seldom changes.
@@ -195,7 +195,14 @@ func (w *Wave) Write(a *Access) []Conflict {
 	w.catchUp()
 	t, s, site := w.group.thread, a.Shadow, a.Site
 	t.conflicts = t.conflicts[:0]
-	me := w.stampIn(s) | site.bits()
+	me, listed := w.stampIn(s)|site.bits(), false
+	if s == w.group.LDS {
+		if listed = site.plain(); listed {
+			listed = w.sketchRuns(site.Kind, a.Runs, me)
+		} else {
+			w.group.recordSketch()
+		}
+	}
 	if signals := w.signals(a); signals || site.atomic() || w.informed() {
 		var k knowledge
 		if site.Kind == Update && s != nil {
@@ -208,13 +215,38 @@ func (w *Wave) Write(a *Access) []Conflict {
 		}
 		w.release(a, &k)
 	}
-	if s == nil {
+	if s == nil || listed {
 		return nil
 	}
+	w.recordWrite(a, me)
+	return t.conflicts
+}
+
+// StoreAlone is Write for a store to LDS, if it is plain that there is no conflict and nothing to release. Otherwise it says that Write must follow.
+func (w *Wave) StoreAlone(site *Site, runs []span.Run) bool {
+	w.catchUp()
+	return site.plain() && !w.informed() && w.sketchRuns(Store, runs, w.stampIn(w.group.LDS)|site.bits())
+}
+
+// UpdateScattered is Write for an atomic in LDS, if it is plain that there is no conflict. Otherwise it does nothing, and says so.
+func (w *Wave) UpdateScattered(site *Site, lanes *span.Scatter) bool {
+	w.catchUp()
+	s := w.group.LDS
+	if !site.plain() || !w.sketchScatter(Update, lanes, w.stampIn(s)|site.bits()) {
+		return false
+	}
+	var k knowledge
+	k.add(w.progress())
+	w.release(&Access{Shadow: s}, &k)
+	return true
+}
+
+func (w *Wave) recordWrite(a *Access, me cell) {
+	s := a.Shadow
 	w.dirty = w.dirty || !s.shared && me&atomicBit == 0
 	floor := w.floor(s)
 	s.writes.raise(w.mark(s))
-	w.recordPostponed(s, floor)
+	s.recordPostponed(floor)
 	contested := s.reads.newest.Load() >= uint64(floor)
 	for i := range a.Runs {
 		run, mine := &a.Runs[i], me
@@ -240,7 +272,6 @@ func (w *Wave) Write(a *Access) []Conflict {
 			w.writeWord(a, run, word, mine|cell(run.Bytes(word)))
 		}
 	}
-	return t.conflicts
 }
 
 func (w *Wave) writeWord(a *Access, run *span.Run, word uint64, mine cell) {

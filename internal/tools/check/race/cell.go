@@ -49,6 +49,11 @@ func (c cell) wave() int      { return int(c>>waveShift) & 31 }
 func (c cell) site() int      { return int(c>>siteShift) % MaxSites }
 func (c cell) clock() clock   { return clock(c.phase())<<tickBits | clock(c>>tickShift)&lastTick }
 
+// supersedes says that c is of the same bytes as another access, in a later phase of its group. A postponed read may be recorded after such a one.
+func (c cell) supersedes(other cell) bool {
+	return c.serial() == other.serial() && c.phase() > other.phase() && other&^c&allBytes == 0
+}
+
 // clock is a phase and a tick.
 type clock uint16
 
@@ -84,6 +89,13 @@ type watermark struct{ atomic.Uint64 }
 func (m *watermark) raise(c cell) {
 	for old := m.Load(); old < uint64(c) && !m.CompareAndSwap(old, uint64(c)); {
 		old = m.Load()
+	}
+}
+
+// reset spares the cost of a store if it can.
+func (m *watermark) reset() {
+	if m.Load() != 0 {
+		m.Store(0)
 	}
 }
 

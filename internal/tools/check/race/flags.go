@@ -114,6 +114,9 @@ func (w *Wave) release(a *Access, k *knowledge) {
 // Acquire learns what has been left at the addresses of an access, which has just read them.
 func (w *Wave) Acquire(a *Access) {
 	w.catchUp()
+	if g := w.group; a.Shadow == g.LDS && g.sketch.changes == Store {
+		g.recordSketch()
+	}
 	r, learned := w.group.thread.run, &w.seen
 	direct := a.Shadow == nil
 	if direct {

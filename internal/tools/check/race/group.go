@@ -7,6 +7,7 @@ type Group struct {
 
 	thread   *Thread
 	serial   uint32
+	floor    cell   // of global memory
 	barriers uint32 // that some wave has passed
 	flushed  clock  // every wave had flushed its stores by this phase
 	// learned is what the waves brought to those barriers, and arriving what they bring to the next.
@@ -16,8 +17,7 @@ type Group struct {
 	observed [4]cell
 	// repeated holds its stores that were not recorded, because another wave had stored the same.
 	repeated map[repeat]cell
-	// postponed is reads of LDS in a phase that has had no write. Most phases never have one.
-	postponed []postponed
+	sketch   sketch
 }
 
 // repeat is the recorded store to a word.
@@ -71,15 +71,19 @@ func (t *Thread) Start(index uint64, waves int, ldsSize uint64) *Group {
 	g := t.spare[len(t.spare)-1]
 	t.spare = t.spare[:len(t.spare)-1]
 	g.serial = t.run.first + uint32(index%uint64(t.run.end-t.run.first))
+	g.floor = t.run.floor()
 	g.barriers, g.flushed, g.flags.count, g.LDS.shared = 0, 0, 0, true
-	g.observed, g.postponed = [4]cell{}, g.postponed[:0]
-	clear(g.repeated)
+	g.observed = [4]cell{}
+	g.sketch.start(waves, ldsSize)
+	if len(g.repeated) > 0 {
+		clear(g.repeated)
+	}
 	g.learned.reset()
 	g.arriving.reset()
 	for _, p := range g.LDS.planes() {
-		p.newest.Store(0)
+		p.newest.reset()
 	}
-	g.LDS.displaced.Store(0)
+	g.LDS.displaced.reset()
 	if t.run.Blind { // serials repeat
 		g.LDS.Clear()
 	}
@@ -150,17 +154,22 @@ func (w *Wave) catchUp() {
 }
 
 func (g *Group) pass(first *Wave) {
-	g.barriers, g.postponed = first.barriers, g.postponed[:0]
+	dirty, behind := false, false
+	for i := range g.Waves {
+		dirty, behind = dirty || g.Waves[i].dirty, behind || g.Waves[i].barriers < first.barriers
+	}
+	if behind && g.sketch.changes != Load { // a barrier that is split lets a wave go on before the others have come
+		g.recordSketch()
+	}
+	g.sketch.drop()
+	g.barriers = first.barriers
 	if g.barriers%lastPhase == 0 {
 		g.LDS.Clear()
 		g.LDS.displaced.Store(0)
 	}
 	g.learned.join(&g.arriving)
 	g.arriving.reset()
-	for i := range g.Waves {
-		if g.Waves[i].dirty {
-			return
-		}
+	if !dirty {
+		g.flushed = first.stamp.clock() &^ lastTick
 	}
-	g.flushed = first.stamp.clock() &^ lastTick
 }

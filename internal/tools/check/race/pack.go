@@ -38,7 +38,7 @@ func (s *Shadow) pack(floor cell) bool {
 	if slices.ContainsFunc(s.users, func(r *Run) bool { return !r.ended.Load() }) {
 		return false
 	}
-	s.logs = slices.DeleteFunc(s.logs, func(l *readLog) bool { return l.run.dropped.Load() })
+	s.dropLogs()
 	if s.users, s.crowded = nil, (crowd{}); len(s.logs) == 0 {
 		s.logs = nil
 	}

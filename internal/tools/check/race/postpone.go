@@ -2,6 +2,7 @@ package race
 
 import (
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/softwave-gpu/softwave/internal/tools/check/span"
@@ -10,17 +11,17 @@ import (
 // Most of what is read is not written until every reader is known to have finished. So
 // reads are only listed at first, and are put in their cells if a write does come.
 
-// postponed is a read of some bytes, or else a batch that counts from there.
+// postponed is a read of some bytes, or else a batch that counts from there. A sketch also has other kinds, and scatters by their numbers.
 type postponed struct {
-	at    uint64
-	size  uint32
-	batch *Batch
-	by    cell
+	at        uint64
+	size      uint32
+	kind      Kind
+	scattered bool
+	batch     *Batch
+	by        cell
 }
 
 const (
-	// maxPostponed bounds a group's reads of LDS.
-	maxPostponed = 1 << 14
 	// A buffer's logs start short and double. Together they hold no more bytes than the cells of its reads would, or than this many reads.
 	shortestLog, longestLog, leastRoom = 16, 1 << 12, 1 << 17
 	wordsEach                          = 2
@@ -36,14 +37,10 @@ type readLog struct {
 
 // postpone lists a read, and says whether that will do.
 func (w *Wave) postpone(s *Shadow, read postponed) bool {
-	g, floor := w.group, uint64(w.floor(s))
 	if s.shared {
-		if s.writes.newest.Load() >= floor || len(g.postponed) == maxPostponed {
-			return false
-		}
-		g.postponed = append(g.postponed, read)
-		return true
+		return w.sketches(Load) && w.sketch(read)
 	}
+	g, floor := w.group, uint64(w.floor(s))
 	calm := func() bool { return s.writes.newest.Load() < floor && s.hurried.Load() < floor }
 	if w.informed() || !calm() {
 		return false
@@ -63,26 +60,40 @@ func (w *Wave) postpone(s *Shadow, read postponed) bool {
 
 // postponeRuns is postpone for all the runs of a load.
 func (w *Wave) postponeRuns(s *Shadow, runs []span.Run, me cell) bool {
-	if g := w.group; s.shared && s.writes.newest.Load() < uint64(w.floor(s)) && len(g.postponed)+len(runs) <= maxPostponed {
-		list := g.postponed
-		for i := range runs {
-			list = append(list, postponed{at: runs[i].At, size: runs[i].Size, by: me})
-		}
-		g.postponed = list
-		return true
+	if s.shared {
+		return w.sketchRuns(Load, runs, me)
 	}
-	later := len(runs) <= fewRuns && !s.shared
+	later := len(runs) <= fewRuns
 	for i := 0; later && i < len(runs); i++ {
 		later = w.postpone(s, postponed{at: runs[i].At, size: runs[i].Size, by: me})
 	}
 	return later
 }
 
+// longLogs holds the memory of those that have been dropped.
+var longLogs = sync.Pool{New: func() any { return new([longestLog]postponed) }}
+
+// dropLogs forgets the reads of the runs that all later work follows. The caller holds mu.
+func (s *Shadow) dropLogs() {
+	s.logs = slices.DeleteFunc(s.logs, func(l *readLog) bool {
+		dropped := l.run.dropped.Load()
+		if dropped && len(l.reads) == longestLog {
+			longLogs.Put((*[longestLog]postponed)(l.reads))
+		}
+		return dropped
+	})
+}
+
 func (w *Wave) newLog(s *Shadow, length int) *readLog {
-	log := &readLog{shadow: s, run: w.group.thread.run, reads: make([]postponed, length)}
+	log := &readLog{shadow: s, run: w.group.thread.run}
+	if length == longestLog {
+		log.reads = longLogs.Get().(*[longestLog]postponed)[:]
+	} else {
+		log.reads = make([]postponed, length)
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.logs = slices.DeleteFunc(s.logs, func(l *readLog) bool { return l.run.dropped.Load() })
+	s.dropLogs()
 	held := 0
 	for _, l := range s.logs {
 		held += max(len(l.reads), longestLog/16) // so that the list stays short too
@@ -97,13 +108,8 @@ func (w *Wave) newLog(s *Shadow, length int) *readLog {
 }
 
 // recordPostponed comes between raising a shadow's newest write and looking at its reads.
-func (w *Wave) recordPostponed(s *Shadow, floor cell) {
-	if g := w.group; s.shared {
-		for i := range g.postponed {
-			g.Waves[g.postponed[i].by.wave()].record(s, &g.postponed[i])
-		}
-		g.postponed = g.postponed[:0]
-	} else if s.logged.Load() >= uint64(floor) {
+func (s *Shadow) recordPostponed(floor cell) {
+	if !s.shared && s.logged.Load() >= uint64(floor) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.recordLogs(floor)
@@ -119,6 +125,7 @@ func (s *Shadow) recordLogs(floor cell) {
 			rest = max(rest, reader.mark(s))
 			return false
 		}
+		reader.group.floor = log.run.floor()
 		for i := range log.count.Load() {
 			reader.stamp = log.reads[i].by
 			reader.group.serial = reader.stamp.serial()
@@ -134,12 +141,7 @@ func (w *Wave) record(s *Shadow, read *postponed) {
 		w.recordReads(s, []span.Run{{At: read.at, Size: read.size}}, read.by)
 		return
 	}
-	roomy := func(r span.Run) bool {
-		r.At += read.at
-		first, end := r.Words()
-		return !s.crowded.has(w.group.thread.run.first, first, end)
-	}
-	if !s.shared && !w.informed() && !slices.ContainsFunc(read.batch.Bytes, roomy) {
+	if !s.shared && !w.informed() && s.crowded.hasAll(w.group.thread.run.first, read.at, read.batch.Bytes) {
 		return
 	}
 	for _, reads := range read.batch.reads {

@@ -14,6 +14,8 @@ func (w *Wave) Read(a *Access) []Conflict {
 			if !w.postponeRuns(s, a.Runs, me) {
 				w.recordReads(s, a.Runs, me)
 			}
+		} else if s.shared && w.group.sketch.changes != Load {
+			w.group.recordSketch()
 		}
 		if s.writes.newest.Load() >= uint64(floor) {
 			w.compareWithWrites(a, floor, me)
@@ -57,6 +59,10 @@ func NewBatch(loads []Reads) *Batch {
 // ReadAll is Read for a batch. It says whether that conflicts with nothing.
 func (w *Wave) ReadAll(s *Shadow, at uint64, b *Batch) bool {
 	w.catchUp()
+	// Once reads are no longer postponed, most are of what many have read before.
+	if g := w.group; s.hurried.Load() >= uint64(g.floor) && !w.informed() && s.crowded.hasAll(g.thread.run.first, at, b.Bytes) && s.writes.newest.Load() < uint64(g.floor) {
+		return true
+	}
 	all := postponed{at: at, batch: b, by: w.stampIn(s)}
 	if w.postpone(s, all) {
 		return true
@@ -72,6 +78,35 @@ func (w *Wave) ReadAll(s *Shadow, at uint64, b *Batch) bool {
 		}
 	}
 	return true
+}
+
+// ReadScattered is Read for a load that is not coherent, if it is plain that there is no conflict. Otherwise it says that Read must follow.
+func (w *Wave) ReadScattered(s *Shadow, site *Site, lanes *span.Scatter) bool {
+	w.catchUp()
+	t, floor, me := w.group.thread, uint64(w.floor(s)), w.stampIn(s)|site.bits()
+	if s.shared {
+		return w.sketchScatter(Load, lanes, me)
+	}
+	if s.writes.newest.Load() >= floor || w.informed() {
+		return false
+	}
+	if runs := lanes.Bytes(t.runs[:fewRuns]); runs == nil || !w.postponeRuns(s, runs, me) {
+		if runs == nil {
+			runs = s.crowded.without(&t.runs, t.run.first, lanes)
+			t.fetch(s, runs)
+		}
+		w.recordReads(s, runs, me)
+	}
+	return s.writes.newest.Load() < floor
+}
+
+// fetch has the host load the first cells of some runs all at once, rather than miss its cache on one after another.
+func (t *Thread) fetch(s *Shadow, runs []span.Run) {
+	reads, others, sum := s.reads.Items, s.others.Items, cell(0)
+	for i := range runs {
+		sum |= reads[runs[i].At/4] | others[runs[i].At/4]
+	}
+	t.fetched = sum
 }
 
 func (w *Wave) compareWithWrites(a *Access, floor, me cell) {
@@ -104,6 +139,11 @@ func (w *Wave) recordReads(s *Shadow, runs []span.Run, me cell) {
 			continue
 		}
 		mine, aligned := me|allBytes, run.Aligned()
+		if !aligned && end-first >= 10 {
+			from, to := 4*(first+1), 4*(end-1)
+			w.recordReads(s, []span.Run{{At: run.At, Size: uint32(from - run.At)}, {At: from, Size: uint32(to - from)}, {At: to, Size: run.Size - uint32(to-run.At)}}, me)
+			continue
+		}
 		if aligned && end-first >= 8 {
 			if first, end = w.group.thread.recorded.add(s, me>>tickShift, first, end); first == end {
 				continue
@@ -112,6 +152,9 @@ func (w *Wave) recordReads(s *Shadow, runs []span.Run, me cell) {
 		reads, others := s.reads.Items[first:end], s.others.Items[first:end]
 		// The cells of a long run tend to be all alike.
 		if c := reads[0]; aligned && len(reads) >= 8 && !informed && uniform(reads) {
+			if !s.shared && c.supersedes(mine) {
+				continue
+			}
 			if c < floor || w.followsPlainly(s, c) {
 				s.reads.fill(first, end, mine)
 				continue
@@ -129,6 +172,9 @@ func (w *Wave) recordReads(s *Shadow, runs []span.Run, me cell) {
 		for j, c := range reads {
 			if !aligned {
 				mine = me | cell(run.Bytes(first+uint64(j)))
+			}
+			if !s.shared && c.supersedes(mine) {
+				continue
 			}
 			follows := c < floor || (c^me)&actorMask == 0 || (c^me)>>serialShift == 0 && (c^me)>>phaseShift != 0
 			if follows || s.shared && (c^me)>>serialShift != 0 || informed && w.order(s, c, false, false) == ordered {
@@ -179,6 +225,32 @@ func (c crowd) has(tag uint32, first, end uint64) bool {
 		}
 	}
 	return true
+}
+
+// hasAll is has for runs that count from some place.
+func (c crowd) hasAll(tag uint32, at uint64, runs []span.Run) bool {
+	for i := range runs {
+		if first := at + runs[i].At; !c.has(tag, first/4, (first+uint64(runs[i].Size)+3)/4) {
+			return false
+		}
+	}
+	return true
+}
+
+// without gives a run for each lane, but for those that the crowd plainly has. It has no branch that depends on them.
+func (c crowd) without(runs *[64]span.Run, tag uint32, lanes *span.Scatter) []span.Run {
+	var places [64]uint32
+	items, size, count := c.Items, lanes.Size, uint64(0)
+	for _, at := range lanes.Places() {
+		want := (uint64(1)<<((at%4+size+3)/4&63) - 1) << (at / 4 % 32)
+		lacks := items[at/128]&(want|(1<<32-1)<<32) ^ (want | uint64(tag)<<32) | want>>32
+		places[count&63] = at
+		count += (lacks | -lacks) >> 63
+	}
+	for i, at := range places[:count] {
+		runs[i] = span.Run{At: uint64(at), Size: size}
+	}
+	return runs[:count]
 }
 
 func (c crowd) add(tag uint32, first, end uint64) {

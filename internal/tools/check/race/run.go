@@ -97,6 +97,9 @@ func (r *Run) End() {
 // Alone says whether the run follows all that began before it.
 func (r *Run) Alone() bool { return r.horizon == r.first }
 
+// floor is a cell below which all in global memory come before the run.
+func (r *Run) floor() cell { return cell(r.horizon) << serialShift }
+
 func (r *Run) has(serial uint32) bool { return r.first <= serial && serial < r.end }
 
 func (d *Detector) index(serial uint32) int {
@@ -112,7 +115,9 @@ type Thread struct {
 	logs      [16]*readLog // by Shadow.number
 	spare     []*Group
 	runs      [64]span.Run
+	listed    [64]span.Run // for recordSketch
 	recorded  window
+	fetched   cell // keeps the loads of fetch
 }
 
 // Join adds a thread to the run.

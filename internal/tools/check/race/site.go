@@ -33,6 +33,9 @@ type Site struct {
 
 func (s *Site) atomic() bool { return s.Kind == Update || s.Coherent }
 
+// plain says that it is no load or store that could be a flag, and no atomic of a narrow scope.
+func (s *Site) plain() bool { return !s.Coherent && !s.Narrow }
+
 func (s *Site) bits() cell {
 	if s.atomic() && !s.Narrow {
 		return cell(s.ID)<<siteShift | atomicBit

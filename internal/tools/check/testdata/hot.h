@@ -63,3 +63,28 @@ CASE(one_late_barrier_skipped) {
   Zeros<> out(256);
   hot_tiles<bug><<<1, 256>>>(out.p, bug ? 2400 : -1);
 }
+
+KERNEL hot_bins(int* out, int skipped) {
+  __shared__ int bins[256];
+  bins[TID] = 0;
+  __syncthreads();
+  for (int k = 0; k < 4; k++) atomicAdd(&bins[(TID * 37 + k * 101) % 256], 1);
+  if (blockIdx.x != skipped) __syncthreads();
+  if (TID == 255) out[blockIdx.x] = bins[0];  //! race
+}
+CASE(one_group_reads_bins_too_soon) {
+  Zeros<> out(GROUPS);
+  hot_bins<bug><<<GROUPS, 256>>>(out.p, bug ? GROUPS - 1 : -1);
+}
+
+KERNEL hot_counts(int* out, int skipped) {
+  volatile int counts[8];
+#pragma unroll 1
+  for (int k = 0; k < 8; k++)
+    if (k != 5 || GID != skipped) counts[(k + TID) % 8] = k;
+  if (counts[(5 + TID) % 8] == 77) out[GID] = 1;  //! uninitialized
+}
+CASE(one_thread_leaves_out_a_count) {
+  Zeros<> out(MANY / 4);
+  hot_counts<bug><<<GROUPS / 4, 256>>>(out.p, bug ? MANY / 4 - 1 : -1);
+}

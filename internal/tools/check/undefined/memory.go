@@ -144,6 +144,30 @@ func (m *Memory) spoil() {
 // Defined says whether all the words that a run touches are.
 func (m *Memory) Defined(r *span.Run) bool { return m.allDefined(r.Words()) }
 
+// DefinedAt is Defined for scattered lanes.
+func (m *Memory) DefinedAt(s *span.Scatter) bool {
+	words, differs := m.words.Items, uint8(0)
+	for _, at := range s.Places() {
+		for word := at / 4; word <= (at+s.Size-1)/4; word++ {
+			differs |= words[word] ^ defined
+		}
+	}
+	return differs == 0
+}
+
+// DefineAt is Define for scattered lanes.
+func (m *Memory) DefineAt(s *span.Scatter) {
+	for _, at := range s.Places() {
+		if (at|s.Size)%4 != 0 {
+			m.Define(&span.Run{At: uint64(at), Size: s.Size})
+			continue
+		}
+		for word := at / 4; word < (at+s.Size)/4; word++ {
+			m.words.Items[word] = defined
+		}
+	}
+}
+
 // Load sets the bits of shadow, which starts clear, that a run leaves undefined.
 // It gives the first such byte, if there is one.
 func (m *Memory) Load(r *span.Run, shadow *span.Vectors) (first uint64, any bool) {

@@ -29,11 +29,13 @@ type Automaton struct {
 	mu     sync.Mutex
 	states [][]pending
 	known  map[string]uint32
+	// arrivals holds, for the address of each block, the first few states that waves have come to it in.
+	arrivals map[uint64][]uint32
 }
 
 // NewAutomaton starts one for a kernel.
 func NewAutomaton(arch isa.Arch) *Automaton {
-	return &Automaton{arch: arch, states: [][]pending{nil}, known: map[string]uint32{"": 0}}
+	return &Automaton{arch: arch, states: [][]pending{nil}, known: map[string]uint32{"": 0}, arrivals: map[uint64][]uint32{}}
 }
 
 // EarlyUse is an instruction that uses a register too soon.
@@ -65,13 +67,46 @@ func (t *Transition) Quiet() bool { return len(t.Early)+len(t.Unfinished) == 0 }
 // Block is an Automaton's view of some instructions.
 type Block struct {
 	automaton    *Automaton
+	pc           uint64
 	instructions []lift.Instruction
 	transitions  sync.Map // by state
 }
 
 // Block prepares for a block's instructions.
 func (a *Automaton) Block(instructions []lift.Instruction) *Block {
-	return &Block{automaton: a, instructions: instructions}
+	b := &Block{automaton: a, instructions: instructions}
+	if len(instructions) > 0 {
+		b.pc = instructions[0].PC
+	}
+	return b
+}
+
+// mostForeseen is how many states a block's code tests for.
+const mostForeseen = 6
+
+// Arrive is From, for a state that a wave has come to the block in.
+func (b *Block) Arrive(state uint32) *Transition {
+	if t, ok := b.transitions.Load(state); ok {
+		return t.(*Transition)
+	}
+	b.automaton.arrive(b.pc, state)
+	return b.From(state)
+}
+
+func (a *Automaton) arrive(pc uint64, state uint32) []uint32 {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if seen := a.arrivals[pc]; len(seen) < mostForeseen && !slices.Contains(seen, state) {
+		a.arrivals[pc] = append(seen, state)
+	}
+	return a.arrivals[pc]
+}
+
+// Foreseen lists the states that waves are likely to come to the block in, given that one has just done so.
+func (b *Block) Foreseen(state uint32) []uint32 {
+	likely := append([]uint32{state, b.From(state).To, 0}, b.automaton.arrive(b.pc, state)...)
+	slices.Sort(likely)
+	return slices.Compact(likely)
 }
 
 // From is the block's transition from a state.

@@ -35,6 +35,8 @@ type Write struct {
 	Wave  int
 	Route Route
 	runs  []span.Run
+	// lanes, if it has any, stands for runs until they are needed.
+	lanes *span.Scatter
 }
 
 // remembered is how many of a wave's writes by each route are kept: as many as can be pending.
@@ -71,6 +73,20 @@ func (w *Wave) Enter(t *Transition) { w.ahead = t.Unfinished }
 
 // Wrote records a write. If it continues the last, it is another part of the same instruction's.
 func (w *Wave) Wrote(pc uint64, route Route, runs []span.Run, continues bool) {
+	write := w.next(pc, route, continues)
+	write.runs = append(write.runs, runs...)
+}
+
+// Scattered is Wrote for the first part of an instruction's write.
+func (w *Wave) Scattered(pc uint64, route Route, lanes *span.Scatter) {
+	write := w.next(pc, route, false)
+	if write.lanes == nil {
+		write.lanes = new(span.Scatter)
+	}
+	*write.lanes = *lanes
+}
+
+func (w *Wave) next(pc uint64, route Route, continues bool) *Write {
 	if !continues || w.count[route] == 0 {
 		w.count[route]++
 	}
@@ -80,9 +96,12 @@ func (w *Wave) Wrote(pc uint64, route Route, runs []span.Run, continues bool) {
 	}
 	write := &w.writes[route][i]
 	if !continues {
-		write.runs = write.runs[:0]
+		if write.runs = write.runs[:0]; write.lanes != nil {
+			write.lanes.Mask = 0
+		}
 	}
-	write.PC, write.Route, write.runs = pc, route, append(write.runs, runs...)
+	write.PC, write.Route = pc, route
+	return write
 }
 
 // pendingAt gives the wave's writes that may affect the instruction that it has reached.
@@ -95,7 +114,11 @@ func (w *Wave) pendingAt(pc uint64) (writes []Write) {
 	}
 	for route, n := range w.ahead[0].Writes {
 		for i := max(w.count[route]-n, 0); i < w.count[route]; i++ {
-			writes = append(writes, w.writes[route][i%remembered])
+			write := &w.writes[route][i%remembered]
+			if write.lanes != nil {
+				write.runs, write.lanes.Mask = write.lanes.Runs(write.runs), 0
+			}
+			writes = append(writes, *write)
 		}
 	}
 	w.ahead = w.ahead[1:]
@@ -106,7 +129,10 @@ func (w *Wave) pendingAt(pc uint64) (writes []Write) {
 func (g *Group) Barrier(wave int, n uint32, pc uint64) {
 	passed := &g.passed[n%2]
 	if passed.barrier != n {
-		passed.barrier, passed.writes = n, nil
+		passed.barrier, passed.writes = n, passed.writes[:0]
+	}
+	if len(g.Waves[wave].ahead) == 0 {
+		return
 	}
 	for _, write := range g.Waves[wave].pendingAt(pc) {
 		write.Wave, write.runs = wave, slices.Clone(write.runs)
