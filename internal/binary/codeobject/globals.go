@@ -31,7 +31,9 @@ func eachOutsideFunctions(data *dwarf.Data, visit func(unit, e *dwarf.Entry, pre
 // Globals lists the variables outside functions that are in global memory, such as __device__ ones. Their names have their namespaces.
 func (o *Object) Globals() (all []Variable) {
 	defer func() { _ = recover() }() // debug/dwarf is not hardened against corrupt input
-	data, err := o.file.DWARF()
+	o.dwarfMu.Lock()
+	defer o.dwarfMu.Unlock()
+	data, err := o.readDWARF()
 	if err != nil {
 		return nil
 	}

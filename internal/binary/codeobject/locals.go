@@ -15,7 +15,9 @@ type Local struct {
 // LocalsOf lists those of a function, and of the calls that are inlined in it.
 func (o *Object) LocalsOf(function Symbol) (all []Local) {
 	defer func() { _ = recover() }() // debug/dwarf is not hardened against corrupt input
-	data, err := o.file.DWARF()
+	o.dwarfMu.Lock()
+	defer o.dwarfMu.Unlock()
+	data, err := o.readDWARF()
 	if err != nil {
 		return nil
 	}
@@ -46,10 +48,12 @@ func (o *Object) LocalsOf(function Symbol) (all []Local) {
 	return all
 }
 
+// OpFromFrame is DWARF's operation for an offset from the frame pointer.
+const OpFromFrame = 0x91
+
 func inFrame(e *dwarf.Entry) (offset int64, ok bool) {
-	const opFromFrame = 0x91
 	location, _ := e.Val(dwarf.AttrLocation).([]byte)
-	if len(location) < 2 || location[0] != opFromFrame {
+	if len(location) < 2 || location[0] != OpFromFrame {
 		return 0, false
 	}
 	x, size := binary.Uvarint(location[1:]) // stacks grow upwards, so it is not negative

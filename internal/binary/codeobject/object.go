@@ -7,6 +7,7 @@ package codeobject
 import (
 	"bytes"
 	"cmp"
+	"debug/dwarf"
 	"debug/elf"
 	"encoding/binary"
 	"errors"
@@ -42,6 +43,10 @@ type Object struct {
 
 	file  *elf.File
 	debug func() *Lines
+	// dwarfMu guards the next two, since a dwarf.Data remembers the types that it has read.
+	dwarfMu  sync.Mutex
+	dwarf    *dwarf.Data
+	dwarfErr error
 }
 
 // Symbol is a function or a variable that the object defines.

@@ -31,7 +31,9 @@ const mostShared, mostDoubtful = 64, 12
 // SharedOf lists the __shared__ variables that a kernel may have.
 func (o *Object) SharedOf(k *Kernel) (all []Shared) {
 	defer func() { _ = recover() }() // debug/dwarf is not hardened against corrupt input
-	data, err := o.file.DWARF()
+	o.dwarfMu.Lock()
+	defer o.dwarfMu.Unlock()
+	data, err := o.readDWARF()
 	code, found := o.Symbol(k.Name)
 	if err != nil || !found {
 		return nil

@@ -15,6 +15,7 @@ type Variable struct {
 	Type      dwarf.Type
 	Reference bool
 	Parameter bool
+	Line      int // of its declaration
 	// Entry tells it from others of its name.
 	Entry dwarf.Offset
 
@@ -34,7 +35,9 @@ type Variable struct {
 // gives, but outermost first. Within a frame, inner scopes come last.
 func (o *Object) Variables(address uint64) (frames [][]Variable) {
 	defer func() { _ = recover() }() // debug/dwarf is not hardened against corrupt input
-	data, err := o.file.DWARF()
+	o.dwarfMu.Lock()
+	defer o.dwarfMu.Unlock()
+	data, err := o.readDWARF()
 	if err != nil {
 		return nil
 	}
@@ -76,6 +79,14 @@ func (o *Object) Variables(address uint64) (frames [][]Variable) {
 	}
 }
 
+// readDWARF reads it only once. The caller holds dwarfMu.
+func (o *Object) readDWARF() (*dwarf.Data, error) {
+	if o.dwarf == nil && o.dwarfErr == nil {
+		o.dwarf, o.dwarfErr = o.file.DWARF()
+	}
+	return o.dwarf, o.dwarfErr
+}
+
 // dropped lists the variables of an inlined function that one call of it has no trace of.
 func (o *Object) dropped(data *dwarf.Data, unit, call *dwarf.Entry) (all []Variable) {
 	function := referred(data, call, dwarf.AttrAbstractOrigin)
@@ -114,6 +125,8 @@ func (o *Object) variable(data *dwarf.Data, unit, e *dwarf.Entry, address uint64
 	e = cmp.Or(referred(data, e, dwarf.AttrAbstractOrigin), e)
 	v.Name, _ = e.Val(dwarf.AttrName).(string)
 	v.Offset, _ = e.Val(dwarf.AttrDataMemberLoc).(int64)
+	line, _ := e.Val(dwarf.AttrDeclLine).(int64)
+	v.Line = int(line)
 	t := referred(data, e, dwarf.AttrType)
 	if v.Reference = t != nil && (t.Tag == dwarf.TagReferenceType || t.Tag == dwarf.TagRvalueReferenceType); v.Reference {
 		t = referred(data, t, dwarf.AttrType)

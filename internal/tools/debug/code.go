@@ -1,6 +1,7 @@
 package debug
 
 import (
+	"debug/dwarf"
 	"fmt"
 	"slices"
 	"sync"
@@ -14,12 +15,14 @@ import (
 // code is what is known of a dispatch's instructions.
 type code struct {
 	*report.Kernel
-	dispatch  *engine.Dispatch
-	target    isa.Target
-	sites     map[uint64]*site
-	variables map[uint64][][]codeobject.Variable
-	shared    func() []codeobject.Shared
-	globals   func() []codeobject.Variable
+	dispatch     *engine.Dispatch
+	target       isa.Target
+	sites        map[uint64]*site
+	variables    map[uint64][][]codeobject.Variable
+	sources      report.Sources
+	initializers map[dwarf.Offset]*expression
+	shared       func() []codeobject.Shared
+	globals      func() []codeobject.Variable
 }
 
 // site is an instruction's place in the source.
@@ -32,8 +35,9 @@ type site struct {
 	inBody bool
 }
 
-func newCode(k *report.Kernel, d *engine.Dispatch) *code {
+func newCode(k *report.Kernel, d *engine.Dispatch, sources report.Sources) *code {
 	c := &code{Kernel: k, dispatch: d, sites: map[uint64]*site{}, variables: map[uint64][][]codeobject.Variable{}}
+	c.sources, c.initializers = sources, map[dwarf.Offset]*expression{}
 	c.shared, c.globals = func() []codeobject.Shared { return nil }, func() []codeobject.Variable { return nil }
 	if k.Object != nil && k.Metadata != nil {
 		c.shared = sync.OnceValue(func() []codeobject.Shared { return k.Object.SharedOf(k.Metadata) })
@@ -92,7 +96,8 @@ func (c *code) locates(s *site, names []string) bool {
 	function, _ := c.Object.FunctionAt(s.pc - c.Base)
 	inKernel := frame == len(s.frames)-1 && slices.ContainsFunc(c.Object.Kernels, func(k *codeobject.Kernel) bool { return k.Name == function.Name })
 	return !slices.ContainsFunc(c.variablesAt(s, frame), func(v codeobject.Variable) bool {
-		return slices.Contains(names, v.Name) && len(v.Location) == 0 && v.Address == 0 && (!v.Parameter || !inKernel) && c.sharedFor(v) == nil
+		return slices.Contains(names, v.Name) && len(v.Location) == 0 && v.Address == 0 && (!v.Parameter || !inKernel) && c.sharedFor(v) == nil &&
+			c.initializer(v, s.frames[frame]) == nil
 	})
 }
 

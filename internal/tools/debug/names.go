@@ -38,6 +38,11 @@ func (sc *scope) variables() (all []variable) {
 			}
 			next++
 		}
+		if !found.known() {
+			if again, ok := sc.recomputed(v, f); ok {
+				found = again
+			}
+		}
 		if len(v.Members) > 0 {
 			object := sc.object(found)
 			for _, m := range v.Members {
@@ -127,7 +132,6 @@ const (
 	opConstS     = 0x11
 	opLiteral    = 0x30 // and the next 31
 	opRegister   = 0x90
-	opFromFrame  = 0x91
 	opInRegister = 0x92
 	opPiece      = 0x93
 	opStackValue = 0x9f
@@ -158,7 +162,7 @@ func (sc *scope) located(v codeobject.Variable, f frame) value {
 	for len(rest) > 0 {
 		op := rest[0]
 		switch rest = rest[1:]; {
-		case op == opFromFrame:
+		case op == codeobject.OpFromFrame:
 			base := uint64(f.base)
 			if !c.target.Arch.Has(isa.ArchitectedScratch) {
 				base /= uint64(sc.wave.group.Lanes) // there it counts the whole wave's bytes

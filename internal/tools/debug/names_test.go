@@ -107,14 +107,14 @@ func TestBreakpointMovesToTheNextLineWithCode(t *testing.T) {
 	})
 }
 
-// In the example's line, the compiler mixes in loads of other lines, and i is gone before the line ends.
+// In the example's line, the compiler mixes in loads of other lines, and i is gone before the line ends. For gfx1100 it has no place at all.
 func TestConditionOnOptimisedCode(t *testing.T) {
 	t.Parallel()
 	const saxpy = "../../../examples/saxpy.hip"
-	for target, build := range map[string]func(testing.TB, string, string, ...string) string{"gfx942": testkit.HIP63, "gfx90a": testkit.HIP52} {
+	for target, build := range map[string]func(testing.TB, string, string, ...string) string{"gfx942": testkit.HIP63, "gfx1100": testkit.HIP63, "gfx90a": testkit.HIP52} {
 		t.Run(target, func(t *testing.T) {
 			t.Parallel()
-			converse(t, []string{"--", build(t, target, saxpy, "-O3", "-g")},
+			converse(t, []string{"--source", testkit.Root(), "--", build(t, target, saxpy, "-O3", "-g")},
 				"break saxpy.hip:14 if i == 700 || i == 1500 && n > 0", "Breakpoint 1",
 				"run", `^Breakpoint 1: [^\n]*\n\[[^\n]*group \(2,0,0\)[^\n]*thread \(188,0,0\)`,
 				"print x[i]", `= 700\n`,
@@ -129,6 +129,6 @@ func TestConditionThatCanNeverBeEvaluatedStops(t *testing.T) {
 	t.Parallel()
 	converse(t, []string{"--", testkit.HIP63(t, "gfx942", names, "-O2")},
 		breakOn(t, "after the helper", "sum == 1"), "Breakpoint 1",
-		"run", "Its condition cannot be evaluated: a variable has been optimized out",
+		"run", "Its condition cannot be evaluated: sum has been optimized out",
 	)
 }

@@ -153,13 +153,25 @@ func (p *point) admits(w *wavefront, lane int) (ok bool, complaint string) {
 	if p.condition == nil {
 		return true, ""
 	}
-	truth, err := (&scope{w, lane, max(w.site.own, 0)}).truth(p.condition)
+	sc := &scope{w, lane, max(w.site.own, 0)}
+	truth, err := sc.truth(p.condition)
 	if errors.Is(err, errNoLocation) {
-		return true, "\nIts condition cannot be evaluated: a variable has been optimized out. Use blockIdx and threadIdx, or build with -O0."
+		return true, "\nIts condition cannot be evaluated: " + sc.lacking(p.condition) + " has been optimized out, so the compiler keeps it nowhere in this line." +
+			" Write the condition with blockIdx, blockDim and threadIdx, which are always known, or build with -O0 -g."
 	} else if err != nil {
 		return true, "\nIts condition cannot be evaluated: " + err.Error()
 	}
 	return truth, ""
+}
+
+// lacking names the first of an expression's variables that has no value.
+func (sc *scope) lacking(e *expression) string {
+	for _, name := range e.names() {
+		if v, err := sc.name(name); err == nil && !v.known() {
+			return name
+		}
+	}
+	return "a variable"
 }
 
 func (p *point) reached(w *wavefront) *stop {

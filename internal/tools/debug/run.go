@@ -21,6 +21,7 @@ import (
 type run struct {
 	index    int // of the dispatch
 	catalog  report.Catalog
+	sources  report.Sources
 	dispatch *engine.Dispatch
 	code     *code
 	groups   []*engine.Group // those that have started and not ended
@@ -48,7 +49,7 @@ type store struct {
 func newRun(t *record.Timeline, index int) *run {
 	ctx, abandon := context.WithCancel(context.Background())
 	r := &run{index: index, abandon: abandon, paused: make(chan struct{}), resume: make(chan struct{})}
-	r.catalog.Locate = t.Locator()
+	r.catalog.Locate, r.sources = t.Locator(), t.Sources()
 	go func() {
 		<-r.resume
 		r.failure, r.err = t.Run(ctx, index, r)
@@ -81,7 +82,7 @@ func (r *run) offer() {
 
 // Observe implements engine.Observer.
 func (r *run) Observe(d *engine.Dispatch) *engine.Observation {
-	r.dispatch, r.code = d, newCode(r.catalog.Kernel(d), d)
+	r.dispatch, r.code = d, newCode(r.catalog.Kernel(d), d, r.sources)
 	return &engine.Observation{Pass: r, Stepwise: true, Watch: func(int) engine.Watcher { return r }, End: r.end}
 }
 
