@@ -208,6 +208,9 @@ func (w *watcher) store(a *access, call engine.Call) {
 		if p.slab {
 			w.checkBlocks(a.site, p)
 		}
+		if p.ofHost {
+			w.mayWrite(p.buffer)
+		}
 		if w.kernel.undefined {
 			w.storeShadows(a, call, p)
 		}

@@ -114,6 +114,25 @@ func (p *process) newBuffer(c *interpose.Call, base, size, device uint64) *buffe
 	return b
 }
 
+// allocatesInStream gives the argument that holds the stream, for the calls whose buffers may be used only by work that follows them there.
+var allocatesInStream = map[string]int{"hipMallocAsync": 2, "hipMallocFromPoolAsync": 3}
+
+// reportTooEarly is for a use of such a buffer that does not follow its allocation. Only the first counts.
+func (r *run) reportTooEarly(b *buffer, address uint64) {
+	if r.op.Doubt(b.born) != "" || !r.builtin() && r.kernel.muted || b.usedEarly.Swap(true) {
+		return
+	}
+	r.count(findingKey{kind: finding.Race, at: r.where(r.entry()), other: instruction{trace: b.allocated.trace}}, 1, func() *finding.Finding {
+		f := r.finding(finding.Race, r.entry(), nil, "used a buffer from "+b.allocated.name+" without waiting for that call's stream")
+		if r.call != nil {
+			f.At, f.Launches = r.call.place(""), nil
+		}
+		f.Unit, f.Related, f.Buffer = "buffer", b.history(), b.at(address)
+		f.Advice = "the memory may still be another buffer's; record an event after the allocation, and have this stream wait for it"
+		return f
+	})
+}
+
 // allocated adds a buffer that has no values yet.
 func (p *process) allocated(c *interpose.Call, base, size uint64, ofHost bool) {
 	b := p.newBuffer(c, base, size, p.device(c))
@@ -129,6 +148,10 @@ func (p *process) allocated(c *interpose.Call, base, size uint64, ofHost bool) {
 		if b.defined = undefined.NewMemory(size); ofHost {
 			b.defined.Poison(b.bytes)
 		}
+	}
+	if arg, ok := allocatesInStream[c.Name]; ok {
+		stream := p.streamIn(c, arg)
+		p.withStreams(func(m *order.Model) { b.born = m.Submit(stream) })
 	}
 	p.heap.add(b)
 	if p.heap.isForeign(base) {

@@ -84,6 +84,7 @@ func (c *Checker) Starting(s *interpose.Setup) {
 	t.graphs()
 	t.mappings()
 	t.openMP()
+	t.exits()
 	if c.races {
 		t.synchronization()
 	}
@@ -102,6 +103,8 @@ func (c *Checker) Starting(s *interpose.Setup) {
 			p.enter(call.Thread, +1)
 			defer p.enter(call.Thread, -1)
 			result := f(p, call)
+			p.compareSnapshots(call, false)
+			p.awaitExit(call)
 			if c.Tools[finding.APIError] && !ofHSA(name) {
 				p.noteResult(call, result)
 			}

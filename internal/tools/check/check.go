@@ -149,7 +149,7 @@ func (c *Checker) Observe(d *engine.Dispatch) *engine.Observation {
 	return c.processOf(d.Space).observe(d)
 }
 
-// Report ends the check. Leaks count only if the program has run to its end.
+// Report ends the check. Leaks count only if the program, and their own process, have run to their ends.
 // It waits a little for dispatches that are being stopped because their process has died.
 func (c *Checker) Report(finished bool) *finding.Report {
 	for deadline := time.Now().Add(5 * time.Second); c.running.Load() > 0 && time.Now().Before(deadline); {
@@ -159,9 +159,10 @@ func (c *Checker) Report(finished bool) *finding.Report {
 	defer c.mu.Unlock()
 	totals := map[*finding.Finding]uint64{}
 	for _, p := range c.all {
-		p.enter(0, 0)
+		p.reportHits()
 		p.reportRefused()
-		if p.noteExit(finished); finished && c.Tools[finding.Leak] && !p.failed.Load() {
+		ended := finished && !p.owesExit
+		if p.noteExit(ended); ended && c.Tools[finding.Leak] && !p.failed.Load() {
 			p.reportLeaks(totals)
 		}
 	}

@@ -64,7 +64,7 @@ func (t functionTable) copies() {
 	}
 	// A kernel of the runtime's writes the value, or waits for it.
 	t.def("hipStreamWriteValue32 hipStreamWriteValue64", func(p *process, c *interpose.Call) uint64 {
-		result, _ := p.submit(c, p.streamIn(c, 0), &submission{copies: true})
+		result, _ := p.submit(c, p.streamIn(c, 0), &submission{copies: true, writers: &p.anyWriters})
 		p.withStreams(func(m *order.Model) { m.Doubt(c.Name) })
 		return result
 	})
@@ -78,6 +78,12 @@ func (t functionTable) copies() {
 func (s copyShape) call(p *process, c *interpose.Call) uint64 {
 	pageable := s.target == copied && p.heap.holding(c.Args[0]) == nil
 	sub, stream := submission{copies: true, blocks: pageable || !strings.Contains(c.Name, "Async")}, p.streamIn(c, s.stream)
+	switch b := p.heap.holding(c.Args[0]); {
+	case s.target == inStruct:
+		sub.writers = &p.anyWriters
+	case s.target != onDevice && (b != nil || len(p.registered) > 0): // the host's address of registered memory may not be the GPU's
+		sub.writers = p.writersOf(b)
+	}
 	if s.stream == nullStream {
 		// The runtime moves such a copy to the null stream of the GPU that has the memory.
 		for device := range uint64(p.GPUs) {

@@ -18,11 +18,19 @@ type graph struct {
 	forks, hidden bool
 	// signals says that a node lets the host know how far the graph has got, and waits that one may wait for other streams.
 	signals, waits bool
-	// nodes has the dependencies of each node, in the order of the chain.
-	nodes   [][]int
-	handles []uint64
+	// nodes has the dependencies of each node, in the order of the chain. A child graph's come after its own node, and then one for its end.
+	nodes [][]int
+	// chains has the nodes of the graph, and of each child, that get markers.
+	chains []chain
+	last   int // the node of the last marker
 	// launches holds the one that is running, and those that follow it. The process's mu guards it.
 	launches []*work
+}
+
+type chain struct {
+	handle  uint64 // of the graph
+	nodes   []uint64
+	numbers []int // in graph.nodes
 }
 
 const marker = "softwave_graph_marker"
@@ -52,14 +60,14 @@ func (t functionTable) graphs() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		if len(g.launches) > 0 {
-			if g.launches[0].op = g.launches[0].nodes[node]; node+1 == len(g.nodes) {
+			if g.launches[0].op = g.launches[0].nodes[node]; node == g.last {
 				g.launches = g.launches[1:]
 			}
 		}
 		return 0
 	})
 	t.def("hipGraphLaunch*", func(p *process, c *interpose.Call) uint64 {
-		g, s := cmp.Or(p.graphs[c.Args[0]], new(graph)), submission{copies: true}
+		g, s := cmp.Or(p.graphs[c.Args[0]], new(graph)), submission{copies: true, writers: &p.anyWriters}
 		if g.forks && !g.hidden && p.captures == 0 {
 			s.graph = g
 		}
@@ -83,8 +91,8 @@ func (p *process) instantiate(c *interpose.Call) uint64 {
 		return c.Forward()
 	}
 	g := new(graph)
-	if g.survey(c, c.Args[1]); g.forks && !g.hidden {
-		markers := g.mark(c, c.Args[1], uint64(len(p.shapes)))
+	if g.survey(c, c.Args[1], nil); g.forks && !g.hidden {
+		markers := g.mark(c, uint64(len(p.shapes)))
 		p.shapes = append(p.shapes, g)
 		defer func() {
 			for _, node := range markers {
@@ -103,7 +111,7 @@ func (p *process) instantiate(c *interpose.Call) uint64 {
 }
 
 // mark adds the markers, and lists them.
-func (g *graph) mark(c *interpose.Call, handle, number uint64) (markers []uint64) {
+func (g *graph) mark(c *interpose.Call, number uint64) (markers []uint64) {
 	const hip6 = 60_000_000
 	if c.Invoke("hipRuntimeGetVersion", c.Spare()); uint32(c.Word(c.Spare())) < hip6 {
 		g.hidden = true // it would not keep to the new edges
@@ -112,15 +120,18 @@ func (g *graph) mark(c *interpose.Call, handle, number uint64) (markers []uint64
 	// The words are a hipHostNodeParams, the node before, the marker and the node after it.
 	words := c.Invoke("calloc", 5, 8)
 	defer c.Invoke("free", words)
-	for i, node := range g.handles {
-		c.Store(words, c.Stub(marker), number<<32|uint64(i), g.handles[max(i, 1)-1], 0, node)
-		added := interpose.Succeeded(c.Invoke("hipGraphAddHostNode", words+24, handle, words+16, uint64(min(i, 1)), words))
-		if added {
-			markers = append(markers, c.Word(words+24))
-		}
-		if !added || !interpose.Succeeded(c.Invoke("hipGraphAddDependencies", handle, words+24, words+32, 1)) {
-			g.hidden = true
-			break
+	for _, chain := range g.chains {
+		for i, node := range chain.nodes {
+			g.last = max(g.last, chain.numbers[i])
+			c.Store(words, c.Stub(marker), number<<32|uint64(chain.numbers[i]), chain.nodes[max(i, 1)-1], 0, node)
+			added := interpose.Succeeded(c.Invoke("hipGraphAddHostNode", words+24, chain.handle, words+16, uint64(min(i, 1)), words))
+			if added {
+				markers = append(markers, c.Word(words+24))
+			}
+			if !added || !interpose.Succeeded(c.Invoke("hipGraphAddDependencies", chain.handle, words+24, words+32, 1)) {
+				g.hidden = true
+				return markers
+			}
 		}
 	}
 	return markers
@@ -141,8 +152,9 @@ func list(c *interpose.Call, function string, of uint64) (items []uint64) {
 	return items
 }
 
-// survey adds what a graph and its children hold.
-func (g *graph) survey(c *interpose.Call, handle uint64) {
+// survey adds what a graph and its children hold. Its first nodes depend on some others.
+func (g *graph) survey(c *interpose.Call, handle uint64, start []int) {
+	own := chain{handle: handle}
 	// before holds, for each node, the set of those that use memory and end no later than it does.
 	before, numbers, users := map[uint64]*big.Int{}, map[uint64]int{}, 0
 	var visit func(node uint64) *big.Int
@@ -156,8 +168,12 @@ func (g *graph) survey(c *interpose.Call, handle uint64) {
 			set.Or(set, visit(dependency))
 			dependencies = append(dependencies, numbers[dependency])
 		}
-		numbers[node], g.nodes, g.handles = len(g.nodes), append(g.nodes, dependencies), append(g.handles, node)
-		if g.usesMemory(c, node) {
+		if dependencies == nil {
+			dependencies = start
+		}
+		own.nodes, own.numbers, g.nodes = append(own.nodes, node), append(own.numbers, len(g.nodes)), append(g.nodes, dependencies)
+		uses := g.usesMemory(c, node)
+		if numbers[node] = len(g.nodes) - 1; uses {
 			// Nodes are numbered after all that they follow, so in a chain each follows the one before.
 			g.forks = g.forks || users > 0 && set.Bit(users-1) == 0
 			set.SetBit(set, users, 1)
@@ -168,9 +184,10 @@ func (g *graph) survey(c *interpose.Call, handle uint64) {
 	for _, node := range list(c, "hipGraphGetNodes", handle) {
 		visit(node)
 	}
+	g.chains = append(g.chains, own)
 }
 
-// usesMemory also notes what else a node does.
+// usesMemory is asked of the last of the nodes so far. It also notes what else that does.
 func (g *graph) usesMemory(c *interpose.Call, node uint64) bool {
 	c.Invoke("hipGraphNodeGetType", node, c.Spare())
 	switch kind := uint32(c.Word(c.Spare())); {
@@ -178,9 +195,13 @@ func (g *graph) usesMemory(c *interpose.Call, node uint64) bool {
 		return true
 	case kind == childNode:
 		if interpose.Succeeded(c.Invoke("hipGraphChildGraphNodeGetGraph", node, c.Spare())) {
-			var child graph
-			child.survey(c, c.Word(c.Spare()))
-			g.forks, g.hidden, g.signals, g.waits = g.forks || child.forks, g.hidden || child.forks || child.hidden, g.signals || child.signals, g.waits || child.waits
+			first := len(g.nodes) - 1
+			g.survey(c, c.Word(c.Spare()), []int{first})
+			var all []int
+			for i := first; i < len(g.nodes); i++ {
+				all = append(all, i)
+			}
+			g.nodes = append(g.nodes, all)
 		}
 		return true
 	case kind == hostNode:

@@ -28,7 +28,7 @@ func (h *hazards) in(k *kernel, block *engine.Block) (found [][]cfg.Hazard) {
 	defer h.mu.Unlock()
 	for _, in := range block.Instructions {
 		if _, ok := h.searched[in.PC]; !ok {
-			h.search(k, block, in.PC)
+			h.add(k, cfg.Code{Decoder: &cfg.Decoder{Target: block.Source.Target}, Fetch: block.Source.Fetch}.Build(cfg.Kernel, in.PC))
 		}
 		if h.searched[in.PC] = true; h.at[in.PC] != nil {
 			found = append(found, h.at[in.PC])
@@ -37,11 +37,8 @@ func (h *hazards) in(k *kernel, block *engine.Block) (found [][]cfg.Hazard) {
 	return found
 }
 
-func (h *hazards) search(k *kernel, block *engine.Block, entry uint64) {
-	if h.searched == nil {
-		h.searched, h.at = map[uint64]bool{}, map[uint64][]cfg.Hazard{}
-	}
-	g := cfg.Code{Decoder: &cfg.Decoder{Target: block.Source.Target}, Fetch: block.Source.Fetch}.Build(cfg.Kernel, entry)
+// add searches a graph. The caller holds mu, or is the only user.
+func (h *hazards) add(k *kernel, g *cfg.Graph) {
 	for _, op := range g.Ops {
 		if _, ok := h.searched[op.PC]; !ok {
 			h.searched[op.PC] = false

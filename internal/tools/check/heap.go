@@ -9,6 +9,7 @@ import (
 
 	"github.com/softwave-gpu/softwave/internal/engine/vm"
 	"github.com/softwave-gpu/softwave/internal/tools/check/finding"
+	"github.com/softwave-gpu/softwave/internal/tools/check/order"
 	"github.com/softwave-gpu/softwave/internal/tools/check/race"
 	"github.com/softwave-gpu/softwave/internal/tools/check/undefined"
 )
@@ -35,6 +36,10 @@ type buffer struct {
 	defined *undefined.Memory
 	// exported says that another process may write it.
 	exported atomic.Bool
+	writers  writers // if it is ofHost
+	// born is the place in a stream from which it may be used, if it has one.
+	born      *order.Op
+	usedEarly atomic.Bool
 
 	allocated *hostCall       // nil unless a followed call has given it to the program
 	places    []finding.Place // its history, if that is no call's of the host

@@ -11,6 +11,7 @@ import (
 	"github.com/softwave-gpu/softwave/internal/host/interpose"
 	"github.com/softwave-gpu/softwave/internal/host/supervisor"
 	"github.com/softwave-gpu/softwave/internal/tools/check/finding"
+	"github.com/softwave-gpu/softwave/internal/tools/check/order"
 	"github.com/softwave-gpu/softwave/internal/tools/check/race"
 	"github.com/softwave-gpu/softwave/internal/tools/check/span"
 	"github.com/softwave-gpu/softwave/internal/tools/report"
@@ -21,41 +22,52 @@ import (
 // A launch does not return until its kernel has run, so it is known which of the host's bytes that has used. The
 // launching thread then gets watchpoints on a few of them. If it hits one before a call that waits, that is a race.
 // Protecting pages would see more, but would make a correct program's system calls on those pages fail.
+// snapshot.go finds writes to the other bytes, though not the instruction that made them.
 
 // footprint is the part of a buffer of the host's that a run has read, or written.
 type footprint struct {
 	buffer      *buffer
 	write       bool
-	first, last uint64 // addresses
-	bytes       uint64 // in all its accesses
-	pc          uint64 // of the first byte's
+	first, last uint64    // addresses
+	used        *span.Set // by the host's addresses; nil for all between those
+	pc          uint64    // of the first byte's
 	run         *run
 }
 
-func addFootprint(all []footprint, f footprint) []footprint {
-	for i := range all {
-		if old := &all[i]; old.buffer == f.buffer && old.write == f.write && old.run == f.run {
-			if f.first < old.first {
-				old.first, old.pc = f.first, f.pc
-			}
-			old.last, old.bytes = max(old.last, f.last), old.bytes+f.bytes
-			return all
+// footprintIn finds a run's among some, and adds it if it is not there.
+func footprintIn(all *[]footprint, r *run, b *buffer, write bool) *footprint {
+	for i := range *all {
+		if f := &(*all)[i]; f.buffer == b && f.write == write && f.run == r {
+			return f
 		}
 	}
-	return append(all, f)
+	*all = append(*all, footprint{buffer: b, write: write, first: ^uint64(0), used: new(span.Set), run: r})
+	return &(*all)[len(*all)-1]
+}
+
+func (f *footprint) reach(first, last, pc uint64) {
+	if f.last = max(f.last, last); first < f.first {
+		f.first, f.pc = first, pc
+	}
+}
+
+func (f *footprint) add(first, size, pc uint64) {
+	f.reach(first, first+size-1, pc)
+	f.used.Add(first+f.buffer.toHost, size)
 }
 
 // touch notes an access of a kernel to a buffer that the host can use. The runs count from some place in that.
 func (w *watcher) touch(site *race.Site, b *buffer, at uint64, runs []span.Run) {
-	if w.builtin() || w.work == nil || b.allocated == nil {
+	if w.builtin() || w.work == nil || b.allocated == nil || len(runs) == 0 {
 		return
 	}
 	if site.Coherent || site.ForHost && len(runs) == 1 && runs[0].Size <= 8 {
 		w.talks = true
+		w.mayWrite(nil) // the host may answer
 	}
+	f := footprintIn(&w.footprints, w.run, b, site.Kind != race.Load)
 	for i := range runs {
-		first := b.base + at + runs[i].At
-		w.footprints = addFootprint(w.footprints, footprint{b, site.Kind != race.Load, first, first + uint64(runs[i].Size) - 1, uint64(runs[i].Size), site.PC, w.run})
+		f.add(b.base+at+runs[i].At, uint64(runs[i].Size), site.PC)
 	}
 }
 
@@ -67,7 +79,9 @@ func (w *watcher) leaveFootprints() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, f := range w.footprints {
-		w.work.footprints = addFootprint(w.work.footprints, f)
+		all := footprintIn(&w.work.footprints, f.run, f.buffer, f.write)
+		all.reach(f.first, f.last, f.pc)
+		all.used.Join(f.used)
 	}
 	w.work.talks = w.work.talks || w.talks
 }
@@ -77,7 +91,11 @@ const stall = 30 * time.Millisecond
 
 // watchKernels comes after a call that has put work in a stream.
 func (p *process) watchKernels(c *interpose.Call, w *work, claims []*claim) {
-	if !p.races || !p.heap.hasHostBuffers() || len(claims) == 0 || p.stalledAt == p.progress.Load()+1 {
+	if !p.races || !p.heap.hasHostBuffers() || len(claims) == 0 {
+		return
+	}
+	if p.stalledAt == p.progress.Load()+1 {
+		p.leaveUnawaited(w.op)
 		return
 	}
 	queues, done := p.queues(), false
@@ -96,16 +114,34 @@ func (p *process) watchKernels(c *interpose.Call, w *work, claims []*claim) {
 	})
 	p.mu.Lock()
 	footprints, talks := w.footprints, w.talks
+	if done {
+		w.footprints = nil
+	}
 	p.mu.Unlock()
 	switch {
 	case !done:
 		p.stalledAt = p.progress.Load() + 1
+		p.leaveUnawaited(w.op)
 		fallthrough
 	case talks: // the host may learn from a flag how far the stream has got
 		p.watch(c, nil, true)
 	case len(footprints) > 0:
 		p.watch(c, footprints, false)
+		for _, f := range footprints {
+			p.takeSnapshot(c, f)
+		}
 	}
+}
+
+// leaveUnawaited notes a launch whose kernel may be waiting for the host. It stands for the earlier ones of its stream.
+func (p *process) leaveUnawaited(op *order.Op) {
+	p.unawaited = append(slices.DeleteFunc(p.unawaited, op.Follows), op)
+}
+
+// mayAwaitHost says whether work could be held up by a kernel that is waiting for the host.
+func (p *process) mayAwaitHost(op *order.Op) bool {
+	p.withStreams(func(m *order.Model) { p.unawaited = slices.DeleteFunc(p.unawaited, m.HostFollows) })
+	return slices.ContainsFunc(p.unawaited, op.Follows)
 }
 
 // watchCopy comes after a copy or a fill that does not wait.
@@ -121,11 +157,19 @@ func (p *process) watchCopy(c *interpose.Call, s submission, t gpu.Transfer) {
 		case b == nil: // the call has waited, since that is pageable memory
 			return
 		case b.ofHost && b.holds(side.address+t.Size-1):
-			footprints = append(footprints, footprint{b, side.write, side.address, side.address + t.Size - 1, t.Size, 0, &run{process: p, submission: s}})
+			footprints = append(footprints, footprint{b, side.write, side.address, side.address + t.Size - 1, nil, 0, &run{process: p, submission: s}})
 		}
 	}
-	if len(footprints) == 1 && s.op != nil { // the host itself copies between two of its own buffers
-		p.watch(c, footprints, false)
+	if len(footprints) != 1 || s.op == nil || p.mayAwaitHost(s.op) { // the host itself copies between two of its own buffers
+		return
+	}
+	p.watch(c, footprints, false)
+	f, plain := footprints[0], false
+	// The copy may not have run yet, and a function of the host's that is before it in the stream may still fill its source.
+	if p.withStreams(func(m *order.Model) { plain = m.Plain() }); plain && !f.write {
+		f.used = new(span.Set)
+		f.add(f.first, min(t.Size, mostSnapshotBytes), 0)
+		p.takeSnapshot(c, f)
 	}
 }
 
@@ -142,8 +186,8 @@ func (p *process) watch(c *interpose.Call, footprints []footprint, forget bool) 
 	var points []*watched
 	for _, f := range footprints {
 		points = append(points, &watched{footprint: f, address: f.first}, &watched{footprint: f, address: f.last, rank: 1})
-		if f.bytes > f.last-f.first { // it may have no gaps
-			points = append(points, &watched{footprint: f, address: f.first + (f.last-f.first+1)/2, rank: 2})
+		if middle := f.first + (f.last-f.first+1)/2; f.used == nil || f.used.Has(middle+f.buffer.toHost) {
+			points = append(points, &watched{footprint: f, address: middle, rank: 2})
 		}
 	}
 	p.mu.Lock()
@@ -187,15 +231,23 @@ func (p *process) noteHit(thread int, point *watched, after, top uint64) {
 	// Within a call, it is the runtime that uses the memory, and that has waited if it must.
 	if point.hit = true; p.inCall[thread] == 0 && !p.streams.HostMayFollow(point.run.op) {
 		p.hits = append(p.hits, hit{point, after, top})
+		point.buffer.spoilSnapshots()
 	}
 }
 
-// enter counts the calls that a thread is in, and reports the hits so far. Only now may the program's files be looked at.
+// enter counts the calls that a thread is in.
 func (p *process) enter(thread, calls int) {
 	p.mu.Lock()
 	if p.inCall[thread] += calls; p.inCall[thread] == 0 {
 		delete(p.inCall, thread)
 	}
+	p.mu.Unlock()
+	p.reportHits()
+}
+
+// reportHits puts those so far into words. The program's files may be looked at only during a call, or after the run.
+func (p *process) reportHits() {
+	p.mu.Lock()
 	hits := p.hits
 	p.hits = nil
 	p.mu.Unlock()
@@ -211,13 +263,22 @@ func (p *process) reportHit(h hit) {
 		// Functions such as memcpy leave the stack as they find it.
 		at = (&hostCall{trace: &interpose.Trace{Sites: []interpose.Site{site, p.caller.Site(h.top)}}}).place("")
 	}
-	did, role := "wrote", "read"
+	did := "wrote"
 	if h.write {
-		did, role = "used", "written"
+		did = "used"
 	}
-	f := h.run.finding(finding.Race, h.pc, nil, "")
-	f.Message = fmt.Sprintf("the host %s memory that %s %s, before waiting for that", did, h.run.subject(), verb(h.write))
-	f.At, f.Other, f.Buffer, f.Related = at, new(h.run.place(role, h.pc, nil)), h.buffer.at(h.address), h.buffer.history()
-	f.Advice = "call hipStreamSynchronize or hipEventSynchronize first"
-	p.found.Add(f).Count.Add(1)
+	p.found.Add(h.hostRace(did, at, h.address)).Count.Add(1)
+}
+
+// hostRace describes what the host did with a byte of the footprint.
+func (f *footprint) hostRace(did string, at finding.Place, address uint64) *finding.Finding {
+	role := "read"
+	if f.write {
+		role = "written"
+	}
+	found := f.run.finding(finding.Race, f.pc, nil, "")
+	found.Message = fmt.Sprintf("the host %s memory that %s %s, before waiting for that", did, f.run.subject(), verb(f.write))
+	found.At, found.Other, found.Buffer, found.Related = at, new(f.run.place(role, f.pc, nil)), f.buffer.at(address), f.buffer.history()
+	found.Advice = "call hipStreamSynchronize or hipEventSynchronize first"
+	return found
 }

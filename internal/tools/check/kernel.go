@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/softwave-gpu/softwave/internal/binary/amdhsa"
+	"github.com/softwave-gpu/softwave/internal/binary/cfg"
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/tools/check/finding"
@@ -63,16 +64,16 @@ func (p *process) kernelOf(d *engine.Dispatch) *kernel {
 	if k.sources = p.Sources; own && (p.bounds || p.Tools[finding.Leak]) && p.gpu != nil {
 		k.allocator = allocatorOf(known)
 	}
-	if own && p.Tools[finding.OutOfBounds] {
-		k.variables = variablesOf(known, k.arch)
-	}
 	k.undefined, k.races, k.barriers = p.undefined, p.races && !k.muted, p.barriers && own
 	k.nans = p.Tools[finding.NaN] && own
 	if p.waits && own {
 		k.waits = waits.NewAutomaton(k.arch)
 	}
 	if p.Tools[finding.Hazard] && own {
-		k.hazards = new(hazards)
+		k.hazards = &hazards{searched: map[uint64]bool{}, at: map[uint64][]cfg.Hazard{}}
+	}
+	if own && p.Tools[finding.OutOfBounds] {
+		k.variables = p.variablesOf(k)
 	}
 	var descriptor amdhsa.Descriptor
 	_ = d.Space.Read(d.Descriptor, descriptor[:]) // if that fails, so does the dispatch

@@ -1,7 +1,9 @@
 package check
 
 import (
+	"bytes"
 	"fmt"
+	"os"
 	"slices"
 
 	"github.com/softwave-gpu/softwave/internal/host/interpose"
@@ -36,4 +38,26 @@ func addLeak(totals map[*finding.Finding]uint64, f *finding.Finding, size uint64
 	totals[f] += size
 	f.Count.Add(1)
 	f.Message = fmt.Sprintf("%s from %s never freed", report.Count(totals[f], "byte"), from)
+}
+
+// exitMarker is called by a process that ends by returning from main, or by exit. Only its parent could tell that from its being killed.
+const exitMarker = "softwave_exit_marker"
+
+func (t functionTable) exits() {
+	t.def(exitMarker, func(p *process, _ *interpose.Call) uint64 {
+		p.askedOfExit, p.owesExit = true, false
+		return 0
+	})
+}
+
+// awaitExit has the process call exitMarker, unless softwave is its parent.
+func (p *process) awaitExit(c *interpose.Call) {
+	if p.askedOfExit || !p.Tools[finding.Leak] {
+		return
+	}
+	p.askedOfExit = true
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", c.Process.PID)) // empty if it has died
+	if !bytes.Contains(status, fmt.Appendf(nil, "\nPPid:\t%d\n", os.Getpid())) {
+		p.owesExit = interpose.Succeeded(c.Invoke("__cxa_atexit", c.Stub(exitMarker), 0, 0))
+	}
 }

@@ -14,6 +14,8 @@ type submission struct {
 	op   *order.Op
 	// copies says that it is a copy or a fill, and blocks that it returns only when that is done.
 	copies, blocks bool
+	// writers is those of the host's memory that the runtime may write for it, with the CPU.
+	writers *writers
 	// anyOrder says that it is a launch that need not wait for the kernels before it.
 	anyOrder bool
 	// graph is set for the launch of one that has markers.

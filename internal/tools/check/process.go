@@ -32,36 +32,43 @@ type process struct {
 	// unseenBlocks says that a kernel may have called a malloc that was not followed.
 	unseenBlocks atomic.Bool
 	// progress counts the groups and the copies that have ended, and working the kernels that run and have not polled.
-	progress atomic.Uint64
-	working  atomic.Int64
+	progress   atomic.Uint64
+	working    atomic.Int64
+	anyWriters writers
 	// hasRuntime sets these.
 	runtimeOnce   sync.Once
 	runtimeLoaded bool
 
 	// These are for the supervisor's goroutine alone, but that gpu is set before the process has a queue.
-	gpu        *kfd.Process
-	caller     *interpose.Process
-	quarantine []*buffer
-	captures   int                        // streams that are being captured into graphs
-	registered map[uint64]*buffer         // by the host's address
-	unmapped   map[uint64]*interpose.Call // allocations of HSA that no GPU can reach yet
-	graphs     map[uint64]*graph          // by hipGraphExec_t
-	configured map[int][]uint64           // for each thread, the streams given to hipConfigureCall
-	regions    map[int][]int              // for each thread, how many regions mapApart has begun around each of OpenMP's
-	shapes     []*graph                   // by the number that their markers are given
-	handles    map[uint64]*allocation     // from hipMemCreate
-	maps       map[uint64]mapping         // by address
-	refused    *finding.Finding           // the first allocation to fail since one succeeded
-	watched    map[int][]*watched         // by thread
-	stalledAt  uint64                     // one more than progress, when a launch last gave up waiting
+	gpu         *kfd.Process
+	caller      *interpose.Process
+	quarantine  []*buffer
+	captures    int                        // streams that are being captured into graphs
+	registered  map[uint64]*buffer         // by the host's address
+	unmapped    map[uint64]*interpose.Call // allocations of HSA that no GPU can reach yet
+	graphs      map[uint64]*graph          // by hipGraphExec_t
+	configured  map[int][]uint64           // for each thread, the streams given to hipConfigureCall
+	regions     map[int][]int              // for each thread, how many regions mapApart has begun around each of OpenMP's
+	shapes      []*graph                   // by the number that their markers are given
+	handles     map[uint64]*allocation     // from hipMemCreate
+	maps        map[uint64]mapping         // by address
+	refused     *finding.Finding           // the first allocation to fail since one succeeded
+	watched     map[int][]*watched         // by thread
+	stalledAt   uint64                     // one more than progress, when a launch last gave up waiting
+	askedOfExit bool                       // see awaitExit
+	owesExit    bool                       // it has yet to call exitMarker
+	unawaited   []*order.Op                // launches that have returned before their kernels had run
+	snapshots   []*snapshot                // oldest first
 
-	mu      sync.Mutex
-	streams *order.Model
-	ledger  ledger
-	code    map[*report.Kernel]*kernel
-	tenants []tenant
-	inCall  map[int]int // by thread
-	hits    []hit
+	mu        sync.Mutex
+	streams   *order.Model
+	ledger    ledger
+	code      map[*report.Kernel]*kernel
+	tenants   []tenant
+	inCall    map[int]int // by thread
+	hits      []hit
+	globalsAt loadedObject
+	globals   []*buffer
 }
 
 // newProcess needs c.mu.
@@ -126,6 +133,11 @@ func (p *process) observe(d *engine.Dispatch) *engine.Observation {
 		r.rest() // nothing would show that it polls
 		if p.undefined {
 			o.Writes = r.defineAll
+		}
+		written := p.anyWriters.begin()
+		o.End = func(err error) {
+			written()
+			r.end(err)
 		}
 		return o
 	case !k.builtin:
@@ -228,6 +240,9 @@ func (r *run) find(address uint64) *buffer {
 	}
 	if b.bytes != nil && region.OfHost() {
 		region.Near(address, false) // bytes are out of date if the pages have gone back to the program
+	}
+	if b.born != nil && !r.op.Follows(b.born) {
+		r.reportTooEarly(b, address)
 	}
 	if b.races != nil && r.races != nil {
 		b.races.Prepare(r.races)

@@ -104,7 +104,8 @@ func TestWhatCannotBeCheckedIsAFinding(t *testing.T) {
 		{"", "callback", "streams: race", []string{"unchecked: whether hipStreamAddCallback orders them"}},
 		{"", "idle_callback", "", nil},
 		{"", "forked_graph", "streams: race", []string{"race: bump"}},
-		{"", "nested_graph", "nested_graph: unchecked", []string{"unchecked: nodes that may run at once"}},
+		{"", "nested_graph", "streams: race", []string{"race: bump"}},
+		{"", "waiting_graph", "waiting_graph: unchecked", []string{"unchecked: nodes that may run at once"}},
 		{"", "chained_graph", "", nil},
 		{"", "mapped", "", nil},
 		{"", "past_mapped", "overrun: out-of-bounds", []string{"out-of-bounds: past the end of a 2097152-byte buffer"}},
@@ -126,6 +127,13 @@ func TestWhatCannotBeCheckedIsAFinding(t *testing.T) {
 				t.Errorf("want line %d: %+v", lineOf(t, c.mark), o.Findings[0])
 			}
 		})
+	}
+}
+
+func TestOnlyAProcessThatEndsByItselfLeaks(t *testing.T) {
+	t.Parallel()
+	for name, want := range map[string]string{"killed": "unchecked: not checked for leak", "leaky": "leak: never freed"} {
+		wantFindings(t, runCheck(t, "--", "sh", "-c", `"$0" "$1"; true`, reach(t), name), want)
 	}
 }
 

@@ -41,5 +41,5 @@ func (k *kernel) namesAtomic(pc uint64) bool {
 
 // atomic says whether an access of the run is, by its instruction or by its source.
 func (r *run) atomic(site *race.Site) bool {
-	return !r.builtin() && (site.Kind == race.Update || site.Coherent || r.kernel.namesAtomic(site.PC))
+	return !r.builtin() && (site.Atomic() || r.kernel.namesAtomic(site.PC))
 }

@@ -34,6 +34,7 @@ func (p *process) stream(c *interpose.Call, handle uint64) order.Stream {
 func (p *process) submit(c *interpose.Call, stream order.Stream, s *submission) (result uint64, works bool) {
 	s.call = callOf(c)
 	w := new(work)
+	p.compareSnapshots(c, true)
 	p.withStreams(func(m *order.Model) {
 		if s.anyOrder {
 			s.op = m.SubmitAnyOrder(stream)
@@ -43,7 +44,12 @@ func (p *process) submit(c *interpose.Call, stream order.Stream, s *submission) 
 	})
 	w.submission = *s
 	c.State = w
+	written := func() {}
+	if s.writers != nil {
+		written = s.writers.begin()
+	}
 	result = c.Forward()
+	written()
 	if c.State = nil; s.blocks && interpose.Succeeded(result) && p.captures == 0 {
 		p.withStreams(func(m *order.Model) { m.SawStream(stream) })
 	}

@@ -13,14 +13,19 @@ func (c *Checker) Transfer(t gpu.Transfer) (done func()) {
 }
 
 func (p *process) copy(s submission, t gpu.Transfer) (done func()) {
-	r := &run{process: p, submission: s}
+	r, written := &run{process: p, submission: s}, func() {}
+	if b := p.heap.holding(t.Dst); b != nil && b.ofHost {
+		written = b.writers.begin()
+	}
 	if p.races && r.op != nil && r.copies {
 		r.races = p.detector.Begin(r.op, 1, copyCode{}, r)
-		r.transfer(t)
-		return r.races.End
 	}
 	r.transfer(t)
-	return func() {}
+	return func() {
+		if written(); r.races != nil {
+			r.races.End()
+		}
+	}
 }
 
 // uploaded marks the destination of a fill, or of a copy from the host. A call's packets

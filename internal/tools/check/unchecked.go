@@ -114,6 +114,7 @@ func (r *run) noteOrder(apart bool) {
 		apart = apart || m.Concurrent()
 		if r.call == nil || r.call.caller().In(interpose.HIP) {
 			m.SawAll() // a call that is not followed may wait for anything
+			r.anyWriters.begin()()
 		}
 	})
 	if apart {
@@ -177,7 +178,7 @@ func (r *run) noteEnd(err error) {
 	}
 }
 
-// noteExit is for a process that has ended. finished says that the whole program ran to its end.
+// noteExit is for a process that has ended. finished says that it and the whole program ran to their ends.
 func (p *process) noteExit(finished bool) {
 	if p.failed.Load() {
 		return // the fault says why

@@ -26,11 +26,11 @@ type variables struct {
 }
 
 // variablesOf gives nil if the kernel has no access that could be checked.
-func variablesOf(k *report.Kernel, arch isa.Arch) *variables {
+func (p *process) variablesOf(k *kernel) *variables {
 	if k.Object == nil {
 		return nil
 	}
-	v := &variables{globals: globalsOf(k), shared: sharedOf(k), tethers: map[tetherKey]*tether{}}
+	v := &variables{globals: p.globalsOf(k.Kernel), shared: sharedOf(k.Kernel), tethers: map[tetherKey]*tether{}}
 	code, _ := k.Object.Symbol(k.Metadata.Name)
 	if k.Metadata.PrivateSize > 0 {
 		v.locals = k.Object.LocalsOf(code)
@@ -40,7 +40,10 @@ func variablesOf(k *report.Kernel, arch isa.Arch) *variables {
 		return nil
 	}
 	fetch := func(pc uint64) []byte { return k.Object.BytesAt(pc - k.Base) }
-	g := cfg.Code{Decoder: &cfg.Decoder{Target: isa.Target{Arch: arch, Lanes: k.Metadata.WaveSize}}, Fetch: fetch}.Build(cfg.Kernel, k.Base+code.Address)
+	g := cfg.Code{Decoder: &cfg.Decoder{Target: isa.Target{Arch: k.arch, Lanes: k.Metadata.WaveSize}}, Fetch: fetch}.Build(cfg.Kernel, k.Base+code.Address)
+	if k.hazards != nil {
+		k.hazards.add(k, g)
+	}
 	if len(v.shared) == 0 && !local && !slices.ContainsFunc(g.Ops, func(op cfg.Op) bool { return op.Is(isa.UsesPC) }) {
 		return nil
 	}
@@ -48,6 +51,20 @@ func variablesOf(k *report.Kernel, arch isa.Arch) *variables {
 		return nil
 	}
 	return v
+}
+
+// loadedObject is a code object at an address.
+type loadedObject struct {
+	*codeobject.Object
+	base uint64
+}
+
+// globalsOf remembers those of the last code object, since kernels mostly come from the same one. It needs p.mu.
+func (p *process) globalsOf(k *report.Kernel) []*buffer {
+	if loaded := (loadedObject{k.Object, k.Base}); loaded != p.globalsAt {
+		p.globalsAt, p.globals = loaded, globalsOf(k)
+	}
+	return p.globals
 }
 
 func globalsOf(k *report.Kernel) (all []*buffer) {

@@ -27,6 +27,7 @@ type watcher struct {
 	// These are what it has done with the host's memory; see work.
 	footprints []footprint
 	talks      bool
+	writes     []*writers // that it is one of
 
 	// The rest is for the access under way.
 	recent       [256]*buffer // by site
@@ -159,6 +160,9 @@ func (w *watcher) Finished(shown *engine.Group) {
 
 // Leave implements engine.Watcher.
 func (w *watcher) Leave() {
+	for _, all := range w.writes {
+		all.ended.Add(1)
+	}
 	if w.leaveFootprints(); w.thread != nil {
 		w.thread.Leave()
 	}

@@ -75,8 +75,10 @@ func (s *search) pass() (found map[uint64]Base, changed bool) {
 		now := &state{maps.Clone(in.registers), in.depth}
 		for i := s.Blocks[n].First; i < s.Blocks[n].End; i++ {
 			op := &s.Ops[i]
-			if v := now.address(op); op.Access != isa.NoAccess && !v.choice && !v.fixed() && !v.pc {
-				found[op.PC] = Base{v.constant, v.root, v.rooted, v.stride}
+			if op.Access != isa.NoAccess {
+				if v := now.address(op); !v.choice && !v.fixed() && !v.pc {
+					found[op.PC] = Base{v.constant, v.root, v.rooted, v.stride}
+				}
 			}
 			now.step(op)
 		}

@@ -3,6 +3,7 @@ package bases
 import (
 	"cmp"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/softwave-gpu/softwave/internal/binary/cfg"
@@ -119,7 +120,7 @@ func (s *state) followExec(op *cfg.Op, result *value) {
 		}
 	}
 	save := value{stride: 1, choice: true, mask: true, depth: s.depth}
-	writes := op.Dst.Kind == isa.EXEC || op.SDst.Kind == isa.EXEC || strings.Contains(op.Name, "exec_b") || strings.HasPrefix(op.Name, "v_cmpx")
+	writes := slices.ContainsFunc(op.Writes, func(w isa.Use) bool { return w.Meet(isa.Span{First: isa.RegEXEC, End: isa.RegEXEC + 2}).Any() })
 	switch name := strings.TrimSuffix(strings.TrimSuffix(op.Name, "_b32"), "_b64"); {
 	case !writes && name == "s_mov" && op.Src[0].Kind == isa.EXEC:
 		*result = save

@@ -210,9 +210,16 @@ func (m *Model) SubmitGraph(name Stream, nodes [][]int) []*Op {
 }
 
 // HostMayFollow says whether the host has waited for an Op, or may have learned in another way that it has ended.
-func (m *Model) HostMayFollow(o *Op) bool {
-	return m.host.has(o.Stream, o.Number) || o.Number <= m.doubt.upTo
-}
+func (m *Model) HostMayFollow(o *Op) bool { return m.HostFollows(o) || m.Doubts(o) }
+
+// HostFollows says whether the host has waited for an Op.
+func (m *Model) HostFollows(o *Op) bool { return m.host.has(o.Stream, o.Number) }
+
+// Doubts says whether a call may have let the host learn that an Op has ended, with no wait.
+func (m *Model) Doubts(o *Op) bool { return o.Number <= m.doubt.upTo }
+
+// Plain says that there has been no call that lets the host run code in a stream, or hold one up.
+func (m *Model) Plain() bool { return m.doubt.call == "" }
 
 // Join makes a stream's later work follow another's work so far.
 func (m *Model) Join(name, other Stream) {

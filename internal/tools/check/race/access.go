@@ -203,12 +203,12 @@ func (w *Wave) Write(a *Access) []Conflict {
 			w.group.recordSketch()
 		}
 	}
-	if signals := w.signals(a); signals || site.atomic() || w.informed() {
+	if signals := w.signals(a); signals || site.Atomic() || w.informed() {
 		var k knowledge
 		if site.Kind == Update && s != nil {
 			w.learnFromStores(s, a.Runs, &k) // it passes on what it replaces
 		}
-		if site.atomic() {
+		if site.Atomic() {
 			k.add(w.progress())
 		} else if signals {
 			k.add(w.implied(s, me))

@@ -31,13 +31,14 @@ type Site struct {
 	Accumulates, ForHost bool
 }
 
-func (s *Site) atomic() bool { return s.Kind == Update || s.Coherent }
+// Atomic says whether the instruction shows the access to be so.
+func (s *Site) Atomic() bool { return s.Kind == Update || s.Coherent }
 
 // plain says that it is no load or store that could be a flag, and no atomic of a narrow scope.
 func (s *Site) plain() bool { return !s.Coherent && !s.Narrow }
 
 func (s *Site) bits() cell {
-	if s.atomic() && !s.Narrow {
+	if s.Atomic() && !s.Narrow {
 		return cell(s.ID)<<siteShift | atomicBit
 	}
 	return cell(s.ID) << siteShift
@@ -53,7 +54,7 @@ func (s *Site) tolerates(other *Site, otherAtomic bool) bool {
 		// That load may be of a whole word for the sake of other bytes than a small store's; then the swap decides.
 		return a.Kind == Load && a.Coherent || a.Locks && b.Kind == Store && !b.Small || a.Compares && b.Kind == Load || a.Opens && b.Small
 	}
-	return s.atomic() && other.atomic() || either(s, other) || either(other, s)
+	return s.Atomic() && other.Atomic() || either(s, other) || either(other, s)
 }
 
 // Decoder gives the instruction at an address, if there is one.

@@ -18,6 +18,11 @@ struct Graph {
     OK(hipGraphAddMemsetNode(&node, graph, after.data(), after.size(), &params));
     return node;
   }
+  hipGraphNode_t child(Graph& inner, Nodes after = {}) {
+    hipGraphNode_t node;
+    OK(hipGraphAddChildGraphNode(&node, graph, after.data(), after.size(), inner.graph));
+    return node;
+  }
   void run(int times = 1) {
     if (__clang_major__ < 16) return;  // HIP 5's nodes cannot be told apart
     hipGraphExec_t ready;
@@ -89,4 +94,31 @@ CASE(two_chains_share_a_buffer) {
   for (int i = 0; i < 3; i++) second = g.kernel(node_writes, b.p, nullptr, {second});
   g.kernel(node_far_down<bug>, out.p, a.p, {bug ? second : first});
   g.run();
+}
+
+KERNEL node_in_child(int* to, int* from) {
+  to[TID] = from[TID] + 2;  //! race
+}
+CASE(child_lacks_an_edge) {
+  Zeros<> in(64), middle(64), out(64), other(64);
+  Graph g, child;
+  auto first = child.kernel(node_writes, middle.p, nullptr);
+  child.kernel(node_writes, other.p, nullptr);
+  child.kernel(node_in_child<bug>, out.p, middle.p, bug ? Graph::Nodes{} : Graph::Nodes{first});
+  g.kernel(node_writes, out.p, nullptr, {g.child(child, {g.fill(other.p)})});
+  g.run(2);
+}
+
+KERNEL node_beside_child(int* to, int* from) {
+  to[TID] = from[TID] + 3;  //! race
+}
+CASE(node_does_not_follow_a_child) {
+  Zeros<> left(64), right(64), out(64);
+  Graph g, child, grandchild;
+  grandchild.kernel(node_writes, left.p, nullptr);
+  grandchild.kernel(node_writes, right.p, nullptr);
+  child.child(grandchild);
+  auto inner = g.child(child);
+  g.kernel(node_beside_child<bug>, out.p, left.p, bug ? Graph::Nodes{} : Graph::Nodes{inner});
+  g.run(2);
 }

@@ -92,3 +92,56 @@ CASE(the_runtime_reads_for_a_copy) {
   OK(hipMemcpy(copy, data.p, sizeof copy, hipMemcpyDefault));
   sink = data.p[0];
 }
+
+CASE(any_element_of_an_input_changed) {
+  Raw<> out(64);
+  Pinned in(128);
+  gather_from_host<<<1, 64>>>(out.p, in.p);
+  ((volatile int*)in.p)[bug ? 17 : 64] = 1;
+  OK(hipDeviceSynchronize());  //! race
+}
+
+CASE(another_thread_refills_an_upload) {
+  Zeros<> data(1 << 16);
+  Pinned host(1 << 16);
+  Stream a;
+  OK(hipMemcpyAsync(data.p, host.p, 4 << 16, hipMemcpyHostToDevice, a.s));
+  if (!bug) OK(hipStreamSynchronize(a.s));
+  std::thread([&] { host.p[5000] = 3; }).join();
+  OK(hipStreamSynchronize(a.s));  //! race
+}
+
+__global__ void double_even(int* p) { p[2 * TID] *= 2; }
+CASE(managed_changed_between_two_launches) {
+  int* p;
+  OK(hipMallocManaged(&p, 512));
+  memset(p, 1, 512);
+  double_even<<<1, 64>>>(p);
+  ((volatile int*)p)[bug ? 20 : 21] = 5;
+  double_even<<<1, 64>>>(p);  //! race
+  OK(hipFree(p));
+}
+
+CASE(later_work_changes_an_input) {
+  Zeros<> out(64);
+  Pinned in(64);
+  int sevens[64] = {7, 7, 7, 7, 7, 7, 7, 7};
+  gather_from_host<<<1, 64>>>(out.p, in.p);
+  produce<<<1, 64>>>(in.p, 3);
+  OK(hipMemsetAsync(in.p, 1, 256, nullptr));
+  gather_from_host<<<1, 64>>>(out.p, in.p);
+  OK(hipMemcpyAsync(in.p, out.p + 1, 128, hipMemcpyDeviceToHost, nullptr));
+  gather_from_host<<<1, 64>>>(out.p, in.p);
+  OK(hipMemcpy(in.p, sevens, 256, hipMemcpyDefault));
+}
+
+CASE(a_kernel_holds_up_an_upload) {
+  Zeros<> data(64);
+  Pinned host(64), flag(1);
+  Stream a;
+  hear_host<<<1, 32, 0, a.s>>>(data.p, flag.p);
+  OK(hipMemcpyAsync(data.p, host.p, 256, hipMemcpyHostToDevice, a.s));
+  memset(host.p, 1, 256);
+  __atomic_store_n(flag.p, 1, __ATOMIC_SEQ_CST);
+  OK(hipStreamSynchronize(a.s));
+}

@@ -91,7 +91,7 @@ static void in_two_streams(const std::string& how, const char* library, int* p) 
   }
 }
 
-static void graph_of_two(bool chain, bool nested, int* p) {
+static void graph_of_two(bool chain, bool nested, bool waits, int* p) {
   hipGraph_t graph;
   hipGraphExec_t ready;
   hipGraphNode_t first, second;
@@ -105,8 +105,12 @@ static void graph_of_two(bool chain, bool nested, int* p) {
     OK(hipGraphCreate(&graph, 0));
     OK(hipGraphAddChildGraphNode(&first, graph, nullptr, 0, child));
   }
+  if (hipEvent_t event; waits) {
+    OK(hipEventCreate(&event));
+    OK(hipGraphAddEventRecordNode(&second, graph, &first, 1, event));
+  }
   OK(hipGraphInstantiate(&ready, graph, nullptr, nullptr, 0));
-  OK(hipGraphLaunch(ready, nullptr));  // nested_graph: unchecked
+  OK(hipGraphLaunch(ready, nullptr));  // waiting_graph: unchecked
 }
 
 // Two mappings in a row. It gives their end.
@@ -155,8 +159,8 @@ int main(int, char** argv) {
     if (argv[3]) from_module(how, argv[3], p, "next");  // it takes the place of the first
   } else if (how == "ex" || how == "configured" || how == "unknown_launch" || how == "callback" || how == "idle_callback") {
     in_two_streams(how, argv[2], zeros.p);
-  } else if (how == "chained_graph" || how == "forked_graph" || how == "nested_graph") {
-    graph_of_two(how == "chained_graph", how == "nested_graph", zeros.p);
+  } else if (how == "chained_graph" || how == "forked_graph" || how == "nested_graph" || how == "waiting_graph") {
+    graph_of_two(how == "chained_graph", how == "nested_graph", how == "waiting_graph", zeros.p);
   } else if (how == "two_gpus" || how == "two_gpus_in_turn") {
     bump<<<1, 64>>>(zeros.p);
     if (how == "two_gpus_in_turn") OK(hipDeviceSynchronize());
@@ -208,10 +212,10 @@ int main(int, char** argv) {
     while (!((volatile int*)flags)[1]) usleep(1000);
     _exit(0);
   } else {
-    fill<<<1, how == "killed" ? 64 : 128>>>(p);
+    fill<<<1, how == "killed" || how == "leaky" ? 64 : 128>>>(p);
   }
   OK(hipDeviceSynchronize());
   if (how == "killed") abort();
-  OK(hipFree(p));
+  if (how != "leaky") OK(hipFree(p));
 }
 #endif

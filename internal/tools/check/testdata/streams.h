@@ -111,7 +111,22 @@ CASE(free_in_another_stream) {
   Stream a, b;
   OK(hipHostMalloc(&pinned, 4));  // so that the launch waits; a kernel that came after the free would be a use-after-free
   OK(hipMallocAsync((void**)&p, 256, a.s));
+  OK(hipStreamSynchronize(a.s));
   use_before_free<bug><<<1, 64, 0, a.s>>>(p);
   OK(hipFreeAsync(p, bug ? b.s : a.s));
   OK(hipHostFree(pinned));
+}
+
+CASE(use_beside_its_allocation) {
+  Stream a, b;
+  hipEvent_t allocated;
+  int* p;
+  OK(hipEventCreate(&allocated));
+  if (bug) OK(hipEventRecord(allocated, a.s));
+  OK(hipMallocAsync((void**)&p, 256, a.s));
+  if (!bug) OK(hipEventRecord(allocated, a.s));
+  OK(hipStreamWaitEvent(b.s, allocated, 0));
+  produce<<<1, 64, 0, b.s>>>(p, 1);  //! race
+  OK(hipFreeAsync(p, b.s));
+  OK(hipEventDestroy(allocated));
 }
