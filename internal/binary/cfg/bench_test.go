@@ -29,10 +29,35 @@ func spare(g *cfg.Graph, i int) string {
 		return "it aligns a loop"
 	case op.Name == "s_wait_loadcnt" && after.Barrier.Signals():
 		return "it orders memory for other waves"
-	case op.Name == "s_wait_alu" && op.Drains(isa.ScalarWrites) && slices.ContainsFunc(after.Reads, func(u isa.Use) bool { return u.First < 2 }):
+	case op.Name == "s_wait_alu" && op.Drains(isa.ScalarWrites) && reads(after, firstPair) && slices.ContainsFunc(g.Ops[:i], vectorReadOfTemporary):
 		return "LLVM takes a read of a TTMP for one of s0 and s1"
 	}
 	return ""
+}
+
+var firstPair = isa.Span{End: 2}
+
+func reads(op *cfg.Op, registers isa.Span) bool {
+	return slices.ContainsFunc(op.Reads, func(u isa.Use) bool { return u.Meet(registers).Any() })
+}
+
+func vectorReadOfTemporary(op cfg.Op) bool {
+	return op.Unit == isa.VectorALU && reads(&op, isa.Span{First: isa.RegTTMP, End: isa.RegTTMP + 16})
+}
+
+// AMDGPUWaitSGPRHazards tracks registers by their encodings, and before they are emitted all TTMPs have that of s0.
+func TestLLVMTakesATemporaryForTheFirstPair(t *testing.T) {
+	t.Parallel()
+	arch, _ := isa.ArchOf("gfx1201")
+	var runs [][]string
+	for _, c := range [][2]string{{"$ttmp9", "$sgpr0"}, {"$ttmp9", "$sgpr2"}, {"0", "$sgpr0"}} {
+		runs = append(runs, []string{"$vgpr1 = V_MOV_B32_e32 " + c[0] + ", implicit $exec", c[1] + " = S_MOV_B32 0", "$sgpr5 = S_MOV_B32 " + c[1]})
+	}
+	for i, g := range compile(t, isa.Target{Arch: arch, Lanes: 32}, runs, "-start-before=amdgpu-wait-sgpr-hazards") {
+		if waits := slices.ContainsFunc(g.Ops, func(op cfg.Op) bool { return op.Drains(isa.ScalarWrites) }); waits != (i == 0) {
+			t.Errorf("a wait in %q is %v", runs[i], waits)
+		}
+	}
 }
 
 // weaken takes away a wait, or one wait state, in the code that begins with it.

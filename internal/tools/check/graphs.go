@@ -11,11 +11,14 @@ import (
 
 // A graph whose nodes run one after another counts as one piece of work in its stream. For any other, nothing says which node
 // a packet is for. So while such a graph is instantiated, a host node is put before each node, in a chain. These markers call the checker.
+// The graph's own edges are taken away meanwhile: with them HIP would use several streams, between which it does not keep to every edge.
 
 // graph is one that has been instantiated.
 type graph struct {
 	// forks says that two nodes that use memory may run at once, and hidden that they cannot be told apart.
 	forks, hidden bool
+	// oldKinds says that the runtime numbers the kinds of node as HIP 5.2 does.
+	oldKinds bool
 	// signals says that a node lets the host know how far the graph has got, and waits that one may wait for other streams.
 	signals, waits bool
 	// nodes has the dependencies of each node, in the order of the chain. A child graph's come after its own node, and then one for its end.
@@ -27,16 +30,23 @@ type graph struct {
 	launches []*work
 }
 
+// chain is the nodes of one hipGraph_t, each after those that it depends on.
 type chain struct {
-	handle  uint64 // of the graph
-	nodes   []uint64
-	numbers []int // in graph.nodes
+	handle uint64
+	links  []link
+}
+
+type link struct {
+	node   uint64
+	number int // in graph.nodes
+	after  []uint64
 }
 
 const marker = "softwave_graph_marker"
 
 // Values of hipGraphNodeType. Those below hostNode are kernels, copies and fills.
 const (
+	copyNode, recordNode           = 1, 7
 	hostNode, childNode, emptyNode = 3, 4, 5
 	allocationNode, freeNode       = 10, 11
 	fromSymbolNode, toSymbolNode   = 12, 13
@@ -90,15 +100,13 @@ func (p *process) instantiate(c *interpose.Call) uint64 {
 	if !p.races {
 		return c.Forward()
 	}
-	g := new(graph)
+	g := &graph{oldKinds: hasOldKinds(c)}
+	const hip6 = 60_000_000
+	c.Invoke("hipRuntimeGetVersion", c.Spare())
+	g.hidden = uint32(c.Word(c.Spare())) < hip6 // with markers, HIP 5 can corrupt its heap when a graph is launched again
 	if g.survey(c, c.Args[1], nil); g.forks && !g.hidden {
-		markers := g.mark(c, uint64(len(p.shapes)))
+		defer g.mark(c, uint64(len(p.shapes)))()
 		p.shapes = append(p.shapes, g)
-		defer func() {
-			for _, node := range markers {
-				c.Invoke("hipGraphDestroyNode", node)
-			}
-		}()
 	}
 	result, executable := c.Forward(), c.Args[0]
 	if c.Name != "hipGraphExecUpdate" {
@@ -110,31 +118,56 @@ func (p *process) instantiate(c *interpose.Call) uint64 {
 	return result
 }
 
-// mark adds the markers, and lists them.
-func (g *graph) mark(c *interpose.Call, number uint64) (markers []uint64) {
-	const hip6 = 60_000_000
-	if c.Invoke("hipRuntimeGetVersion", c.Spare()); uint32(c.Word(c.Spare())) < hip6 {
-		g.hidden = true // it would not keep to the new edges
-		return nil
+// hasOldKinds asks the runtime for the kind of an empty node.
+func hasOldKinds(c *interpose.Call) bool {
+	if !interpose.Succeeded(c.Invoke("hipGraphCreate", c.Spare(), 0)) {
+		return false
 	}
-	// The words are a hipHostNodeParams, the node before, the marker and the node after it.
-	words := c.Invoke("calloc", 5, 8)
-	defer c.Invoke("free", words)
+	scratch := c.Word(c.Spare())
+	defer c.Invoke("hipGraphDestroy", scratch)
+	return interpose.Succeeded(c.Invoke("hipGraphAddEmptyNode", c.Spare(), scratch, 0, 0)) &&
+		interpose.Succeeded(c.Invoke("hipGraphNodeGetType", c.Word(c.Spare()), c.Spare())) && uint32(c.Word(c.Spare())) == emptyNode+1
+}
+
+// mark makes the chains. It gives a function that undoes that.
+func (g *graph) mark(c *interpose.Call, number uint64) (undo func()) {
+	// The words are a hipHostNodeParams and two nodes.
+	words := c.Invoke("calloc", 4, 8)
+	edge := func(function string, graph, from, to uint64) bool {
+		c.Store(words+16, from, to)
+		return interpose.Succeeded(c.Invoke(function, graph, words+16, words+24, 1))
+	}
+	var markers []uint64
+	var removed [][3]uint64
 	for _, chain := range g.chains {
-		for i, node := range chain.nodes {
-			g.last = max(g.last, chain.numbers[i])
-			c.Store(words, c.Stub(marker), number<<32|uint64(chain.numbers[i]), chain.nodes[max(i, 1)-1], 0, node)
-			added := interpose.Succeeded(c.Invoke("hipGraphAddHostNode", words+24, chain.handle, words+16, uint64(min(i, 1)), words))
-			if added {
-				markers = append(markers, c.Word(words+24))
+		for i, l := range chain.links {
+			for _, from := range l.after {
+				if g.hidden = g.hidden || !edge("hipGraphRemoveDependencies", chain.handle, from, l.node); !g.hidden {
+					removed = append(removed, [3]uint64{chain.handle, from, l.node})
+				}
 			}
-			if !added || !interpose.Succeeded(c.Invoke("hipGraphAddDependencies", chain.handle, words+24, words+32, 1)) {
-				g.hidden = true
-				return markers
+			g.last = max(g.last, l.number)
+			c.Store(words, c.Stub(marker), number<<32|uint64(l.number), chain.links[max(i, 1)-1].node)
+			if g.hidden = g.hidden || !interpose.Succeeded(c.Invoke("hipGraphAddHostNode", words+24, chain.handle, words+16, uint64(min(i, 1)), words)); !g.hidden {
+				markers = append(markers, c.Word(words+24))
+				g.hidden = !edge("hipGraphAddDependencies", chain.handle, c.Word(words+24), l.node)
 			}
 		}
 	}
-	return markers
+	undo = func() {
+		for _, node := range markers {
+			c.Invoke("hipGraphDestroyNode", node)
+		}
+		for _, e := range removed {
+			edge("hipGraphAddDependencies", e[0], e[1], e[2])
+		}
+		c.Invoke("free", words)
+	}
+	if g.hidden { // half a chain would not keep the nodes in order
+		undo()
+		return func() {}
+	}
+	return undo
 }
 
 // list gives what a function of HIP lists of a graph or a node. It takes that, an array and a count.
@@ -164,14 +197,15 @@ func (g *graph) survey(c *interpose.Call, handle uint64, start []int) {
 		}
 		set, dependencies := new(big.Int), []int(nil)
 		before[node] = set
-		for _, dependency := range list(c, "hipGraphNodeGetDependencies", node) {
+		after := list(c, "hipGraphNodeGetDependencies", node)
+		for _, dependency := range after {
 			set.Or(set, visit(dependency))
 			dependencies = append(dependencies, numbers[dependency])
 		}
 		if dependencies == nil {
 			dependencies = start
 		}
-		own.nodes, own.numbers, g.nodes = append(own.nodes, node), append(own.numbers, len(g.nodes)), append(g.nodes, dependencies)
+		own.links, g.nodes = append(own.links, link{node, len(g.nodes), after}), append(g.nodes, dependencies)
 		uses := g.usesMemory(c, node)
 		if numbers[node] = len(g.nodes) - 1; uses {
 			// Nodes are numbered after all that they follow, so in a chain each follows the one before.
@@ -190,7 +224,13 @@ func (g *graph) survey(c *interpose.Call, handle uint64, start []int) {
 // usesMemory is asked of the last of the nodes so far. It also notes what else that does.
 func (g *graph) usesMemory(c *interpose.Call, node uint64) bool {
 	c.Invoke("hipGraphNodeGetType", node, c.Spare())
-	switch kind := uint32(c.Word(c.Spare())); {
+	kind := uint32(c.Word(c.Spare()))
+	if g.oldKinds { // they count from one, and those after the events' are all copies
+		if kind--; kind > recordNode {
+			kind = copyNode
+		}
+	}
+	switch {
 	case kind < hostNode || kind == fromSymbolNode || kind == toSymbolNode:
 		return true
 	case kind == childNode:

@@ -133,7 +133,7 @@ func TestWhatCannotBeCheckedIsAFinding(t *testing.T) {
 func TestOnlyAProcessThatEndsByItselfLeaks(t *testing.T) {
 	t.Parallel()
 	for name, want := range map[string]string{"killed": "unchecked: not checked for leak", "leaky": "leak: never freed"} {
-		wantFindings(t, runCheck(t, "--", "sh", "-c", `"$0" "$1"; true`, reach(t), name), want)
+		wantFindings(t, runCheck(t, "--gpu=gfx942", "--", "sh", "-c", `"$0" "$1"; true`, reach(t), name), want)
 	}
 }
 

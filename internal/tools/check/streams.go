@@ -175,7 +175,9 @@ func (t functionTable) synchronization() {
 		func(m *order.Model, _ *interpose.Call, _ order.Stream) { m.SawAll() })
 	// These let the host or another process learn how far a stream has got. What that then does is not followed.
 	t.def("hipLaunchHostFunc* hipStreamAddCallback* hipSignalExternalSemaphoresAsync", func(p *process, c *interpose.Call) uint64 {
-		p.withStreams(func(m *order.Model) { m.Doubt(c.Name) })
+		doubt := func(m *order.Model) { m.Doubt(c.Name) }
+		p.withStreams(doubt)
+		defer p.withStreams(doubt) // another thread may have waited meanwhile
 		return c.Forward()
 	})
 	// With these a stream may wait for work that has yet to be submitted.

@@ -33,7 +33,7 @@ type wavefront struct {
 	// site is the last instruction that it came to. before and line are the one before that,
 	// and the last earlier one in the user's own source, both in the same call; or nil.
 	site, before, line *site
-	// solid is the last before site that is no scalar load. Compilers put those among the instructions of other lines.
+	// solid is the last before site that is no scalar load, wait or hint. Compilers put those among the instructions of other lines.
 	solid *site
 	in    *isa.Inst
 	calls []call
@@ -67,7 +67,7 @@ func (w *wavefront) arrive(pc uint64, in *isa.Inst) {
 	if w.before = w.site; w.site != nil && w.site.own >= 0 {
 		w.line = w.site
 	}
-	if w.in != nil && w.in.Format != isa.SMEM {
+	if w.in != nil && w.in.Format != isa.SMEM && (w.in.Format != isa.SOPP || w.in.Flow != isa.Continue || w.in.Barrier != isa.NoBarrier) {
 		w.solid = w.site
 	}
 	switch last := len(w.calls) - 1; {

@@ -107,12 +107,14 @@ func (s *stream) lane(i int) *stream {
 
 // Model is the streams and events of a process. What one of the host's threads has waited for counts for all.
 type Model struct {
-	count   uint64
-	host    clock
-	doubt   doubt
-	open    map[any]uint64 // the last Op of each stream, unless the host has seen it end
-	streams map[Stream]*stream
-	events  map[uint64]clock
+	count uint64
+	host  clock
+	doubt doubt
+	// callsBack says that there has been a doubt since the host last saw every stream idle.
+	callsBack bool
+	open      map[any]uint64 // the last Op of each stream, unless the host has seen it end
+	streams   map[Stream]*stream
+	events    map[uint64]clock
 }
 
 // NewModel makes a model in which nothing has happened.
@@ -218,8 +220,8 @@ func (m *Model) HostFollows(o *Op) bool { return m.host.has(o.Stream, o.Number) 
 // Doubts says whether a call may have let the host learn that an Op has ended, with no wait.
 func (m *Model) Doubts(o *Op) bool { return o.Number <= m.doubt.upTo }
 
-// Plain says that there has been no call that lets the host run code in a stream, or hold one up.
-func (m *Model) Plain() bool { return m.doubt.call == "" }
+// Plain says that no stream can hold code of the host's that has yet to run.
+func (m *Model) Plain() bool { return !m.callsBack }
 
 // Join makes a stream's later work follow another's work so far.
 func (m *Model) Join(name, other Stream) {
@@ -228,7 +230,7 @@ func (m *Model) Join(name, other Stream) {
 
 // Doubt says that a call may put later work after any work so far.
 func (m *Model) Doubt(call string) {
-	if m.doubt.upTo <= m.count {
+	if m.callsBack = true; m.doubt.upTo <= m.count {
 		m.doubt = doubt{m.count, call}
 	}
 }
@@ -259,11 +261,15 @@ func (m *Model) SawEvent(event uint64) { m.saw(m.events[event]) }
 
 // SawDevice says that the host has seen all of a device's streams idle.
 func (m *Model) SawDevice(device uint64) {
+	all := true
 	for _, s := range m.streams {
 		if s.device == device {
 			m.saw(s.done)
+		} else {
+			all = false
 		}
 	}
+	m.callsBack = m.callsBack && !all
 }
 
 // SawAll says that the host has seen all work end.

@@ -24,7 +24,9 @@ struct Graph {
     return node;
   }
   void run(int times = 1) {
-    if (__clang_major__ < 16) return;  // HIP 5's nodes cannot be told apart
+    if (__clang_major__ >= 16) launch(times);  // HIP 5's nodes cannot be told apart
+  }
+  void launch(int times) {
     hipGraphExec_t ready;
     size_t before, after;
     OK(hipGraphGetNodes(graph, nullptr, &before));

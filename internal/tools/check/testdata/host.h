@@ -135,6 +135,19 @@ CASE(later_work_changes_an_input) {
   OK(hipMemcpy(in.p, sevens, 256, hipMemcpyDefault));
 }
 
+CASE(a_callback_fills_an_upload) {
+  Zeros<> data(64);
+  Pinned host(64);
+  Stream a;
+  auto fill = [](hipStream_t, hipError_t, void* p) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    memset(p, 1, 256);
+  };
+  OK(hipStreamAddCallback(a.s, fill, host.p, 0));
+  OK(hipMemcpyAsync(data.p, host.p, 256, hipMemcpyHostToDevice, a.s));
+  OK(hipStreamSynchronize(a.s));
+}
+
 CASE(a_kernel_holds_up_an_upload) {
   Zeros<> data(64);
   Pinned host(64), flag(1);
