@@ -296,6 +296,9 @@ func (w *Wave) writeWord(a *Access, run *span.Run, word uint64, mine cell) {
 			s.displaced.raise(w.mark(s))
 		}
 	}
+	if a.single() && last >= floor && last&atomicBit == 0 && last&^mine&allBytes != 0 && (last^mine)&actorMask != 0 {
+		w.keepFlag(a, word, last)
+	}
 	if !a.single() || s.shared || mine&atomicBit != 0 {
 		s.writes.put(word, mine)
 	} else if !s.writes.replace(word, last, mine) {

@@ -111,6 +111,19 @@ func (w *Wave) release(a *Access, k *knowledge) {
 	}
 }
 
+// keepFlag comes before the cell of a plain store is replaced by that of a store to other bytes of its word.
+// The first may have set a flag, which only its cell would have told of.
+func (w *Wave) keepFlag(a *Access, word uint64, c cell) {
+	var k knowledge
+	k.add(w.implied(a.Shadow, c))
+	switch r := w.group.thread.run; {
+	case !a.Shadow.shared:
+		r.send(r.detector.flags.at(a.Base+4*word), &k)
+	case !w.followsPlainly(a.Shadow, c):
+		w.group.flags.join(&k)
+	}
+}
+
 // Acquire learns what has been left at the addresses of an access, which has just read them.
 func (w *Wave) Acquire(a *Access) {
 	w.catchUp()

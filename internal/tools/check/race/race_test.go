@@ -219,3 +219,23 @@ func TestALockThatIsTakenAsItIsGivenUp(t *testing.T) {
 	p.access(stranger, p.global, store, flag, 2)
 	p.expect(t, "the next unlock")
 }
+
+// Before gfx942 an atomic store is a plain instruction, and a look-back scan has a byte of one word for each group's flag.
+func TestFlagsThatShareAWord(t *testing.T) {
+	for seen, want := range map[uint64][]Cause{flag: nil, flag + 16: {NoFlag}} {
+		p := newProgram()
+		run := p.Begin(nil, 3, p.code, nil)
+		p.global.Prepare(run)
+		thread := run.Join()
+		writer, neighbour, reader := &thread.Start(0, 1, 0).Waves[0], &thread.Start(1, 1, 0).Waves[0], &thread.Start(2, 1, 0).Waves[0]
+		p.access(writer, p.global, store, data, 1)
+		writer.WriteBack()
+		for i, w := range []*Wave{writer, neighbour} {
+			w.Write(&Access{Site: p.code.Site(store), Shadow: p.global, Runs: span.Extend(nil, 0, flag+uint64(i), 1)})
+		}
+		reader.Read(&Access{Site: p.code.Site(atomicLoad), Shadow: p.global, Runs: span.Extend(nil, 0, seen, 1)})
+		reader.Invalidate()
+		p.access(reader, p.global, load, data, 0)
+		p.expect(t, "a read after the first group's flag has been joined by another", want...)
+	}
+}
