@@ -19,7 +19,8 @@ import (
 // kernel is a kernel of one process, and the pass over its blocks.
 type kernel struct {
 	*report.Kernel
-	arch isa.Arch
+	arch       isa.Arch
+	descriptor amdhsa.Descriptor
 	// builtin says that it is the runtime's, and muted that the user wants no findings in it.
 	builtin, muted bool
 	// These say what its blocks are instrumented for.
@@ -75,9 +76,8 @@ func (p *process) kernelOf(d *engine.Dispatch) *kernel {
 	if own && p.Tools[finding.OutOfBounds] {
 		k.variables = p.variablesOf(k)
 	}
-	var descriptor amdhsa.Descriptor
-	_ = d.Space.Read(d.Descriptor, descriptor[:]) // if that fails, so does the dispatch
-	k.scalars, k.vectors = descriptor.SystemSGPRs(k.arch).End, descriptor.ThreadIDRegisters(k.arch)
+	_ = d.Space.Read(d.Descriptor, k.descriptor[:]) // if that fails, so does the dispatch
+	k.scalars, k.vectors = k.descriptor.SystemSGPRs(k.arch).End, k.descriptor.ThreadIDRegisters(k.arch)
 	p.code[known] = k
 	return k
 }

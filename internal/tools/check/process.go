@@ -5,7 +5,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/softwave-gpu/softwave/internal/binary/amdhsa"
 	"github.com/softwave-gpu/softwave/internal/driver/kfd"
 	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/engine/vm"
@@ -206,9 +205,7 @@ func (r *run) entry() uint64 {
 	if r.dispatch == nil {
 		return 0
 	}
-	var descriptor amdhsa.Descriptor
-	_ = r.space.Read(r.dispatch.Descriptor, descriptor[:]) // the dispatch reports it if that fails
-	return descriptor.Entry(r.dispatch.Descriptor)
+	return r.kernel.descriptor.Entry(r.dispatch.Descriptor)
 }
 
 // counts is the dispatch's groups in each dimension.

@@ -5,7 +5,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/softwave-gpu/softwave/internal/binary/amdhsa"
 	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/tools/check/finding"
 	"github.com/softwave-gpu/softwave/internal/tools/report"
@@ -23,13 +22,12 @@ type tenant struct {
 
 // lodge adds a run to the process's tenants. It gives the run's Room, or nil if it has the GPU to itself.
 func (r *run) lodge(groups uint64) func() uint64 {
-	d := r.dispatch
-	var descriptor amdhsa.Descriptor
-	if r.op == nil || r.builtin() || d.Units != 0 || d.Device.Shares == nil || d.Space.Read(d.Descriptor, descriptor[:]) != nil {
+	d, descriptor := r.dispatch, &r.kernel.descriptor
+	if r.op == nil || r.builtin() || d.Units != 0 || d.Device.Shares == nil {
 		return nil
 	}
 	threads := int(d.Block[0]) * int(d.Block[1]) * int(d.Block[2])
-	me := tenant{r, groups, d.Device.Resident(&descriptor, threads, int(d.GroupSize)), d.Device.Shares(&descriptor, threads, int(d.GroupSize))}
+	me := tenant{r, groups, d.Device.Resident(descriptor, threads, int(d.GroupSize)), d.Device.Shares(descriptor, threads, int(d.GroupSize))}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var earlier []tenant

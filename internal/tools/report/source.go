@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
 )
@@ -61,15 +62,23 @@ func ShortPath(path string) string {
 type Sources struct {
 	anywhere bool
 	folder   *os.Root
+	last     *atomic.Pointer[sourceFile] // that has been read; the next line is mostly in the same one
+}
+
+type sourceFile struct {
+	info  os.FileInfo
+	lines []string
 }
 
 // AllSources may open any file. It is for the user's own program.
-func AllSources() Sources { return Sources{anywhere: true} }
+func AllSources() Sources { return Sources{anywhere: true, last: new(atomic.Pointer[sourceFile])} }
 
 // SourcesUnder opens only the files under a folder, whose name must be absolute.
-func SourcesUnder(folder *os.Root) Sources { return Sources{folder: folder} }
+func SourcesUnder(folder *os.Root) Sources {
+	return Sources{folder: folder, last: new(atomic.Pointer[sourceFile])}
+}
 
-// File gives the lines of a source file, or nil.
+// File gives the lines of a source file, or nil. They must not be changed.
 func (s Sources) File(path string) []string {
 	stat, read := os.Stat, os.ReadFile
 	switch {
@@ -81,11 +90,17 @@ func (s Sources) File(path string) []string {
 	case !s.anywhere:
 		return nil
 	}
-	if info, err := stat(path); err != nil || !info.Mode().IsRegular() {
+	info, err := stat(path)
+	if err != nil || !info.Mode().IsRegular() {
 		return nil
 	}
+	if last := s.last.Load(); last != nil && os.SameFile(last.info, info) && last.info.ModTime().Equal(info.ModTime()) && last.info.Size() == info.Size() {
+		return last.lines
+	}
 	text, _ := read(path)
-	return strings.Split(string(text), "\n")
+	lines := strings.Split(string(text), "\n")
+	s.last.Store(&sourceFile{info, lines})
+	return lines
 }
 
 // Line is the text of a frame's line, if the file is there.
