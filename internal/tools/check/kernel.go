@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/softwave-gpu/softwave/internal/binary/amdhsa"
+	"github.com/softwave-gpu/softwave/internal/binary/cfg"
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/tools/check/finding"
@@ -18,7 +19,8 @@ import (
 // kernel is a kernel of one process, and the pass over its blocks.
 type kernel struct {
 	*report.Kernel
-	arch isa.Arch
+	arch       isa.Arch
+	descriptor amdhsa.Descriptor
 	// builtin says that it is the runtime's, and muted that the user wants no findings in it.
 	builtin, muted bool
 	// These say what its blocks are instrumented for.
@@ -63,20 +65,19 @@ func (p *process) kernelOf(d *engine.Dispatch) *kernel {
 	if k.sources = p.Sources; own && (p.bounds || p.Tools[finding.Leak]) && p.gpu != nil {
 		k.allocator = allocatorOf(known)
 	}
-	if own && p.Tools[finding.OutOfBounds] {
-		k.variables = variablesOf(known, k.arch)
-	}
 	k.undefined, k.races, k.barriers = p.undefined, p.races && !k.muted, p.barriers && own
 	k.nans = p.Tools[finding.NaN] && own
 	if p.waits && own {
 		k.waits = waits.NewAutomaton(k.arch)
 	}
 	if p.Tools[finding.Hazard] && own {
-		k.hazards = new(hazards)
+		k.hazards = &hazards{searched: map[uint64]bool{}, at: map[uint64][]cfg.Hazard{}}
 	}
-	var descriptor amdhsa.Descriptor
-	_ = d.Space.Read(d.Descriptor, descriptor[:]) // if that fails, so does the dispatch
-	k.scalars, k.vectors = descriptor.SystemSGPRs(k.arch).End, descriptor.ThreadIDRegisters(k.arch)
+	if own && p.Tools[finding.OutOfBounds] {
+		k.variables = p.variablesOf(k)
+	}
+	_ = d.Space.Read(d.Descriptor, k.descriptor[:]) // if that fails, so does the dispatch
+	k.scalars, k.vectors = k.descriptor.SystemSGPRs(k.arch).End, k.descriptor.ThreadIDRegisters(k.arch)
 	p.code[known] = k
 	return k
 }

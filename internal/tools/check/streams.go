@@ -34,6 +34,7 @@ func (p *process) stream(c *interpose.Call, handle uint64) order.Stream {
 func (p *process) submit(c *interpose.Call, stream order.Stream, s *submission) (result uint64, works bool) {
 	s.call = callOf(c)
 	w := new(work)
+	p.compareSnapshots(c, true)
 	p.withStreams(func(m *order.Model) {
 		if s.anyOrder {
 			s.op = m.SubmitAnyOrder(stream)
@@ -43,7 +44,12 @@ func (p *process) submit(c *interpose.Call, stream order.Stream, s *submission) 
 	})
 	w.submission = *s
 	c.State = w
+	written := func() {}
+	if s.writers != nil {
+		written = s.writers.begin()
+	}
 	result = c.Forward()
+	written()
 	if c.State = nil; s.blocks && interpose.Succeeded(result) && p.captures == 0 {
 		p.withStreams(func(m *order.Model) { m.SawStream(stream) })
 	}
@@ -169,7 +175,9 @@ func (t functionTable) synchronization() {
 		func(m *order.Model, _ *interpose.Call, _ order.Stream) { m.SawAll() })
 	// These let the host or another process learn how far a stream has got. What that then does is not followed.
 	t.def("hipLaunchHostFunc* hipStreamAddCallback* hipSignalExternalSemaphoresAsync", func(p *process, c *interpose.Call) uint64 {
-		p.withStreams(func(m *order.Model) { m.Doubt(c.Name) })
+		doubt := func(m *order.Model) { m.Doubt(c.Name) }
+		p.withStreams(doubt)
+		defer p.withStreams(doubt) // another thread may have waited meanwhile
 		return c.Forward()
 	})
 	// With these a stream may wait for work that has yet to be submitted.

@@ -27,14 +27,16 @@ type watcher struct {
 	// These are what it has done with the host's memory; see work.
 	footprints []footprint
 	talks      bool
+	writes     []*writers // that it is one of
 
 	// The rest is for the access under way.
-	recent       [64]*buffer // by site
+	recent       [256]*buffer // by site
 	addresses    engine.Addresses
 	patterns     [2048]*pattern
 	parts        []part
 	runs         [64]span.Run
 	narrowed     [64]span.Run
+	scatter      span.Scatter
 	data, shadow span.Vectors
 	access       race.Access
 	claims       claims
@@ -158,18 +160,21 @@ func (w *watcher) Finished(shown *engine.Group) {
 
 // Leave implements engine.Watcher.
 func (w *watcher) Leave() {
+	for _, all := range w.writes {
+		all.ended.Add(1)
+	}
 	if w.leaveFootprints(); w.thread != nil {
 		w.thread.Leave()
 	}
 }
 
-// raceWave is the running wave, told of the drains in a probe's argument. It is nil unless races are looked for.
-func (w *watcher) raceWave(call engine.Call, drains int) *race.Wave {
+// drained is the running wave, told how often it has waited for its stores. It is nil unless races are looked for.
+func (w *watcher) drained(times uint32) *race.Wave {
 	if w.thread == nil {
 		return nil
 	}
 	racer := &w.group.races.Waves[w.wave]
-	racer.Drained(uint32(call.Uniform(drains)))
+	racer.Drained(times)
 	return racer
 }
 
