@@ -62,7 +62,7 @@ func checkCommand() *cobra.Command {
 			return err
 		}
 		options.GPUs, options.Sources = config.GPUs, report.AllSources()
-		debug.SetGCPercent(40) // most of the heap describes live buffers, so Go's usual room would double what each costs
+		debug.SetGCPercent(20) // most of the heap describes live buffers, so Go's usual room would double what each costs
 		checker := check.New(options)
 		config.Tools = append(config.Tools, checker)
 		outcome, err := machine.Run(config, args)

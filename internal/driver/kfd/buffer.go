@@ -24,8 +24,16 @@ type Buffer struct {
 
 	// These are guarded by Driver.mu.
 	holders  int
-	name     [16]byte // by which other processes may import it
-	metadata abi.Metadata
+	name     [16]byte      // by which other processes may import it
+	metadata *abi.Metadata // nil until it is set, as for nearly all
+}
+
+// described gives the buffer's metadata. The caller holds Driver.mu.
+func (b *Buffer) described() abi.Metadata {
+	if b.metadata == nil {
+		return abi.Metadata{}
+	}
+	return *b.metadata
 }
 
 func (b *Buffer) size() uint64 { return uint64(len(b.Bytes)) }

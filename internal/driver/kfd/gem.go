@@ -86,11 +86,11 @@ func (p *Process) MetadataGEM(args *abi.MetadataGEM) error {
 		defer p.driver.mu.Unlock()
 		switch {
 		case args.Operation == abi.GEMGetMetadata:
-			args.Metadata = b.metadata
+			args.Metadata = b.described()
 		case args.Operation != abi.GEMSetMetadata, int(args.Size) > len(args.Data):
 			return unix.EINVAL
 		default:
-			b.metadata = args.Metadata
+			b.metadata = new(args.Metadata)
 			clear(b.metadata.Data[args.Size:])
 		}
 		return nil

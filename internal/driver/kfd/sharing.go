@@ -105,7 +105,7 @@ func (p *Process) dmabufInfo(c *Ioctl, args *abi.DMABufInfo) error {
 	}
 	defer b.release()
 	p.driver.mu.Lock()
-	metadata := b.metadata
+	metadata := b.described()
 	p.driver.mu.Unlock()
 	if args.Metadata != 0 {
 		if args.MetadataSize < metadata.Size {

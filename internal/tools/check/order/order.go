@@ -15,6 +15,7 @@ type Op struct {
 	Number uint64
 	// Alone says that it follows all that was submitted before it.
 	Alone bool
+	// after is what it follows. If it is Alone, it has only the floor, since a buffer keeps its last writer for as long as it lives.
 	after clock
 	doubt doubt
 }
@@ -37,7 +38,9 @@ func (o *Op) Doubt(p *Op) string {
 }
 
 // Follows says whether p must have ended before o begins, or is o.
-func (o *Op) Follows(p *Op) bool { return o == nil || p == nil || o.after.has(p.Stream, p.Number) }
+func (o *Op) Follows(p *Op) bool {
+	return o == nil || p == nil || o.Alone && p.Number <= o.Number || o.after.has(p.Stream, p.Number)
+}
 
 // Settled is a Number up to which all work had ended when o was submitted.
 func (o *Op) Settled() uint64 { return o.after.floor }
@@ -170,7 +173,10 @@ func (m *Model) Submit(name Stream) *Op {
 	for other, number := range m.open {
 		alone = alone && s.done.has(other, number)
 	}
-	return &Op{s, m.count, alone, s.done, m.doubt}
+	if alone {
+		return &Op{s, m.count, true, clock{floor: s.done.floor}, m.doubt}
+	}
+	return &Op{s, m.count, false, s.done, m.doubt}
 }
 
 // SubmitAnyOrder puts a kernel in a stream that need not wait for the kernels before it.
