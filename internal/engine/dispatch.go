@@ -56,5 +56,5 @@ type Dispatch struct {
 	Interrupt func(m0 uint32)
 }
 
-// groupThreads is how many threads a whole group has.
-func (d *Dispatch) groupThreads() int { return int(d.Block[0]) * int(d.Block[1]) * int(d.Block[2]) }
+// GroupThreads is how many threads a whole group has.
+func (d *Dispatch) GroupThreads() int { return int(d.Block[0]) * int(d.Block[1]) * int(d.Block[2]) }

@@ -80,7 +80,7 @@ const manyWaves = 8 * warmUp
 
 // compiles says whether a block of a job should be compiled, now that it has come to its nth run.
 func (e *Engine) compiles(j *job, l *lifted, n int32) bool {
-	return e.compiler != nil && (n > e.compileAfter || l.multiplies || j.groups*uint64(j.groupThreads()) >= manyWaves*uint64(j.lanes))
+	return e.compiler != nil && (n > e.compileAfter || l.multiplies || j.groups*uint64(j.GroupThreads()) >= manyWaves*uint64(j.lanes))
 }
 
 // New starts an engine. It fails if the host cannot run the backend asked for.

@@ -58,10 +58,10 @@ func roundUp(n, unit uint32) int {
 }
 
 // groupWaves is how many waves a whole group has.
-func (j *job) groupWaves() int { return (j.groupThreads() + j.lanes - 1) / j.lanes }
+func (j *job) groupWaves() int { return (j.GroupThreads() + j.lanes - 1) / j.lanes }
 
 func (d *Dispatch) check() error {
-	threads := d.groupThreads()
+	threads := d.GroupThreads()
 	switch {
 	case threads == 0 || threads > amdhsa.MaxGroupThreads:
 		return &Invalid{fmt.Sprintf("a group of %d threads; it must have from 1 to %d", threads, amdhsa.MaxGroupThreads)}
@@ -99,10 +99,10 @@ func (e *Engine) newJob(ctx context.Context, d *Dispatch, t tools) (*job, error)
 	key := programKey{entry: entry, target: isa.Target{Arch: arch, Lanes: j.lanes}, scalars: j.kernel.ScalarRegisters(arch), sramecc: d.Device.Chip.SRAMECC}
 	key.registers, key.accumulators = j.kernel.VectorRegisters(arch)
 	j.waveWords = int(wave.VectorWord(key.registers, j.lanes))
-	key.tools, key.alone = j.instrument(), d.groupThreads() <= j.lanes
+	key.tools, key.alone = j.instrument(), d.GroupThreads() <= j.lanes
 	j.spareWord, j.resident = j.waveWords, j.groups
 	if limit := d.Device.Resident; limit != nil {
-		j.resident = limit(&j.kernel, d.groupThreads(), int(d.GroupSize))
+		j.resident = limit(&j.kernel, d.GroupThreads(), int(d.GroupSize))
 		if units := uint64(d.Device.Chip.Units); d.Units != 0 && uint64(d.Units) < units {
 			j.resident = (j.resident*uint64(d.Units) + units - 1) / units
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
+	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
 
 // Rules is a target's rules, and the memory with which one goroutine applies them.
@@ -36,7 +37,7 @@ func (b *Rules) Cost(at *engine.Addresses, lanes uint64) (cycles, conflicts uint
 	low, size := uint64(from), uint32(to-from)
 	width := b.Count >> bits.Len32((size-1)/4) // lanes a phase
 	for phase := range 64 / width {
-		mask := ^uint64(0) >> (64 - width) << (phase * width)
+		mask := wave.AllLanes(width) << (phase * width)
 		if b.crossed && size == 16 && at.Op == ir.Load {
 			mask = (0xf<<(phase%4*4) | 0xf<<(16+(phase%4^1)*4)) << (phase / 4 * 32)
 		}
@@ -71,5 +72,5 @@ func (b *Rules) PatternCost(access *ir.Value, anchor uint32) (cycles, conflicts 
 	for _, offset := range at.Pattern {
 		at.Low = append(at.Low, anchor+uint32(offset))
 	}
-	return b.Cost(&at, ^uint64(0)>>(64-len(at.Low)))
+	return b.Cost(&at, wave.AllLanes(len(at.Low)))
 }

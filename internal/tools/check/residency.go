@@ -26,7 +26,7 @@ func (r *run) lodge(groups uint64) func() uint64 {
 	if r.op == nil || r.builtin() || d.Units != 0 || d.Device.Shares == nil {
 		return nil
 	}
-	threads := int(d.Block[0]) * int(d.Block[1]) * int(d.Block[2])
+	threads := d.GroupThreads()
 	me := tenant{r, groups, d.Device.Resident(descriptor, threads, int(d.GroupSize)), d.Device.Shares(descriptor, threads, int(d.GroupSize))}
 	r.mu.Lock()
 	defer r.mu.Unlock()

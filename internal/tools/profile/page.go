@@ -133,7 +133,7 @@ func (p *Profile) roofs() map[string]float64 {
 func (p *Profile) bandwidths() map[string]float64 {
 	m, perSecond := p.Model, float64(p.Model.ComputeUnits)/p.cycle()
 	peaks := map[string]float64{"l1": float64(m.L1BytesPerCycle) * perSecond, "l2": float64(m.L2BytesPerCycle) * perSecond, "dram": 1e9 * float64(m.MemoryGBps)}
-	if m.L3KiB > 0 && m.L3GBps > 0 {
+	if m.L3KiB > 0 {
 		peaks["l3"] = 1e9 * float64(m.L3GBps)
 	}
 	return peaks

@@ -58,6 +58,8 @@ type survey struct {
 	lines []uint64
 	// footprint is all that the grid uses, and dieFootprint what passes through one L2.
 	footprint, dieFootprint float64
+	// spins says that some wave of the sample polls.
+	spins bool
 }
 
 func (s speeds) lineOf(in space) uint64 {
@@ -165,7 +167,7 @@ func oneIf(yes bool) float64 {
 
 // weigh scales each array from the sample to the grid, whose work is so many times that of the traces. It then sets its chances.
 func (s *survey) weigh(times float64, past *history) {
-	cut, dies := cutOf(s.order), float64(s.dies)
+	cut, mainCut, anchorCut, dies := cutOf(s.order), cutOf(s.main), cutOf([]*groupTrace{s.anchor}), float64(s.dies)
 	together := min(1, float64(s.units*s.slots)/float64(s.groups))
 	// inUse is what the groups that run together use: a reuse that is no further off than that finds its line if this fits.
 	var inUse, dieInUse float64
@@ -173,7 +175,7 @@ func (s *survey) weigh(times float64, past *history) {
 		// Beyond the traces, it grows as it did in their second halves.
 		growth := func(cut float64) float64 { return 1 + min(1, 2*a.late/a.requested)*(cut-1) }
 		// If the groups at an end of the grid are idle, those between them and the sample may not be.
-		line, reach := float64(s.lineOf(a.space)), a.length()*growth(cutOf(s.main))*float64(s.groups)/a.users.length()
+		line, reach := float64(s.lineOf(a.space)), a.length()*growth(mainCut)*float64(s.groups)/a.users.length()
 		if a.fetched = a.requested * line * times * growth(cut) / cut; a.region != nil {
 			reach = min(reach, float64(a.region.Size))
 		}
@@ -185,7 +187,7 @@ func (s *survey) weigh(times float64, past *history) {
 		default:
 		}
 		a.fetched = max(a.fetched, a.size)
-		used, onDie := min(a.size, a.anchorSpan.length()*growth(cutOf([]*groupTrace{s.anchor}))+a.size*together), a.onDie(dies)
+		used, onDie := min(a.size, a.anchorSpan.length()*growth(anchorCut)+a.size*together), a.onDie(dies)
 		if a.crowding = 1; dies > 1 && 2*a.anchored*line < a.anchorSpan.length() {
 			a.crowding = 1 / either(float64(s.L2Percent)/100, (onDie*dies-1)/(dies-1))
 		}
@@ -216,7 +218,7 @@ func (a *array) onDie(dies float64) float64 { return 1 - math.Pow(1-1/dies, a.fe
 // either is the chance of at least one of two things that do not depend on each other.
 func either(p, q float64) float64 { return 1 - (1-p)*(1-q) }
 
-// numbering is a hash table from lines to their numbers. A map takes three times as long.
+// numbering is a hash table from lines to their numbers. It stands in for a map, since every traced line is looked up.
 type numbering struct {
 	entries []struct {
 		line   uint64

@@ -53,10 +53,10 @@ func ceilDiv(a, b uint64) uint64 { return (a + b - 1) / b }
 
 func newPlan(m *model.Model, d *engine.Dispatch, kernel *amdhsa.Descriptor, every uint64) *plan {
 	p := &plan{speeds: speedsOf(m, kernel.Lanes(m.Arch)), layout: layout{kernel: d.Descriptor, groups: 1}, width: 1, traces: map[uint64]*groupTrace{}}
-	threads := 1
 	for i, size := range d.Block {
-		p.groups, threads = p.groups*ceilDiv(uint64(d.Grid[i]), uint64(size)), threads*int(size)
+		p.groups *= ceilDiv(uint64(d.Grid[i]), uint64(size))
 	}
+	threads := d.GroupThreads()
 	p.row, p.waves = ceilDiv(uint64(d.Grid[0]), uint64(d.Block[0])), (threads+p.lanes-1)/p.lanes
 	if m.Arch.Has(isa.PairedUnits) && kernel.Has(amdhsa.ProcessorMode) {
 		p.width = 2

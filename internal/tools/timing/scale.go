@@ -31,7 +31,7 @@ func (w *workshop) survey(p *plan, seen *totals, memory *vm.Space, past *history
 		return nil
 	}
 	p.evenOut(seen)
-	s, lines := &survey{plan: p}, 0
+	s, lines := &survey{plan: p, spins: p.polls()}, 0
 	for _, g := range p.order {
 		for i := range g.waves {
 			lines += len(g.waves[i].lines)
@@ -41,14 +41,15 @@ func (w *workshop) survey(p *plan, seen *totals, memory *vm.Space, past *history
 	s.findArrays(memory)
 	s.numberLines(&w.numbers)
 	traced, _ := work(p.order)
-	s.weigh(p.meanWork(*seen)*float64(p.groups)/float64(max(traced, 1)), past)
+	s.weigh(s.meanWork(*seen)*float64(p.groups)/float64(max(traced, 1)), past)
 	return s
 }
 
 // meanWork is that of a group of the grid. If waves may have spun, the sample stands for all.
-func (p *plan) meanWork(seen totals) float64 {
-	if _, whole := work(p.order); p.polls() {
-		return float64(whole) / float64(len(p.order))
+func (s *survey) meanWork(seen totals) float64 {
+	if s.spins {
+		_, whole := work(s.order)
+		return float64(whole) / float64(len(s.order))
 	}
 	return float64(seen.work) / float64(seen.groups)
 }
@@ -101,7 +102,7 @@ func (w *workshop) simulate(s *survey, seen totals, detailed bool) outcome {
 	}
 	_, whole := work(groups)
 	times := cutOf(groups) * float64(s.load) / float64(simulated)
-	if !s.polls() {
+	if !s.spins {
 		// Where units are filled many times, they even out the groups' work. The longest wave bounds any grid.
 		if s.load > s.slots {
 			uneven := s.meanWork(seen) * float64(simulated) / float64(max(whole, 1))

@@ -146,7 +146,7 @@ func (u *unit) pop() *wave {
 	return first
 }
 
-// sink moves a wave whose time has risen to its place. This is container/heap's Fix, which takes a third of the simulation's time.
+// sink moves a wave whose time has risen to its place. It runs at every step, so it does without container/heap's interface calls.
 func (u *unit) sink(i int) {
 	for heap := u.ready; 2*i+1 < len(heap); {
 		child := 2*i + 1
