@@ -52,6 +52,9 @@ type Dispatch struct {
 	// pass is then a Fault: a store past the end, and any load if there is no LDS at all.
 	LacksLDS bool
 
+	// Debugger, if set, is that of the dispatch's queue.
+	Debugger *Debugger
+
 	// Interrupt is called when a wave sends an interrupt message, with the wave's M0.
 	Interrupt func(m0 uint32)
 }

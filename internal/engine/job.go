@@ -19,6 +19,7 @@ type job struct {
 	ctx      context.Context
 	kernel   amdhsa.Descriptor
 	program  *program
+	key      programKey
 	lanes    int
 	userData [amdhsa.MaxUserSGPRs]uint32 // the SGPRs that every wave starts with
 
@@ -113,7 +114,7 @@ func (e *Engine) newJob(ctx context.Context, d *Dispatch, t tools) (*job, error)
 	if j.kernel.Has(amdhsa.WantsScratch) {
 		j.privateBytes = roundUp(max(d.PrivateSize, min(j.kernel.Get(amdhsa.PrivateSize), maxPrivateSize)), privateUnit) * j.lanes
 	}
-	j.program = e.programs(t.memory).acquire(e, t.memory, key, t.scheduler)
+	j.key, j.program = key, e.programs(t.memory).acquire(e, t.memory, key, t.scheduler)
 	return j, nil
 }
 

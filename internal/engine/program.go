@@ -20,6 +20,7 @@ type programKey struct {
 	registers, accumulators uint32
 	scalars                 uint32
 	sramecc, alone          bool
+	debugged, interpreted   bool // see stepping
 	spareWord               uint32
 	tools                   instrumentation
 	layout                  layout
@@ -34,6 +35,8 @@ type program struct {
 	isGate    func(*isa.Inst) bool // nil unless the tools have gates
 	spareWord uint32               // the first in a wave
 	start     *node
+	// interpreted says that none of it is ever compiled.
+	interpreted bool
 	// fresh is the link at which waves start. It leads where that of start does, or to a region that is made for the layout.
 	fresh  jit.Link
 	layout layout
@@ -58,13 +61,13 @@ type stamp struct{ announced, generation uint64 }
 
 func newProgram(e *Engine, memory vm.Memory, key programKey, now stamp) *program {
 	p := &program{engine: e, memory: memory, tools: key.tools, spareWord: key.spareWord, nodes: map[uint64]*node{}, pages: map[uint64][]byte{}, unit: new(jit.Unit), stamp: now}
-	if e.compiler != nil {
+	if p.interpreted = key.interpreted; e.compiler != nil {
 		p.unit = e.compiler.NewUnit()
 	}
 	p.source = lift.Source{
 		Target: key.target, Fetch: p.fetch, Registers: key.registers, Accumulators: key.accumulators, Scalars: key.scalars,
 		SRAMECC: key.sramecc, Alone: key.alone, Peels: key.tools.observed(), HostReorders: runtime.GOARCH != "amd64", Interpreted: p.unit.Interpreted,
-		Hardware: e.options.Hardware, Notify: e.notify,
+		Debugged: key.debugged, Hardware: e.options.Hardware, Notify: e.notify,
 	}
 	if e.options.Verify || e.options.Dump != "" {
 		p.source.AfterPass = p.afterBlockPass

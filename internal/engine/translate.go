@@ -131,10 +131,10 @@ func (p *program) lift(n *node, w wave.State) (*lifted, error) {
 func (p *program) block(pc uint64, w wave.State) *ir.Block {
 	var l *lift.Listing
 	switch {
-	case !p.tools.observed():
-		return p.source.Block(pc, w)
 	case p.tools.stepwise:
 		l = p.source.List(pc, w, 1)
+	case !p.tools.observed():
+		return p.source.Block(pc, w)
 	default:
 		l = p.source.List(pc, w, p.blockLimit(pc))
 	}

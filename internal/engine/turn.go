@@ -34,12 +34,11 @@ type turn struct {
 
 // turn runs a group until it ends, or one of its waves runs out of fuel or waits for another group.
 func (w *worker) turn(g *group) error {
-	c := w.context
-	w.current, w.last, c.Polled = g, turn{}, 0
-	if len(w.watchers) > 0 {
-		w.showTurn(g)
+	if w.stepping != nil {
+		return w.steppingTurn(g)
 	}
-	c.Bind(g.shared, g.private)
+	c := w.context
+	w.beginTurn(g)
 	for {
 		c.Repeat = jit.Repeat{}
 		// The longer the job has gone on, the longer until the next safepoint.
@@ -62,6 +61,14 @@ func (w *worker) turn(g *group) error {
 			return nil
 		}
 	}
+}
+
+func (w *worker) beginTurn(g *group) {
+	w.current, w.last, w.context.Polled = g, turn{}, 0
+	if len(w.watchers) > 0 {
+		w.showTurn(g)
+	}
+	w.context.Bind(g.shared, g.private)
 }
 
 // shuffle picks some of the queue's waves, in any order, and has each come back to the scheduler when it gives way or waits.
@@ -100,7 +107,7 @@ func (w *worker) paused(why wave.Pause) error {
 	c, spent := w.context, false
 	switch why {
 	case wave.Hot:
-		return w.job.program.heated(resumeOf(c.Select()), &c.Machine)
+		return w.program.heated(resumeOf(c.Select()), &c.Machine)
 	case wave.Deoptimised:
 		if spent = c.Missed == 0; spent {
 			jit.SetResume(c.Current, &resumeOf(c.Select()).link)
@@ -110,7 +117,7 @@ func (w *worker) paused(why wave.Pause) error {
 			spent = c.Fuel < 0
 		}
 	case wave.UnknownTarget:
-		link := &w.job.program.find(c.Target).link
+		link := &w.program.find(c.Target).link
 		c.Remember(c.Target, link)
 		jit.SetResume(c.Current, link)
 		c.Fuel--
@@ -173,7 +180,7 @@ func (w *worker) catchUp() {
 // interpret runs one block of the wave at the queue's position, or compiles it
 // once it has been run often enough to be worth that.
 func (w *worker) interpret(n *node) (wave.Pause, error) {
-	c, p := w.context, w.job.program
+	c, p := w.context, w.program
 	state := c.Select()
 	l, err := p.lift(n, state)
 	switch {
@@ -181,7 +188,7 @@ func (w *worker) interpret(n *node) (wave.Pause, error) {
 		return 0, err
 	case l.gate:
 		return w.pass(l, state)
-	case l.exit != ir.Fail && w.engine.compiles(w.job, l, n.interpreted.Add(1)):
+	case l.exit != ir.Fail && !p.interpreted && w.engine.compiles(w.job, l, n.interpreted.Add(1)):
 		return wave.Continues, p.compile(n)
 	}
 	program := p.prepare(l)

@@ -14,6 +14,8 @@ import (
 type worker struct {
 	engine   *Engine
 	job      *job
+	program  *program  // that waves are in: the job's, or one of stepping's
+	stepping *stepping // nil unless the job has had a debugger
 	context  *jit.Context
 	starter  starter
 	random   *rand.Rand // nil unless seeded
@@ -78,8 +80,10 @@ func (w *worker) safepoint(idle bool) bool {
 		w.testify()
 	}
 	w.engine.yield(idle)
-	w.hold()
-	w.considerProbe()
+	w.attend(idle)
+	if w.hold(); w.stepping == nil { // a wave that waits for a debugger is not deadlocked
+		w.considerProbe()
+	}
 	return !w.job.failed.Load() && w.job.ctx.Err() == nil
 }
 
@@ -105,7 +109,7 @@ func (w *worker) run(j *job, recruit func()) {
 			w.examine(g)
 		}
 		idle, elapsed := rotates && w.rotate(g), time.Since(w.lastSafepoint)
-		if recruit != nil && elapsed > alone {
+		if recruit != nil && elapsed > alone && w.stepping == nil {
 			recruit()
 			recruit = nil
 		}
@@ -121,16 +125,27 @@ func (w *worker) join(j *job) {
 	c := w.context
 	c.Machine.Lanes, c.PrivateSize, c.Fuel = j.lanes, uint64(j.privateBytes), fuel
 	c.Machine.StrictShared, c.Words = j.LacksLDS, j.waveWords
-	c.ForgetJumps()
-	c.Use(j.program.unit)
+	w.use(j.program)
 	w.refuelled = 0
 	w.expect()
 	if w.engine.options.Seeded {
 		w.random = rand.New(rand.NewPCG(w.engine.options.Seed, 0))
 	}
 	w.watch()
+	if j.debuggable() {
+		j.Debugger.workers.Add(1)
+	}
+	w.attend(false)
 	w.hold()
 	w.endProbe()
+}
+
+func (w *worker) use(p *program) {
+	if w.program != p {
+		w.program = p
+		w.context.ForgetJumps()
+		w.context.Use(p.unit)
+	}
 }
 
 // expect guesses how much memory the job uses, from the number of its threads and how long it has looped.
@@ -152,12 +167,15 @@ func (w *worker) leave() {
 	for _, g := range w.resident {
 		for _, state := range g.waves {
 			if status := state.Scalars().Status; status != wave.Ended {
-				place := g.place(state, j.lanes, 0, resumeOf(state).pc)
+				place := g.place(state, j.lanes, 0, w.pcOf(g, state))
 				j.stopped.Waves = append(j.stopped.Waves, WaveState{place, status == wave.Waiting})
 			}
 		}
 	}
-	w.resident, w.job, w.starter.job, w.current = nil, nil, nil, nil
+	if w.stepping.release(); j.debuggable() {
+		j.Debugger.workers.Add(-1)
+	}
+	w.resident, w.job, w.starter.job, w.current, w.program, w.stepping = nil, nil, nil, nil, nil, nil
 	if len(w.spare) > 1 {
 		w.spare = []*group{w.spare[0]}
 	}

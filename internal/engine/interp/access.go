@@ -63,6 +63,10 @@ func (m *Machine) FirstAddress(s *Operation) (address uint64, lane int, ok bool)
 
 func (m *Machine) access(s *Operation) error {
 	op, acc := s.Value.Op, s.Value.Aux.(*ir.Access)
+	if m.Accessed != nil {
+		Call{m, s}.Locate(&m.inspected, s.Value)
+		m.Accessed(&m.inspected)
+	}
 	mask, at := m.addresses(s)
 	in, out := m.gather(s)
 	data, lanes := in[ir.ArgData:], mask

@@ -92,6 +92,8 @@ type Machine struct {
 	Watch  Watch  // if set; see Forget
 	// Writes, if set, is told of each region before it is written; see Forget.
 	Writes func(address uint64)
+	// Accessed, if set, is shown each access that is interpreted.
+	Accessed func(a *Addresses)
 	// Weak is told of each atomic that the target ignores or downgrades; see Forget.
 	Weak func(pc, address uint64, lane int, message string)
 

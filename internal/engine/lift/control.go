@@ -86,8 +86,7 @@ func branches(t table) {
 	})
 	t.def("s_endpgm s_endpgm_saved s_endpgm_ordered_ps_done", func(l *lifter) { l.exit(ir.Exit{Kind: ir.End}) })
 	t.def("s_trap", func(l *lifter) {
-		const debugTrap = 3 // ignored when no debugger is attached
-		if id := uint8(l.in.Imm); id != debugTrap {
+		if id := uint8(l.in.Imm); id != DebugTrap || l.source.Debugged {
 			l.exit(ir.Exit{Kind: ir.Fail, Err: &Trap{l.pc, id}})
 		}
 	})

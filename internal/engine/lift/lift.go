@@ -32,6 +32,8 @@ type Source struct {
 	Notify   func(message string)
 	// HostReorders says that the host may reorder loads or stores among themselves, as arm64 does and x86 does not.
 	HostReorders bool
+	// Debugged says that a debugger may want to hear of a DebugTrap.
+	Debugged bool
 	// Alone says that a group has only one wave.
 	Alone bool
 	// Peels lets the block before a loop run on into it. What tools guess of a loop is often untrue of its first round.
@@ -65,6 +67,9 @@ type Trap struct {
 	PC uint64
 	ID uint8
 }
+
+// DebugTrap is the ID of a trap that does nothing while no debugger is attached.
+const DebugTrap = 3
 
 func (t *Trap) Error() string { return fmt.Sprintf("trap %d at %#x", t.ID, t.PC) }
 
