@@ -11,7 +11,7 @@ import (
 
 // readDescriptor reads the kernel's descriptor, and refuses one that softwave cannot honour.
 func (j *job) readDescriptor() error {
-	if err := vm.Read(j.memory, j.Descriptor, j.kernel[:]); err != nil {
+	if err := j.ReadDescriptor(j.memory, &j.kernel); err != nil {
 		return &Invalid{fmt.Sprintf("cannot read the kernel's descriptor: %v", err)}
 	}
 	return checkDescriptor(&j.kernel, j.Dispatch)
@@ -19,6 +19,10 @@ func (j *job) readDescriptor() error {
 
 // fillUserData works out the user SGPRs, and gives the address that every wave starts at.
 func (j *job) fillUserData() (entry uint64, err error) {
+	if j.Registers != nil {
+		j.userData = j.Registers.UserData
+		return j.Descriptor, nil
+	}
 	k, arch := &j.kernel, j.Device.Arch
 	next := len(k.AppendUserData(j.userData[:0], &amdhsa.UserData{
 		ScratchDescriptor: lift.ScratchDescriptor(), Packet: j.Packet, Queue: j.Queue, Kernarg: j.Kernarg,

@@ -48,6 +48,9 @@ type Dispatch struct {
 	// Units is how many compute units the queue's mask allows, or zero for all.
 	Units uint32
 
+	// Registers is nil unless PM4 commands have set up the dispatch.
+	Registers *Registers
+
 	// LacksLDS says that the kernel may need more LDS than it has been given. What the hardware lets
 	// pass is then a Fault: a store past the end, and any load if there is no LDS at all.
 	LacksLDS bool

@@ -76,7 +76,7 @@ func (p *process) kernelOf(d *engine.Dispatch) *kernel {
 	if own && p.Tools[finding.OutOfBounds] {
 		k.variables = p.variablesOf(k)
 	}
-	_ = d.Space.Read(d.Descriptor, k.descriptor[:]) // if that fails, so does the dispatch
+	_ = d.ReadDescriptor(d.Space, &k.descriptor) // if that fails, so does the dispatch
 	k.scalars, k.vectors = k.descriptor.SystemSGPRs(k.arch).End, k.descriptor.ThreadIDRegisters(k.arch)
 	p.code[known] = k
 	return k
