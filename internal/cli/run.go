@@ -9,6 +9,7 @@ import (
 
 	"github.com/softwave-gpu/softwave/internal/host/machine"
 	"github.com/softwave-gpu/softwave/internal/host/supervisor"
+	"github.com/softwave-gpu/softwave/internal/tools/profile/meter"
 	"github.com/softwave-gpu/softwave/internal/tools/report"
 )
 
@@ -74,7 +75,7 @@ func machineFor(cmd *cobra.Command, flags *gpuFlags, args []string) (machine.Con
 	}
 	config := machine.Config{
 		Model: m, GPUs: flags.gpus, Engine: flags.engineOptions(), Timeout: flags.timeout,
-		Log: cmd.ErrOrStderr(), Describer: report.Describer{Sources: report.AllSources()},
+		Log: cmd.ErrOrStderr(), Describer: report.Describer{Sources: report.AllSources()}, Meter: meter.New(m),
 	}
 	if err == nil && flags.clock == modelClock {
 		timer := flags.timerFor(m)

@@ -70,7 +70,7 @@ func (q *Queue) run(ctx context.Context, d *engine.Dispatch) error {
 		return nil
 	}
 	q.Device.load.change(+1)
-	err := q.Device.engine.Run(ctx, d)
+	err := q.Device.engine.Run(ctx, d, q.observations(d)...)
 	q.Device.load.change(-1)
 	return err
 }

@@ -1,4 +1,4 @@
-// Package gpu is the part of a GPU that takes commands: it reads AQL and SDMA
+// Package gpu is the part of a GPU that takes commands: it reads AQL, PM4 and SDMA
 // queues from a process's memory, hands dispatches to package compute, and
 // completes signals.
 package gpu
@@ -62,11 +62,17 @@ type Device struct {
 	Timeline Timeline
 	// Serial makes each AQL packet wait for those before it, as if it had the barrier bit.
 	Serial bool
+	// Meter, if set, gives the values of counters and the samples of program counters.
+	Meter Meter
+	// Warn, if set, is told once of each thing that a program asks for and that is not modelled.
+	Warn func(message string)
 
-	compute engine.Device
-	engine  *engine.Engine
-	poller  *Poller
-	load    load
+	compute  engine.Device
+	engine   *engine.Engine
+	poller   *Poller
+	load     load
+	counters counters
+	warned   sync.Map // the messages
 }
 
 // NewDevices makes n GPUs that share an engine and a poller.
@@ -76,8 +82,15 @@ func NewDevices(m *model.Model, n int, eng *engine.Engine, poller *Poller) []*De
 		devices[i] = &Device{Index: i, Model: m, engine: eng, poller: poller, Timeline: hostTime{},
 			EngineClock: ClockDomain{Levels: m.EngineMHz}, MemoryClock: ClockDomain{Levels: m.MemoryMHz},
 			compute: engine.Device{Arch: m.Arch, Chip: m.Chip(), LDSSize: uint32(m.LDSPerGroup), Clock: Clock, Resident: m.Resident, Shares: m.Shares, Index: i, HasPeers: n > 1}}
+		devices[i].counters.device = devices[i]
 	}
 	return devices
+}
+
+func (d *Device) warn(message string) {
+	if _, again := d.warned.LoadOrStore(message, true); !again && d.Warn != nil {
+		d.Warn(message)
+	}
 }
 
 // ID is the number by which the driver's interface knows the device.

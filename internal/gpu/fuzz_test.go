@@ -125,13 +125,13 @@ func aql(fields ...any) []byte {
 
 // Packets that succeed, on goodData: a signal at zero, a signal with a mailbox, and PM4 commands.
 var (
-	goodData = encode([16]uint64{9: 1, 10: fuzzRemote + 512, 11: 7}, []uint32{3<<30 | pm4Nop<<8, 0, 3<<30 | pm4AcquireMem<<8, 0})
+	goodData = encode([16]uint64{9: 1, 10: fuzzRemote + 512, 11: 7}, []uint32{3<<30 | pm4Nop<<8, 0, 3<<30 | 5<<16 | pm4AcquireMem<<8, 0})
 	goodAQL  = [][]byte{
 		aql([]uint16{amdhsa.PacketDispatch, 3, 64, 2, 1, 0}, []uint32{200, 3, 2, 16, 256}, []uint64{fuzzReadOnly, fuzzData}),
 		aql([]uint64{amdhsa.PacketBarrierAnd, fuzzData, fuzzRemote}),
 		aql([]uint64{amdhsa.PacketBarrierOr, fuzzRemote + 64, fuzzData}),
 		aql([]uint64{amdhsa.VendorBarrierValue << 16, fuzzData, 1, 0xff, 2}),
-		aql([]uint64{amdhsa.VendorPM4 << 16, fuzzData + 128, 4}),
+		aql([]uint64{amdhsa.VendorPM4 << 16, fuzzData + 128, 9}),
 	}
 	goodSDMA = [][]byte{
 		encode([]uint32{1, 5000, 0, fuzzRemote, 0, fuzzData, 0}),

@@ -86,6 +86,8 @@ func (p *processor) take(ctx context.Context, index uint64, packet *amdhsa.Packe
 	isKernel, start := packet.Type() == amdhsa.PacketDispatch, p.Device.Timeline.Now()
 	if isKernel {
 		next.offer(ctx)
+	} else {
+		p.earlier = earlier
 	}
 	if d, err := p.carryOut(ctx, packet, index); err != nil {
 		return d, err

@@ -24,7 +24,7 @@ type Owner interface {
 
 // Ring says where a queue is in its process's memory.
 type Ring struct {
-	SDMA                  bool // or else AQL
+	SDMA, PM4             bool // with neither, it holds AQL
 	Base, Size            uint64
 	ReadIndex, WriteIndex uint64 // addresses
 	// SaveArea, if not zero, is where the driver learns how to tell the runtime of an exception.
@@ -40,6 +40,13 @@ type Queue struct {
 	owner  Owner
 	paused atomic.Bool
 	units  atomic.Uint32
+
+	commands commandState
+	counted  atomic.Bool // COMPUTE_PERFCOUNT_ENABLE
+	sampler  atomic.Pointer[Sampler]
+	doorbell atomic.Uint32
+	// earlier, if not nil, is closed when the packets before the vendor packet that is being carried out are complete.
+	earlier <-chan struct{}
 
 	cancel context.CancelFunc
 	done   chan struct{}
@@ -89,10 +96,16 @@ func (d *Device) StartQueue(ctx context.Context, ring Ring, space *vm.Space, own
 		defer d.poller.working.Add(-1)
 		var dispatch *engine.Dispatch
 		var err error
-		if ring.SDMA {
+		switch {
+		case ring.SDMA:
 			err = q.runSDMA(ctx)
-		} else {
+		case ring.PM4:
+			err = q.runPM4Ring(ctx)
+		default:
 			dispatch, err = q.runAQL(ctx)
+		}
+		if e, ok := err.(dispatchError); ok {
+			dispatch, err = e.dispatch, e.error
 		}
 		if !errors.Is(err, context.Canceled) {
 			owner.Failed(q, dispatch, err)

@@ -16,25 +16,33 @@ const (
 
 // sdmaCommand is one kind of packet of the copy engine.
 type sdmaCommand struct {
-	words int
-	run   func(q *Queue, ctx context.Context, w sdmaWords) error
+	name  string
+	words int // or more, as sdmaLength says
+	run   func(q *Queue, ctx context.Context, w words) error
 }
 
-type sdmaWords []uint32
-
-func (w sdmaWords) wide(i int) uint64 { return uint64(w[i]) | uint64(w[i+1])<<32 }
+// The packets that are more than their sdmaCommand says.
+const (
+	sdmaCopy      = 0x0001
+	sdmaWrite     = 0x0002
+	sdmaCondition = 0x0009
+)
 
 // sdmaCommands is indexed by the low half of the header: sub-opcode and opcode.
 var sdmaCommands = map[uint16]sdmaCommand{
-	0x0001: {7, (*Queue).copyLinear},
-	0x0401: {13, (*Queue).copyRectangle},
-	0x0005: {4, (*Queue).fence},
-	0x0006: {2, (*Queue).trap},
-	0x0008: {6, (*Queue).poll},
-	0x000a: {8, (*Queue).atomic},
-	0x000b: {5, (*Queue).fill},
-	0x020d: {3, (*Queue).timestamp},
-	0x0111: {5, (*Queue).flushCaches},
+	sdmaCopy:      {"COPY_LINEAR", 7, (*Queue).copyLinear},
+	0x0401:        {"COPY_LINEAR_SUB_WINDOW", 13, (*Queue).copyRectangle},
+	sdmaWrite:     {"WRITE_LINEAR", 4, (*Queue).write},
+	0x0005:        {"FENCE", 4, (*Queue).fence},
+	0x0006:        {"TRAP", 2, (*Queue).trap},
+	0x0107:        {"MEM_INCR", 3, (*Queue).increment},
+	0x0008:        {"POLL_REGMEM", 6, (*Queue).poll},
+	sdmaCondition: {"COND_EXE", 5, (*Queue).nothing},
+	0x000a:        {"ATOMIC", 8, (*Queue).atomic},
+	0x000b:        {"CONSTANT_FILL", 5, (*Queue).fill},
+	0x010d:        {"TIMESTAMP_GET", 3, (*Queue).timestamp},
+	0x020d:        {"TIMESTAMP_GET_GLOBAL", 3, (*Queue).timestamp},
+	0x0111:        {"GCR_REQ", 5, (*Queue).nothing}, // memory is always coherent
 }
 
 // runSDMA serves the ring until something fails. Its indexes count bytes.
@@ -48,50 +56,79 @@ func (q *Queue) runSDMA(ctx context.Context) error {
 		written, err = q.space.Load64(q.Ring.WriteIndex)
 		return written > index && !q.paused.Load(), err
 	}
-	word := func(i int) (uint32, error) { return q.space.Load32(q.Ring.Base + (index+4*uint64(i))%q.Ring.Size) }
-	var words sdmaWords
+	address := func(i int) uint64 { return q.Ring.Base + (index+4*uint64(i))%q.Ring.Size }
+	var packet words
 	for {
 		if err := q.await(ctx, submitted); err != nil {
 			return err
 		}
-		header, err := word(0)
+		header, err := q.space.Load32(address(0))
 		if err != nil {
 			return err
 		}
 		command, ok := sdmaCommands[uint16(header)]
-		switch {
-		case uint8(header) == 0: // padding
-			command.words = 1 + int(header>>16&0x3fff)
-		case !ok:
-			return badPacket(BadPacket, "softwave does not support SDMA opcode %d, sub-opcode %d", uint8(header), uint8(header>>8))
-		case written-index < 4*uint64(command.words):
-			return badPacket(BadPacket, "an SDMA packet with opcode %d passes the write pointer", uint8(header))
-		default:
-			words = words[:0]
-			for i := range command.words {
-				w, err := word(i)
-				if err != nil {
-					return err
-				}
-				words = append(words, w)
+		length := 1 + int(header>>16&0x3fff) // of padding
+		if uint8(header) != 0 {
+			if !ok {
+				return badPacket(BadPacket, "softwave does not support SDMA opcode %d, sub-opcode %d", uint8(header), uint8(header>>8))
 			}
-			if err := command.run(q, ctx, words); err != nil {
-				return err
+			packet, length, err = q.readSDMA(packet, command.words, min(written-index, q.Ring.Size)/4, address)
+			if err == nil {
+				err = command.run(q, ctx, packet)
 			}
 		}
-		index += 4 * uint64(command.words)
+		if bad, ok := err.(*PacketError); ok {
+			return badPacket(BadPacket, "the SDMA %s at %#x %v", command.name, address(0), bad)
+		} else if err != nil {
+			return err
+		}
+		index += 4 * uint64(length)
 		if err := q.space.Store64(q.Ring.ReadIndex, index); err != nil {
 			return err
 		}
 	}
 }
 
-func (q *Queue) copyLinear(_ context.Context, w sdmaWords) error {
-	if w[0]>>27&1 != 0 {
-		return badPacket(BadPacket, "softwave does not support SDMA copies that broadcast")
+// readSDMA reads a packet of at least so many words, and says how far off the next one is.
+func (q *Queue) readSDMA(w words, length int, submitted uint64, address func(int) uint64) (_ words, next int, err error) {
+	for w = w[:0]; len(w) < length; length = max(length, sdmaLength(w)) {
+		if uint64(length) > submitted {
+			return w, 0, malformed("has %d words, but only %d have been submitted", length, submitted)
+		}
+		if w, err = q.readWords(w, length, address); err != nil {
+			return w, 0, err
+		}
 	}
-	dst, src, size := w.wide(5), w.wide(3), uint64(w[1]&(1<<30-1))+1
-	return q.transfer(Transfer{Dst: dst, Src: src, Size: size}, func() error { return q.copyInParts(dst, src, size) })
+	if uint16(w[0]) == sdmaCondition {
+		var v uint64
+		if v, err = q.load(w.wide(1), 4); uint32(v) != w[3] {
+			length += int(w[4] & 0x3fff)
+		}
+	}
+	return w, length, err
+}
+
+// sdmaLength is the length of a packet that has more words than its sdmaCommand, or else zero.
+func sdmaLength(w words) int {
+	const broadcast = 1 << 27
+	switch {
+	case uint16(w[0]) == sdmaWrite:
+		return 5 + int(w[3]&(1<<20-1))
+	case uint16(w[0]) == sdmaCopy && w[0]&broadcast != 0:
+		return 9
+	}
+	return 0
+}
+
+// copyLinear copies to one place, or to two.
+func (q *Queue) copyLinear(_ context.Context, w words) error {
+	for i := 5; i < len(w); i += 2 {
+		dst, src, size := w.wide(i), w.wide(3), uint64(w[1]&(1<<30-1))+1
+		if err := q.transfer(Transfer{Dst: dst, Src: src, Size: size}, func() error { return q.copyInParts(dst, src, size) }); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (q *Queue) copyInParts(dst, src, size uint64) error {
@@ -110,7 +147,7 @@ func (q *Queue) copyInParts(dst, src, size uint64) error {
 	return cmp.Or(errs...)
 }
 
-func (q *Queue) copyRectangle(ctx context.Context, w sdmaWords) error {
+func (q *Queue) copyRectangle(ctx context.Context, w words) error {
 	xyBits, zBits, pitchShift, sliceBits := 14, 11, 13, 28
 	if q.Device.Model.Arch.Generation() >= 12 {
 		xyBits, zBits, pitchShift, sliceBits = 16, 14, 16, 32
@@ -133,15 +170,18 @@ func (q *Queue) copyRectangle(ctx context.Context, w sdmaWords) error {
 	return nil
 }
 
-func (q *Queue) fill(_ context.Context, w sdmaWords) error {
+func (q *Queue) fill(_ context.Context, w words) error {
 	pattern := le.AppendUint32(nil, w[3])
 	if w[0]>>30 == 0 {
 		pattern = pattern[:1]
 	}
-	count := int(w[4]&(1<<30-1))/len(pattern) + 1
-	return q.transfer(Transfer{Dst: w.wide(1), Size: uint64(count * len(pattern)), Fill: true}, func() error {
+	return q.fillWith(w.wide(1), pattern, int(w[4]&(1<<30-1))/len(pattern)+1)
+}
+
+func (q *Queue) fillWith(dst uint64, pattern []byte, count int) error {
+	return q.transfer(Transfer{Dst: dst, Size: uint64(count * len(pattern)), Fill: true}, func() error {
 		run := bytes.Repeat(pattern, min(count, 16<<10))
-		for address, left := w.wide(1), count*len(pattern); left > 0; address, left = address+uint64(len(run)), left-len(run) {
+		for address, left := dst, count*len(pattern); left > 0; address, left = address+uint64(len(run)), left-len(run) {
 			if err := q.space.Write(address, run[:min(left, len(run))]); err != nil {
 				return err
 			}
@@ -150,39 +190,35 @@ func (q *Queue) fill(_ context.Context, w sdmaWords) error {
 	})
 }
 
-func (q *Queue) fence(_ context.Context, w sdmaWords) error { return q.space.Store32(w.wide(1), w[3]) }
+func (q *Queue) fence(_ context.Context, w words) error { return q.space.Store32(w.wide(1), w[3]) }
 
-func (q *Queue) trap(_ context.Context, w sdmaWords) error {
+func (q *Queue) trap(_ context.Context, w words) error {
 	q.owner.Interrupt(w[1])
 	return nil
 }
 
-func (q *Queue) poll(ctx context.Context, w sdmaWords) error {
+func (q *Queue) poll(ctx context.Context, w words) error {
 	if w[0]>>31 == 0 { // a register: the runtime flushes a cache this way, and there is none
 		return nil
 	}
-	address, want, mask, function := w.wide(1), w[3], w[4], w[0]>>28&7
-	if function == 7 {
-		return badPacket(BadPacket, "an SDMA poll packet has the reserved comparison 7")
-	}
-	return q.awaitValue(ctx, address, func() (bool, error) {
-		v, err := q.space.Load32(address)
-		v &= mask
-		return [...]bool{true, v < want, v <= want, v == want, v != want, v >= want, v > want}[function], err
-	})
+	return q.awaitWord(ctx, w.wide(1), 4, comparison{w[0] >> 28 & 7, uint64(w[3]), uint64(w[4])})
 }
 
-func (q *Queue) atomic(_ context.Context, w sdmaWords) error {
+func (q *Queue) atomic(ctx context.Context, w words) error {
+	_, err := q.update(ctx, w[0]>>25, w[1:], w[0]>>16&1 != 0)
+	return err
+}
+
+func (q *Queue) increment(ctx context.Context, w words) error {
 	const add64 = 47
-	if operation := w[0] >> 25; operation != add64 {
-		return badPacket(BadPacket, "softwave does not support SDMA atomic operation %d", operation)
-	}
-	return q.space.Add64(w.wide(1), int64(w.wide(3)))
+	_, err := q.update(ctx, add64, words{w[1], w[2], 1, 0, 0, 0}, false)
+	return err
 }
 
-func (q *Queue) timestamp(_ context.Context, w sdmaWords) error {
+func (q *Queue) write(_ context.Context, w words) error { return q.storeWords(w.wide(1), 4, w[4:]) }
+
+func (q *Queue) timestamp(_ context.Context, w words) error {
 	return q.space.Store64(w.wide(1), q.Device.Timeline.Now())
 }
 
-// flushCaches has nothing to do: memory is always coherent.
-func (q *Queue) flushCaches(context.Context, sdmaWords) error { return nil }
+func (q *Queue) nothing(context.Context, words) error { return nil }

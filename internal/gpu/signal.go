@@ -43,7 +43,7 @@ func (q *Queue) structure() uint64 { return q.Ring.ReadIndex - amdhsa.QueueReadI
 
 // Raise tells the runtime why an AQL queue has stopped, and reports whether it could.
 func (q *Queue) Raise(cause Cause) bool {
-	if q.Ring.SDMA {
+	if q.Ring.SDMA || q.Ring.PM4 {
 		return false
 	}
 	signal, err := q.space.Load64(q.structure() + amdhsa.QueueInactiveSignal)

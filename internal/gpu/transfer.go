@@ -55,7 +55,7 @@ func (q *Queue) ID() uint64 { return q.structure() }
 // Works says whether some packets that have not been taken hold more than waits and signals.
 func (q *Queue) Works(from, to uint64) bool {
 	for index := from; index < to && index-from < q.Ring.Size/amdhsa.PacketSize; index++ {
-		if header, _ := q.space.Load32(q.slot(index)); q.Ring.SDMA || uint8(header) == amdhsa.PacketDispatch {
+		if header, _ := q.space.Load32(q.slot(index)); q.Ring.SDMA || q.Ring.PM4 || uint8(header) == amdhsa.PacketDispatch {
 			return true
 		}
 	}

@@ -9,7 +9,8 @@ import (
 func (q *Queue) vendor(ctx context.Context, packet *amdhsa.Packet) error {
 	switch format := packet.VendorFormat(); format {
 	case amdhsa.VendorPM4:
-		return q.runPM4(packet.PM4())
+		address, size := packet.PM4()
+		return q.runPM4(ctx, address, size)
 	case amdhsa.VendorBarrierValue:
 		return q.barrierValue(ctx, packet.BarrierValue())
 	default:
@@ -28,27 +29,4 @@ func (q *Queue) barrierValue(ctx context.Context, b amdhsa.BarrierValue) error {
 		v, err := q.space.Load64(b.Signal + amdhsa.SignalValue)
 		return b.Passes(v), err
 	})
-}
-
-// The PM4 commands that runtimes put in vendor packets.
-const (
-	pm4Nop        = 0x10
-	pm4AcquireMem = 0x58
-)
-
-func (q *Queue) runPM4(address uint64, words uint32) error {
-	for end := address + 4*uint64(words); address < end; {
-		header, err := q.space.Load32(address)
-		if err != nil {
-			return err
-		}
-		switch opcode := uint8(header >> 8); {
-		case header>>30 == 3 && opcode == pm4AcquireMem:
-			q.Device.engine.CodeChanged(q.space)
-		case header>>30 != 3 || opcode != pm4Nop:
-			return badPacket(BadVendorPacket, "softwave does not support PM4 command %#x; hardware counters and traces are not modelled", opcode)
-		}
-		address += 4 * uint64((header>>16+1)&0x3fff+1)
-	}
-	return nil
 }

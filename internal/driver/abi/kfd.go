@@ -44,6 +44,7 @@ const (
 
 // Queue types.
 const (
+	QueuePM4          = 0
 	QueueSDMA         = 1
 	QueueAQL          = 2
 	QueueSDMAXGMI     = 3
@@ -100,9 +101,10 @@ const (
 
 // Event types, and limits.
 const (
-	EventSignal = 0
-	EventDebug  = 5
-	EventMemory = 8
+	EventSignal   = 0
+	EventHardware = 3
+	EventDebug    = 5
+	EventMemory   = 8
 
 	SignalEventLimit = 4096
 	WaitComplete     = 0
@@ -237,6 +239,8 @@ type (
 		Events                      uint64
 		Count, All, Timeout, Result uint32
 	}
+	// HardwareException is what a waiter learns from a hardware event. Zeros stand for a hang that has lost no memory.
+	HardwareException struct{ ResetType, ResetCause, MemoryLost, GPU uint32 }
 	// MemoryException is what a waiter learns from a memory event.
 	MemoryException struct {
 		NotPresent, ReadOnly, NoExecute, Imprecise uint32

@@ -103,6 +103,14 @@ func (n Node) deviceInfo() *abi.DeviceInfo {
 		VMBase: kfd.VMBase, VMLimit: kfd.VMLimit + 1, VMAlignment: abi.PageSize, FragmentSize: 2 << 20, GARTPageSize: abi.PageSize,
 		VRAMType: gddr6, VRAMBits: uint32(m.MemoryBusBits),
 	}
+	// Units are dealt out to a die's arrays in turn, from gfx10 on in pairs. Engines beyond the fourth have the later columns.
+	engines, together := m.ShaderEngines/m.Dies, min(m.Arch.Generation()-8, 2)
+	for i := range m.ComputeUnits / m.Dies / together {
+		engine, array, place := i%engines, i/engines%m.ArraysPerEngine, i/engines/m.ArraysPerEngine
+		if column := array + engine/4*m.ArraysPerEngine; column < 4 {
+			info.CUBitmap[engine%4*4+column] |= (1<<together - 1) << (place * together)
+		}
+	}
 	if m.Integrated {
 		info.Flags = fusion
 	}

@@ -52,6 +52,8 @@ type Driver struct {
 	allocated uint64           // bytes of the arena
 	named     map[[16]byte]*Buffer
 	exports   []*export
+	traces    map[uint32]*trace
+	lastTrace uint32
 }
 
 // New makes a driver. When ctx ends, so does the work of every queue.
@@ -67,7 +69,7 @@ func New(ctx context.Context, devices []*gpu.Device, eng *engine.Engine, poller 
 	d := &Driver{
 		Devices: devices, Arena: arena, HostMemory: host.Totalram * uint64(host.Unit), hostSwap: host.Totalswap * uint64(host.Unit),
 		ctx: ctx, engine: eng, poller: poller, observer: observer,
-		processes: map[int]*Process{}, threads: map[int]*Process{}, named: map[[16]byte]*Buffer{},
+		processes: map[int]*Process{}, threads: map[int]*Process{}, named: map[[16]byte]*Buffer{}, traces: map[uint32]*trace{},
 	}
 	return d, nil
 }
@@ -129,6 +131,7 @@ func (d *Driver) detach(p *Process) {
 	same := func(_ int, other *Process) bool { return other == p }
 	maps.DeleteFunc(d.processes, same)
 	maps.DeleteFunc(d.threads, same)
+	maps.DeleteFunc(d.traces, func(_ uint32, t *trace) bool { return t.process == p })
 }
 
 // Processes lists the processes that compute on the GPUs.

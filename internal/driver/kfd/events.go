@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/softwave-gpu/softwave/internal/driver/abi"
+	"github.com/softwave-gpu/softwave/internal/gpu"
 )
 
 const (
@@ -29,8 +30,8 @@ type event struct {
 	autoReset bool
 	signalled bool
 	age       uint64
-	exception abi.MemoryException
-	told      news // the last that a wait has given
+	exception []byte // an abi.MemoryException or an abi.HardwareException
+	told      news   // the last that a wait has given
 }
 
 func (e *event) hasMailbox() bool { return e.kind == abi.EventSignal || e.kind == abi.EventDebug }
@@ -136,18 +137,35 @@ func (p *Process) Interrupt(id uint32) {
 	if id >= 1<<8 && deliver(id) {
 		return
 	}
+	found := false
 	for id %= 1 << 8; id < abi.SignalEventLimit; id += 1 << 8 {
-		deliver(id)
+		found = deliver(id) || found
+	}
+	if !found { // a PM4 packet need not give an ID at all
+		for id := range es.byID {
+			deliver(id)
+		}
 	}
 }
 
 // memoryFault sets the memory events, and reports whether there is any.
 func (es *events) memoryFault(exception abi.MemoryException) (heard bool) {
+	return es.report(abi.EventMemory, &exception)
+}
+
+// hang tells the process that a queue has stopped for good, as the driver does once it has reset one. It reports
+// whether the process can go on. One with PM4 queues has no runtime, and sees to its own timeouts.
+func (p *Process) hang(q *gpu.Queue) bool {
+	return p.events.report(abi.EventHardware, &abi.HardwareException{GPU: q.Device.ID()}) || q.Ring.PM4
+}
+
+// report sets the events of a kind, and says whether there is any.
+func (es *events) report(kind uint32, exception any) (heard bool) {
 	es.mu.Lock()
 	defer es.mu.Unlock()
 	for _, e := range es.byID {
-		if e.kind == abi.EventMemory {
-			e.exception, heard = exception, true
+		if e.kind == kind {
+			e.exception, heard = abi.Encode(exception), true
 			es.set(e)
 		}
 	}

@@ -41,7 +41,7 @@ func (p *Process) Failed(q *gpu.Queue, d *engine.Dispatch, err error) {
 			return
 		}
 	}
-	if !p.raise(q, cause) {
+	if !p.raise(q, cause) && !p.hang(q) {
 		p.Image.Signal(unix.SIGBUS) // or the program would wait for ever
 	}
 }

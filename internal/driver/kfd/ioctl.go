@@ -118,7 +118,7 @@ var handlers = map[uint8]handler{
 	abi.KFDGetVersion:          unlocked((*Process).version),
 	abi.KFDGetClockCounters:    unlocked((*Process).clockCounters),
 	abi.KFDSetMemoryPolicy:     unlocked((*Process).acceptPolicy),
-	abi.KFDSetTrapHandler:      unlocked((*Process).acceptPolicy),
+	abi.KFDSetTrapHandler:      unlocked((*Process).setTrapHandler),
 	abi.KFDGetTileConfig:       unlocked((*Process).tileConfig),
 	abi.KFDAcquireVM:           unlocked((*Process).acquireVM),
 	abi.KFDSetXnackMode:        locked((*Process).xnackMode),
@@ -143,6 +143,7 @@ var handlers = map[uint8]handler{
 	abi.KFDUpdateQueue:   locked((*Process).updateQueue),
 	abi.KFDSetCUMask:     locked((*Process).setCUMask),
 	abi.KFDAllocQueueGWS: locked((*Process).allocateGWS),
+	abi.KFDPCSample:      locked((*Process).pcSample),
 
 	abi.KFDCreateEvent:  locked((*Process).createEvent),
 	abi.KFDDestroyEvent: unlocked((*Process).destroyEvent),

@@ -18,17 +18,18 @@ type Process struct {
 	Image *supervisor.Image
 	Space vm.Space
 
-	driver     *Driver
-	ctx        context.Context
-	cancel     context.CancelFunc
-	computes   atomic.Bool
-	faulted    atomic.Bool
-	shares     atomic.Bool // other processes may have some of its memory
-	deviceUsed []atomic.Int64
-	events     events
-	syncobjs   syncobjs
-	pages      *svm.Pages
-	ranges     *svm.Ranges
+	driver       *Driver
+	ctx          context.Context
+	cancel       context.CancelFunc
+	computes     atomic.Bool
+	faulted      atomic.Bool
+	shares       atomic.Bool // other processes may have some of its memory
+	deviceUsed   []atomic.Int64
+	events       events
+	syncobjs     syncobjs
+	trapMemories sync.Map
+	pages        *svm.Pages
+	ranges       *svm.Ranges
 	// runtimeEnabled says that the runtime has made the request KFDRuntimeEnable.
 	runtimeEnabled atomic.Bool
 

@@ -29,8 +29,11 @@ func (p *Process) createQueue(_ *Ioctl, args *abi.CreateQueue) error {
 		}
 	case abi.QueueSDMA, abi.QueueSDMAXGMI, abi.QueueSDMAByEngine:
 		ring.SDMA = true
+	case abi.QueuePM4:
+		if ring.PM4 = true; int(args.Percentage>>8&0xff) >= d.Model.Dies { // the die that runs it
+			return unix.EINVAL
+		}
 	default:
-		p.driver.observer.Warn("the program asked for a PM4 queue; softwave has only AQL and SDMA queues")
 		return unix.ENOTSUP
 	}
 	if ring.Size < amdhsa.PacketSize || ring.Size&(ring.Size-1) != 0 || args.Percentage&0xff > 100 || args.Priority > maxPriority {
@@ -51,6 +54,7 @@ func (p *Process) createQueue(_ *Ioctl, args *abi.CreateQueue) error {
 	// ring in the arena's spare first pages. ROCm 5 maps those whatever it is told.
 	args.DoorbellOffset = 8 * uint64(args.ID)
 	p.queues[args.ID] = d.StartQueue(p.ctx, ring, &p.Space, p)
+	p.assignSamplers()
 	return nil
 }
 

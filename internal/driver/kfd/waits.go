@@ -130,8 +130,8 @@ func (es *events) end(w *wait, result uint32, err error) {
 		case !w.fired[i]:
 		case err != nil || !waiting:
 			e.signalled = true // keep it for the next wait
-		case e.kind == abi.EventMemory:
-			copy(data, abi.Encode(&e.exception))
+		case e.kind == abi.EventMemory, e.kind == abi.EventHardware:
+			copy(data, e.exception)
 		case e.kind == abi.EventSignal && le.Uint64(data) != 0:
 			le.PutUint64(data, e.age)
 			e.told = news{w.call.Thread(), e.age}

@@ -70,6 +70,7 @@ func (t *Tree) build() {
 	t.addTopology()
 	for _, d := range t.driver.Devices {
 		t.addDevice(d)
+		t.addDiscovery(d)
 	}
 	for path := range t.settings {
 		t.check(os.Chmod(t.root+path, 0o644))

@@ -32,6 +32,8 @@ type Config struct {
 	Tools     []Tool
 	// Timeline, if set, gives the clock of each GPU's timestamps, in place of the host's.
 	Timeline func(gpu int) gpu.Timeline
+	// Meter, if set, serves hardware counters and PC sampling.
+	Meter gpu.Meter
 	// Mark is how the guardian knows the run's processes and temporary files. If it is zero, Run picks one.
 	Mark guardian.Mark
 	// Kill, if set, ends the program when it is closed. Signals for softwave then do not reach the program.
@@ -62,7 +64,7 @@ func Run(c Config, args []string) (Outcome, error) {
 	defer stop()
 	poller := gpu.NewPoller(ctx)
 	r := &reporter{config: c, deadlocked: make(chan struct{}, 1)}
-	if k, err = kfd.New(ctx, c.devices(eng, poller), eng, poller, r); err != nil {
+	if k, err = kfd.New(ctx, c.devices(eng, poller, r.Warn), eng, poller, r); err != nil {
 		return Outcome{}, err
 	}
 	options := supervisor.Options{Args: args, Env: environment(), IoctlTypes: driver.IoctlTypes, Apart: c.Kill != nil, NoPtrace: os.Getenv("SOFTWAVE_PTRACE") == "0"}

@@ -48,9 +48,10 @@ func (c *Config) engineOptions() engine.Options {
 	return o
 }
 
-func (c *Config) devices(eng *engine.Engine, poller *gpu.Poller) []*gpu.Device {
+func (c *Config) devices(eng *engine.Engine, poller *gpu.Poller, warn func(string)) []*gpu.Device {
 	devices := gpu.NewDevices(c.Model, c.GPUs, eng, poller)
 	for _, d := range devices {
+		d.Meter, d.Warn = c.Meter, warn
 		// Tools take a queue for one line of work, and a seed promises one order.
 		d.Serial = len(c.Tools) > 0 || c.Engine.Seeded
 		if len(c.Tools) > 0 {

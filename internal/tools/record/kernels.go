@@ -98,7 +98,7 @@ func (ks *kernels) identify(d *engine.Dispatch, file *writer) *kernel {
 func nameless(d *engine.Dispatch) *kernel {
 	const longest = 256 << 10
 	var descriptor amdhsa.Descriptor
-	_ = d.Space.Read(d.Descriptor, descriptor[:]) // the dispatch reports it
+	_ = d.ReadDescriptor(d.Space, &descriptor) // the dispatch reports it
 	k := &kernel{habits: unknownHabits, images: map[uint64][]byte{d.Descriptor: descriptor[:]}}
 	entry := descriptor.Entry(d.Descriptor)
 	r := d.Space.Find(entry)

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"sync"
@@ -90,7 +91,11 @@ func (r *Recorder) Observe(d *engine.Dispatch) *engine.Observation {
 	r.mu.Unlock()
 	k := process.find(d, r.file)
 	turn := r.takeTurn()
-	if !matches(r.options.Kernels, k.name) {
+	wanted := matches(r.options.Kernels, k.name)
+	if wanted && d.Registers != nil {
+		r.leaveOutPM4(k)
+	}
+	if !wanted || d.Registers != nil {
 		r.running.Done()
 		if k.polls { // it may wait for a kernel that is recorded
 			turn.giveUp()
@@ -119,6 +124,15 @@ func (r *Recorder) Observe(d *engine.Dispatch) *engine.Observation {
 		}
 	}
 	return o
+}
+
+// leaveOutPM4 counts a dispatch that a recording cannot hold, since it has no descriptor.
+func (r *Recorder) leaveOutPM4(k *kernel) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.saved, r.lost = r.saved+1, r.lost+1; r.lost == 1 {
+		r.options.Warn(fmt.Sprintf("a dispatch of %s is left out of the recording, like all that PM4 packets start", cmp.Or(k.name, "a kernel")))
+	}
 }
 
 // matches applies a pattern, which may be nil, to both forms of a kernel's name.

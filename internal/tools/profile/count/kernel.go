@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/gpu/model"
 	"github.com/softwave-gpu/softwave/internal/tools/banks"
@@ -14,6 +15,9 @@ import (
 
 // Kernel counts the dispatches of one loaded kernel. It is their engine.Pass.
 type Kernel struct {
+	// KeepsInstructions, if it is set before the first dispatch, fills in Result.Executed.
+	KeepsInstructions bool
+
 	watchers *Watchers
 	model    *model.Model
 
@@ -30,8 +34,10 @@ type Kernel struct {
 // tally is a number that compiled code sums, and what each unit of it adds to the counters of some instructions.
 type tally struct {
 	charges []charge
-	sum     Counters
-	total   uint64
+	// instructions holds those of the block, if the tally is of its runs and the kernel KeepsInstructions.
+	instructions []isa.Inst
+	sum          Counters
+	total        uint64
 }
 
 type charge struct {
@@ -52,8 +58,10 @@ func NewKernel(m *model.Model, watchers *Watchers) *Kernel {
 // Result is the counts of a dispatch.
 type Result struct {
 	Counters
-	Waves uint64
-	Lanes int
+	Waves, Threads uint64
+	Lanes          int
+	// Executed says how often waves have run each instruction. An address may have several entries.
+	Executed map[*isa.Inst]uint64
 	// Lost is empty, or says why some of the dispatch is not counted.
 	Lost string
 }
@@ -99,7 +107,10 @@ func shape(d *engine.Dispatch, lanes uint64) (groups, waves uint64) {
 func (d *dispatch) end(sampled bool, err error) *Result {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	r := &Result{Lanes: cmp.Or(d.lanes, d.model.WaveSize)}
+	r := &Result{Lanes: cmp.Or(d.lanes, d.model.WaveSize), Threads: uint64(d.space.Grid[0]) * uint64(d.space.Grid[1]) * uint64(d.space.Grid[2])}
+	if d.KeepsInstructions {
+		r.Executed = map[*isa.Inst]uint64{}
+	}
 	switch {
 	case errors.As(err, new(*engine.Stopped)):
 		r.Lost = "was stopped before its end"
@@ -120,6 +131,9 @@ func (d *dispatch) end(sampled bool, err error) *Result {
 		if t := d.tallies[i]; n != 0 {
 			t.total += scale(n)
 			r.Add(&t.sum, scale(n))
+			for j := range t.instructions {
+				r.Executed[&t.instructions[j]] = scale(n)
+			}
 		}
 	}
 	for i := range d.counts {

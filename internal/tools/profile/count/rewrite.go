@@ -92,6 +92,10 @@ func (r *rewriter) instructions() {
 		for j, c := range costOf(&in.Inst) {
 			r.charge(in.PC, c, times[j])
 		}
+		if r.KeepsInstructions {
+			runs := r.tallies[len(r.tallies)-len(r.amounts)] // the block's first charge is for a run
+			runs.instructions = append(runs.instructions, in.Inst)
+		}
 	}
 }
 
