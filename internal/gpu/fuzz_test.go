@@ -60,9 +60,19 @@ func emptyKernel(m *model.Model) []byte {
 	return kernel
 }
 
+// language is what a ring holds.
+type language uint8
+
+const (
+	inAQL language = iota
+	inSDMA
+	inPM4
+	languages
+)
+
 // servePackets serves a ring until it is empty or fails, or patience ends. data starts the
 // writable pages. It gives the failure, and checks that no other memory has changed.
-func servePackets(t *testing.T, d *Device, sdma bool, packets, data []byte, patience time.Duration) error {
+func servePackets(t *testing.T, d *Device, in language, packets, data []byte, patience time.Duration) error {
 	t.Helper()
 	host, space := bytes.Repeat([]byte{untouched}, 11*page), new(vm.Space)
 	defer d.engine.Forget(space)
@@ -77,10 +87,8 @@ func servePackets(t *testing.T, d *Device, sdma bool, packets, data []byte, pati
 			t.Fatal(err)
 		}
 	}
-	ring, written := Ring{SDMA: sdma, Base: fuzzRing, Size: page, ReadIndex: fuzzIndexes + amdhsa.QueueReadIndex, WriteIndex: fuzzIndexes}, uint64(len(packets))
-	if !sdma {
-		written /= amdhsa.PacketSize
-	}
+	ring, written := Ring{SDMA: in == inSDMA, PM4: in == inPM4, Base: fuzzRing, Size: page, ReadIndex: fuzzIndexes + amdhsa.QueueReadIndex, WriteIndex: fuzzIndexes}, uint64(len(packets))
+	written /= [...]uint64{inAQL: amdhsa.PacketSize, inSDMA: 1, inPM4: 4}[in]
 	_ = space.Store64(ring.WriteIndex, written)
 
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
@@ -139,9 +147,17 @@ var (
 		encode([]uint32{2<<30 | 11, fuzzData, 0, 0x64636261, 4200}),
 		encode([]uint32{2 << 16, 99, 99, 5, fuzzData + 4, 0, 1, 6, 0}),
 		encode([]uint32{1<<31 | 2<<28 | 8, fuzzData + 1024, 0, ^uint32(0), 0xff, 0}),
+		encode([]uint32{2, fuzzData, 0, 1, 5, 6, 9, fuzzData, 0, 0, 3, 0x107, fuzzData, 0, 1<<27 | 1, 9, 0, fuzzRemote, 0, fuzzData, 0, fuzzData + 99, 0}),
 		encode([]uint32{47<<25 | 10, fuzzRemote, 0, 1, 0, 0, 0, 0, 0x20d, fuzzData, 0, 0x111, 0, 0, 0, 0}),
 	}
-	goodPackets = map[bool][][]byte{false: goodAQL, true: goodSDMA}
+	goodPM4 = [][]byte{
+		encode(pm4(0x76, 0x207, 64, 2, 1, 0, 1, fuzzReadOnly>>8+1, 0), pm4(0x76, 0x212, 0, 1<<15|2<<1), pm4(0x15, 3, 2, 1, 1),
+			pm4(0x49, 0x514, 3<<29|2<<24, fuzzData, 0, 0, 0, 0), pm4(0x46, 0x407)),
+		encode(pm4(0x3f, fuzzData+128, 0, 1<<23|9), pm4(0x22, fuzzData+16, 0, 0, 5), pm4(0x37, 5<<8, fuzzRemote, 0, 1)),
+		encode(pm4(0x1e, 1<<8|40, fuzzRemote+8, 0, 1, 0, 0, 0, 0), pm4(0x40, 5<<8|6, 0, 0, fuzzData, 0), pm4(0x3c, 0x13, fuzzRemote+8, 0, 1, 1, 4)),
+		encode(pm4(0x50, 0, fuzzReadOnly, 0, fuzzData+1024, 0, 4000), pm4(0x79, 0x19c0, 4), pm4(0x79, 0x1808, 1), pm4(0x40, 5<<8, 0xd1c0, 0, fuzzData, 0)),
+	}
+	goodPackets = [...][][]byte{inAQL: goodAQL, inSDMA: goodSDMA, inPM4: goodPM4}
 )
 
 func fuzzDevices(t testing.TB) (devices []*Device) {
@@ -160,18 +176,18 @@ func fuzzDevices(t testing.TB) (devices []*Device) {
 
 func TestGoodPackets(t *testing.T) {
 	for _, d := range fuzzDevices(t) {
-		err := errors.Join(servePackets(t, d, false, slices.Concat(goodAQL...), goodData, time.Minute),
-			servePackets(t, d, true, slices.Concat(goodSDMA...), goodData, time.Minute))
-		if err != nil {
-			t.Errorf("%s: %v", d.Model.Target, err)
+		for in := range languages {
+			if err := servePackets(t, d, in, slices.Concat(goodPackets[in]...), goodData, time.Minute); err != nil {
+				t.Errorf("%s, language %d: %v", d.Model.Target, in, err)
+			}
 		}
 	}
 }
 
 // serveAnything is for packets that may fail, or never end.
-func serveAnything(t *testing.T, d *Device, sdma bool, packets, data []byte) {
+func serveAnything(t *testing.T, d *Device, in language, packets, data []byte) {
 	t.Helper()
-	switch err := servePackets(t, d, sdma, packets, data, 3*time.Millisecond); {
+	switch err := servePackets(t, d, in, packets, data, 3*time.Millisecond); {
 	case err == nil, errors.As(err, new(*PacketError)), errors.As(err, new(*Blocked)), errors.As(err, new(*vm.Unmapped)):
 	case errors.As(err, new(*engine.Fault)), errors.As(err, new(*engine.Invalid)), errors.As(err, new(*engine.Stopped)):
 	case errors.As(err, new(*engine.Trap)), errors.As(err, new(*engine.Unsupported)):
@@ -182,10 +198,10 @@ func serveAnything(t *testing.T, d *Device, sdma bool, packets, data []byte) {
 
 func TestSpoiledPackets(t *testing.T) {
 	for _, d := range fuzzDevices(t) {
-		for sdma, good := range goodPackets {
+		for in, good := range goodPackets {
 			for _, packets := range good {
 				for spoiled := range testkit.Spoiled(packets) {
-					serveAnything(t, d, sdma, spoiled, goodData)
+					serveAnything(t, d, language(in), spoiled, goodData)
 				}
 			}
 		}
@@ -201,18 +217,19 @@ func TestWildWriteIndex(t *testing.T) {
 }
 
 func FuzzPackets(f *testing.F) {
-	for sdma, good := range goodPackets {
+	for in, good := range goodPackets {
 		for i, packets := range append(good, slices.Concat(good...)) {
-			f.Add(sdma, uint8(i), packets, goodData)
+			f.Add(uint8(in), uint8(i), packets, goodData)
 		}
 	}
 	devices := fuzzDevices(f)
-	f.Fuzz(func(t *testing.T, sdma bool, device uint8, packets, data []byte) {
+	f.Fuzz(func(t *testing.T, kind, device uint8, packets, data []byte) {
+		in := language(kind) % languages
 		for packet := range slices.Chunk(packets, amdhsa.PacketSize) {
-			if !sdma && len(packet) == amdhsa.PacketSize && le.Uint32(packet[24:])-(1<<16) <= 2<<20-1<<16 {
+			if in == inAQL && len(packet) == amdhsa.PacketSize && le.Uint32(packet[24:])-(1<<16) <= 2<<20-1<<16 {
 				t.Skip("so much scratch is allowed, but may take longer to clear than the fuzzer waits")
 			}
 		}
-		serveAnything(t, devices[int(device)%len(devices)], sdma, packets, data)
+		serveAnything(t, devices[int(device)%len(devices)], in, packets, data)
 	})
 }

@@ -54,20 +54,18 @@ type commandState struct {
 type stream struct {
 	*Queue
 	pipeline  *pipeline
-	base      uint64
-	wrap      uint64 // the size of a ring, or zero for an indirect buffer
+	from      fetcher
 	next, end uint64
 	// dies has a bit for each die whose command processor reads the stream. Up to predicated, only those in chosen carry it out.
 	dies, chosen uint8
 	predicated   uint64
 	call         *stream // the buffer that the last packet has asked for
-	packet       words
 }
 
 // runPM4Ring serves the ring until something fails. A queue of this kind runs on one die.
 func (q *Queue) runPM4Ring(ctx context.Context) error {
 	return q.withPipeline(ctx, nil, func(ctx context.Context, p *pipeline) error {
-		s := &stream{Queue: q, pipeline: p, base: q.Ring.Base, wrap: q.Ring.Size / 4, dies: 1}
+		s := &stream{Queue: q, pipeline: p, from: q.ringFetcher(), dies: 1}
 		submitted := func() (ok bool, err error) {
 			s.end, err = q.space.Load64(q.Ring.WriteIndex)
 			return s.end > s.next && !q.paused.Load(), err
@@ -87,7 +85,7 @@ func (q *Queue) runPM4Ring(ctx context.Context) error {
 				}
 			}
 			// Unlike the write index, the read index has 32 bits and wraps with the ring.
-			if err := q.space.Store32(q.Ring.ReadIndex, uint32(s.next%s.wrap)); err != nil {
+			if err := q.space.Store32(q.Ring.ReadIndex, uint32(s.next%s.from.wrap)); err != nil {
 				return err
 			}
 		}
@@ -97,7 +95,7 @@ func (q *Queue) runPM4Ring(ctx context.Context) error {
 // runPM4 carries out the buffer of a vendor packet, as each die does.
 func (q *Queue) runPM4(ctx context.Context, address uint64, size uint32) error {
 	err := q.withPipeline(ctx, q.earlier, func(ctx context.Context, p *pipeline) error {
-		s := &stream{Queue: q, pipeline: p, base: address, end: uint64(size), dies: uint8(1<<q.Device.Model.Dies - 1)}
+		s := &stream{Queue: q, pipeline: p, from: fetcher{space: q.space, base: address}, end: uint64(size), dies: uint8(1<<q.Device.Model.Dies - 1)}
 		return s.runBuffer(ctx)
 	})
 	if bad, ok := err.(*PacketError); ok {
@@ -122,13 +120,6 @@ func (s *stream) runBuffer(ctx context.Context) error {
 	return nil
 }
 
-func (s *stream) address(position uint64) uint64 {
-	if s.wrap != 0 {
-		position %= s.wrap
-	}
-	return s.base + 4*position
-}
-
 // active has a bit for each die that carries out the present packet.
 func (s *stream) active() uint8 {
 	if s.next <= s.predicated {
@@ -140,7 +131,7 @@ func (s *stream) active() uint8 {
 // step carries out the next packet.
 func (s *stream) step(ctx context.Context) error {
 	first := s.next
-	header, err := s.space.Load32(s.address(first))
+	header, err := s.space.Load32(s.from.address(first))
 	if err != nil {
 		return err
 	}
@@ -166,10 +157,10 @@ func (s *stream) step(ctx context.Context) error {
 	if s.next += uint64(length); opcode == pm4Nop || s.active() == 0 {
 		return nil
 	}
-	if s.packet, err = s.readWords(s.packet, length, func(i int) uint64 { return s.address(first + uint64(i)) }); err != nil {
-		return err
+	packet, err := s.from.fetch(first, length)
+	if err == nil {
+		err = command.run(s, ctx, packet)
 	}
-	err = command.run(s, ctx, s.packet)
 	if bad, ok := err.(*PacketError); ok {
 		return s.refuse(first, command.name, bad)
 	}
@@ -177,7 +168,7 @@ func (s *stream) step(ctx context.Context) error {
 }
 
 func (s *stream) refuse(position uint64, name string, reason error) error {
-	return badPacket(BadPacket, "the PM4 %s at %#x %v", name, s.address(position), reason)
+	return badPacket(BadPacket, "the PM4 %s at %#x %v", name, s.from.address(position), reason)
 }
 
 // malformed is the error of a command. Its text follows the packet's name and address.
@@ -193,10 +184,10 @@ func (s *stream) indirectBuffer(_ context.Context, w words) error {
 	switch {
 	case w[3]&valid == 0:
 		return malformed("lacks the VALID bit")
-	case s.wrap == 0 && w[3]&chain == 0:
+	case s.from.wrap == 0 && w[3]&chain == 0:
 		return malformed("is in an indirect buffer and lacks the CHAIN bit; a compute queue has one level of them")
 	}
-	s.call = &stream{Queue: s.Queue, pipeline: s.pipeline, base: w.wide(1) & (1<<48 - 4), end: uint64(w[3] & (chain - 1)), dies: s.active()}
+	s.call = &stream{Queue: s.Queue, pipeline: s.pipeline, from: fetcher{space: s.space, base: w.wide(1) & (1<<48 - 4)}, end: uint64(w[3] & (chain - 1)), dies: s.active()}
 	return nil
 }
 
@@ -211,7 +202,7 @@ func (s *stream) span(count uint32) (uint64, error) {
 
 // predicate leaves the next words to some dies.
 func (s *stream) predicate(_ context.Context, w words) (err error) {
-	if s.wrap != 0 {
+	if s.from.wrap != 0 {
 		return malformed("is in a ring; it works only in an indirect buffer")
 	}
 	s.chosen = uint8(w[1] >> 24)

@@ -56,13 +56,12 @@ func (q *Queue) runSDMA(ctx context.Context) error {
 		written, err = q.space.Load64(q.Ring.WriteIndex)
 		return written > index && !q.paused.Load(), err
 	}
-	address := func(i int) uint64 { return q.Ring.Base + (index+4*uint64(i))%q.Ring.Size }
-	var packet words
+	ring := q.ringFetcher()
 	for {
 		if err := q.await(ctx, submitted); err != nil {
 			return err
 		}
-		header, err := q.space.Load32(address(0))
+		header, err := q.space.Load32(ring.address(index / 4))
 		if err != nil {
 			return err
 		}
@@ -72,13 +71,14 @@ func (q *Queue) runSDMA(ctx context.Context) error {
 			if !ok {
 				return badPacket(BadPacket, "softwave does not support SDMA opcode %d, sub-opcode %d", uint8(header), uint8(header>>8))
 			}
-			packet, length, err = q.readSDMA(packet, command.words, min(written-index, q.Ring.Size)/4, address)
+			var packet words
+			packet, length, err = q.readSDMA(&ring, index/4, command.words, min(written-index, q.Ring.Size)/4)
 			if err == nil {
 				err = command.run(q, ctx, packet)
 			}
 		}
 		if bad, ok := err.(*PacketError); ok {
-			return badPacket(BadPacket, "the SDMA %s at %#x %v", command.name, address(0), bad)
+			return badPacket(BadPacket, "the SDMA %s at %#x %v", command.name, ring.address(index/4), bad)
 		} else if err != nil {
 			return err
 		}
@@ -90,12 +90,12 @@ func (q *Queue) runSDMA(ctx context.Context) error {
 }
 
 // readSDMA reads a packet of at least so many words, and says how far off the next one is.
-func (q *Queue) readSDMA(w words, length int, submitted uint64, address func(int) uint64) (_ words, next int, err error) {
-	for w = w[:0]; len(w) < length; length = max(length, sdmaLength(w)) {
+func (q *Queue) readSDMA(ring *fetcher, position uint64, length int, submitted uint64) (w words, next int, err error) {
+	for ; len(w) < length; length = max(length, sdmaLength(w)) {
 		if uint64(length) > submitted {
 			return w, 0, malformed("has %d words, but only %d have been submitted", length, submitted)
 		}
-		if w, err = q.readWords(w, length, address); err != nil {
+		if w, err = ring.fetch(position, length); err != nil {
 			return w, 0, err
 		}
 	}

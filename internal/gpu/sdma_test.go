@@ -62,6 +62,11 @@ func TestSDMAPackets(t *testing.T) {
 		"fill words": {[]uint32{2<<30 | 11, testData, 0, 0x64636261, 4}, "abcdabcd"},
 		"fill bytes": {[]uint32{11, testData + 1, 0, 'z', 2}, "\x00zzz\x04\x05\x06\x07"},
 		"pad, fence": {[]uint32{2 << 16, 99, 99, 5, testData + 4, 0, 0x64636261}, "\x00\x01\x02\x03abcd"},
+		"write":      {[]uint32{2, testData, 0, 1, 0x64636261, 0x68676665}, "abcdefgh"},
+		"broadcast":  {[]uint32{1<<27 | 1, 1, 0, testData + 'a', 0, testData, 0, testData + 4, 0}, "ab\x02\x03ab\x06\x07"},
+		"condition":  {[]uint32{9, testData, 0, 1, 4, 5, testData, 0, 0, 9, testData, 0, 0x03020100, 4, 5, testData + 4, 0, 0x64636261}, "\x00\x01\x02\x03abcd"},
+		"increment":  {[]uint32{0x107, testData, 0}, "\x01\x01\x02\x03\x04\x05\x06\x07"},
+		"swap":       {[]uint32{7<<25 | 10, testData, 0, 0x64636261, 0, 0, 0, 0}, "abcd\x04\x05\x06\x07"},
 		"decrement":  {[]uint32{47<<25 | 10, testData, 0, ^uint32(0), ^uint32(0), 0, 0, 0}, "\xff\x00\x02\x03\x04\x05\x06\x07"},
 	} {
 		if data, err := runSDMA(t, c.words...); err != nil || string(data[:8]) != c.want {

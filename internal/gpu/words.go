@@ -2,6 +2,7 @@ package gpu
 
 import (
 	"context"
+	"slices"
 
 	"github.com/softwave-gpu/softwave/internal/engine/vm"
 )
@@ -13,17 +14,44 @@ type words []uint32
 
 func (w words) wide(i int) uint64 { return uint64(w[i]) | uint64(w[i+1])<<32 }
 
-// readWords reads a packet into w.
-func (q *Queue) readWords(w words, count int, address func(i int) uint64) (words, error) {
-	w = w[:0]
-	for i := range count {
-		word, err := q.space.Load32(address(i))
-		if err != nil {
-			return w, err
-		}
-		w = append(w, word)
+// fetcher reads packets from a ring or a buffer. Its positions count dwords.
+type fetcher struct {
+	space *vm.Space
+	base  uint64
+	wrap  uint64 // the size of a ring, or zero for a buffer
+
+	bytes  []byte
+	packet words
+}
+
+func (q *Queue) ringFetcher() fetcher {
+	return fetcher{space: q.space, base: q.Ring.Base, wrap: q.Ring.Size / 4}
+}
+
+func (f *fetcher) address(position uint64) uint64 {
+	if f.wrap != 0 {
+		position %= f.wrap
 	}
-	return w, nil
+	return f.base + 4*position
+}
+
+// fetch reads some words, which are valid until the next call.
+func (f *fetcher) fetch(position uint64, count int) (words, error) {
+	f.bytes, f.packet = slices.Grow(f.bytes[:0], 4*count)[:4*count], f.packet[:0]
+	for rest := f.bytes; len(rest) > 0; {
+		n := uint64(len(rest)) / 4
+		if f.wrap != 0 {
+			n = min(n, f.wrap-position%f.wrap)
+		}
+		if err := f.space.Read(f.address(position), rest[:4*n]); err != nil {
+			return nil, err
+		}
+		position, rest = position+n, rest[4*n:]
+	}
+	for i := range count {
+		f.packet = append(f.packet, le.Uint32(f.bytes[4*i:]))
+	}
+	return f.packet, nil
 }
 
 // reach fails for a word of 4 or 8 bytes that is misaligned, or that the GPU has no right to.

@@ -8,6 +8,7 @@ const (
 	DRMGetCap          = 0x0c
 	DRMPrimeHandleToFD = 0x2d
 	DRMPrimeFDToHandle = 0x2e
+	DRMCreateGEM       = 0x40
 	DRMMmapGEM         = 0x41
 	DRMInfo            = 0x45
 	DRMMetadataGEM     = 0x46

@@ -31,6 +31,8 @@ func (n Node) Ioctl(p *kfd.Process, c *kfd.Ioctl) {
 		kfd.Answer(c, func(args *abi.Prime) error { return p.ImportGEM(c, n.Device, args) })
 	case abi.DRMPrimeHandleToFD:
 		kfd.Answer(c, func(args *abi.Prime) error { return p.ExportGEM(c, args) })
+	case abi.DRMCreateGEM:
+		kfd.Answer(c, func(args *abi.GEMCreation) error { return p.CreateGEM(n.Device, args) })
 	case abi.DRMMmapGEM:
 		kfd.Answer(c, p.MmapGEM)
 	case abi.DRMMapGEM:

@@ -23,9 +23,10 @@ type Buffer struct {
 	modest bool
 
 	// These are guarded by Driver.mu.
-	holders  int
-	name     [16]byte      // by which other processes may import it
-	metadata *abi.Metadata // nil until it is set, as for nearly all
+	holders   int
+	name      [16]byte      // by which other processes may import it
+	nameFlags uint32        // the exporter's own, for those processes
+	metadata  *abi.Metadata // nil until it is set, as for nearly all
 }
 
 // described gives the buffer's metadata. The caller holds Driver.mu.

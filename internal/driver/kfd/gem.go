@@ -42,24 +42,62 @@ func (p *Process) ImportGEM(c *Ioctl, device *gpu.Device, args *abi.Prime) error
 	if err != nil {
 		return err
 	}
+	args.Handle, err = p.addGEM(b, device)
+	return err
+}
+
+// CreateGEM makes a buffer. Its handle takes the place of the size.
+func (p *Process) CreateGEM(device *gpu.Device, args *abi.GEMCreation) error {
+	flags, size := uint32(abi.AllocWritable), (args.Size+abi.PageSize-1)&^(abi.PageSize-1)
+	switch {
+	case size == 0:
+		return unix.EINVAL
+	case args.Domains&abi.GEMDomainVRAM != 0:
+		flags |= abi.AllocVRAM
+	case args.Domains&abi.GEMDomainGTT != 0:
+		flags |= abi.AllocGTT
+	default:
+		return Unsupported(fmt.Sprintf("domains %#x", args.Domains))
+	}
+	for own, flag := range gemFlags {
+		if args.Flags&flag != 0 {
+			flags |= own &^ abi.AllocVRAM
+		}
+	}
+	b, err := p.driver.newBuffer(device, size, flags, false)
+	if err != nil {
+		return err
+	}
+	handle, err := p.addGEM(b, device)
+	*args = abi.GEMCreation{Size: uint64(handle)}
+	return err
+}
+
+// gemFlags gives the render node's flag for those of an allocation.
+var gemFlags = map[uint32]uint64{
+	abi.AllocVRAM | abi.AllocPublic: abi.GEMCPUAccess, abi.AllocCoherent: abi.GEMCoherent, abi.AllocUncached: abi.GEMUncached,
+}
+
+// addGEM gives a device's one handle to b, and takes over the caller's hold on that.
+func (p *Process) addGEM(b *Buffer, device *gpu.Device) (uint32, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.released {
 		b.release()
-		return unix.ESRCH
+		return 0, unix.ESRCH
 	}
 	for handle, g := range p.gems {
 		if *g == (gem{b, device}) {
 			b.release()
-			args.Handle = handle
-			return nil
+			return handle, nil
 		}
 	}
-	for args.Handle = 1; p.gems[args.Handle] != nil; {
-		args.Handle++
+	handle := uint32(1)
+	for p.gems[handle] != nil {
+		handle++
 	}
-	p.gems[args.Handle] = &gem{b, device}
-	return nil
+	p.gems[handle] = &gem{b, device}
+	return handle, nil
 }
 
 // ExportGEM makes a dma-buf of a handle.
@@ -107,9 +145,7 @@ func (p *Process) OperateGEM(c *Ioctl, args *abi.OperateGEM) error {
 		if b.onDevice() {
 			made.Domains = abi.GEMDomainVRAM
 		}
-		for asked, flag := range map[uint32]uint64{
-			abi.AllocVRAM | abi.AllocPublic: abi.GEMCPUAccess, abi.AllocCoherent: abi.GEMCoherent, abi.AllocUncached: abi.GEMUncached,
-		} {
+		for asked, flag := range gemFlags {
 			if b.flags&asked == asked {
 				made.Flags |= flag
 			}

@@ -148,7 +148,7 @@ func (p *Process) exportIPC(_ *Ioctl, args *abi.ExportIPC) error {
 	defer p.driver.mu.Unlock()
 	if b.name == [16]byte{} {
 		copy(b.name[:], rand.Text())
-		p.driver.named[b.name] = b
+		p.driver.named[b.name], b.nameFlags = b, args.Flags
 	}
 	args.Name = b.name
 	return nil
@@ -159,12 +159,13 @@ func (p *Process) importIPC(_ *Ioctl, args *abi.ImportIPC) (err error) {
 	b := p.driver.named[args.Name]
 	if b != nil {
 		b.holders++
+		args.Flags = b.nameFlags
 	}
 	p.driver.mu.Unlock()
 	if b == nil {
 		return unix.EINVAL
 	}
-	args.MmapOffset, args.Flags = b.Offset, b.flags
+	args.MmapOffset = b.Offset
 	args.Handle, err = p.adopt(b, args.Address)
 	return err
 }

@@ -20,18 +20,20 @@ const (
 
 // Bits of a node's capability.
 const (
-	capWatchPoints   = 1<<7 | 2<<8
-	capDoorbell64    = 2 << 12
-	capSRAMECC       = 1 << 26
-	capSVM           = 1 << 27
-	capCoherentHost  = 1 << 28
-	capRuntimeEnable = 1 << 29 // "the firmware supports debugging"; without it, hsa_shut_down does not finish its work
-	linkPCIe         = 2
-	linkXGMI         = 11
-	linkEnabled      = 1
-	heapSystem       = 0
-	heapVisibleVRAM  = 1
-	cacheData        = 1 | 8
+	capWatchPoints     = 1<<7 | 2<<8
+	capDoorbell64      = 2 << 12
+	capSRAMECC         = 1 << 26
+	capSVM             = 1 << 27
+	capCoherentHost    = 1 << 28
+	capRuntimeEnable   = 1 << 29 // "the firmware supports debugging"; without it, hsa_shut_down does not finish its work
+	capQueueReset      = 1 << 31 // a queue that hangs is stopped alone
+	cap2CopyQueueReset = 1 << 0
+	linkPCIe           = 2
+	linkXGMI           = 11
+	linkEnabled        = 1
+	heapSystem         = 0
+	heapVisibleVRAM    = 1
+	cacheData          = 1 | 8
 )
 
 // properties adds a file of names and numbers, given in turn.
@@ -52,6 +54,7 @@ func (t *Tree) addModule() {
 	t.file("/sys/module/amdgpu/version", "softwave")
 	t.dir("/sys/module/amdgpu/holders")
 	t.file("/sys/module/amdgpu/parameters/noretry", map[bool]int{false: -1, true: 0}[t.driver.Devices[0].Model.XNACK()])
+	t.file("/sys/module/amdgpu/parameters/cwsr_enable", 1)
 	t.file("/dev/kfd", "")
 	t.link("/sys/class/kfd/kfd", kfdDir+"/kfd")
 	t.file(kfdDir+"/kfd/dev", fmt.Sprintf("%d:0", abi.MajorKFD))
@@ -151,7 +154,7 @@ func (t *Tree) addNode(d *gpu.Device) {
 	t.properties(dir+"/mem_banks/0/properties", "heap_type", heapVisibleVRAM, "size_in_bytes", m.MemoryBytes(), "flags", 0,
 		"width", m.MemoryBusBits, "mem_clk_max", m.PeakMemoryMHz())
 
-	capability := capWatchPoints | capDoorbell64 | capSVM | capRuntimeEnable
+	capability := capWatchPoints | capDoorbell64 | capSVM | capRuntimeEnable | capQueueReset
 	if m.Integrated {
 		capability |= capCoherentHost
 	}
@@ -167,7 +170,8 @@ func (t *Tree) addNode(d *gpu.Device) {
 		"gfx_target_version", m.TargetVersion(), "vendor_id", vendorAMD, "device_id", m.DeviceID, "location_id", d.Bus()<<8, "domain", 0,
 		"drm_render_minor", abi.FirstRenderMinor+d.Index, "hive_id", t.hive(d), "num_sdma_engines", 2, "num_sdma_xgmi_engines", xgmiEngines,
 		"num_sdma_queues_per_engine", 8, "num_cp_queues", 24, "max_engine_clk_fcompute", m.PeakEngineMHz(), "local_mem_size", 0,
-		"fw_version", gpu.ComputeFirmware, "capability", capability, "debug_prop", 0, "sdma_fw_version", gpu.CopyFirmware,
+		"fw_version", gpu.ComputeFirmware, "capability", capability, "capability2", cap2CopyQueueReset,
+		"debug_prop", 0, "sdma_fw_version", gpu.CopyFirmware,
 		"unique_id", d.UniqueID(), "num_xcc", m.Dies, "max_engine_clk_ccompute", 0)
 }
 

@@ -1,0 +1,58 @@
+// A program with no runtime, whose PM4 queues go wrong.
+#include <fcntl.h>
+#include <linux/kfd_ioctl.h>
+#include <stdint.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <vector>
+
+#include "cases.h"
+
+static const uint32_t gpu = 0x5100;
+static int kfd = open("/dev/kfd", O_RDWR);
+
+// Its page holds the ring, its indexes and a word of data.
+struct Queue {
+  struct Page {
+    uint32_t ring[256];
+    uint64_t written, read;
+    uint32_t data;
+  };
+  volatile Page *page = (Page *)mmap(nullptr, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+  Queue() {
+    uint64_t address = (uint64_t)page;
+    kfd_ioctl_alloc_memory_of_gpu_args memory = {address, 4096, 0, address, gpu, uint32_t(KFD_IOC_ALLOC_MEM_FLAGS_USERPTR | KFD_IOC_ALLOC_MEM_FLAGS_WRITABLE)};
+    OK(ioctl(kfd, AMDKFD_IOC_ALLOC_MEMORY_OF_GPU, &memory));
+    kfd_ioctl_map_memory_to_gpu_args map = {memory.handle, (uint64_t)&gpu, 1};
+    OK(ioctl(kfd, AMDKFD_IOC_MAP_MEMORY_TO_GPU, &map));
+    kfd_ioctl_create_queue_args queue = {address, (uint64_t)&page->written, (uint64_t)&page->read, 0, 1024, gpu, KFD_IOC_QUEUE_TYPE_COMPUTE, 100};
+    OK(ioctl(kfd, AMDKFD_IOC_CREATE_QUEUE, &queue));
+  }
+  // It submits some words, and then a packet that writes data.
+  void submit(std::vector<uint32_t> words) {
+    uint64_t data = (uint64_t)&page->data;
+    words.insert(words.end(), {0xc0033700, 5 << 8, uint32_t(data), uint32_t(data >> 32), 1});
+    for (size_t i = 0; i < words.size(); i++) page->ring[i] = words[i];
+    page->written = words.size();
+  }
+};
+
+CASE(malformed) {
+  Queue unheard, heard, healthy;
+  unheard.submit({0xc000ee00, 0});
+  usleep(200000);
+  kfd_ioctl_create_event_args event = {0, 0, KFD_IOC_EVENT_HW_EXCEPTION};
+  OK(ioctl(kfd, AMDKFD_IOC_CREATE_EVENT, &event));
+  heard.submit({0xc0054900, 0, 0, 0, 0, 0, 0});
+  kfd_event_data data = {};
+  data.event_id = event.event_id;
+  kfd_ioctl_wait_events_args wait = {(uint64_t)&data, 1, 1, 30000};
+  OK(ioctl(kfd, AMDKFD_IOC_WAIT_EVENTS, &wait));
+  EXPECT(wait.wait_result == KFD_IOC_WAIT_RESULT_COMPLETE && data.hw_exception_data.gpu_id == gpu);
+  healthy.submit({});
+  while (!healthy.page->data) usleep(100);
+  EXPECT(!unheard.page->data && !heard.page->data);
+}
