@@ -14,6 +14,8 @@ var scatters = map[string]struct {
 }{
 	"ds_read_b64_tr_b16": {16, func(l, e int) (int, int) { return l/16*16 + l%4*4 + e, l % 16 / 4 }},
 	"ds_read_b64_tr_b8":  {8, func(l, e int) (int, int) { return l/16*16 + l%2*8 + e, l % 16 / 2 }},
+	"ds_read_b64_tr_b4":  {4, func(l, e int) (int, int) { return l/16*16 + e, l % 16 }},
+	"ds_read_b96_tr_b6":  {6, func(l, e int) (int, int) { return l/16*16 + e, l % 16 }},
 	"ds_load_tr8_b64":    {8, func(l, e int) (int, int) { return l/16*16 + l/4%2*8 + e, l%4 + l/8%2*4 }},
 	"load_tr8_b64":       {8, func(l, e int) (int, int) { return l/8*8 + e, l % 8 }},
 	"load_tr16_b128":     {16, func(l, e int) (int, int) { return l/8*8 + e, l % 8 }},

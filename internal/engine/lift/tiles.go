@@ -55,7 +55,10 @@ func (l *lifter) loadTransposed(at location, x transposition) {
 
 func transposingLoads(t table) {
 	eights := func(lane, n int) int { return lane&24 + lane/32*4 + n }
+	sixteens := func(lane, n int) int { return lane&^15 + n }
 	for names, x := range map[[2]string]transposition{
+		{"ds_read_b64_tr_b4", ""}:  {4, 2, 16, sixteens},
+		{"ds_read_b96_tr_b6", ""}:  {6, 3, 16, sixteens},
 		{"ds_read_b64_tr_b16", ""}: {16, 2, 4, func(lane, n int) int { return lane&^15 + lane/4%4 + 4*n }},
 		{"ds_read_b64_tr_b8", ""}:  {8, 2, 8, func(lane, n int) int { return lane&^15 + lane/8%2 + 2*n }},
 		{"ds_load_tr8_b64", ""}:    {8, 2, 8, func(lane, n int) int { return lane&16 + lane&8/2 + n%4 + n/4*8 }},
@@ -101,7 +104,7 @@ func registerBlocks(t table) {
 }
 
 // asynchronousCopies are done at once. The instruction's offset counts on both
-// sides. A dispatch has no clusters, so a cluster's load serves its own group only.
+// sides. Each group that a cluster's load is for must ask for it, so each is served by its own request.
 func asynchronousCopies(t table) {
 	for _, bytes := range []int{1, 4, 8, 16} {
 		s, tail := shape{size: min(bytes, 4), count: max(bytes/4, 1)}, fmt.Sprint("_b", 8*bytes)
