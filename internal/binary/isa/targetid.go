@@ -18,6 +18,7 @@ var otherTargets = [numArchs][]string{
 	GFX1100: {"gfx1101", "gfx1102", "gfx1103", "gfx11-generic"},
 	GFX1150: {"gfx1151", "gfx1152", "gfx1153"},
 	GFX1200: {"gfx1201", "gfx12-generic"},
+	GFX1250: {"gfx12-5-generic"},
 }
 
 // genericTargets holds the instruction sets that run the code of each generic target.
@@ -28,6 +29,7 @@ var genericTargets = map[string]Feature{
 	"gfx10-3-generic": gfx1030,
 	"gfx11-generic":   gfx11,
 	"gfx12-generic":   gfx1200,
+	"gfx12-5-generic": gfx1250,
 }
 
 // Targets lists every target that ArchOf knows.
