@@ -29,7 +29,7 @@ const (
 var withinLayer = map[string][]string{
 	"engine":           {"engine/amd64", "engine/guess", "engine/interp", "engine/ir", "engine/jit", "engine/lift", "engine/lower", "engine/opt", "engine/vm", "engine/wave"},
 	"engine/datapath":  {"engine/ir", "engine/softfloat"},
-	"engine/lift":      {"engine/datapath", "engine/guess", "engine/interp", "engine/ir", "engine/softfloat", "engine/vm", "engine/wave"},
+	"engine/lift":      {"engine/datapath", "engine/guess", "engine/interp", "engine/ir", "engine/softfloat", "engine/tensor", "engine/vm", "engine/wave"},
 	"engine/opt":       {"engine/guess", "engine/ir", "engine/wave"},
 	"engine/lower":     {"engine/interp", "engine/ir", "engine/jit", "engine/target", "engine/wave"},
 	"engine/amd64":     {"engine/amd64/x86", "engine/ir", "engine/target"},
@@ -40,6 +40,7 @@ var withinLayer = map[string][]string{
 	"engine/ir":        {"engine/softfloat", "engine/wave"},
 	"engine/amd64/x86": {},
 	"engine/softfloat": {},
+	"engine/tensor":    {},
 	"engine/vm":        {},
 	"engine/wave":      {},
 

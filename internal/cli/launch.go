@@ -42,6 +42,7 @@ Add ,out=PATH to a buffer to save it afterwards, raw or as .npy.`,
 	f := cmd.Flags()
 	grid := f.String("grid", "", "how many groups, as in HIP")
 	block := f.String("block", "", "how many threads in a group")
+	cluster := f.String("cluster", "", "how many groups in a cluster, on gfx1250 (default: what the kernel was built for)")
 	texts := f.StringArray("arg", nil, "the next argument of the kernel")
 	f.Uint32Var(&geometry.LDS, "lds", 0, "bytes of dynamic LDS (extern __shared__)")
 	f.Uint32Var(&geometry.Stack, "stack", launch.DefaultStack, "bytes of stack a thread, if the kernel's has no fixed size")
@@ -51,6 +52,11 @@ Add ,out=PATH to a buffer to save it afterwards, raw or as .npy.`,
 		}
 		if geometry.Block, err = launch.ParseSize(*block); err != nil {
 			return fmt.Errorf("--block: %w", err)
+		}
+		if f.Changed("cluster") {
+			if geometry.Cluster, err = launch.ParseSize(*cluster); err != nil {
+				return fmt.Errorf("--cluster: %w", err)
+			}
 		}
 		specs, arguments := make([]*launch.Spec, len(*texts)), make([]launch.Argument, len(*texts))
 		inputs, outputs := []string{args[0], modelFile(cmd)}, []string{}

@@ -42,6 +42,7 @@ type Dispatch struct {
 
 	Grid        [3]uint32 // in threads
 	Block       [3]uint16
+	Cluster     amdhsa.Cluster
 	GroupSize   uint32 // bytes of LDS a group
 	PrivateSize uint32 // bytes of scratch a thread
 

@@ -21,7 +21,8 @@ type group struct {
 	streak, arrivals uint32
 	// digest sums up the waves' scalars at the end of the last turn.
 	digest uint32
-	shown  [interp.MaxTools]Group // to each tool
+	barriers
+	shown [interp.MaxTools]Group // to each tool
 }
 
 // Index implements Resident.

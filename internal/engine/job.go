@@ -28,6 +28,8 @@ type job struct {
 
 	counts       [3]uint32 // groups in each dimension
 	groups       uint64
+	together     uint64 // how many make a cluster; 1 if there are none
+	barriers     int    // how many named ones a group has
 	resident     uint64 // how many the GPU holds at once
 	spareWord    int    // the first of a wave's that are compiled code's
 	waveWords    int
@@ -72,6 +74,13 @@ func (d *Dispatch) check() error {
 		return &Invalid{fmt.Sprintf("%d bytes of scratch a thread; the limit is %d", d.PrivateSize, maxPrivateSize)}
 	case float64(d.Grid[0])*float64(d.Grid[1])*float64(d.Grid[2]) >= 1<<62:
 		return &Invalid{"a grid of 2^62 threads or more"}
+	case d.Cluster == amdhsa.Cluster{}:
+	case !d.Device.Arch.Has(isa.Clusters):
+		return &Invalid{fmt.Sprintf("clusters, which %v does not have", d.Device.Arch)}
+	default:
+		if err := d.Cluster.Check(d.Grid, d.Block); err != nil {
+			return &Invalid{err.Error()}
+		}
 	}
 	return nil
 }
@@ -108,6 +117,10 @@ func (e *Engine) newJob(ctx context.Context, d *Dispatch, t tools) (*job, error)
 			j.resident = (j.resident*uint64(d.Units) + units - 1) / units
 		}
 	}
+	j.together, j.barriers = uint64(max(d.Cluster.Groups(), 1)), j.kernel.Barriers(arch)
+	if j.together > max(j.resident, 1) {
+		return nil, &Invalid{fmt.Sprintf("a cluster of %d groups; the GPU holds only %d of this kernel's at once", j.together, j.resident)}
+	}
 	key.spareWord, j.waveWords = uint32(j.waveWords), j.waveWords+wave.SpareWords(uint32(j.waveWords), j.lanes)
 	key.layout = j.layout()
 	j.sharedBytes = roundUp(d.GroupSize, sharedUnit)
@@ -118,10 +131,10 @@ func (e *Engine) newJob(ctx context.Context, d *Dispatch, t tools) (*job, error)
 	return j, nil
 }
 
-// claim takes some groups, fewer as the end nears so that threads finish together.
+// claim takes some groups, in whole clusters, and fewer as the end nears so that threads finish together.
 func (j *job) claim(threads int) (first, end uint64) {
 	left := j.groups - min(j.claimed.Load(), j.groups)
-	n := max(min(left/uint64(8*threads), j.resident/uint64(threads), 256), 1)
+	n := max(min(left/uint64(8*threads), j.resident/uint64(threads), 256)/j.together, 1) * j.together
 	end = j.claimed.Add(n)
 	return min(end-n, j.groups), min(end, j.groups)
 }

@@ -13,7 +13,6 @@ import (
 // WG_RR_EN, FWD_PROGRESS, INST_PREF_SIZE, GLG_EN, TCP_SPLIT, ENABLE_DIDT_THROTTLE, FLAT_SCRATCH_IS_NV, IMAGE_OP,
 // and DISABLE_PERF, which the runtime sets in its own kernels for gfx12), allow orders that softwave does not
 // take (MEM_ORDERED), or are replaced by the command processor (ENABLE_TRAP_HANDLER, GRANULATED_LDS_SIZE).
-// Named barriers are refused when a wave uses one.
 
 // refusal is the error for a kernel that cannot be started.
 func refusal(format string, args ...any) error {
@@ -44,6 +43,7 @@ func checkDescriptor(k *amdhsa.Descriptor, d *Dispatch) error {
 		{a.Has(isa.SharedVGPRs) && k.Has(amdhsa.SharedVGPRCount), ".amdhsa_shared_vgpr_count", "which softwave does not implement"},
 		{a.Has(isa.UnifiedRegisters) && k.Has(amdhsa.SplitGroups) && d.GroupSize != 0, ".amdhsa_tg_split", "with which a group cannot use LDS; build without -mtgsplit"},
 		{k.Get(amdhsa.LastThreadID) == 3, ".amdhsa_system_vgpr_workitem_id to 3", "which is undefined"},
+		{k.Barriers(a) > maxNamedBarriers, ".amdhsa_named_barrier_count", "to more than the hardware has"},
 		{k.UserSGPRs(a) > amdhsa.UserSGPRLimit(a), ".amdhsa_user_sgpr_count", "to more than the hardware can fill"},
 		{a.Has(isa.ArchitectedScratch) && k.Has(amdhsa.WantsScratchDescriptor), ".amdhsa_user_sgpr_private_segment_buffer", undefined},
 		{a.Has(isa.ArchitectedScratch) && k.Has(amdhsa.WantsFlatScratch), ".amdhsa_user_sgpr_flat_scratch_init", undefined},

@@ -11,6 +11,9 @@ import (
 // runSampled runs a job of which its tools want to see one group in so many. The other
 // groups are a job of their own, which runs alongside in case groups wait for each other.
 func (e *Engine) runSampled(j *job) error {
+	if j.together > 1 { // a cluster cannot be divided
+		return e.run(j)
+	}
 	ctx, stop := context.WithCancel(j.ctx)
 	defer stop()
 	unobserved := j.tools

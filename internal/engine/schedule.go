@@ -10,6 +10,7 @@ import "slices"
 //
 // A card starts groups in order, one for each that ends. So a group fits if fewer than
 // the limit of those before it have yet to end, whichever thread has claimed them.
+// A cluster fits, and is claimed, as a whole.
 
 // maxResident bounds a thread's groups where the GPU has no limit, or a greater one.
 const maxResident = 16384
@@ -42,7 +43,7 @@ func (w *worker) rotate(g *group) (idle bool) {
 	switch {
 	case g.ended: // the next has taken its place
 		r.waiting = 0
-	case w.waits(g):
+	case w.waits(g), w.last.barred && w.filling != nil:
 		if r.waiting++; w.Start() != nil {
 			r.waiting = 0
 		}
@@ -99,46 +100,63 @@ func (j *job) holds() uint64 {
 
 // admit starts one more group, if any is left and fits. A thread that has none always starts one, since other threads announce their progress late.
 func (w *worker) admit() bool {
+	if c := w.filling; c != nil {
+		w.place(c.first + c.started)
+		return true
+	}
+	step := w.job.together
 	if w.next == w.end && len(w.order) == 0 {
 		w.next, w.end = w.job.claim(w.engine.options.Threads)
 	}
-	for ; w.random != nil && len(w.order) < 64 && w.next < w.end; w.next++ {
+	for ; w.random != nil && len(w.order) < 64 && w.next < w.end; w.next += step {
 		w.order = append(w.order, w.next)
-		if w.next+1 == w.end {
+		if w.next+step == w.end {
 			first, end := w.job.claim(1)
-			w.next, w.end = first-1, end
+			w.next, w.end = first-step, end
 		}
 	}
-	n := w.next
+	n, unfit := w.next, max(w.firstUnfit(), step-1)-(step-1)
 	switch {
 	case len(w.order) > 0:
 		i := w.random.IntN(len(w.order))
-		if w.order[i] >= w.firstUnfit() {
+		if w.order[i] >= unfit {
 			i = 0
 		}
-		if n = w.order[i]; len(w.resident) > 0 && n >= w.firstUnfit() {
+		if n = w.order[i]; len(w.resident) > 0 && n >= unfit {
 			return false
 		}
 		w.order = slices.Delete(w.order, i, i+1)
-	case n == w.end, len(w.resident) > 0 && n >= w.firstUnfit():
+	case n == w.end, len(w.resident) > 0 && n >= unfit:
 		return false
 	default:
-		w.next++
+		w.next += step
 	}
+	w.place(n)
+	return true
+}
+
+// place starts the job's nth group.
+func (w *worker) place(n uint64) {
 	if len(w.spare) == 0 {
 		w.spare = append(w.spare, new(group))
 	}
 	g := w.spare[len(w.spare)-1]
 	w.spare = w.spare[:len(w.spare)-1]
-	w.starter.start(g, w.job, w.job.sample.index(n))
+	if g.barriers = (barriers{}); w.job.together > 1 {
+		w.startInCluster(g, n)
+	} else {
+		w.starter.start(g, w.job, w.job.sample.index(n))
+	}
 	w.resident = append(w.resident, g)
-	return true
 }
 
 // retire counts a group that has ended, and keeps its memory for another. It is looked for from the rotation's place on.
 func (w *worker) retire(g *group) {
 	for _, watcher := range w.watchers {
 		watcher.Finished(&g.shown[watcher.tool])
+	}
+	if g.cluster != nil {
+		g.cluster.leave(g)
 	}
 	at := w.rotation.at + slices.Index(w.resident[w.rotation.at:], g)
 	w.done, w.resident, w.spare = w.done+1, slices.Delete(w.resident, at, at+1), append(w.spare, g)

@@ -32,7 +32,7 @@ func (w *worker) serve(service, arg uint64) uint64 {
 		}
 		return now
 	case lift.GridBarrier:
-		ticket := &state.Scalars().GridTicket
+		ticket := &state.Scalars().Progress
 		if *ticket == 0 {
 			// The count of arrivals that completes this round.
 			*ticket = uint32(roundUp(w.job.gridArrivals.Add(1), max(uint32(arg)+1, 1)))
@@ -42,6 +42,8 @@ func (w *worker) serve(service, arg uint64) uint64 {
 			return 1
 		}
 		w.last.waited, w.context.Fuel = true, 0
+	case lift.UseBarrier:
+		return w.useBarrier(lift.BarrierRequest(arg)).Word()
 	case lift.ReadFact:
 		w.catchUp()
 		return uint64(w.fact(lift.Fact(arg)))

@@ -30,6 +30,7 @@ type turn struct {
 	looped bool // a wave has run out of fuel
 	slept  bool // one has run s_sleep
 	waited bool // one has slept after a poll, or stands at a gate or the grid's barrier
+	barred bool // one waits at a named barrier, or the cluster's
 }
 
 // turn runs a group until it ends, or one of its waves runs out of fuel or waits for another group.
@@ -81,7 +82,8 @@ func (w *worker) shuffle() {
 // repeats says whether compiled code may start the groups that follow g, unseen and in its memory.
 func (w *worker) repeats(g *group) bool {
 	j := w.job
-	return len(w.resident) == 1 && len(w.watchers) == 0 && w.random == nil && j.scheduler == nil && (!j.zeroed || len(g.shared)+len(g.private) == 0)
+	return len(w.resident) == 1 && len(w.watchers) == 0 && w.random == nil && j.scheduler == nil && j.together == 1 && j.barriers == 0 &&
+		(!j.zeroed || len(g.shared)+len(g.private) == 0)
 }
 
 // runQueue runs each wave of the queue, compiled or interpreted, until it ends, waits or must let others run.
@@ -146,6 +148,11 @@ func (w *worker) paused(why wave.Pause) error {
 // outOfFuel ends the turn.
 func (w *worker) outOfFuel() {
 	c, g := w.context, w.current
+	if g.held>>c.Current.Number&1 != 0 {
+		w.last.barred = true
+		w.setAside()
+		return
+	}
 	if g.streak++; g.arrivals != c.Current.Arrivals {
 		g.streak, g.arrivals = 0, c.Current.Arrivals
 	}

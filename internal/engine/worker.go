@@ -24,6 +24,7 @@ type worker struct {
 	next, end       uint64   // groups claimed and not started
 	order           []uint64 // the same, shuffled, if seeded
 	resident        []*group
+	filling         *cluster // the one whose groups have not all started, if any
 	rotation        rotation
 	spare           []*group
 	current         *group
@@ -121,7 +122,7 @@ func (w *worker) run(j *job, recruit func()) {
 
 func (w *worker) join(j *job) {
 	w.job, w.done, w.announced, w.next, w.end, w.order = j, 0, 0, 0, 0, w.order[:0]
-	w.rotation, w.last = rotation{}, turn{}
+	w.rotation, w.last, w.filling = rotation{}, turn{}, nil
 	c := w.context
 	c.Machine.Lanes, c.PrivateSize, c.Fuel = j.lanes, uint64(j.privateBytes), fuel
 	c.Machine.StrictShared, c.Words = j.LacksLDS, j.waveWords
@@ -168,7 +169,7 @@ func (w *worker) leave() {
 		for _, state := range g.waves {
 			if status := state.Scalars().Status; status != wave.Ended {
 				place := g.place(state, j.lanes, 0, w.pcOf(g, state))
-				j.stopped.Waves = append(j.stopped.Waves, WaveState{place, status == wave.Waiting})
+				j.stopped.Waves = append(j.stopped.Waves, WaveState{place, status == wave.Waiting || g.held>>state.Number()&1 != 0})
 			}
 		}
 	}

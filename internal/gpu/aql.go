@@ -2,8 +2,10 @@ package gpu
 
 import (
 	"context"
+	"slices"
 
 	"github.com/softwave-gpu/softwave/internal/binary/amdhsa"
+	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine"
 )
 
@@ -23,13 +25,14 @@ func (q *Queue) header(index uint64) (header uint32, submitted bool, err error) 
 
 // carryOut does what a packet asks. It gives the dispatch, if there is one.
 func (q *Queue) carryOut(ctx context.Context, packet *amdhsa.Packet, index uint64) (*engine.Dispatch, error) {
-	switch packet.Type() {
-	case amdhsa.PacketDispatch:
+	if packet.IsKernel() {
 		d, err := q.decodeDispatch(packet, q.slot(index), index)
 		if err == nil {
 			err = q.run(ctx, d)
 		}
 		return d, err
+	}
+	switch packet.Type() {
 	case amdhsa.PacketBarrierAnd, amdhsa.PacketBarrierOr:
 		return nil, q.barrier(ctx, packet)
 	case amdhsa.PacketVendor:
@@ -38,11 +41,40 @@ func (q *Queue) carryOut(ctx context.Context, packet *amdhsa.Packet, index uint6
 	return nil, badPacket(BadPacket, "packet %d has type %d, which a GPU does not take", index, packet.Type())
 }
 
+// readDispatch reads either form of dispatch packet.
+func (q *Queue) readDispatch(packet *amdhsa.Packet) (amdhsa.Dispatch, amdhsa.Cluster, error) {
+	if packet.Type() == amdhsa.PacketDispatch {
+		return packet.Dispatch(), amdhsa.Cluster{}, nil
+	}
+	p, cluster, err := packet.ClusterDispatch()
+	switch arch := q.Device.compute.Arch; {
+	case !arch.Has(isa.Clusters):
+		return p, cluster, badPacket(BadVendorPacket, "%v has no clusters, so it does not take an extended dispatch packet", arch)
+	case err == nil && !slices.Contains(p.Block[:], 0): // an empty block is refused as in any dispatch
+		err = cluster.Check(p.Grid, p.Block)
+	}
+	if err != nil {
+		err = badPacket(BadDimensions, "%v", err)
+	}
+	return p, cluster, err
+}
+
+// awaitPrerequisite waits for the signal that an extended dispatch packet names, if there is one.
+func (q *Queue) awaitPrerequisite(ctx context.Context, packet *amdhsa.Packet) error {
+	if s := packet.Prerequisite(); s != 0 {
+		return q.barrierValue(ctx, amdhsa.BarrierValue{Signal: s, Mask: ^uint64(0), Condition: amdhsa.Equal})
+	}
+	return nil
+}
+
 func (q *Queue) decodeDispatch(packet *amdhsa.Packet, address, index uint64) (*engine.Dispatch, error) {
-	p := packet.Dispatch()
+	p, cluster, err := q.readDispatch(packet)
+	if err != nil {
+		return nil, err
+	}
 	d := &engine.Dispatch{
 		Device: &q.Device.compute, Space: q.space, Packet: address, Queue: q.structure(), ID: index,
-		Block: p.Block, Grid: p.Grid, PrivateSize: p.PrivateSize, GroupSize: p.GroupSize,
+		Block: p.Block, Grid: p.Grid, Cluster: cluster, PrivateSize: p.PrivateSize, GroupSize: p.GroupSize,
 		Descriptor: p.Descriptor, Kernarg: p.Kernarg, Interrupt: q.owner.Interrupt, Units: q.units.Load(),
 	}
 	dimensions, threads := int(p.Dimensions), 1

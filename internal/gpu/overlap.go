@@ -79,11 +79,14 @@ func (p *processor) take(ctx context.Context, index uint64, packet *amdhsa.Packe
 	if err == nil {
 		err = p.space.Read(p.slot(index), packet[:])
 	}
+	if err == nil {
+		err = p.awaitPrerequisite(ctx, packet)
+	}
 	if err != nil {
 		return nil, err
 	}
 	// Any other kind of packet holds back all that follow it until it has been carried out.
-	isKernel, start := packet.Type() == amdhsa.PacketDispatch, p.Device.Timeline.Now()
+	isKernel, start := packet.IsKernel(), p.Device.Timeline.Now()
 	if isKernel {
 		next.offer(ctx)
 	} else {

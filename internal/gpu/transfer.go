@@ -55,7 +55,7 @@ func (q *Queue) ID() uint64 { return q.structure() }
 // Works says whether some packets that have not been taken hold more than waits and signals.
 func (q *Queue) Works(from, to uint64) bool {
 	for index := from; index < to && index-from < q.Ring.Size/amdhsa.PacketSize; index++ {
-		if header, _ := q.space.Load32(q.slot(index)); q.Ring.SDMA || q.Ring.PM4 || uint8(header) == amdhsa.PacketDispatch {
+		if header, _ := q.space.Load32(q.slot(index)); q.Ring.SDMA || q.Ring.PM4 || amdhsa.StartsKernel(header) {
 			return true
 		}
 	}
@@ -65,7 +65,7 @@ func (q *Queue) Works(from, to uint64) bool {
 // MayOverlap says whether a packet that has not been taken is a kernel that need not wait for those before it.
 func (q *Queue) MayOverlap(index uint64) bool {
 	header, _ := q.space.Load32(q.slot(index))
-	return index < q.Submitted() && uint8(header) == amdhsa.PacketDispatch && header&amdhsa.HeaderBarrier == 0
+	return index < q.Submitted() && amdhsa.StartsKernel(header) && header&amdhsa.HeaderBarrier == 0
 }
 
 // Submitted is the index that the next packet will have.

@@ -8,7 +8,7 @@ import (
 )
 
 // noEffect lists the waits, hints and cache controls, which must leave a lone wave as it is.
-var noEffect = regexp.MustCompile(`^(s_(nop|wait|sleep|monitor_sleep|wakeup$|setprio|clause|delay_alu|version|ttracedata|(inc|dec)perflevel|` +
+var noEffect = regexp.MustCompile(`^(s_(nop|wait|sleep|monitor_sleep|wakeup|setprio|clause|delay_alu|version|ttracedata|(inc|dec)perflevel|` +
 	`icache|dcache|gl1_inv|atc_probe|inst_prefetch|set_inst_prefetch|(buffer_)?prefetch|barrier$)|v_(nop|clrexcp|pipeflush)|ds_nop|` +
 	`(buffer|global)_(gl._)?(inv|wb)|(flat|global)_prefetch)`)
 

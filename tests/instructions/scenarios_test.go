@@ -196,6 +196,10 @@ func scenarios() []scenario {
 		scenario{last: isa.GFX1250, code: "s_sendmsg sendmsg(MSG_INTERRUPT)", expect: nothing},
 		scenario{first: isa.GFX1200, last: isa.GFX1250, code: "s_barrier_signal -1; s_barrier_wait -1", expect: nothing},
 		scenario{first: isa.GFX1200, last: isa.GFX1250, code: "s_barrier_signal_isfirst -1; s_barrier_wait -1", expect: func(w *wave) { w.scc = true }},
+		// A lone wave has no named barriers. tests/start has groups that do.
+		scenario{first: isa.GFX1250, last: isa.GFX1250, expect: func(w *wave) { w.s[4] = 0 },
+			code: "s_barrier_init 0; s_barrier_join 0; s_barrier_signal 0; s_barrier_wait 1; s_barrier_leave; s_get_barrier_state s4, -3"},
+		tensorCopy("tensor_load_to_lds"), tensorCopy("tensor_store_from_lds"),
 		scenario{last: isa.GFX1150, code: "ds_gws_init v0 gds; ds_gws_barrier v0 gds", expect: nothing, // a barrier for one wave
 			prepare: func(_ *rig, w *wave) { w.v[0], w.m0 = register{}, 0 }},
 		scenario{first: isa.GFX1010, last: isa.GFX1250, code: "s_mov_b64 s[102:103], s[4:5]; s_mov_b32 s6, s103; v_mov_b32 v1, s102",

@@ -67,6 +67,8 @@ func tileReference(name string) *reference {
 				}
 			})
 		}
+	case strings.HasSuffix(name, "barrier_arrive_b64"), strings.HasSuffix(name, "barrier_arrive_rtn_b64"):
+		return arrivalReference()
 	case m != nil:
 		inLDS := func(in *isa.Inst) isa.Operand { return []isa.Operand{in.Data, in.Dst}[bit(m[2] == "load")] }
 		ref.prepare = func(r *rig, w *wave, in *isa.Inst) {
@@ -86,4 +88,50 @@ func tileReference(name string) *reference {
 		return nil
 	}
 	return ref
+}
+
+// arrivalReference is for a barrier in LDS, which is a count of pending arrivals, a phase of three bits above that, and then the count's first value.
+func arrivalReference() *reference {
+	return &reference{
+		variants: withOffsets(8),
+		prepare: func(r *rig, w *wave, in *isa.Inst) {
+			point(r, w, in)
+			for lane := range w.Lanes {
+				le.PutUint64(w.locate(in, lane, 8), r.random.Uint64()&^(1<<29-4))
+				w.set(in.Data, lane, r.random.Uint64N(3))
+			}
+		},
+		run: func(w *wave, in *isa.Inst) {
+			w.eachAccess(in, func(from *wave, lane int) {
+				cell, arrivals := from.locate(in, lane, 8), uint64(1)
+				if in.Data.Kind != isa.None {
+					arrivals = from.get(in.Data, lane)
+				}
+				old := le.Uint64(cell)
+				pending, phase := old%(1<<29), old>>29%8
+				if pending >= arrivals {
+					pending -= arrivals
+				} else {
+					pending, phase = old>>32%(1<<16), (phase+7)%8
+				}
+				le.PutUint32(cell, uint32(phase<<29|pending))
+				w.set(in.Dst, lane, old)
+			})
+		},
+	}
+}
+
+// tensorCopy moves a row of 300 bytes, whatever EXEC is. tests/start has the descriptor's other fields.
+func tensorCopy(name string) scenario {
+	const bytes, inLDS = 300, 64
+	return scenario{
+		first: isa.GFX1250, last: isa.GFX1250, code: name + " s[4:7], s[8:15]",
+		prepare: func(_ *rig, w *wave) {
+			copy(w.s[4:], []uint32{1, inLDS, uint32(w.memoryBase), uint32(w.memoryBase>>32) | 2<<30, 0, bytes << 16, 0, bytes << 16, 0, 0, 0, 0})
+		},
+		expect: func(w *wave) {
+			sides := [2][]byte{w.memory[:bytes], w.lds[inLDS:][:bytes]}
+			copy(sides[bit(name == "tensor_load_to_lds")], sides[bit(name != "tensor_load_to_lds")])
+		},
+	}
 }

@@ -22,6 +22,7 @@ const HeaderBarrier = 1 << 8
 const (
 	VendorPM4          = 1
 	VendorBarrierValue = 2
+	VendorDispatch     = 3 // a dispatch in clusters
 )
 
 // Type says what kind of packet it is.
@@ -29,6 +30,14 @@ func (p *Packet) Type() uint8 { return p[0] }
 
 // VendorFormat says what kind of vendor packet it is.
 func (p *Packet) VendorFormat() uint8 { return p[2] }
+
+// StartsKernel reports whether a packet's first word is that of a dispatch, of either form.
+func StartsKernel(header uint32) bool {
+	return uint8(header) == PacketDispatch || uint8(header) == PacketVendor && uint8(header>>16) == VendorDispatch
+}
+
+// IsKernel reports whether the packet is a dispatch, of either form.
+func (p *Packet) IsKernel() bool { return StartsKernel(le.Uint32(p[:])) }
 
 // Completion is the signal that is decremented when the packet is done, or zero.
 func (p *Packet) Completion() uint64 { return le.Uint64(p[56:]) }

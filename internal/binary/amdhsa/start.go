@@ -149,3 +149,14 @@ func (d *Descriptor) Mode(a isa.Arch) uint32 {
 	}
 	return mode
 }
+
+// BarrierUnit is how many named barriers are allocated at a time.
+const BarrierUnit = 4
+
+// Barriers is how many named barriers each group is given.
+func (d *Descriptor) Barriers(a isa.Arch) int {
+	if !a.Has(isa.NamedBarriers) {
+		return 0
+	}
+	return BarrierUnit * int(d.Get(NamedBarriers))
+}

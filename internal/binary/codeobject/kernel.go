@@ -39,6 +39,7 @@ type Kernel struct {
 	VGPRSpills   int      `json:".vgpr_spill_count"`
 	MaxBlock     int      `json:".max_flat_workgroup_size"`
 	FixedBlock   []uint32 `json:".reqd_workgroup_size"`
+	Cluster      []uint32 `json:".cluster_dims"`
 	Language     string   `json:".language"`
 
 	Descriptor uint64 `json:"-"` // address of the descriptor

@@ -15,12 +15,13 @@ const (
 	ScalarCounter
 	SampleCounter
 	AsyncCounter
+	TensorCounter
 )
 
 // Name is the counter as an instruction set's assembly has it.
 func (c Counter) Name(a Arch) string {
 	if a.Has(SplitCounters) {
-		return [...]string{"", "loadcnt", "storecnt", "dscnt", "kmcnt", "samplecnt", "asynccnt"}[c]
+		return [...]string{"", "loadcnt", "storecnt", "dscnt", "kmcnt", "samplecnt", "asynccnt", "tensorcnt"}[c]
 	}
 	return [...]string{"", "vmcnt", "vscnt", "lgkmcnt"}[c]
 }
@@ -36,6 +37,7 @@ func (c Counter) Capacity(a Arch) int {
 // The counters of vector memory instructions. Inst.Counter moves those that bring data to LoadCounter.
 var vectorCounters = rules[Counter]{
 	{AsyncCounter, "*_async_*"},
+	{TensorCounter, "tensor_*"},
 	{SampleCounter, "image_msaa_load"},
 	{LoadCounter, "*inv*"},
 	{StoreCounter, "*"},
@@ -43,8 +45,10 @@ var vectorCounters = rules[Counter]{
 
 func (x *Facts) findCounter(name string) Counter {
 	switch {
-	case x.Unit == ScalarMemory, x.Is(AsksMessage):
+	case x.Unit == ScalarMemory, x.Is(AsksMessage | readsBarrier):
 		return ScalarCounter
+	case x.Is(arrivesInLDS) && vectorCounters.of(name) == AsyncCounter:
+		return AsyncCounter
 	case x.Unit == DataShare:
 		return SharedCounter
 	case x.Unit == VectorMemory:
@@ -60,7 +64,7 @@ func (in *Inst) Counter() (c Counter, inOrder bool) {
 	switch c = in.counter; {
 	case c == ScalarCounter && !split:
 		return SharedCounter, false
-	case in.Unit != VectorMemory, c == AsyncCounter:
+	case in.Unit != VectorMemory, c == AsyncCounter, c == TensorCounter:
 		return c, c != NoCounter && c != ScalarCounter
 	case split && (c == SampleCounter || in.Image.Sampler.Kind != None):
 		return SampleCounter, true
@@ -92,7 +96,7 @@ type waitForm struct {
 	alu       bool // it has a field for each ALUCounter
 }
 
-// The waits for exports, ray tracing, tensors and address translation are left out.
+// The waits for exports, ray tracing and address translation are left out.
 var waitForms = rules[waitForm]{
 	{waitForm{packed: true}, "s_waitcnt"},
 	{waitForm{all: true}, "s_wait_idle"},
@@ -103,6 +107,7 @@ var waitForms = rules[waitForm]{
 	{waitForm{low: ScalarCounter}, "s_wait_kmcnt"},
 	{waitForm{low: SampleCounter}, "s_wait_samplecnt"},
 	{waitForm{low: AsyncCounter}, "s_wait_asynccnt"},
+	{waitForm{low: TensorCounter}, "s_wait_tensorcnt"},
 	{waitForm{high: LoadCounter, low: SharedCounter}, "s_wait_loadcnt_dscnt"},
 	{waitForm{high: StoreCounter, low: SharedCounter}, "s_wait_storecnt_dscnt"},
 }

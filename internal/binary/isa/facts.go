@@ -86,6 +86,10 @@ const (
 	Sleeps                           // it stops the wave for 64 cycles for each unit of Imm
 	Doubles                          // it is vector arithmetic on f64, or a conversion from or to that
 	Multiplies                       // it multiplies integers of 32 bits
+	MovesTensor                      // it copies a whole tile between memory and LDS, as a descriptor in SGPRs says
+	AsksBarrier                      // its result depends on which other waves have come to a barrier
+	arrivesInLDS                     // it counts down a barrier that is a word of LDS
+	readsBarrier
 	readsClock
 	readsHardware
 	keepsHalf  // on gfx9, though it has only two sources
@@ -126,6 +130,10 @@ var traits = rules[Trait]{
 	{Sleeps, "s_sleep"},
 	{Doubles, "v_*_f64*"},
 	{Multiplies, "v_mul_lo_[iu]32 v_mul_hi_[iu]32 v_mad_*[iu]64_[iu]32"},
+	{MovesTensor, "tensor_load_* tensor_store_*"},
+	{AsksBarrier, "s_barrier_signal_isfirst s_barrier_leave s_get_barrier_state"},
+	{arrivesInLDS, "ds_atomic_*barrier_arrive_*"},
+	{readsBarrier, "s_get_barrier_state"},
 	{readsClock, "s_memtime s_memrealtime s_get_shader_cycles_*"},
 	{readsHardware, "s_getreg_b32"},
 	{keepsHalf, "v_mac_f16 v_add_i16 v_sub_i16"},

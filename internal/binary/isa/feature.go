@@ -52,6 +52,8 @@ const (
 	RegisterBanks        = gfx1250                   // MODE holds the high bits of the numbers of up to 1,024 VGPRs
 	IndexingMode         = gfx9                      // MODE can add M0 to the numbers of VGPRs
 	SharedVGPRs          = gfx10 | gfx11             // the halves of a wave of 64 may share some VGPRs
+	Clusters             = gfx1250                   // groups may be launched in clusters, which have a barrier
+	NamedBarriers        = gfx1250                   // some of a group's waves may have a barrier of their own
 	Literals64           = gfx1250                   // a literal may have 64 bits
 )
 

@@ -65,3 +65,28 @@ func (b Barrier) Signals() bool { return b == SignalAndWait || b == SignalOnly }
 
 // Waits reports whether the wave waits for the others to come.
 func (b Barrier) Waits() bool { return b == SignalAndWait || b == WaitOnly }
+
+// The barriers that an instruction may name, besides the named ones from 1 on.
+const (
+	ClusterBarrier = -3
+	GroupBarrier   = -1
+	NullBarrier    = 0 // nothing waits for it
+)
+
+// UsesOtherBarrier reports whether the instruction may work on a barrier that is not the group's: a named one, the cluster's, or one in LDS.
+func (in *Inst) UsesOtherBarrier() bool {
+	switch {
+	case !in.arch.Has(NamedBarriers):
+		return false
+	case in.Barrier == SignalOnly:
+		return in.Src[0].Kind == M0 || int16(in.Src[0].Value) != GroupBarrier
+	case in.Barrier == WaitOnly:
+		return int16(in.Imm) != GroupBarrier
+	}
+	return in.Barrier == Membership || in.Is(arrivesInLDS|readsBarrier)
+}
+
+// MayReleaseOthers reports whether the instruction may end a wait at such a barrier, or decide which wave does. A group that ends leaves its cluster's.
+func (in *Inst) MayReleaseOthers() bool {
+	return in.arch.Has(NamedBarriers) && (in.Barrier != NoBarrier || in.Flow == End)
+}

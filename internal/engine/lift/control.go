@@ -1,7 +1,6 @@
 package lift
 
 import (
-	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
 	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
@@ -14,11 +13,11 @@ const (
 	GridBarrier         // whether the wave may pass a barrier that the argument more waves come to
 	FirstArrival        // whether no other wave of the group has as many Arrivals as the argument
 	ReadFact            // the argument is a Fact
+	UseBarrier          // the argument is a BarrierRequest, and the result an Answer
 )
 
 func init() {
 	family(branches)
-	family(barriers)
 	family(hardwareState)
 }
 
@@ -94,7 +93,7 @@ func branches(t table) {
 
 	// Memory is coherent and every instruction completes at once, so hints
 	// and most cache control have nothing to do.
-	t.def(`s_nop v_nop v_pipeflush v_clrexcp s_wakeup s_setprio_inc_wg s_clause s_delay_alu s_version
+	t.def(`s_nop v_nop v_pipeflush v_clrexcp s_wakeup s_wakeup_barrier s_setprio_inc_wg s_clause s_delay_alu s_version
 		s_waitcnt_expcnt s_waitcnt_depctr s_wait_alu s_wait_event s_wait_expcnt s_wait_xcnt s_incperflevel s_decperflevel s_ttracedata s_ttracedata_imm
 		s_icache_inv s_inst_prefetch s_set_inst_prefetch_distance s_prefetch_inst s_prefetch_inst_pc_rel
 		s_prefetch_data s_prefetch_data_pc_rel s_buffer_prefetch_data s_atc_probe s_atc_probe_buffer
@@ -113,43 +112,6 @@ func branches(t table) {
 		if l.in.Fences() {
 			l.Fence()
 		}
-	})
-}
-
-// groupBarrier refuses any barrier but the one that every group has.
-func (l *lifter) groupBarrier(id uint32) {
-	if int16(id) != -1 && !l.typical {
-		l.refuse("softwave implements the work-group barrier, not named or cluster barriers")
-	}
-}
-
-func (l *lifter) arrive() value {
-	count := l.Add(l.scalar(wave.Arrivals), l.Int(1))
-	l.setScalar(wave.Arrivals, count)
-	return count
-}
-
-func (l *lifter) signalBarrier() value {
-	if o := &l.in.Src[0]; o.Kind == isa.M0 {
-		l.groupBarrier(l.assume(wave.M0, 0xffff))
-	} else {
-		l.groupBarrier(uint32(o.Value))
-	}
-	return l.arrive()
-}
-
-func barriers(t table) {
-	t.def("s_barrier", func(l *lifter) {
-		l.arrive()
-		l.exit(ir.Exit{Kind: ir.Wait, Next: l.next(), Together: true})
-	})
-	t.def("s_barrier_signal", func(l *lifter) { l.signalBarrier() })
-	t.def("s_barrier_signal_isfirst", func(l *lifter) {
-		l.setScalar(wave.SCC, l.NonZero(l.Host(FirstArrival, l.signalBarrier())))
-	})
-	t.def("s_barrier_wait", func(l *lifter) {
-		l.groupBarrier(uint32(l.in.Imm))
-		l.exit(ir.Exit{Kind: ir.Wait, Next: l.next(), Together: l.changed[wave.Arrivals]})
 	})
 }
 

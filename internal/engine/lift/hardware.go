@@ -1,6 +1,7 @@
 package lift
 
 import (
+	"github.com/softwave-gpu/softwave/internal/binary/amdhsa"
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine/wave"
 )
@@ -117,7 +118,8 @@ func registerTable() []hardwareRegister {
 		{25, isa.GFX1010, isa.GFX1030, zeroRegister, nil},                                               // POPS_PACKER
 		{26, isa.GFX1010, newest, (*lifter).readSchedule, (*lifter).writeSchedule},
 		{28, isa.GFX1010, isa.GFX1150, func(l *lifter, _ hardwareField) value { return l.Int(l.wave64() << 11) }, nil}, // IB_STS2
-		{28, isa.GFX1200, newest, zeroRegister, nil},                                                                   // the wave is in no cluster
+		{28, isa.GFX1200, isa.GFX1200, zeroRegister, nil},
+		{28, newest, newest, (*lifter).readCluster, nil},
 		{29, isa.GFX1030, isa.GFX1150, func(l *lifter, _ hardwareField) value { return l.field(l.Lo(l.cycles()), 0, 20, false) }, nil},
 		{29, isa.GFX1200, newest, func(l *lifter, _ hardwareField) value { return l.Lo(l.cycles()) }, nil},
 		{30, isa.GFX1200, newest, func(l *lifter, _ hardwareField) value { return l.Hi(l.cycles()) }, nil},
@@ -126,6 +128,20 @@ func registerTable() []hardwareRegister {
 		{33, newest, newest, zeroRegister, nil}, // XNACK_STATE_PRIV and XNACK_MASK: no access is ever replayed
 		{34, newest, newest, zeroRegister, nil},
 	}
+}
+
+// readCluster gives IB_STS2, which says whether the group is in a cluster, and its number there.
+func (l *lifter) readCluster(hardwareField) value {
+	const info, bits, idShift, numberShift = wave.TTMP + amdhsa.ClusterTemporary, amdhsa.ClusterFieldBits, 6, 21
+	if l.assume(info, (1<<bits-1)<<amdhsa.ClusterLastGroupShift) == 0 {
+		return l.Int(0)
+	}
+	number := l.Int(0)
+	for axis := uint32(3); axis > 0; axis-- {
+		of := func(shift uint32) value { return l.field(l.scalar(info), shift+bits*(axis-1), bits, false) }
+		number = l.Add(l.Mul(number, l.Add(of(amdhsa.ClusterLastShift), l.Int(1))), of(amdhsa.ClusterPlaceShift))
+	}
+	return l.Or(l.Int(1<<idShift), l.Shl(number, l.Int(numberShift)))
 }
 
 func (l *lifter) wave64() uint32 { return uint32(l.Lanes / 64) }

@@ -17,6 +17,8 @@ type Instruction struct {
 	isa.Inst
 	PC            uint64
 	Reads, Writes []Register // may repeat
+	// Again says that this is a later round of an instruction that has already begun. It is then alone in its block.
+	Again bool
 }
 
 // Listing is a block with its instructions, for a tool to add to. Each access

@@ -19,6 +19,8 @@ type location struct {
 	inRange value
 	// scalar says that the access is made once, whatever EXEC is.
 	scalar bool
+	// lanes, if set, is the mask of those that take part, in place of EXEC.
+	lanes value
 	// flat, if set, is the whole of an address that may be in an aperture, less the offset.
 	flat value
 	// part says that it is one of those that a flat access has been divided into.
@@ -71,6 +73,9 @@ func (l *lifter) access(at *location, size, count int) (ir.Access, value) {
 	switch {
 	case at.scalar:
 		return a, l.Long(1)
+	case at.lanes != nil:
+		l.everyLane = true
+		return a, at.lanes
 	case at.inRange != nil:
 		return a, l.And(l.exec(), l.Ballot(at.inRange))
 	}

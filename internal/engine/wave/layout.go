@@ -15,7 +15,7 @@ const (
 	XnackMask     = 132
 	Arrivals      = 134
 	Settings      = 135
-	GridTicket    = 136
+	Progress      = 136
 	ScratchOffset = 137
 	Exceptions    = 138
 	Touched       = 139
@@ -42,7 +42,7 @@ var (
 	_ [4 * XnackMask]byte     = [unsafe.Offsetof(Scalars{}.XnackMask)]byte{}
 	_ [4 * Arrivals]byte      = [unsafe.Offsetof(Scalars{}.Arrivals)]byte{}
 	_ [4 * Settings]byte      = [unsafe.Offsetof(Scalars{}.Settings)]byte{}
-	_ [4 * GridTicket]byte    = [unsafe.Offsetof(Scalars{}.GridTicket)]byte{}
+	_ [4 * Progress]byte      = [unsafe.Offsetof(Scalars{}.Progress)]byte{}
 	_ [4 * ScratchOffset]byte = [unsafe.Offsetof(Scalars{}.ScratchOffset)]byte{}
 	_ [4 * Exceptions]byte    = [unsafe.Offsetof(Scalars{}.Exceptions)]byte{}
 	_ [4 * Touched]byte       = [unsafe.Offsetof(Scalars{}.Touched)]byte{}

@@ -33,8 +33,8 @@ type Scalars struct {
 	Arrivals uint32
 	// Settings holds the wave's priority and SCHED_MODE, which change nothing but can be read back.
 	Settings uint32
-	// GridTicket is not zero while the wave waits at the grid's barrier.
-	GridTicket uint32
+	// Progress is not zero while the wave is within an instruction that takes several rounds, such as a wait at the grid's barrier.
+	Progress uint32
 	// ScratchOffset is the byte at which the wave's part of its group's scratch starts.
 	ScratchOffset uint32
 	// Exceptions holds the sticky flags of arithmetic exceptions, and which of them are unknown.

@@ -180,7 +180,7 @@ func (p *party) place(role string) finding.Place {
 
 func (r *run) reportRace(site *race.Site, who *thread, b *buffer, c *race.Conflict) {
 	earlier := c.Run.Owner.(*run)
-	if earlier == r && r.builtin() {
+	if earlier == r && (r.builtin() || r.met(otherBarrier)) {
 		return
 	}
 	if c.Cause != race.NarrowScope && c.Site != nil && r.atomic(site) && earlier.atomic(c.Site) {
@@ -228,6 +228,9 @@ func (r *run) reportRace(site *race.Site, who *thread, b *buffer, c *race.Confli
 }
 
 func (w *watcher) reportBarrier(both [2]arrival) {
+	if w.met(otherBarrier) {
+		return
+	}
 	var pcs [2]uint64
 	var who [2]*thread
 	for i, a := range both {
@@ -265,6 +268,9 @@ func (w *watcher) reportEarlyUse(h *waits.EarlyUse) {
 }
 
 func (w *watcher) reportOvertaking(site *race.Site, write *waits.Write, at, lanes uint64) {
+	if w.met(otherBarrier) {
+		return
+	}
 	w.count(findingKey{kind: finding.MissingWait, at: w.where(site.PC), other: w.where(write.PC)}, bits.OnesCount64(lanes), func() *finding.Finding {
 		f := w.finding(finding.MissingWait, site.PC, w.lane(lanes), verb(site.Kind != race.Load)+" LDS before a write to it had been waited for")
 		writer := thread{Place: w.group.Place(write.Wave, 0, 0)}

@@ -63,6 +63,7 @@ func (k *kernel) rewrite(block *engine.Block, h *hotBlock) {
 	if k.hazards != nil {
 		r.reportHazards()
 	}
+	r.noteUnfollowed()
 	for _, v := range block.Values {
 		switch {
 		case v.Op.Accesses():
@@ -145,6 +146,7 @@ func (r *rewriter) eventsBefore(pc uint64) {
 	for ; r.next < len(r.Instructions) && r.Instructions[r.next].PC != pc; r.next++ {
 		in := &r.Instructions[r.next]
 		switch at := in.PC; {
+		case in.UsesOtherBarrier():
 		case in.Barrier.Signals():
 			r.Probe(engine.Probe(func(call engine.Call) {
 				w, counts := watcherOf(call), call.Uniform(1)
@@ -223,6 +225,9 @@ func (r *rewriter) access(v *ir.Value) {
 	a.low, a.size, a.recent = uint64(low), uint32(high-low), uint8(a.site.ID)
 	if v.Op != ir.Load && acc.Space == ir.Shared {
 		a.route, a.continues, r.lastLDS = waits.RouteOf(in), r.lastLDS == acc.PC, acc.PC
+		if in.Is(isa.MovesTensor) {
+			r.followTensor(a)
+		}
 	}
 	if k.variables != nil {
 		r.tethered = append(r.tethered, v)

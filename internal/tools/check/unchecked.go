@@ -77,12 +77,17 @@ const (
 	unknownOrder gap = 1 << iota
 	unknownMemory
 	sharedMemory
+	otherBarrier
+	tensorStore
 )
 
 // first says whether this is the first time that the run has met a gap.
 func (r *run) first(g gap) bool {
-	return gap(r.gaps.Load())&g == 0 && gap(r.gaps.Or(uint32(g)))&g == 0
+	return !r.met(g) && gap(r.gaps.Or(uint32(g)))&g == 0
 }
+
+// met says whether the run has met a gap.
+func (r *run) met(g gap) bool { return gap(r.gaps.Load())&g != 0 }
 
 // noteLaunch looks at how one of the program's kernels has come to run.
 func (r *run) noteLaunch() {

@@ -121,7 +121,12 @@ func (r *run) Rewrite(block *engine.Block) {
 	if len(block.Instructions) > 0 {
 		in = &block.Instructions[0].Inst
 	}
-	b.Probe(engine.Probe(func(call engine.Call) { r.arrive(call.Wave(), pc, in) }), b.Int(1), 0, true)
+	again := in != nil && block.Instructions[0].Again
+	b.Probe(engine.Probe(func(call engine.Call) {
+		if r.wave = wavesOf(r.wave.group)[call.Wave()]; !again {
+			r.arrive(pc, in)
+		}
+	}), b.Int(1), 0, true)
 	for _, v := range block.Values {
 		if v.Op == ir.Store || v.Op == ir.Atomic {
 			b.Probe(engine.Probe(func(call engine.Call) { r.write(call, v) }), v.Args[0], 0, true, v.Args[1:]...)
@@ -131,8 +136,7 @@ func (r *run) Rewrite(block *engine.Block) {
 	b.Finish(block.Block)
 }
 
-func (r *run) arrive(number int, pc uint64, in *isa.Inst) {
-	r.wave = wavesOf(r.wave.group)[number]
+func (r *run) arrive(pc uint64, in *isa.Inst) {
 	r.time++
 	r.wave.arrive(pc, in)
 	r.offer()

@@ -8,11 +8,13 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
 	"github.com/softwave-gpu/softwave/internal/binary/amdhsa"
 	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
+	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/engine/vm"
 	"github.com/softwave-gpu/softwave/internal/gpu/model"
@@ -95,8 +97,10 @@ func (p *Program) takeBack() {
 // Geometry is the size of a launch.
 type Geometry struct {
 	Groups, Block [3]uint32
-	LDS           uint32 // bytes beyond what the kernel declares
-	Stack         uint32 // bytes a thread, for a kernel whose stack has no fixed size
+	// Cluster is how many groups make a cluster. If it is zero, the kernel's metadata decides.
+	Cluster [3]uint32
+	LDS     uint32 // bytes beyond what the kernel declares
+	Stack   uint32 // bytes a thread, for a kernel whose stack has no fixed size
 }
 
 // Line is a one-dimensional geometry.
@@ -121,9 +125,13 @@ func (p *Program) Run(ctx context.Context, k *codeobject.Kernel, g Geometry, arg
 	if err := g.check(k); err != nil {
 		return err
 	}
+	cluster, err := g.clusters(k, p.device.Arch)
+	if err != nil {
+		return err
+	}
 	defer p.takeBack()
 	d := &engine.Dispatch{
-		Device: &p.device, Space: &p.space, Descriptor: codeBase + k.Descriptor,
+		Device: &p.device, Space: &p.space, Descriptor: codeBase + k.Descriptor, Cluster: cluster,
 		GroupSize: k.GroupSize + g.LDS, PrivateSize: k.PrivateSize, Interrupt: func(uint32) {},
 	}
 	if k.DynamicStack {
@@ -179,6 +187,28 @@ func (g Geometry) check(k *codeobject.Kernel) error {
 	return nil
 }
 
+// clusters gives the size of the launch's clusters, or zero if it has none.
+func (g Geometry) clusters(k *codeobject.Kernel, arch isa.Arch) (c amdhsa.Cluster, err error) {
+	size := g.Cluster
+	if len(k.Cluster) == 3 && size == [3]uint32{} {
+		size = [3]uint32(k.Cluster)
+	}
+	switch {
+	case size == [3]uint32{}:
+		return c, nil
+	case !arch.Has(isa.Clusters):
+		return c, fmt.Errorf("%v has no clusters; leave out --cluster", arch)
+	case len(k.Cluster) == 3 && size != [3]uint32(k.Cluster):
+		return c, fmt.Errorf("%s was built for clusters of exactly %v", codeobject.Demangle(k.Name), k.Cluster)
+	case slices.Max(size[:]) > amdhsa.MaxClusterGroups || slices.Contains(size[:], 0):
+		return c, fmt.Errorf("a cluster of %v groups was asked for; it must have from 1 to %d", size, amdhsa.MaxClusterGroups)
+	case max(g.Groups[1]/size[1], g.Groups[2]/size[2]) > math.MaxUint16:
+		return c, fmt.Errorf("a grid may have at most %d clusters in y and in z", math.MaxUint16)
+	}
+	c = amdhsa.Cluster{uint8(size[0]), uint8(size[1]), uint8(size[2])}
+	return c, c.Check(g.Groups, [3]uint16{1, 1, 1})
+}
+
 func (g Geometry) dimensions() uint8 {
 	n := uint8(3)
 	for n > 1 && g.Groups[n-1] == 1 && g.Block[n-1] == 1 {
@@ -189,8 +219,12 @@ func (g Geometry) dimensions() uint8 {
 
 // packet is the AQL packet that a runtime would have written.
 func packet(d *engine.Dispatch, dimensions uint8) []byte {
-	return amdhsa.Dispatch{
+	p := amdhsa.Dispatch{
 		Dimensions: dimensions, Block: d.Block, Grid: d.Grid,
 		PrivateSize: d.PrivateSize, GroupSize: d.GroupSize, Descriptor: d.Descriptor, Kernarg: d.Kernarg,
-	}.Packet()[:]
+	}
+	if d.Cluster != (amdhsa.Cluster{}) {
+		return p.InClusters(d.Cluster)[:]
+	}
+	return p.Packet()[:]
 }

@@ -152,6 +152,9 @@ func (o *object) check(r *routine, code cfg.Code, root cfg.Root) {
 			o.bytes += uint64(op.Size)
 		}
 	}
+	if i := slices.IndexFunc(g.Ops, func(op cfg.Op) bool { return op.Is(isa.MovesTensor) }); i >= 0 {
+		o.unchecked(r, g.Ops[i].PC, "moves tensors, and which of them a wait must cover is known only in a run")
+	}
 	o.describe(r, g, g.MissingWaits(), g.Hazards(cfg.Conditions{XNACK: !strings.Contains(o.Features, "xnack-"), Cautious: !o.Lenient}))
 }
 

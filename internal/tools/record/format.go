@@ -12,6 +12,7 @@ import (
 	"hash/crc32"
 	"iter"
 
+	"github.com/softwave-gpu/softwave/internal/binary/amdhsa"
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/engine/vm"
@@ -90,15 +91,16 @@ type Dispatch struct {
 	Object     content `json:"object,omitzero"`
 	ObjectBase uint64  `json:"object_base,omitzero"`
 
-	Descriptor uint64    `json:"descriptor"`
-	Kernarg    uint64    `json:"kernarg"`
-	Packet     uint64    `json:"packet"`
-	Queue      uint64    `json:"queue"`
-	ID         uint64    `json:"id"`
-	Grid       [3]uint32 `json:"grid"`
-	Block      [3]uint16 `json:"block"`
-	LDS        uint32    `json:"lds"`
-	Scratch    uint32    `json:"scratch"`
+	Descriptor uint64         `json:"descriptor"`
+	Kernarg    uint64         `json:"kernarg"`
+	Packet     uint64         `json:"packet"`
+	Queue      uint64         `json:"queue"`
+	ID         uint64         `json:"id"`
+	Grid       [3]uint32      `json:"grid"`
+	Block      [3]uint16      `json:"block"`
+	Cluster    amdhsa.Cluster `json:"cluster,omitzero"`
+	LDS        uint32         `json:"lds"`
+	Scratch    uint32         `json:"scratch"`
 
 	Memory  []allocation `json:"memory"` // by address
 	Order   *order       `json:"order,omitempty"`

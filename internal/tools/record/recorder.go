@@ -185,7 +185,7 @@ func (r *Recorder) save(d *engine.Dispatch, k *kernel, memory *lease, result err
 	saved := &Dispatch{
 		Kernel: k.name, Object: k.file, ObjectBase: k.base, Outcome: outcomeOf(result),
 		Descriptor: d.Descriptor, Kernarg: d.Kernarg, Packet: d.Packet, Queue: d.Queue, ID: d.ID,
-		Grid: d.Grid, Block: d.Block, LDS: d.GroupSize, Scratch: d.PrivateSize,
+		Grid: d.Grid, Block: d.Block, Cluster: d.Cluster, LDS: d.GroupSize, Scratch: d.PrivateSize,
 	}
 	var err error
 	if saved.Memory, err = c.finish(); err == nil {

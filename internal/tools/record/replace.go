@@ -44,6 +44,9 @@ func (r *Replacement) load(saved *Dispatch, original *codeobject.Object, buffers
 				"keep the parameters and the compiler's flags, or record the new program", saved.name(), a.Kind, a.Size, a.Offset)
 		}
 	}
+	if want, had := r.Kernel.Cluster, saved.Cluster; want != nil && !slices.Equal(want, []uint32{uint32(had[0]), uint32(had[1]), uint32(had[2])}) {
+		return nil, fmt.Errorf("cannot replace %s: the new kernel was built for clusters of %v, and the recorded launch had %v; record the new program", saved.name(), want, had)
+	}
 	base := uint64(1 << 32)
 	for _, a := range saved.Memory {
 		if a.Base < base+1<<33 {

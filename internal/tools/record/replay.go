@@ -158,7 +158,7 @@ func (p *Replay) prepare(saved *Dispatch) (d *engine.Dispatch, buffers []*buffer
 	d = &engine.Dispatch{
 		Device: &p.device, Space: &p.space, Interrupt: func(uint32) {},
 		Descriptor: saved.Descriptor, Kernarg: saved.Kernarg, Packet: saved.Packet, Queue: saved.Queue, ID: saved.ID,
-		Grid: saved.Grid, Block: saved.Block, GroupSize: saved.LDS, PrivateSize: saved.Scratch,
+		Grid: saved.Grid, Block: saved.Block, Cluster: saved.Cluster, GroupSize: saved.LDS, PrivateSize: saved.Scratch,
 	}
 	for _, r := range p.Replace {
 		if r.Kernel.Name == saved.Kernel {

@@ -12,9 +12,9 @@ type role int
 
 const (
 	unseen    role = iota // it is not a step
-	accesses              // a plain load or store
+	accesses              // a plain load or store, or what else must keep its place among the steps
 	commutes              // an atomic whose order among its like makes no difference
-	sensitive             // an atomic whose order does, or a reading of a clock
+	sensitive             // an atomic whose order does, a reading of a clock, or a use of a barrier that is not the group's
 	polls                 // it brings the wave what another has written
 )
 
@@ -26,9 +26,9 @@ func roleOf(in *isa.Inst) role {
 		return polls
 	case in.Access == isa.Atomic && slices.Contains(commutingUpdates, in.Update):
 		return commutes
-	case in.Access == isa.Atomic, in.ReadsClock(), in.Is(isa.AsksMessage):
+	case in.Access == isa.Atomic, in.ReadsClock(), in.Is(isa.AsksMessage), in.UsesOtherBarrier():
 		return sensitive
-	case in.Access != isa.NoAccess, in.Unit == isa.DataShare:
+	case in.Access != isa.NoAccess, in.Unit == isa.DataShare, in.MayReleaseOthers():
 		return accesses
 	}
 	return unseen

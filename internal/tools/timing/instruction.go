@@ -84,7 +84,7 @@ func (s speeds) describe(in *isa.Inst, pc uint64) instruction {
 		extra = s.accessCycles()
 	case out.waits != nil:
 		out.kind = waitOp
-	case in.Barrier.Waits():
+	case in.Barrier.Waits() && !in.UsesOtherBarrier():
 		out.kind = barrierOp
 	case in.Is(isa.Sleeps):
 		out.issue += sleepUnit * float32(in.Imm&127)

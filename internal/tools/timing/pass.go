@@ -3,6 +3,7 @@ package timing
 import (
 	"slices"
 
+	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/engine/ir"
 	"github.com/softwave-gpu/softwave/internal/engine/lift"
@@ -43,7 +44,11 @@ func (p *pass) Rewrite(code *engine.Block) {
 	b := code.Reopen()
 	pace, described, total := speedsOf(p.model, b.Lanes), make(block, len(code.Instructions)), uint64(0)
 	for i := range code.Instructions {
-		described[i] = pace.describe(&code.Instructions[i].Inst, code.Instructions[i].PC)
+		in := &code.Instructions[i]
+		if in.UsesOtherBarrier() || in.Is(isa.MovesTensor) {
+			code.Source.Notify("the timing model does not know " + in.Name + ", so the time of a kernel that has it is only a guess")
+		}
+		described[i] = pace.describe(&in.Inst, in.PC)
 		total += uint64(described[i].work)
 	}
 	first := code.FirstWord

@@ -15,7 +15,7 @@ type wave struct {
 }
 
 const (
-	counters = isa.AsyncCounter + 1
+	counters = isa.TensorCounter + 1
 	ring     = 64
 	// longestRun is how many ALU instructions make one step, at most.
 	longestRun = 16

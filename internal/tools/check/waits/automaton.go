@@ -140,6 +140,9 @@ func (a *Automaton) number(list []pending) uint32 {
 }
 
 func (a *Automaton) step(list []pending, in *lift.Instruction, t *Transition) []pending {
+	if in.Again {
+		return list
+	}
 	waits := in.Waits()
 	list = slices.DeleteFunc(list, func(p pending) bool { return p.CoveredBy(waits) })
 	next := pending{Pending: cfg.Issue(&in.Inst), pc: in.PC, route: RouteOf(&in.Inst), writes: in.Writes}
@@ -149,7 +152,7 @@ func (a *Automaton) step(list []pending, in *lift.Instruction, t *Transition) []
 		if h, ok := a.earlyUse(p, in, &next); ok {
 			t.Early, p.writes = append(t.Early, h), nil
 		}
-		if p.route == FromMemory && in.Unit == isa.DataShare || p.route != NoRoute && in.Barrier.Signals() {
+		if p.route != NoRoute && (p.route != FromRegisters && in.Unit == isa.DataShare || in.Barrier.Signals() && !in.UsesOtherBarrier()) {
 			unfinished.Writes[p.route]++
 		}
 		if p.Precede(&next.Pending, a.arch) {

@@ -15,12 +15,17 @@ type Route uint8
 const (
 	FromRegisters Route = iota
 	FromMemory
+	FromTensor
 	NoRoute
 )
 
 // RouteOf says how an instruction writes LDS.
 func RouteOf(in *isa.Inst) Route {
 	switch {
+	case in.Is(isa.MovesTensor) && in.Is(isa.FromLDS):
+		return NoRoute
+	case in.Is(isa.MovesTensor):
+		return FromTensor
 	case in.LDS:
 		return FromMemory
 	case cfg.StoresToLDS(in):

@@ -83,6 +83,9 @@ func (r *rewriter) instructions() {
 	times := [...]*ir.Value{perRun: r.Int(1), perLane: active, perPartial: r.oneIf(r.Ne(active, all))}
 	for i := range r.code.Instructions {
 		in := &r.code.Instructions[i]
+		if in.Again {
+			continue
+		}
 		if r.text[in.PC] == "" {
 			r.text[in.PC] = r.code.Source.Target.Print(&in.Inst)
 		}
