@@ -32,7 +32,8 @@ type watched struct {
 func (w watched) Return(value int, err error) {
 	// A wait that ends with its time, or with its event or process, has not been refused.
 	ended := errors.Is(err, unix.EINTR) || errors.Is(err, unix.ETIME) || errors.Is(err, unix.EIO) || errors.Is(err, unix.ESRCH)
-	routine := w.request.Type() == abi.TypeKFD && w.request.Number() == abi.KFDOldDebugger // ROCm 5 tries it whenever it starts
+	routine := w.request.Type() == abi.TypeKFD && w.request.Number() == abi.KFDOldDebugger     // ROCm 5 tries it whenever it starts
+	routine = routine || w.request.Number() == abi.KFDDebugTrap && errors.Is(err, unix.EAGAIN) // a debugger has had every event
 	if err != nil && !ended && !routine {
 		w.refusals.note(w.request, err)
 	}

@@ -29,6 +29,9 @@ type Fault struct {
 	Others  int // how many more threads of the wave failed at this instruction
 }
 
+// Unmapped says that the card's page tables would have refused the access. If not, it has left its wave's LDS or scratch.
+func (f *Fault) Unmapped() bool { return f.Segment == Global || f.Segment == Code }
+
 func (f *Fault) Error() string {
 	return fmt.Sprintf("memory fault at address %#x, instruction %#x", f.Address, f.PC)
 }

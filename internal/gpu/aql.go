@@ -16,7 +16,7 @@ func (q *Queue) slot(index uint64) uint64 { return q.Ring.Base + index*amdhsa.Pa
 // specification allows, that is once its header is valid, without regard to the doorbell.
 func (q *Queue) header(index uint64) (header uint32, submitted bool, err error) {
 	written, err := q.space.Load64(q.Ring.WriteIndex)
-	if err != nil || written <= index || q.paused.Load() {
+	if err != nil || written <= index || q.held() {
 		return 0, false, err
 	}
 	header, err = q.space.Load32(q.slot(index))
@@ -75,7 +75,7 @@ func (q *Queue) decodeDispatch(packet *amdhsa.Packet, address, index uint64) (*e
 	d := &engine.Dispatch{
 		Device: &q.Device.compute, Space: q.space, Packet: address, Queue: q.structure(), ID: index,
 		Block: p.Block, Grid: p.Grid, Cluster: cluster, PrivateSize: p.PrivateSize, GroupSize: p.GroupSize,
-		Descriptor: p.Descriptor, Kernarg: p.Kernarg, Interrupt: q.owner.Interrupt, Units: q.units.Load(),
+		Descriptor: p.Descriptor, Kernarg: p.Kernarg, Interrupt: q.owner.Interrupt, Units: q.units.Load(), Debugger: &q.Debugger,
 	}
 	dimensions, threads := int(p.Dimensions), 1
 	for i := range 3 {

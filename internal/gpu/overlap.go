@@ -146,7 +146,7 @@ type relief struct {
 
 // offer has the goroutine started as soon as the packet may overlap those before it.
 func (r *relief) offer(ctx context.Context) {
-	if r.Device.Serial {
+	if r.Device.Serial || r.Debugger.Attached() { // a save area has room for only as many waves as the GPU
 		return
 	}
 	start := func() {

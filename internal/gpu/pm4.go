@@ -68,7 +68,7 @@ func (q *Queue) runPM4Ring(ctx context.Context) error {
 		s := &stream{Queue: q, pipeline: p, from: q.ringFetcher(), dies: 1}
 		submitted := func() (ok bool, err error) {
 			s.end, err = q.space.Load64(q.Ring.WriteIndex)
-			return s.end > s.next && !q.paused.Load(), err
+			return s.end > s.next && !q.held(), err
 		}
 		for {
 			if err := q.await(ctx, submitted); err != nil {

@@ -50,7 +50,7 @@ func (s *stream) dispatch(ctx context.Context, size words, initiator uint32) err
 	}
 	d := &engine.Dispatch{
 		Device: &s.Device.compute, Space: s.space, Queue: s.ID(), ID: s.commands.dispatches,
-		Interrupt: s.owner.Interrupt, Units: s.units.Load(),
+		Interrupt: s.owner.Interrupt, Units: s.units.Load(), Debugger: &s.Debugger,
 	}
 	s.commands.dispatches++
 	if err := s.shape(d, size, initiator); err != nil {

@@ -35,6 +35,8 @@ type Ring struct {
 type Queue struct {
 	Device *Device
 	Ring   Ring
+	// Debugger can stop the queue's waves. While it has them suspended, no packet begins.
+	Debugger engine.Debugger
 
 	space  *vm.Space
 	owner  Owner
@@ -122,6 +124,8 @@ func (q *Queue) Stop() {
 
 // Pause holds back packets that have not begun, or lets them go again.
 func (q *Queue) Pause(paused bool) { q.paused.Store(paused) }
+
+func (q *Queue) held() bool { return q.paused.Load() || q.Debugger.Suspended() }
 
 // Confine lets later kernels have only so many compute units.
 func (q *Queue) Confine(units int) { q.units.Store(uint32(units)) }

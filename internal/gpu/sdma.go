@@ -54,7 +54,7 @@ func (q *Queue) runSDMA(ctx context.Context) error {
 	var written uint64
 	submitted := func() (ok bool, err error) {
 		written, err = q.space.Load64(q.Ring.WriteIndex)
-		return written > index && !q.paused.Load(), err
+		return written > index && !q.held(), err
 	}
 	ring := q.ringFetcher()
 	for {

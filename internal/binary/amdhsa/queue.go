@@ -5,6 +5,9 @@ const (
 	QueueSharedAperture  = 64 // the high half of the address
 	QueuePrivateAperture = 68 // the same
 	QueueReadIndex       = 128
+	QueueScratchRing     = 140 // COMPUTE_TMPRING_SIZE
+	QueueScratchBase     = 160
+	QueueScratchSize     = 168 // for one die
 	QueueInactiveSignal  = 192
 	QueueSize            = 256
 )

@@ -17,6 +17,9 @@ const (
 	FirstRenderMinor = 128
 )
 
+// VendorAMD is the ID that PCI has for AMD.
+const VendorAMD = 0x1002
+
 // PageSize is the GPU's page size.
 const PageSize = 4096
 

@@ -125,6 +125,7 @@ type (
 		RingSize, GPU, Type, Percentage, Priority, ID       uint32
 		_                                                   [2]uint64
 		SaveArea                                            uint64 // begins with a SaveArea
+		SaveSize, StackSize                                 uint32 // of one die's part of that
 	}
 	// SaveArea is the header of a queue's context save area. It says where the runtime wants to hear of exceptions.
 	SaveArea struct {

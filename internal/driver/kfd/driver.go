@@ -1,8 +1,8 @@
 // Package kfd answers the ioctls of /dev/kfd: memory, events and queues, for any
 // number of processes.
 //
-// Locks are taken in this order: syncobjs.mu, Process.mu, Driver.mu, events.mu. Queues call
-// back into their process, so no lock may be held while waiting for one to stop.
+// Locks are taken in this order: debugging.busy, a queue's engine.Debugger, syncobjs.mu, Process.mu, Driver.mu, events.mu, debugging.mu.
+// Queues call back into their process, so no lock but the first may be held while waiting for one to stop.
 package kfd
 
 import (
@@ -86,17 +86,28 @@ func (d *Driver) device(id uint32) (*gpu.Device, error) {
 // Attach gives the state of a process that opens a device, making it if need be.
 // It must not be called from two goroutines at once.
 func (d *Driver) Attach(c Caller) (*Process, error) {
-	if p := d.ProcessOf(c); p != nil {
+	if p := d.ProcessOf(c); p != nil && p.opened && p.Image.Live() {
+		return p, nil
+	}
+	p, err := d.attach(c.ProcessID())
+	if err == nil && !p.opened {
+		p.opened, p.pages.Freezer = true, c.Freezer()
+	}
+	return p, err
+}
+
+func (d *Driver) attach(pid int) (*Process, error) {
+	if p := d.processWith(pid); p != nil {
 		if p.Image.Live() {
 			return p, nil
 		}
 		p.release() // it has run another executable since
 	}
-	image, err := supervisor.OpenImage(c.ProcessID())
+	image, err := supervisor.OpenImage(pid)
 	if err != nil {
 		return nil, err
 	}
-	p := newProcess(d, image, c.Freezer())
+	p := newProcess(d, image)
 	d.mu.Lock()
 	d.processes[image.PID] = p
 	d.mu.Unlock()
@@ -111,6 +122,9 @@ func (d *Driver) Attach(c Caller) (*Process, error) {
 func (d *Driver) ProcessOf(c Caller) *Process { return d.processWith(c.Thread()) }
 
 func (d *Driver) processWith(thread int) *Process {
+	if thread <= 0 {
+		return nil
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if p := d.threads[thread]; p != nil && p.Image.Has(thread) {

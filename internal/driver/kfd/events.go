@@ -3,6 +3,7 @@ package kfd
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -18,6 +19,8 @@ const (
 
 // events is a process's events and the threads that wait for them.
 type events struct {
+	hurry atomic.Bool // the process has a debugger
+
 	mu        sync.Mutex
 	byID      map[uint32]*event
 	mailboxes *Buffer

@@ -53,14 +53,17 @@ func (c *Ioctl) Load(args any) error {
 }
 
 // Finish writes args back and ends the request.
-func (c *Ioctl) Finish(args any, err error) {
+func (c *Ioctl) Finish(args any, err error) { c.finishWith(0, args, err) }
+
+// finishWith is Finish for a request that has a value.
+func (c *Ioctl) finishWith(value int, args any, err error) {
 	if c.Request.Out() {
 		copy(c.data, abi.Encode(args))
 		if failure := c.Write(c.Arg, c.data); err == nil {
 			err = failure
 		}
 	}
-	c.Return(0, err)
+	c.Return(value, err)
 }
 
 // Read copies from the caller.
@@ -122,7 +125,8 @@ var handlers = map[uint8]handler{
 	abi.KFDGetTileConfig:       unlocked((*Process).tileConfig),
 	abi.KFDAcquireVM:           unlocked((*Process).acquireVM),
 	abi.KFDSetXnackMode:        locked((*Process).xnackMode),
-	abi.KFDRuntimeEnable:       unlocked((*Process).enableRuntime),
+	abi.KFDRuntimeEnable:       slow((*Process).enableRuntime),
+	abi.KFDDebugTrap:           (*Process).debugTrap,
 	abi.KFDGetApertures:        locked((*Process).apertures),
 	abi.KFDSetScratchBackingVA: locked((*Process).setScratch),
 

@@ -28,8 +28,11 @@ type Process struct {
 	events       events
 	syncobjs     syncobjs
 	trapMemories sync.Map
+	debug        debugging
 	pages        *svm.Pages
 	ranges       *svm.Ranges
+	// opened says that the process has opened a device. Until then only a debugger has spoken for it.
+	opened bool
 	// runtimeEnabled says that the runtime has made the request KFDRuntimeEnable.
 	runtimeEnabled atomic.Bool
 
@@ -43,19 +46,19 @@ type Process struct {
 	scratch     map[*gpu.Device]uint64
 }
 
-func newProcess(d *Driver, image *supervisor.Image, freezer supervisor.Freezer) *Process {
+func newProcess(d *Driver, image *supervisor.Image) *Process {
 	p := &Process{
 		Image: image, driver: d, deviceUsed: make([]atomic.Int64, len(d.Devices)),
 		allocations: map[uint64]*allocation{}, gems: map[uint32]*gem{}, views: map[uint64]*view{},
 		queues: map[uint32]*gpu.Queue{}, scratch: map[*gpu.Device]uint64{},
 	}
 	p.pages = svm.NewPages(svm.Owner{
-		PID: image.PID, Freezer: freezer, Space: &p.Space, Arena: d.Arena,
+		PID: image.PID, Space: &p.Space, Arena: d.Arena,
 		Modest: d.modest, Warn: d.observer.Warn, Kill: func() { image.Signal(unix.SIGKILL) },
 	})
 	p.ranges = svm.NewRanges(p.pages, len(d.Devices), d.Devices[0].Model.Integrated)
 	p.ranges.SetXNACK(d.Devices[0].Model.XNACK())
-	p.events.byID = map[uint32]*event{}
+	p.events.byID, p.debug.queues = map[uint32]*event{}, map[uint32]*debuggedQueue{}
 	p.syncobjs.byHandle, p.syncobjs.changed = map[uint32]*syncobj{}, make(chan struct{})
 	p.ctx, p.cancel = context.WithCancel(d.ctx)
 	return p
@@ -85,6 +88,7 @@ func (p *Process) release() {
 	}
 	p.Image.Close()
 	p.stopQueues()
+	p.abandon(nil)
 	p.events.close()
 	p.pages.Close()
 

@@ -55,6 +55,7 @@ func (p *Process) createQueue(_ *Ioctl, args *abi.CreateQueue) error {
 	args.DoorbellOffset = 8 * uint64(args.ID)
 	p.queues[args.ID] = d.StartQueue(p.ctx, ring, &p.Space, p)
 	p.assignSamplers()
+	p.queueCreated(p.queues[args.ID], args)
 	return nil
 }
 
@@ -62,6 +63,9 @@ func (p *Process) destroyQueue(_ *Ioctl, args *abi.ID) error {
 	q := p.queues[args.ID]
 	if q == nil {
 		return unix.EINVAL
+	}
+	if err := p.queueEnds(args.ID); err != nil {
+		return err
 	}
 	p.mu.Unlock() // the queue may need it before it can stop
 	q.Stop()

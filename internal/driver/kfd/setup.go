@@ -65,15 +65,12 @@ func (p *Process) acquireVM(args *abi.AcquireVM) error {
 	return err
 }
 
-// enableRuntime hears that the runtime starts or ends. One that says so takes its queues' exceptions
-// through their save areas. It is told to leave core dumps to the driver, since its own need a debugger's interface.
-func (p *Process) enableRuntime(args *abi.RuntimeEnable) error {
-	enable := args.Mode&abi.RuntimeEnabled != 0
-	if p.runtimeEnabled.Swap(enable) && enable {
-		return unix.EBUSY
+func aperturesOf(d *gpu.Device) abi.Apertures {
+	return abi.Apertures{
+		LDSBase: engine.SharedAperture, LDSLimit: engine.SharedAperture + 1<<32 - 1,
+		ScratchBase: engine.PrivateAperture, ScratchLimit: engine.PrivateAperture + 1<<32 - 1,
+		VMBase: VMBase, VMLimit: VMLimit, GPU: d.ID(),
 	}
-	args.Capabilities = abi.DriverDumpsCore
-	return nil
 }
 
 func (p *Process) apertures(c *Ioctl, args *abi.GetApertures) error {
@@ -85,11 +82,7 @@ func (p *Process) apertures(c *Ioctl, args *abi.GetApertures) error {
 	args.Count = min(args.Count, uint32(len(devices)))
 	var all []abi.Apertures
 	for _, d := range devices[:args.Count] {
-		all = append(all, abi.Apertures{
-			LDSBase: engine.SharedAperture, LDSLimit: engine.SharedAperture + 1<<32 - 1,
-			ScratchBase: engine.PrivateAperture, ScratchLimit: engine.PrivateAperture + 1<<32 - 1,
-			VMBase: VMBase, VMLimit: VMLimit, GPU: d.ID(),
-		})
+		all = append(all, aperturesOf(d))
 	}
 	return c.Write(args.Apertures, abi.Encode(all))
 }

@@ -14,6 +14,8 @@ const (
 	// waitSlice is how long a thread waits before it is told to ask again. It
 	// cannot take a signal or be stopped by a debugger until then.
 	waitSlice = time.Second
+	// debuggedSlice takes its place while the process has a debugger, which stops all its threads at each step.
+	debuggedSlice = 5 * time.Millisecond
 	// repeatDelay is how long an answer is held back if it has nothing new. The HSA 6.4 runtime
 	// forgets the ages of some events, and would ask about them without a pause while a kernel runs.
 	repeatDelay = 2 * time.Millisecond
@@ -95,6 +97,9 @@ func (es *events) begin(w *wait) {
 		}
 		es.waits = append(es.waits, w)
 		w.deadline = time.Now().Add(timeout)
+		if es.hurry.Load() {
+			timeout = min(timeout, debuggedSlice)
+		}
 		w.timer = time.AfterFunc(min(timeout, waitSlice), func() { es.expire(w) })
 		w.call.OnInterrupt(func() { es.expire(w) })
 	}

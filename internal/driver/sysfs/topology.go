@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/softwave-gpu/softwave/internal/driver/abi"
+	"github.com/softwave-gpu/softwave/internal/driver/kfd"
 	"github.com/softwave-gpu/softwave/internal/gpu"
 )
 
@@ -15,18 +16,11 @@ const (
 	nodesDir  = kfdDir + "/kfd/topology/nodes"
 	kfdLink   = "/sys/dev/char/240:0" // its numbers are abi.MajorKFD and 0
 	namesFile = "/amdgpu.ids"
-	vendorAMD = 0x1002
+	vendorAMD = abi.VendorAMD
 )
 
-// Bits of a node's capability.
+// Values in the topology's properties.
 const (
-	capWatchPoints     = 1<<7 | 2<<8
-	capDoorbell64      = 2 << 12
-	capSRAMECC         = 1 << 26
-	capSVM             = 1 << 27
-	capCoherentHost    = 1 << 28
-	capRuntimeEnable   = 1 << 29 // "the firmware supports debugging"; without it, hsa_shut_down does not finish its work
-	capQueueReset      = 1 << 31 // a queue that hangs is stopped alone
 	cap2CopyQueueReset = 1 << 0
 	linkPCIe           = 2
 	linkXGMI           = 11
@@ -154,13 +148,6 @@ func (t *Tree) addNode(d *gpu.Device) {
 	t.properties(dir+"/mem_banks/0/properties", "heap_type", heapVisibleVRAM, "size_in_bytes", m.MemoryBytes(), "flags", 0,
 		"width", m.MemoryBusBits, "mem_clk_max", m.PeakMemoryMHz())
 
-	capability := capWatchPoints | capDoorbell64 | capSVM | capRuntimeEnable | capQueueReset
-	if m.Integrated {
-		capability |= capCoherentHost
-	}
-	if m.SRAMECC {
-		capability |= capSRAMECC
-	}
 	arrays := m.ShaderEngines * m.ArraysPerEngine
 	t.properties(dir+"/properties", "cpu_cores_count", 0, "simd_count", m.ComputeUnits*m.SIMDsPerCU, "mem_banks_count", 1,
 		"caches_count", caches, "io_links_count", links, "p2p_links_count", peerLinks, "cpu_core_id_base", 0, "simd_id_base", firstSIMD,
@@ -170,8 +157,8 @@ func (t *Tree) addNode(d *gpu.Device) {
 		"gfx_target_version", m.TargetVersion(), "vendor_id", vendorAMD, "device_id", m.DeviceID, "location_id", d.Bus()<<8, "domain", 0,
 		"drm_render_minor", abi.FirstRenderMinor+d.Index, "hive_id", t.hive(d), "num_sdma_engines", 2, "num_sdma_xgmi_engines", xgmiEngines,
 		"num_sdma_queues_per_engine", 8, "num_cp_queues", 24, "max_engine_clk_fcompute", m.PeakEngineMHz(), "local_mem_size", 0,
-		"fw_version", gpu.ComputeFirmware, "capability", capability, "capability2", cap2CopyQueueReset,
-		"debug_prop", 0, "sdma_fw_version", gpu.CopyFirmware,
+		"fw_version", gpu.ComputeFirmware, "capability", kfd.Capability(m), "capability2", cap2CopyQueueReset,
+		"debug_prop", kfd.DebugProperties, "sdma_fw_version", gpu.CopyFirmware,
 		"unique_id", d.UniqueID(), "num_xcc", m.Dies, "max_engine_clk_ccompute", 0)
 }
 

@@ -21,7 +21,7 @@ var debuggerRequests = []uint32{unix.PTRACE_TRACEME, unix.PTRACE_ATTACH, unix.PT
 func (t *tracer) stepAside(c *Call, h Handler) {
 	self, id := c.args[0] == unix.PTRACE_TRACEME, c.Thread()
 	if !self {
-		id = outerID(c.Thread(), fd(c.args[1]))
+		id = OuterID(c.Thread(), fd(c.args[1]))
 	}
 	c.whenReady(h, id, func() []Change { return everything }, func() { t.lend(c, h, id, self) })
 }
@@ -59,8 +59,8 @@ func (t *tracer) lend(c *Call, h Handler, id int, self bool) {
 
 func (t *tracer) isLent(id int) bool { return time.Since(t.lent[id]) < 2*releaseTime }
 
-// outerID gives the supervisor's ID for a thread that a caller, perhaps in a container, knows by another.
-func outerID(caller, inner int) int {
+// OuterID gives the supervisor's ID for a thread that a caller, perhaps in a container, knows by another.
+func OuterID(caller, inner int) int {
 	depth := len(strings.Fields(Status(caller, "NSpid"))) - 1
 	if depth <= 0 {
 		return inner

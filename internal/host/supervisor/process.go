@@ -43,6 +43,13 @@ func (c *Call) ProcessID() int {
 	return pid
 }
 
+// Relations gives the process that a thread belongs to, and the thread that traces it. Either is zero if there is none.
+func Relations(thread int) (pid, tracer int) {
+	pid, _ = strconv.Atoi(Status(thread, "Tgid"))
+	tracer, _ = strconv.Atoi(Status(thread, "TracerPid"))
+	return pid, tracer
+}
+
 // Descriptor is a path by which the supervisor can reach a descriptor of a thread or process.
 func Descriptor(id, fd int) string { return fmt.Sprintf("/proc/%d/fd/%d", id, fd) }
 
@@ -134,6 +141,24 @@ func (i *Image) Signal(s unix.Signal) {
 	if conn, err := i.handle.SyscallConn(); err == nil {
 		_ = conn.Control(func(fd uintptr) { _ = unix.PidfdSendSignal(int(fd), s, nil, 0) })
 	}
+}
+
+// Descriptor gives a copy of one of the process's descriptors.
+func (i *Image) Descriptor(fd int) (f *os.File, err error) {
+	conn, err := i.handle.SyscallConn()
+	if err != nil {
+		return nil, err
+	}
+	failure := conn.Control(func(handle uintptr) { fd, err = unix.PidfdGetfd(int(handle), fd, 0) })
+	if err = errors.Join(err, failure); err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), "descriptor"), nil
+}
+
+// Forced opens the process's memory as a debugger does, so that pages can be used whatever their protection.
+func (i *Image) Forced() (*os.File, error) {
+	return os.OpenFile(fmt.Sprintf("/proc/%d/mem", i.PID), os.O_RDWR, 0)
 }
 
 // Close stops watching.
