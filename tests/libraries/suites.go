@@ -64,12 +64,16 @@ func suites() []suite {
 			fmt.Sprintf(`$WORK/collectives threads %d && $WORK/collectives processes %[1]d`, gpus),
 		}, " && ")}
 	}
+	debugger := func(gpu string) suite {
+		return suite{name: "amd-dbgapi", gpu: gpu, share: 1, script: "tests/libraries/testdata/debugger " + gpu}
+	}
 	return []suite{
 		{name: "HIP", gpu: "gfx90a", gpus: 3, share: 3, script: "tests/libraries/testdata/runtime gfx90a"},
 		{name: "HIP", gpu: "gfx950", gpus: 3, share: 3, script: "tests/libraries/testdata/runtime gfx950"},
 		collectives("gfx90a", 2),
 		collectives("gfx942", 4),
 		{name: "OpenCL and amd-smi", gpu: "gfx90a", gpus: 2, share: 2, script: "tests/libraries/testdata/tools"},
+		debugger("gfx90a"), debugger("gfx942"), debugger("gfx1100"), debugger("gfx1201"),
 		{name: "Triton", gpu: "gfx942", share: 3, script: triton},
 		{name: "Triton", gpu: "gfx950", share: 3, script: triton},
 		{name: "Triton", gpu: "gfx1201", share: 3, script: triton},

@@ -51,6 +51,13 @@ func ask(number, flags uint8, args any) step {
 	return s
 }
 
+// debug is a request of a process that debugs itself.
+func debug(op uint32, args any) step {
+	request := abi.DebugTrap{Op: op}
+	copy(request.Args[:], abi.Encode(args))
+	return ask(abi.KFDDebugTrap, 0, request)
+}
+
 var (
 	allocate = ask(abi.KFDAllocMemory, 0, abi.AllocMemory{Address: address, Size: 32 << 10, GPU: gpu0, Flags: abi.AllocVRAM | abi.AllocWritable})
 	mapFirst = steps(ask(0, onlyWrite, uint32(gpu0)), ask(abi.KFDMapMemory, 0, abi.MapMemory{Handle: 1, GPUs: data, Count: 1}))
@@ -92,6 +99,12 @@ var sessions = map[string][]byte{
 		ask(abi.DRMWaitTimelines, toDRM, abi.WaitTimelines{Handles: data, Points: data + 8, SyncobjWait: abi.SyncobjWait{Count: 1}}),
 		ask(abi.DRMQueryTimelines, toDRM, abi.SyncobjPoints{Handles: data, Points: data + 8, Count: 1}),
 		ask(abi.DRMResetSyncobjs, toDRM, abi.Syncobjs{Handles: data, Count: 1}), ask(abi.DRMDestroySyncobj, toDRM, abi.Syncobj{Handle: 1})),
+	"debugger": slices.Concat(steps(ask(abi.KFDRuntimeEnable, 0, abi.RuntimeEnable{Mode: abi.RuntimeEnabled}), allocate), mapFirst, queue(abi.QueueAQL)[:binary.Size(step{})], steps(
+		debug(abi.DebugEnable, abi.DebugSession{Exceptions: abi.OfQueues, Runtime: data, Size: 16}),
+		debug(abi.DebugDeviceSnapshot, abi.Snapshot{Entries: data, Count: 2, Size: 120}), debug(abi.DebugQueueSnapshot, abi.Snapshot{Entries: data, Count: 1, Size: 64}),
+		debug(abi.DebugSetWatch, abi.SetWatch{GPU: gpu0}), debug(abi.DebugSetLaunchOverride, abi.LaunchOverride{Enabled: abi.TrapWatch}), ask(0, onlyWrite, uint32(0)),
+		debug(abi.DebugSuspendQueues, abi.SuspendQueues{QueueList: abi.QueueList{IDs: data, Count: 1}}), debug(abi.DebugResumeQueues, abi.QueueList{IDs: data, Count: 1}),
+		debug(abi.DebugClearWatch, abi.ClearWatch{GPU: gpu0}), debug(abi.DebugSendRuntimeEvent, abi.DebugEvent{Exceptions: abi.ProcessRuntime}), debug(abi.DebugDisable, abi.ID{}))),
 	"facts": steps(ask(abi.DRMGetVersion, toDRM, [4]uint64{2: 16, 3: data}), ask(abi.DRMInfo, toDRM, abi.Info{Result: data, Size: 448, Query: abi.InfoDevice}),
 		ask(abi.DRMInfo, toDRM, abi.Info{Result: data, Size: 16, Query: abi.InfoRegister, Operands: [4]uint32{0x263e, 4}})),
 }
@@ -103,6 +116,9 @@ func (c *client) take(t *testing.T, p *kfd.Process, s step) *call {
 		if x := le.Uint64(word); x>>32 == inStack>>32 {
 			le.PutUint64(word, c.stack+x&0xffff)
 		}
+	}
+	if s.Number == abi.KFDDebugTrap { // no other process is ever named
+		le.PutUint32(s.Struct[:], uint32(c.pid))
 	}
 	arg, request := c.stack, 3<<30|abi.Request(s.Size&0x3fff)<<16|abi.TypeKFD<<8|abi.Request(s.Number)
 	if s.Flags&onlyWrite != 0 {
