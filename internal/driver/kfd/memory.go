@@ -88,6 +88,9 @@ func (p *Process) free(c *Ioctl, args *abi.FreeMemory) error {
 	if a == nil {
 		return unix.EINVAL
 	}
+	if p.holdsQueue(a, a.mapped) {
+		return unix.EBUSY
+	}
 	if a.mapped != 0 {
 		p.withdraw(c, &a.region)
 	}
@@ -141,6 +144,9 @@ func (p *Process) unmapMemory(c *Ioctl, args *abi.MapMemory) error {
 	a, devices, err := p.mapping(c, args)
 	if err != nil {
 		return err
+	}
+	if p.holdsQueue(a, a.mapped&devices) {
+		return unix.EBUSY
 	}
 	if a.mapped != 0 && a.mapped&^devices == 0 {
 		p.withdraw(c, &a.region)

@@ -76,6 +76,17 @@ func (p *Process) destroyQueue(_ *Ioctl, args *abi.ID) error {
 	return nil
 }
 
+// holdsQueue says whether an allocation has the ring or an index of a queue on one of some devices.
+func (p *Process) holdsQueue(a *allocation, devices uint32) bool {
+	holds := func(address uint64) bool { return address-a.region.Base < a.region.Size }
+	for _, q := range p.queues {
+		if devices>>q.Device.Index&1 != 0 && (holds(q.Ring.Base) || holds(q.Ring.ReadIndex) || holds(q.Ring.WriteIndex)) {
+			return true
+		}
+	}
+	return false
+}
+
 // updateQueue pauses or resumes a queue. Every queue runs at once, so priority changes nothing.
 func (p *Process) updateQueue(_ *Ioctl, args *abi.UpdateQueue) error {
 	q := p.queues[args.ID]

@@ -27,6 +27,8 @@ func TestPM4CountersAndSampling(t *testing.T) {
 			want := fmt.Sprintf("%d %d %d %d %[1]d 0 ", waves, counted["SQ_INSTS_VALU"], counted["SQ_INSTS_SALU"], counted["SQ_INSTS_SMEM"])
 			if target == "gfx942" {
 				want += fmt.Sprintf("%d %d %d ", waves*2*10000, waves*10000, counted["branches"])
+				// An MI300X's counts for each wave, from tests/workloads/vcopy of AMD's rocprofiler-compute.
+				expectOutput(t, run(t, gpu, program, "card_counters"), "1 64 20 6 3 2 1 1 2 3 4 2 0 1 1 8 ok\n")
 			}
 			if want += "ok\n"; plain.Stdout != want || profiled.Stdout != want || counted["SQ_INSTS_VALU"]/waves/10000 != 3 {
 				t.Errorf("want %q, got %v and %v", want, plain, profiled)

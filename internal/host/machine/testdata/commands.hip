@@ -1,6 +1,7 @@
 // PM4 queues, hardware counters and PC sampling, through the driver's own interface.
 #include <errno.h>
 
+#include <numeric>
 #include <set>
 
 #include "commands.h"
@@ -61,18 +62,14 @@ CASE(pipeline) {
   EXPECT(words[2] == 1 && words[3] == 7);
 }
 
-// It prints the sums of some counters over two launches, as rocprofiler would read them.
-CASE(counters) {
-  Kernel k = find(rounds);
-  AQLQueue q;
+// printCounters prints the sums of some events of the block SQ over a launch, as rocprofiler would read them.
+template <class Launch> static void printCounters(AQLQueue &q, std::vector<uint32_t> events, Commands start, Launch launch) {
   const bool rdna = generation() >= 11;
-  const std::vector<uint32_t> events = rdna ? std::vector<uint32_t>{4, 62, 58, 59, 67, 3} : std::vector<uint32_t>{4, 26, 60, 61, 57, 3, 31, 32, 69};
   const uint32_t dies = rdna ? 1 : 8, engines = rdna ? 6 : 4, arrays = rdna ? 2 : 1, processors = rdna ? 4 : 1, copies = dies * engines * arrays * processors;
-  Arguments *a = arguments(pinned<uint32_t>(256), 10000);
-  Commands start, read;
-  start.flush().set(0xd808, {0}).set(0xd9e0, {0x7f}).set(0x2e0b, {1});
+  start.flush().set(0xd808, {0}).set(0xd9e0, {0x7f});
   for (uint32_t i = 0; i < events.size(); i++) start.set(0xd9c0 + i * (rdna ? 2 : 1), {events[i]});
   uint32_t *values = pinned<uint32_t>(events.size() * copies), *next = values;
+  Commands read;
   read.flush().set(0xd808, {0x402});
   for (uint32_t i = 0; i < events.size(); i++) {
     for (uint32_t copy = 0; copy < copies; copy++, next++) {
@@ -81,15 +78,37 @@ CASE(counters) {
       read.add(0x40, {5 << 8, 0xd1c0 + 2 * i, 0, low(next), high(next)});
     }
   }
-  q.dispatch(k, a, 64, 64);  // before the counters start
   q.run(start.set(0xd808, {1}));
-  for (int i = 0; i < 2; i++) q.dispatch(k, a, 1000, 256);
+  launch();
   q.run(read);
-  for (uint32_t i = 0; i < events.size(); i++) {
-    uint64_t sum = 0;
-    for (uint32_t copy = 0; copy < copies; copy++) sum += values[i * copies + copy];
-    printf("%lu ", sum);
-  }
+  for (uint32_t i = 0; i < events.size(); i++) printf("%lu ", std::accumulate(values + i * copies, values + (i + 1) * copies, 0ul));
+}
+
+CASE(counters) {
+  Kernel k = find(rounds);
+  AQLQueue q;
+  Arguments *a = arguments(pinned<uint32_t>(256), 10000);
+  q.dispatch(k, a, 64, 64);  // before the counters start
+  auto events = generation() >= 11 ? std::vector<uint32_t>{4, 62, 58, 59, 67, 3} : std::vector<uint32_t>{4, 26, 60, 61, 57, 3, 31, 32, 69};
+  printCounters(q, events, Commands().set(0x2e0b, {1}), [&] {
+    find(rounds);  // in a queue that has not enabled the counters
+    for (int i = 0; i < 2; i++) q.dispatch(k, a, 1000, 256);
+  });
+}
+
+// It compiles to the instructions of rocprofiler-compute's sample vcopy, whose counters AMD has published.
+__global__ void copyDoubles(double *from, double *, double *to, int n, int) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) to[i] = from[i];
+}
+
+CASE(card_counters) {
+  AQLQueue q;
+  double *data = pinned<double>(2000);
+  printCounters(q, {4, 14, 25, 26, 39, 40, 57, 58, 59, 60, 61, 62, 65, 69, 70, 187}, Commands().set(0xd9e2, {1}), [&] {
+    copyDoubles<<<1, 64>>>(data, nullptr, data + 1000, 64, 0);
+    OK(hipDeviceSynchronize());
+  });
 }
 
 CASE(sampling) {

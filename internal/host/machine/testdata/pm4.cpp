@@ -1,4 +1,5 @@
 // A program with no runtime, whose PM4 queues go wrong.
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/kfd_ioctl.h>
 #include <stdint.h>
@@ -30,6 +31,9 @@ struct Queue {
     OK(ioctl(kfd, AMDKFD_IOC_MAP_MEMORY_TO_GPU, &map));
     kfd_ioctl_create_queue_args queue = {address, (uint64_t)&page->written, (uint64_t)&page->read, 0, 1024, gpu, KFD_IOC_QUEUE_TYPE_COMPUTE, 100};
     OK(ioctl(kfd, AMDKFD_IOC_CREATE_QUEUE, &queue));
+    map.n_success = 0;
+    EXPECT(ioctl(kfd, AMDKFD_IOC_UNMAP_MEMORY_FROM_GPU, &map) != 0 && errno == EBUSY);
+    EXPECT(ioctl(kfd, AMDKFD_IOC_FREE_MEMORY_OF_GPU, &memory.handle) != 0 && errno == EBUSY);
   }
   // It submits some words, and then a packet that writes data.
   void submit(std::vector<uint32_t> words) {

@@ -35,9 +35,13 @@ var values = map[string]value{
 	"SQ_INSTS_FLAT": runs(func(in *isa.Inst) bool {
 		return slices.Contains([]isa.Format{isa.FLAT, isa.GLOBAL, isa.SCRATCH}, in.Format)
 	}),
-	"SQ_INSTS_GDS":      runs(func(in *isa.Inst) bool { return in.GDS }),
-	"SQ_INSTS_SENDMSG":  runs(named("s_sendmsg")),
-	"SQ_INSTS_VALU_CVT": runs(named("v_cvt_")),
+	"SQ_INSTS_GDS":        runs(func(in *isa.Inst) bool { return in.GDS }),
+	"SQ_INSTS_SENDMSG":    runs(named("s_sendmsg", "s_endpgm")), // a wave's end is a message too
+	"SQ_INSTS_EXP_GDS":    runs(func(in *isa.Inst) bool { return in.GDS || in.Format == isa.EXP }),
+	"SQ_INSTS_SMEM_NORM":  sum(scalarWeight),
+	"SQ_INSTS_VALU_INT32": runs(func(in *isa.Inst) bool { return integerBits(in) == 32 }),
+	"SQ_INSTS_VALU_INT64": runs(func(in *isa.Inst) bool { return integerBits(in) == 64 }),
+	"SQ_INSTS_VALU_CVT":   runs(named("v_cvt_")),
 
 	"SQ_WAVE32_INSTS":      withLanes(32, count.Instructions),
 	"SQ_WAVE64_INSTS":      withLanes(64, count.Instructions),
@@ -100,8 +104,33 @@ func runs(is func(*isa.Inst) bool) value {
 	})
 }
 
-func named(prefix string) func(*isa.Inst) bool {
-	return func(in *isa.Inst) bool { return strings.HasPrefix(in.Single, prefix) }
+func named(prefixes ...string) func(*isa.Inst) bool {
+	return func(in *isa.Inst) bool {
+		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(in.Single, prefix) })
+	}
+}
+
+func scalarWeight(in *isa.Inst) uint64 {
+	switch {
+	case in.Unit != isa.ScalarMemory:
+		return 0
+	case strings.HasPrefix(in.Single, "s_dcache_"):
+		return 4
+	}
+	return 2
+}
+
+// integerBits gives the widest integer type of vector arithmetic. Like the cards, it takes no operation on plain bits for that.
+func integerBits(in *isa.Inst) int {
+	switch has := func(part string) bool { return strings.Contains(in.Single, part) }; {
+	case in.Unit != isa.VectorALU, in.Product != nil, in.Is(isa.Float | isa.Dot), has("v_cvt_"):
+		return 0
+	case has("_i64"), has("_u64"):
+		return 64
+	case has("_i32"), has("_u32"):
+		return 32
+	}
+	return 0
 }
 
 // reads and writes divide the accesses of vector memory. An atomic reads if it returns a value.
