@@ -41,18 +41,34 @@ const (
 // The states of CP_PERFMON_CNTL.
 const monitorReset, monitorStart = 0, 1
 
-// block is a part of the GPU that has counters. Its registers are at an offset from countSpace, and another from setupSpace.
+// block is a part of the GPU that has counters.
 type block struct {
-	name, rdnaName       string
-	counts, setups, size uint64
+	name, rdnaName string
+	counts, setups span // from countSpace, and from setupSpace
 }
 
+// span is some registers.
+type span struct{ first, count uint64 }
+
+func (s span) has(offset uint64) bool { return offset-s.first < s.count }
+
 var blocks = []block{
-	{"CPC", "CPC", 0x004, 0x009, 4}, {"CPF", "CPF", 0x008, 0x005, 4}, {"GRBM", "GRBM", 0x040, 0x040, 6},
-	{"SPI", "SPI", 0x180, 0x180, 0x10}, {"", "SQG", 0x1e4, 0x1d0, 0x10}, {"SX", "SX", 0x240, 0x240, 8},
-	{"GDS", "GDS", 0x280, 0x280, 8}, {"TA", "TA", 0x2c0, 0x2c0, 4}, {"TD", "TD", 0x300, 0x300, 4},
-	{"TCP", "TCP", 0x340, 0x340, 8}, {"TCC", "GL2C", 0x380, 0x380, 8}, {"TCA", "GL2A", 0x390, 0x390, 8},
-	{"", "GL1C", 0x3a0, 0x3a0, 8}, {"", "GCR", 0x520, 0x560, 4}, {"", "GL1A", 0x5c0, 0x5c0, 8},
+	{"CPC", "CPC", span{0x004, 2}, span{0x003, 1}},
+	{"CPC", "CPC", span{0x006, 2}, span{0x009, 1}},
+	{"CPF", "CPF", span{0x008, 4}, span{0x005, 3}},
+	{"GRBM", "GRBM", span{0x040, 6}, span{0x040, 2}},
+	{"SPI", "SPI", span{0x180, 12}, span{0x180, 10}},
+	{"", "SQG", span{0x1e4, 16}, span{0x1d0, 8}},
+	{"SX", "SX", span{0x240, 8}, span{0x240, 4}},
+	{"GDS", "GDS", span{0x280, 8}, span{0x280, 4}},
+	{"TA", "TA", span{0x2c0, 4}, span{0x2c0, 3}},
+	{"TD", "TD", span{0x300, 4}, span{0x300, 3}},
+	{"TCP", "TCP", span{0x340, 8}, span{0x340, 6}},
+	{"TCC", "GL2C", span{0x380, 8}, span{0x380, 8}},
+	{"TCA", "GL2A", span{0x390, 8}, span{0x390, 8}},
+	{"", "GL1C", span{0x3a0, 8}, span{0x3a0, 8}},
+	{"", "GCR", span{0x520, 4}, span{0x560, 4}},
+	{"", "GL1A", span{0x5c0, 8}, span{0x5c0, 8}},
 }
 
 // counters is the state of a device's. Like the card's, they belong to no process.
@@ -89,7 +105,7 @@ func (c *counters) set(address uint64, v uint32) bool {
 	return true
 }
 
-func (c *counters) event(selector uint64) int { return int(c.setup[selector] & 0x1ff) }
+func (c *counters) event(selector uint64) int { return int(c.setup[selector] & 0x3ff) }
 
 // get reads a register on the first of some dies.
 func (c *counters) get(address uint64, dies uint8) uint32 {
@@ -118,11 +134,11 @@ func (c *counters) nameBlock(address uint64) (found bool) {
 		if c.device.Model.Arch.Generation() >= 10 {
 			b.name = b.rdnaName
 		}
-		if b.name == "" || address-countSpace-b.counts >= b.size {
+		if b.name == "" || !b.counts.has(address-countSpace) {
 			continue
 		}
 		for _, selector := range slices.Sorted(maps.Keys(c.setup)) {
-			if selector-setupSpace-b.setups < b.size {
+			if b.setups.has(selector - setupSpace) {
 				c.checkModelled(b.name, c.event(selector))
 				found = true
 			}

@@ -117,7 +117,12 @@ func (p *pipeline) launch(ctx context.Context, d *engine.Dispatch) error {
 
 // atEnd has a function called once all the work so far is complete.
 func (p *pipeline) atEnd(ctx context.Context, f func() error) error {
-	if p.last == nil {
+	select {
+	case <-p.last:
+		p.last = nil
+	default:
+	}
+	if p.last == nil && ctx.Err() == nil {
 		return f()
 	}
 	p.add(ctx, nil, func(awaitEarlier func()) error {

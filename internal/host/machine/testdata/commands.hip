@@ -105,6 +105,7 @@ __global__ void copyDoubles(double *from, double *, double *to, int n, int) {
 CASE(card_counters) {
   AQLQueue q;
   double *data = pinned<double>(2000);
+  find(rounds);  // HIP runs kernels of its own before the first
   printCounters(q, {4, 14, 25, 26, 39, 40, 57, 58, 59, 60, 61, 62, 65, 69, 70, 187}, Commands().set(0xd9e2, {1}), [&] {
     copyDoubles<<<1, 64>>>(data, nullptr, data + 1000, 64, 0);
     OK(hipDeviceSynchronize());
