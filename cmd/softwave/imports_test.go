@@ -47,7 +47,7 @@ var withinLayer = map[string][]string{
 	"binary/amdhsa":     {"binary/isa"},
 	"binary/asm":        {"binary/amdhsa", "binary/codeobject", "binary/isa"},
 	"binary/cfg":        {"binary/isa"},
-	"binary/codeobject": {"binary/amdhsa"},
+	"binary/codeobject": {"binary/amdhsa", "binary/isa"},
 	"binary/isa":        {"binary/isa/layout"},
 	"binary/isa/gen":    {"binary/isa/layout"},
 	"binary/isa/layout": {},

@@ -65,7 +65,10 @@ func machineFor(cmd *cobra.Command, flags *gpuFlags, args []string) (machine.Con
 	if err != nil {
 		return machine.Config{}, exitOf(machine.Outcome{}, err)
 	}
-	targets := machine.TargetsOf(path)
+	targets, err := machine.TargetsOf(path)
+	if err != nil && flags.gpu == "" {
+		return machine.Config{}, fmt.Errorf("%s: %w; with --gpu, it is run all the same", args[0], err)
+	}
 	m, err := flags.model(targets...)
 	if err == nil && m.XNACK() && !m.AllowsXNACK() {
 		err = fmt.Errorf("leave xnack+ out of --gpu, since %s", m.WhyNoXNACK())

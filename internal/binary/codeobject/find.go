@@ -2,6 +2,7 @@ package codeobject
 
 import (
 	"bytes"
+	"cmp"
 	"debug/elf"
 	"errors"
 	"fmt"
@@ -9,18 +10,25 @@ import (
 	"slices"
 )
 
-// Find lists the code objects in data, which is a code object, an offload bundle,
+// Find lists the code objects in data, which is a code object, an offload bundle, a kpack archive,
 // or a host executable, library or object file. A host file may hold none.
-func Find(data []byte) ([]Entry, error) { return find(data, unpackEntries) }
+func Find(data []byte) ([]Entry, error) { return find(data, "", true) }
 
-func find(data []byte, unpack unpacker) ([]Entry, error) {
+// find is given the path of the data's file, if it has one. Unless entries are wanted whole, they may lack their Data.
+func find(data []byte, path string, whole bool) ([]Entry, error) {
+	unpack := nameEntries
+	if whole {
+		unpack = unpackEntries
+	}
 	switch {
 	case len(data) == 0:
 		return nil, errors.New("the file is empty")
 	case isBundle(data):
 		return readBundles(data, unpack)
+	case bytes.HasPrefix(data, []byte(kpackMagic)):
+		return readArchive(data, whole)
 	case !bytes.HasPrefix(data, []byte(elf.ELFMAG)):
-		return nil, errors.New("not a code object, an offload bundle or an ELF program: the magic number is unknown")
+		return nil, errors.New("not a code object, an offload bundle, a kpack archive or an ELF program: the magic number is unknown")
 	case Is(data) || len(data) < elfHeaderSize:
 		if _, err := extent(data); err != nil {
 			return nil, err
@@ -31,14 +39,21 @@ func find(data []byte, unpack unpacker) ([]Entry, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the ELF section headers (e_shoff) are truncated or corrupt: %w", err)
 	}
-	s := host.Section(".hip_fatbin")
+	s := cmp.Or(host.Section(referenceSection), host.Section(".hip_fatbin"))
 	if s == nil || s.Type == elf.SHT_NOBITS {
 		return embedded(data), nil
 	}
 	if !within(s.Offset, s.FileSize, len(data)) {
-		return nil, errors.New("sh_offset and sh_size of .hip_fatbin pass the end of the file")
+		return nil, fmt.Errorf("sh_offset and sh_size of %s pass the end of the file", s.Name)
 	}
-	return readBundles(data[s.Offset:][:s.FileSize], unpack)
+	if data = data[s.Offset:][:s.FileSize]; s.Name != referenceSection {
+		return readBundles(data, unpack)
+	}
+	entries, err := follow(data, path, whole)
+	if err != nil {
+		return nil, &ArchiveError{err}
+	}
+	return entries, nil
 }
 
 // embedded finds code objects that lie in a host file as plain data, as those of OpenMP do.
@@ -60,7 +75,7 @@ func embedded(data []byte) []Entry {
 	}
 }
 
-// FindInFile is Find for a file. Errors name it.
+// FindInFile is Find for a file, whose code may be in kpack archives. Errors name it.
 func FindInFile(path string) ([]Entry, error) {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s is not a regular file", path)
@@ -69,7 +84,7 @@ func FindInFile(path string) ([]Entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	entries, err := Find(data)
+	entries, err := find(data, path, true)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}

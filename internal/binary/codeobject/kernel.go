@@ -3,21 +3,13 @@ package codeobject
 import (
 	"bytes"
 	"debug/elf"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"strings"
-
-	"github.com/vmihailenco/msgpack/v5"
-	"github.com/vmihailenco/msgpack/v5/msgpcode"
 
 	"github.com/softwave-gpu/softwave/internal/binary/amdhsa"
 )
 
-const (
-	noteMetadata     = 32
-	maxMetadataDepth = 16
-)
+const noteMetadata = 32
 
 // Kernel is a kernel's metadata. A kernel that has only a descriptor, as
 // hand-written ones may, gets what the descriptor tells.
@@ -167,24 +159,12 @@ func (o *Object) readNotes() error {
 	return nil
 }
 
-// readMetadata goes by way of JSON, whose decoder checks ranges and names the field at fault.
 func (o *Object) readMetadata(note []byte) error {
-	tree, err := decodeValue(msgpack.NewDecoder(bytes.NewReader(note)), 0)
-	if err != nil {
-		return err
-	}
-	text, err := json.Marshal(tree)
-	if err != nil {
-		return err
-	}
 	var metadata struct {
 		Kernels []Kernel `json:"amdhsa.kernels"`
 		Printf  []string `json:"amdhsa.printf"`
 	}
-	if err := json.Unmarshal(text, &metadata); err != nil {
-		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-			return fmt.Errorf("field %s cannot be a %s", wrong.Field, wrong.Value)
-		}
+	if err := unmarshalMessagePack(note, &metadata); err != nil {
 		return err
 	}
 	for i := range metadata.Kernels {
@@ -192,40 +172,4 @@ func (o *Object) readMetadata(note []byte) error {
 	}
 	o.Printf = append(o.Printf, metadata.Printf...)
 	return nil
-}
-
-// decodeValue allocates only for what it has read, whatever lengths the input claims.
-func decodeValue(d *msgpack.Decoder, depth int) (any, error) {
-	code, err := d.PeekCode()
-	switch {
-	case err != nil:
-		return nil, err
-	case depth > maxMetadataDepth:
-		return nil, errors.New("it is nested too deeply")
-	case msgpcode.IsFixedMap(code) || code == msgpcode.Map16 || code == msgpcode.Map32:
-		fields := map[string]any{}
-		n, err := d.DecodeMapLen()
-		for ; n > 0 && err == nil; n-- {
-			var key any // Tensile's own entries have numbers for keys
-			if key, err = decodeValue(d, depth+1); err == nil {
-				name := fmt.Sprint(key)
-				if fields[name], err = decodeValue(d, depth+1); err != nil {
-					err = fmt.Errorf("%.40q: %w", name, err)
-				}
-			}
-		}
-		return fields, err
-	case msgpcode.IsFixedArray(code) || code == msgpcode.Array16 || code == msgpcode.Array32:
-		var items []any
-		n, err := d.DecodeArrayLen()
-		for ; n > 0 && err == nil; n-- {
-			var item any
-			item, err = decodeValue(d, depth+1)
-			items = append(items, item)
-		}
-		return items, err
-	case msgpcode.IsExt(code):
-		return nil, fmt.Errorf("unexpected MessagePack type %#x", code)
-	}
-	return d.DecodeInterfaceLoose()
 }

@@ -13,9 +13,9 @@ import (
 // headLog gives the size of the start of a compressed bundle that is searched for those names, as a power of two.
 const headLog = 17
 
-// FindTargetIDs lists the targets of the code objects that Find would, with their features, each once and in order.
-func FindTargetIDs(data []byte) ([]string, error) {
-	entries, err := find(data, nameEntries)
+// FindTargetIDs lists the targets of the code objects that FindInFile would, with their features, each once and in order. It is given the file's contents too.
+func FindTargetIDs(data []byte, path string) ([]string, error) {
+	entries, err := find(data, path, false)
 	return TargetIDs(entries), err
 }
 

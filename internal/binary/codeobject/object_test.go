@@ -135,7 +135,7 @@ func TestTargetsAreListedWithoutUnpacking(t *testing.T) {
 	data := slices.Concat(read(t, out), bundle(t, "-compress"))
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	got, err := FindTargetIDs(data)
+	got, err := FindTargetIDs(data, "")
 	runtime.ReadMemStats(&after)
 	if want = append(want, "gfx90a", "gfx1100"); err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %v, %v; want %v", got, err, want)
@@ -182,7 +182,7 @@ func TestDamageIsNamed(t *testing.T) {
 
 // readAll uses every reader of the package.
 func readAll(data []byte) error {
-	_, _ = FindTargetIDs(data) // it reads less, so Find reports its errors too
+	_, _ = FindTargetIDs(data, "") // it reads less, so Find reports its errors too
 	entries, err := Find(data)
 	for _, e := range entries {
 		o, err := Parse(e.Data)

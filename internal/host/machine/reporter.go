@@ -59,7 +59,8 @@ func (r *reporter) Attached(p *kfd.Process) {
 		return
 	}
 	environment, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", p.Image.PID))
-	if err := CheckTargets(name, TargetsOf(exe), WithMode(r.config.Model, strings.Split(string(environment), "\x00"))); err != nil {
+	targets, _ := TargetsOf(exe) // the process may see archives that softwave does not
+	if err := CheckTargets(name, targets, WithMode(r.config.Model, strings.Split(string(environment), "\x00"))); err != nil {
 		r.Warn(err.Error())
 	}
 }

@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -13,27 +14,30 @@ import (
 )
 
 // TargetsOf lists the target IDs that an executable holds code for, the default
-// one first. It is empty for a script, or anything else that cannot be read.
-func TargetsOf(path string) []string {
+// one first. It is empty for a script, or anything else that cannot be read. Only a kpack archive that cannot be is an error.
+func TargetsOf(path string) ([]string, error) {
 	f, err := os.Open(path)
 	if err != nil {
-		return nil
+		return nil, nil
 	}
 	defer func() { _ = f.Close() }()
 	info, err := f.Stat()
 	if err != nil {
-		return nil
+		return nil, nil
 	}
 	data, err := unix.Mmap(int(f.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_PRIVATE)
 	if err != nil {
-		return nil
+		return nil, nil
 	}
 	defer func() { _ = unix.Munmap(data) }()
-	targets, _ := codeobject.FindTargetIDs(data)
+	targets, err := codeobject.FindTargetIDs(data, path)
+	if _, ok := errors.AsType[*codeobject.ArchiveError](err); ok {
+		return nil, err
+	}
 	if i := slices.IndexFunc(targets, func(id string) bool { return strings.HasPrefix(id, model.Default) }); i > 0 {
 		targets[0], targets[i] = targets[i], targets[0]
 	}
-	return targets
+	return targets, nil
 }
 
 // WithMode gives a model with XNACK as the runtime will set it in an environment.

@@ -29,6 +29,7 @@ type Kernel struct {
 	Args         []Arg      `json:"args"`
 	WaveSize     int        `json:"wave_size"`
 	MaxBlock     int        `json:"max_block"`
+	Cluster      []uint32   `json:"cluster,omitempty"` // the groups in each dimension, if it was built for clusters of one size
 	SGPRs        int        `json:"sgprs"`
 	VGPRs        int        `json:"vgprs"`
 	AGPRs        int        `json:"agprs"`
@@ -53,7 +54,7 @@ func Describe(o *codeobject.Object) Object {
 	d := Object{Target: o.Target, Features: o.Features, Version: o.Version, Size: len(o.Data), Kernels: []Kernel{}}
 	for _, k := range o.Kernels {
 		kernel := Kernel{
-			Name: codeobject.Demangle(k.Name), Symbol: k.Name, Args: []Arg{}, WaveSize: k.WaveSize, MaxBlock: k.MaxBlock,
+			Name: codeobject.Demangle(k.Name), Symbol: k.Name, Args: []Arg{}, WaveSize: k.WaveSize, MaxBlock: k.MaxBlock, Cluster: k.Cluster,
 			SGPRs: k.SGPRs, VGPRs: k.VGPRs, AGPRs: k.AGPRs, Spills: k.SGPRSpills + k.VGPRSpills,
 			LDS: k.GroupSize, Scratch: k.PrivateSize, DynamicStack: k.DynamicStack, Occupancy: occupancy(o.Target, k),
 		}
@@ -77,6 +78,9 @@ func (o Object) String() string {
 		} else {
 			fmt.Fprintf(&b, "    waves      %d lanes, at most %d threads a group\n", k.WaveSize, k.MaxBlock)
 			fmt.Fprintf(&b, "    registers  %d SGPRs, %d VGPRs, %d AGPRs, %d spills\n", k.SGPRs, k.VGPRs, k.AGPRs, k.Spills)
+		}
+		if c := k.Cluster; len(c) == 3 {
+			fmt.Fprintf(&b, "    clusters   of %d,%d,%d groups\n", c[0], c[1], c[2])
 		}
 		fmt.Fprintf(&b, "    memory     %d bytes of LDS a group, %d bytes of scratch a thread", k.LDS, k.Scratch)
 		if k.DynamicStack {
