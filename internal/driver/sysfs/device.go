@@ -65,9 +65,11 @@ func (t *Tree) addDevice(d *gpu.Device) {
 	t.liveFile(dir+"/mem_info_gtt_used", func() any { return t.driver.SystemUsed.Load() })
 	t.liveFile(dir+"/gpu_busy_percent", func() any { return d.Utilisation() })
 	t.addClocks(dir, d)
+	t.addLinkStates(dir, d)
+	t.addErrorCounts(dir, d)
 	t.addSensors(fmt.Sprintf("%s/hwmon/hwmon%d", dir, d.Index), d)
 	t.file(dir+"/gpu_metrics", "")
-	t.live[dir+"/gpu_metrics"] = func() string { return string(metrics(d)) }
+	t.live[dir+"/gpu_metrics"] = func() string { return string(t.metrics(d)) }
 	t.file(dir+"/config", "")
 	t.live[dir+"/config"] = func() string { return string(configuration(d)) }
 }

@@ -157,6 +157,8 @@ type limit struct {
 func (m *Model) impossible(base *Model) (key, why string) {
 	for _, r := range append([]limit{
 		{"device_id", m.DeviceID, 1, 0xffff},
+		{"pcie_generation", m.PCIeGeneration, 1, 6},
+		{"pcie_lanes", m.PCIeLanes, 1, 16},
 		{"compute_units", m.ComputeUnits, 1, 1024},
 		{"simds_per_cu", m.SIMDsPerCU, base.SIMDsPerCU, base.SIMDsPerCU},
 		{"shader_engines", m.ShaderEngines, 1, 64},

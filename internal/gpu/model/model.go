@@ -28,6 +28,9 @@ type Model struct {
 	DeviceID int      `toml:"device_id" json:"device_id"`
 	Link     string   `toml:"link" json:"link"`
 	SRAMECC  bool     `toml:"sramecc" json:"sramecc"`
+	// The link to the host, as management tools see it.
+	PCIeGeneration int `toml:"pcie_generation" json:"pcie_generation"`
+	PCIeLanes      int `toml:"pcie_lanes" json:"pcie_lanes"`
 	// Integrated says that the GPU is coherent with the host, and treats that one's memory as its own.
 	Integrated bool `toml:"integrated" json:"integrated"`
 
