@@ -62,7 +62,12 @@ func TestExtendedPacket(t *testing.T) {
 		expect(under("run", launch), 0, result+"$")
 		expect(under("record --seed=3 --force -o "+recording, launch), 0, result)
 		expect([]string{"replay", recording}, 0, "1 as recorded, 0 different")
-		expect(under("profile --output "+filepath.Join(folder, "profile"), launch), 0, result, "the timing model does not know")
+		expect(under("profile --output "+filepath.Join(folder, launch[:3]), launch), 0, result, "the timing model does not know")
+	}
+	// Two tensors of 4 KiB are loaded, and two waves each store 16 times.
+	counts := testkit.Must[[]byte](t)(os.ReadFile(filepath.Join(folder, reverse[:3], "profile.json")))
+	if !regexp.MustCompile(`(?s)"vmem": ?34,.*"bytes_read": ?8192,`).Match(counts) {
+		t.Errorf("the rounds of a tensor are counted wrongly: %s", counts)
 	}
 	expect(under("check", rotate), 66, results[rotate], unfollowed, "1 finding")
 	expect(under("check", partners), 66, results[partners], unfollowed, "1 finding")
