@@ -1,6 +1,7 @@
 package gpu
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 )
@@ -74,18 +75,12 @@ func (q *Queue) runPM4Ring(ctx context.Context) error {
 			if err := q.await(ctx, submitted); err != nil {
 				return err
 			}
-			if err := s.step(ctx); err != nil {
-				return err
-			}
+			err := s.step(ctx)
 			if call := s.call; call != nil {
-				if s.call = nil; call.dies != 0 {
-					if err := call.runBuffer(ctx); err != nil {
-						return err
-					}
-				}
+				s.call, err = nil, call.runBuffer(ctx)
 			}
-			// Unlike the write index, the read index has 32 bits and wraps with the ring.
-			if err := q.space.Store32(q.Ring.ReadIndex, uint32(s.next%s.from.wrap)); err != nil {
+			// The read index has 32 bits and wraps with the ring. It says what has been fetched, so it passes a bad packet too.
+			if err := cmp.Or(err, q.space.Store32(q.Ring.ReadIndex, uint32(s.next%s.from.wrap))); err != nil {
 				return err
 			}
 		}
@@ -148,13 +143,13 @@ func (s *stream) step(ctx context.Context) error {
 	case !known:
 		return s.refuse(first, "packet", fmt.Errorf("has opcode %#02x, which softwave does not support", opcode))
 	}
-	switch {
+	switch s.next += min(uint64(length), s.end-first); {
 	case length < command.least || length > command.most:
 		return s.refuse(first, command.name, fmt.Errorf("has a wrong count in its header, which makes it %d words long", length))
 	case uint64(length) > s.end-first:
 		return s.refuse(first, command.name, fmt.Errorf("has %d words, but only %d have been submitted", length, s.end-first))
 	}
-	if s.next += uint64(length); opcode == pm4Nop || s.active() == 0 {
+	if opcode == pm4Nop || s.active() == 0 {
 		return nil
 	}
 	packet, err := s.from.fetch(first, length)

@@ -58,5 +58,5 @@ CASE(malformed) {
   EXPECT(wait.wait_result == KFD_IOC_WAIT_RESULT_COMPLETE && data.hw_exception_data.gpu_id == gpu);
   healthy.submit({});
   while (!healthy.page->data) usleep(100);
-  EXPECT(!unheard.page->data && !heard.page->data);
+  EXPECT(!unheard.page->data && !heard.page->data && heard.page->read == 7);
 }
