@@ -71,6 +71,9 @@ func (t *Tree) addTopology() {
 	t.file(cpu+"/name", "")
 	t.properties(cpu+"/properties", "cpu_cores_count", cores, "simd_count", 0, "mem_banks_count", 1, "caches_count", 0,
 		"io_links_count", len(devices), "p2p_links_count", 0, "cpu_core_id_base", firstAPIC, "simd_id_base", 0,
+		"max_waves_per_simd", 0, "lds_size_in_kb", 0, "gds_size_in_kb", 0, "num_gws", 0, "wave_front_size", 0, "array_count", 0,
+		"simd_arrays_per_engine", 0, "cu_per_simd_array", 0, "simd_per_cu", 0, "max_slots_scratch_cu", 0, "gfx_target_version", 0,
+		"num_sdma_engines", 0, "num_sdma_xgmi_engines", 0, "num_sdma_queues_per_engine", 0, "num_cp_queues", 0,
 		"vendor_id", 0, "device_id", 0, "location_id", 0, "domain", 0, "drm_render_minor", 0, "hive_id", 0, "max_engine_clk_ccompute", 0)
 	t.properties(cpu+"/mem_banks/0/properties", "heap_type", heapSystem, "size_in_bytes", t.driver.HostMemory, "flags", 0, "width", 64, "mem_clk_max", 0)
 	t.dir(cpu + "/p2p_links")
