@@ -16,7 +16,7 @@ func host(t *testing.T, name string, flags ...string) string {
 func TestDriverCalls(t *testing.T) {
 	t.Parallel()
 	program := host(t, "driver.cpp")
-	for name := range strings.FieldsSeq("metadata creation fences timelines runtime_enable firmware") {
+	for name := range strings.FieldsSeq("metadata creation ipc_flags cpu_node fences timelines runtime_enable firmware") {
 		t.Run(name, func(t *testing.T) { expectOutput(t, run(t, "--gpu=gfx942", program, name), "ok\n") })
 	}
 }

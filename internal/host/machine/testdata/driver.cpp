@@ -91,6 +91,31 @@ CASE(creation) {
   OK(askDRM(0x50, Operation{import(newDMABuf(KFD_IOC_ALLOC_MEM_FLAGS_GTT)), 0, &made}));
   EXPECT(made.domains == 2 && !(made.flags & 1));
   EXPECT(askDRM(0x50, Operation{1, 0, nullptr}) == EFAULT);
+  auto asked = made = {5000, 4096, 4, 1};
+  OK(askDRM(0x40, asked));  // the handle takes the place of the size
+  OK(askDRM(0x50, Operation{(u32)asked.size, 0, &made}));
+  EXPECT(made.size == 8192 && made.domains == 4 && made.flags == 1);
+}
+
+// libhsakmt passes its own flags from the process that exports a buffer to those that import it.
+CASE(ipc_flags) {
+  u32 gpu = number("/sys/class/kfd/kfd/topology/nodes/1/gpu_id");
+  kfd_ioctl_alloc_memory_of_gpu_args memory = {0, 8192, 0, 0, gpu, KFD_IOC_ALLOC_MEM_FLAGS_VRAM};
+  OK(askKFD(0x16, memory));
+  struct { u64 handle; u32 name[4], gpu, flags; } exported = {memory.handle, {}, gpu, 0x2001};
+  OK(askKFD(0x81, exported));
+  struct { u64 handle, address, offset; u32 name[4], gpu, flags; } imported = {0, 1 << 20, 0, {}, gpu};
+  memcpy(imported.name, exported.name, 16);
+  OK(askKFD(0x80, imported));
+  EXPECT(imported.flags == 0x2001);
+}
+
+// rocprofiler reads the GPUs' properties from the CPU's node too.
+CASE(cpu_node) {
+  std::map<std::string, u64> cpu;
+  std::string key;
+  for (std::ifstream in("/sys/class/kfd/kfd/topology/nodes/0/properties"); in >> key;) in >> cpu[key];
+  for (auto name : {"max_waves_per_simd", "wave_front_size", "gfx_target_version", "num_cp_queues"}) EXPECT(cpu.count(name) && cpu[name] == 0);
 }
 
 enum { CREATE = 0xbf, DESTROY, WAIT = 0xc3, RESET, SIGNAL, TIMELINE_WAIT = 0xca, QUERY, TIMELINE_SIGNAL = 0xcd };
