@@ -175,6 +175,9 @@ func (r *rig) mutant(example *isa.Inst, f frame) *isa.Inst {
 
 // check runs one instruction on random waves. Unless it is required, the engines may refuse it by name.
 func (r *rig) check(name string, ref *reference, f frame, in *isa.Inst, rounds int, required bool) {
+	if r.translation != nil && !r.installTranslated(f, in) {
+		return
+	}
 	pc := r.install(in.Bytes())
 	first := r.random.IntN(2)
 	for round := range rounds {

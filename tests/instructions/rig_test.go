@@ -148,6 +148,7 @@ type rig struct {
 	memoryBase, codeBase, codeUsed uint64
 	ending                         []byte
 	failures                       map[string]bool
+	translation                    *translation // nil unless the code is to run on another target
 }
 
 func newRig(t *testing.T, target isa.Target, options engine.Options) *rig {

@@ -133,6 +133,25 @@ func (d *Descriptor) Set(f Field, v uint32) {
 	le.PutUint32(word, le.Uint32(word)|v&f.Max()<<(f%32))
 }
 
+// Replace gives a field a value, whatever it held.
+func (d *Descriptor) Replace(f Field, v uint32) {
+	word := d[f%bit/32*4:]
+	le.PutUint32(word, le.Uint32(word)&^(f.Max()<<(f%32)))
+	d.Set(f, v)
+}
+
+// Portable gives the descriptor without the fields that differ between instruction sets: the numbers of registers and the tuning.
+func (d *Descriptor) Portable() Descriptor {
+	portable := *d
+	for _, f := range []Field{vgprBlocks, sgprBlocks, rsrc3 + 32*bit} {
+		portable.Replace(f, 0)
+	}
+	return portable
+}
+
+// SetUserSGPRs says how many there are, where that is at most 16.
+func (d *Descriptor) SetUserSGPRs(count uint32) { d.Replace(userSGPRCount16, count) }
+
 // Entry is the address of the kernel's code, given that of the descriptor.
 func (d *Descriptor) Entry(address uint64) uint64 { return address + le.Uint64(d[entryOffset:]) }
 

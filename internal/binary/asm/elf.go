@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
-	"github.com/softwave-gpu/softwave/internal/binary/isa"
 )
 
 // The sections that every file has, in order. Those of debug information follow.
@@ -100,14 +99,9 @@ func (a *assembler) link() []byte {
 		relocations = append(relocations, pack(elf.Rela64{Off: uint64(r.at), Info: relative64, Addend: r.to})...)
 	}
 	locals, globals, stringTable := a.symbolTables()
-	count := uint32(len(globals)/entrySize) + 1
-	hash := pack(uint32(1), count, count-1, uint32(0)) // one bucket, whose chain runs down through every symbol
-	for i := range count - 1 {
-		hash = append(hash, pack(i)...)
-	}
 	f.add(".note", elf.SHT_NOTE, elf.SHF_ALLOC, 4, note)
 	f.addTable(".dynsym", elf.SHT_DYNSYM, elf.SHF_ALLOC, append(make([]byte, entrySize), globals...), secStrings, 1)
-	f.add(".hash", elf.SHT_HASH, elf.SHF_ALLOC, 4, hash).Link = secDynsym
+	f.add(".hash", elf.SHT_HASH, elf.SHF_ALLOC, 4, codeobject.HashTable(uint32(len(globals)/entrySize)+1)).Link = secDynsym
 	f.add(".dynstr", elf.SHT_STRTAB, elf.SHF_ALLOC, 1, stringTable)
 	f.addTable(".rela.dyn", elf.SHT_RELA, elf.SHF_ALLOC, relocations, secDynsym, 0)
 	f.addJoined(".rodata", elf.SHT_PROGBITS, 0, pageSize, a.sections, constants)
@@ -180,31 +174,10 @@ func (a *assembler) symbolTables() (locals, globals, names []byte) {
 }
 
 func (a *assembler) header(sectionsAt uint64, sections int) elf.Header64 {
-	machine, _ := codeobject.Machine(a.name)
-	flags := uint32(machine)
-	arch := a.target.Arch
-	for _, f := range []struct {
-		name  string
-		shift int
-		has   bool
-	}{{"xnack", 8, arch.Has(isa.XNACK)}, {"sramecc", 10, arch.Has(isa.SRAMECC)}} {
-		switch {
-		case !f.has:
-		case strings.Contains(a.features, f.name+"+"):
-			flags |= 3 << f.shift
-		case strings.Contains(a.features, f.name+"-"):
-			flags |= 2 << f.shift
-		default:
-			flags |= 1 << f.shift // either way
-		}
-	}
-	if strings.HasSuffix(a.name, "-generic") {
-		flags |= 1 << 24 // the generic target's version
-	}
 	const osABIAMDHSA = 64
 	return elf.Header64{
 		Ident: [16]byte{0x7f, 'E', 'L', 'F', byte(elf.ELFCLASS64), byte(elf.ELFDATA2LSB), 1, osABIAMDHSA, byte(a.version - 2)},
-		Type:  uint16(elf.ET_DYN), Machine: uint16(elf.EM_AMDGPU), Version: 1, Flags: flags, Ehsize: 64,
+		Type:  uint16(elf.ET_DYN), Machine: uint16(elf.EM_AMDGPU), Version: 1, Flags: codeobject.Flags(a.name, a.features, a.version), Ehsize: 64,
 		Phoff: 64, Phentsize: 56, Phnum: segmentCount, Shoff: sectionsAt, Shentsize: 64, Shnum: uint16(sections), Shstrndx: uint16(sections - 1),
 	}
 }

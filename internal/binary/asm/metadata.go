@@ -1,7 +1,6 @@
 package asm
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"regexp"
@@ -9,8 +8,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/vmihailenco/msgpack/v5"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
 )
 
 var yamlError = regexp.MustCompile(`(?s)line (\d+): (.*)`)
@@ -40,11 +40,7 @@ func (a *assembler) readMetadata() error {
 		}
 		return fmt.Errorf("in the metadata: %w", err)
 	}
-	var out bytes.Buffer
-	encoder := msgpack.NewEncoder(&out)
-	encoder.SetSortMapKeys(true)
-	encoder.UseCompactInts(true)
-	err := encoder.Encode(tree)
-	a.metadata = out.Bytes()
+	var err error
+	a.metadata, err = codeobject.EncodeMetadata(tree)
 	return err
 }

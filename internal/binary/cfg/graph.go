@@ -153,7 +153,7 @@ func (b *builder) decodeFrom(v visit) {
 		case in.Flow != isa.Continue:
 			b.banks[pc] = banks
 		}
-		if from, pc = pc, pc+uint64(in.Size); !in.goesOn() || b.Ends[pc] {
+		if from, pc = pc, pc+uint64(in.Size); !in.GoesOn() || b.Ends[pc] {
 			return
 		}
 	}
@@ -167,8 +167,8 @@ func (b *builder) jump(from, to uint64, banks isa.Banks) {
 	}
 }
 
-// goesOn reports whether the next instruction may follow.
-func (in *Instruction) goesOn() bool {
+// GoesOn reports whether the next instruction may follow.
+func (in *Instruction) GoesOn() bool {
 	const abort = 2 // the trap handler ends the wave
 	switch in.Flow {
 	case isa.Continue, isa.Branch, isa.Call, isa.Repeat:
@@ -239,7 +239,7 @@ func (b *builder) link(n int) {
 	} else {
 		block.Next = to
 	}
-	if next := last.PC + uint64(last.Size); last.goesOn() && !b.Ends[next] {
+	if next := last.PC + uint64(last.Size); last.GoesOn() && !b.Ends[next] {
 		block.Next = append(block.Next, b.blocksAt(next)...)
 	}
 	for _, to := range block.Next {

@@ -34,17 +34,16 @@ func (h *Hazard) Deed() string {
 
 // Remedy says what to put before the instruction, which is given as text.
 func (h *Hazard) Remedy(instruction string) string {
-	lack := h.Need - h.Have
+	cure, lack := h.Cure()
 	switch {
-	case h.rule.cure != "" && h.arch.Generation() < 12:
-		return fmt.Sprintf("put %s before %s", strings.Replace(h.rule.cure, "s_wait_alu", "s_waitcnt_depctr", 1), instruction)
+	case h.rule.cure == anyVector:
+		return fmt.Sprintf("put %s before %s", anyVector, instruction)
 	case h.rule.cure != "":
-		return fmt.Sprintf("put %s before %s", h.rule.cure, instruction)
-	case h.rule.counts == valu:
-		return fmt.Sprintf("vector instructions between them: %d of %d; put %d v_nop before %s", h.Have, h.Need, lack, instruction)
+		return fmt.Sprintf("put %s before %s", cure, instruction)
+	case cure != "":
+		return fmt.Sprintf("vector instructions between them: %d of %d; put %d %s before %s", h.Have, h.Need, lack, cure, instruction)
 	}
-	const longest = 16
-	nops := strings.Repeat(fmt.Sprintf("s_nop %d and ", longest-1), (lack-1)/longest) + fmt.Sprint("s_nop ", (lack-1)%longest)
+	nops := strings.Repeat(fmt.Sprintf("s_nop %d and ", LongestNop-1), (lack-1)/LongestNop) + fmt.Sprint("s_nop ", (lack-1)%LongestNop)
 	return fmt.Sprintf("wait states between them: %d of %d; put %s before %s", h.Have, h.Need, nops, instruction)
 }
 

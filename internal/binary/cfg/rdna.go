@@ -13,7 +13,7 @@ var rdnaRules = []rule{
 	{
 		on: isa.PermuteAfterCmpx, first: valuExec, second: permute, link: always, states: 1, counts: nothing,
 		ends: func(_, op *Instruction, _ bool) bool { return op.class&valu != 0 && op.Name != "v_nop" },
-		deed: "permuted lanes in the first vector instruction after one wrote exec", cure: "a vector instruction other than v_nop",
+		deed: "permuted lanes in the first vector instruction after one wrote exec", cure: anyVector,
 	},
 	{
 		on: isa.ScalarReuseBugs, first: memory, second: saluScalar | smem, link: overwrittenOrMasked, states: 1, counts: nothing,
@@ -99,6 +99,7 @@ var rdnaRules = []rule{
 }
 
 const (
+	anyVector    = "a vector instruction other than v_nop"
 	drainVectors = "s_wait_alu depctr_va_vdst(0)"
 	drainScalars = "s_wait_alu depctr_sa_sdst(0)"
 )

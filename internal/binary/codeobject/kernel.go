@@ -134,30 +134,42 @@ func (o *Object) readKernels() error {
 }
 
 func (o *Object) readNotes() error {
-	var lists [][]byte
 	for _, s := range o.file.Sections {
-		if s.Type == elf.SHT_NOTE {
-			lists = append(lists, o.contents(s))
+		if s.Type != elf.SHT_NOTE {
+			continue
 		}
-	}
-	pad := func(n uint64) uint64 { return (n + 3) &^ 3 }
-	for _, notes := range lists {
-		for len(notes) >= 12 {
-			nameSize, size := uint64(le.Uint32(notes)), uint64(le.Uint32(notes[4:]))
-			start := 12 + pad(nameSize)
-			if !within(start, size, len(notes)) {
-				return fmt.Errorf("a note's n_namesz (%d) and n_descsz (%d) pass the end of its section", nameSize, size)
+		err := eachNote(o.contents(s), func(_, contents []byte, isMetadata bool) error {
+			if !isMetadata {
+				return nil
+			} else if err := o.readMetadata(contents); err != nil {
+				return fmt.Errorf("the metadata note is corrupt: %w", err)
 			}
-			if le.Uint32(notes[8:]) == noteMetadata && bytes.HasPrefix(notes[12:], []byte("AMDGPU")) {
-				if err := o.readMetadata(notes[start:][:size]); err != nil {
-					return fmt.Errorf("the metadata note is corrupt: %w", err)
-				}
-			}
-			notes = notes[min(start+pad(size), uint64(len(notes))):]
+			return nil
+		})
+		if err != nil {
+			return err
 		}
 	}
 	return nil
 }
+
+// eachNote visits those of a section. A note's head is its sizes, its type and its name.
+func eachNote(notes []byte, visit func(head, contents []byte, isMetadata bool) error) error {
+	for len(notes) >= 12 {
+		nameSize, size := uint64(le.Uint32(notes)), uint64(le.Uint32(notes[4:]))
+		start := 12 + alignUp(nameSize, 4)
+		if !within(start, size, len(notes)) {
+			return fmt.Errorf("a note's n_namesz (%d) and n_descsz (%d) pass the end of its section", nameSize, size)
+		}
+		if err := visit(notes[:start], notes[start:][:size], le.Uint32(notes[8:]) == noteMetadata && bytes.HasPrefix(notes[12:], []byte("AMDGPU"))); err != nil {
+			return err
+		}
+		notes = notes[min(start+alignUp(size, 4), uint64(len(notes))):]
+	}
+	return nil
+}
+
+func alignUp(n, unit uint64) uint64 { return (n + unit - 1) / unit * unit }
 
 func (o *Object) readMetadata(note []byte) error {
 	var metadata struct {

@@ -56,6 +56,7 @@ type scope struct {
 	ranges  [][2]uint64
 	name    string
 	inlined bool
+	depth   int // how many entries of its unit it lies within
 	call    Frame
 }
 
@@ -142,13 +143,16 @@ func ReadLines(file *elf.File) (info *Lines) {
 	var files []string
 	// If a unit ends inside a number, debug/dwarf gives null entries for ever.
 	const mostNulls = 1 << 16
-	for r, nulls := data.Reader(), 0; ; {
+	for r, nulls, depth := data.Reader(), 0, 0; ; {
 		e, err := r.Next()
 		if e == nil || err != nil || nulls > mostNulls {
 			return info
 		}
-		if nulls++; e.Tag != 0 {
-			nulls = 0
+		within := depth
+		if nulls, depth = nulls+1, depth-1; e.Tag != 0 {
+			if nulls, depth = 0, within; e.Children {
+				depth++
+			}
 		}
 		switch e.Tag {
 		case dwarf.TagCompileUnit:
@@ -158,7 +162,7 @@ func ReadLines(file *elf.File) (info *Lines) {
 			if err != nil || len(ranges) == 0 {
 				continue
 			}
-			s := scope{ranges: ranges, name: functionName(data, e), inlined: e.Tag == dwarf.TagInlinedSubroutine}
+			s := scope{ranges: ranges, name: functionName(data, e), inlined: e.Tag == dwarf.TagInlinedSubroutine, depth: within}
 			if n, ok := e.Val(dwarf.AttrCallFile).(int64); ok && n >= 0 && n < int64(len(files)) {
 				s.call.File = files[n]
 			}

@@ -3,6 +3,9 @@ package codeobject
 import (
 	"debug/elf"
 	"fmt"
+	"strings"
+
+	"github.com/softwave-gpu/softwave/internal/binary/isa"
 )
 
 // machines names the values of EF_AMDGPU_MACH, the low byte of e_flags.
@@ -27,6 +30,33 @@ func Machine(target string) (uint8, bool) {
 		}
 	}
 	return 0, false
+}
+
+// Flags gives the e_flags for a target and its features, in a version of the format. A feature that is not named may be either way.
+func Flags(target, features string, version int) uint32 {
+	machine, _ := Machine(target)
+	arch, _ := isa.ArchOf(target)
+	flags := uint32(machine)
+	for i, f := range []struct {
+		name string
+		has  isa.Feature
+	}{{"xnack", isa.XNACK}, {"sramecc", isa.SRAMECC}} {
+		switch on := strings.Contains(features, f.name+"+"); {
+		case !arch.Has(f.has), version == 3 && !on:
+		case version == 3:
+			flags |= 1 << (8 + i)
+		case on:
+			flags |= 3 << (8 + 2*i)
+		case strings.Contains(features, f.name+"-"):
+			flags |= 2 << (8 + 2*i)
+		default:
+			flags |= 1 << (8 + 2*i)
+		}
+	}
+	if strings.HasSuffix(target, "-generic") {
+		flags |= 1 << 24 // the generic target's version
+	}
+	return flags
 }
 
 // targetOf reads the target from a whole ELF header.

@@ -83,12 +83,35 @@ func (t *table) decode(in *Inst) error {
 func (in *Inst) trim() { clear(in.words[in.Size/4:]) }
 
 // Bytes returns the machine code of an instruction that came from Decode or Examples.
-func (in *Inst) Bytes() []byte {
-	code := make([]byte, 0, in.Size)
+func (in *Inst) Bytes() []byte { return in.AppendBytes(make([]byte, 0, in.Size)) }
+
+// AppendBytes appends that.
+func (in *Inst) AppendBytes(code []byte) []byte {
 	for _, word := range in.words[:in.Size/4] {
 		code = binary.LittleEndian.AppendUint32(code, word)
 	}
 	return code
+}
+
+// Same reports whether the bytes of another instruction, which may be of another instruction set, mean what this one's do.
+func (in *Inst) Same(other *Inst) bool {
+	if in.words != other.words || in.Name != other.Name || in.Size != other.Size || (in.Pair == nil) != (other.Pair == nil) {
+		return false
+	}
+	fields := func(x *Inst) any {
+		return struct {
+			operands [7]Operand
+			sources  [5]Operand
+			numbers  [3]int32
+			bits     [6]uint8
+			flags    [6]bool
+			dpp      DPP
+		}{
+			[...]Operand{x.Dst, x.SDst, x.Addr, x.Base, x.SOffset, x.Data, x.Data1}, x.Src, [...]int32{x.Offset, x.Offset1, int32(x.Imm)},
+			[...]uint8{x.OpSel, x.OpSelHi, x.NegLo, x.NegHi, x.Omod, x.Cache}, [...]bool{x.Clamp, x.Offen, x.Idxen, x.LDS, x.GDS, x.TFE}, x.DPP,
+		}
+	}
+	return in.arch == other.arch || fields(in) == fields(other) && (in.Pair == nil || in.Pair.Same(other.Pair))
 }
 
 func (t *table) fill(in *Inst, f *form) error {

@@ -88,7 +88,11 @@ const (
 	Multiplies                       // it multiplies integers of 32 bits
 	MovesTensor                      // it copies a whole tile between memory and LDS, as a descriptor in SGPRs says
 	AsksBarrier                      // its result depends on which other waves have come to a barrier
-	arrivesInLDS                     // it counts down a barrier that is a word of LDS
+	ReadsSCC                         // though no operand says so
+	WritesSCC
+	IndexesRegisters // it adds M0 to the numbers of registers, or has later instructions do so
+	KeepsPart        // its result may leave some lanes or bits of Dst as they were, whatever EXEC and its modifiers are
+	arrivesInLDS     // it counts down a barrier that is a word of LDS
 	readsBarrier
 	readsClock
 	readsHardware
@@ -132,6 +136,11 @@ var traits = rules[Trait]{
 	{Multiplies, "v_mul_lo_[iu]32 v_mul_hi_[iu]32 v_mad_*[iu]64_[iu]32"},
 	{MovesTensor, "tensor_load_* tensor_store_*"},
 	{AsksBarrier, "s_barrier_signal_isfirst s_barrier_leave s_get_barrier_state"},
+	{ReadsSCC, "s_cbranch_scc* s_cselect_* s_cmov* s_addc_u32 s_subb_u32 s_*_co_ci_u32"},
+	{WritesSCC, `s_cmp* s_bitcmp* s_add_?32 s_sub_?32 s_addc_u32 s_subb_u32 s_add_co_* s_sub_co_* s_addk_* s_m[ia][nx]_[iu]32 s_abs_* s_absdiff_*
+		s_and* s_or* s_xor_* s_nand_* s_nor_* s_xnor_* s_not_* s_wqm_* s_lshl* s_lshr_* s_ashr_* s_bfe_* s_bcnt* s_quadmask_*`},
+	{IndexesRegisters, "?_movrel* v_swaprel_* s_set_gpr_idx_*"},
+	{KeepsPart, "s_cmov* v_writelane_* v_permlane* v_cvt_*8_* v_cvt_scalef32_* v_cvt_sr_* v_fma_mix[lh]* v_mad_mix[lh]* v_ashr_pk_* image_* *_block"},
 	{arrivesInLDS, "ds_atomic_*barrier_arrive_*"},
 	{readsBarrier, "s_get_barrier_state"},
 	{readsClock, "s_memtime s_memrealtime s_get_shader_cycles_*"},

@@ -6,6 +6,52 @@ import (
 	"github.com/softwave-gpu/softwave/internal/binary/isa/layout"
 )
 
+// Text is an instruction's assembly, in parts.
+type Text struct {
+	// Name and Suffix make the mnemonic. The suffix, such as _e64, picks an encoding.
+	Name, Suffix string
+	Operands     []Word
+	Modifiers    []string
+}
+
+// Word is an operand as it is written.
+type Word struct {
+	Text string
+	Operand
+	// Result says that it is Dst or SDst, or the data of an atomic that gives its result there.
+	Result bool
+}
+
+// Replace gives the word with other registers, and the same modifiers.
+func (w Word) Replace(with Operand) Word {
+	w.Text = strings.Replace(w.Text, registerText(w.Operand), registerText(with), 1)
+	w.Kind, w.Index = with.Kind, with.Index
+	return w
+}
+
+func (x *Text) String() string {
+	var b strings.Builder
+	b.WriteString(x.Name + x.Suffix)
+	for i, w := range x.Operands {
+		if i > 0 && (i > 1 || !strings.HasPrefix(x.Name, "exp")) { // whose first operand is its target
+			b.WriteByte(',')
+		}
+		b.WriteString(" " + w.Text)
+	}
+	for _, m := range x.Modifiers {
+		b.WriteString(" " + m)
+	}
+	return b.String()
+}
+
+// String gives a register, or the bits of a constant of 32 bits, without modifiers.
+func (o Operand) String() string {
+	if o.isConstant() {
+		return new(slot).constantText(o)
+	}
+	return registerText(o)
+}
+
 // printer prints one instruction, or one half of a VOPD instruction.
 type printer struct {
 	*table
@@ -16,22 +62,25 @@ type printer struct {
 // Print gives the assembly of a decoded instruction, as LLVM prints it. From
 // gfx11 on that is with true16 register halves (-mattr=+real-true16).
 func (target Target) Print(in *Inst) string {
-	t, err := target.table()
-	if err != nil || in.form == nil {
-		return in.Name
-	}
-	text := printer{t, in.form, &in.words}.instruction(in)
+	text := target.Text(in).String()
 	if in.Pair != nil {
 		text += " :: " + target.Print(in.Pair)
 	}
 	return text
 }
 
-func (p printer) instruction(in *Inst) string {
+// Text gives the parts of what Print does, without those of the instruction's Pair.
+func (target Target) Text(in *Inst) *Text {
+	t, err := target.table()
+	if err != nil || in.form == nil {
+		return &Text{Name: in.Name}
+	}
+	return printer{t, in.form, &in.words}.instruction(in)
+}
+
+func (p printer) instruction(in *Inst) *Text {
 	f := p.form
-	var b strings.Builder
-	b.WriteString(f.mnemonic)
-	separator := " "
+	x := &Text{Name: f.name, Suffix: f.mnemonic[len(f.name):], Operands: make([]Word, 0, len(f.slots))}
 	offsetShown := false
 	for i := range f.slots {
 		s := &f.slots[i]
@@ -53,10 +102,7 @@ func (p printer) instruction(in *Inst) string {
 		default:
 			text = p.operandText(s, o)
 		}
-		b.WriteString(separator + text)
-		if s.typ != "target" {
-			separator = ", "
-		}
+		x.Operands = append(x.Operands, Word{text, o, s.role == roleDst || s.role == roleSDst || s.role == roleAtomic && in.Returns()})
 	}
 	for i := range f.modifiers {
 		m := &f.modifiers[i]
@@ -67,10 +113,10 @@ func (p printer) instruction(in *Inst) string {
 			shown = !offsetShown && immediate && (v != 0 || p.generation == 9 || p.generation == 12)
 		}
 		if shown {
-			b.WriteString(" " + p.modifierText(m, v))
+			x.Modifiers = append(x.Modifiers, p.modifierText(m, v))
 		}
 	}
-	return b.String()
+	return x
 }
 
 // vanishes reports whether an absent operand is left out, and not written as "off".

@@ -131,7 +131,7 @@ func (l *lifter) denseProduct(x *matrix, addends []value) []value {
 	var packings [2]ir.Packing
 	for which := range factors {
 		e := l.encodingOf(x, which)
-		if x.scaled || e.float != nil && e.bits < 8 || e.bits == 32 && e.unit != 0 {
+		if x.scaled || l.source.spelledOut && !x.wide || e.float != nil && e.bits < 8 || e.bits == 32 && e.unit != 0 {
 			factors[which], packings[which] = l.elements(x, which), ir.Packing{Size: 4}
 			continue
 		}
@@ -151,10 +151,15 @@ func (l *lifter) denseProduct(x *matrix, addends []value) []value {
 	}
 	p := layout.product(packings, x.sum == i32, x.unit)
 	switch {
+	case !x.wide && l.source.spelledOut:
+		return l.MatMul(p, addends, factors[0], l.matched(x, p, factors[1]))
 	case !x.wide:
 		return l.MatMul(p, addends, factors[0], factors[1])
-	case x.blocks > 1:
-		return []value{l.smallWideProducts(p, factors, addends[0])}
+	case x.blocks > 1 || l.source.spelledOut:
+		for item := range addends {
+			addends[item] = l.wideProducts(p, factors, item, addends[item])
+		}
+		return addends
 	}
 	var halves, sums []value
 	for _, v := range addends {
@@ -166,12 +171,12 @@ func (l *lifter) denseProduct(x *matrix, addends []value) []value {
 	return sums
 }
 
-// smallWideProducts is the four f64 products of 4 by 4, whose rows are too short for a MatMul to be compiled.
-func (l *lifter) smallWideProducts(p *ir.Product, factors [2][]value, sum value) value {
+// wideProducts is one of each lane's f64 sums. The rows of the four products of 4 by 4 are too short for a MatMul to be compiled.
+func (l *lifter) wideProducts(p *ir.Product, factors [2][]value, item int, sum value) value {
 	for k := range p.Depth {
 		fetch := func(which int) value {
 			from := l.Table(func(lane int) uint32 {
-				left, right := p.Factors(ir.Element{Lane: lane}, k)
+				left, right := p.Factors(ir.Element{Item: item, Lane: lane}, k)
 				return uint32([]int{left.Lane, right.Lane}[which])
 			})
 			return l.Pack(l.Shuffle(factors[which][0], from), l.Shuffle(factors[which][1], from))

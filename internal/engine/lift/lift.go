@@ -43,9 +43,10 @@ type Source struct {
 	// AfterPass, if set, is shown each block once it has been lifted.
 	AfterPass func(pass string, b *ir.Block)
 
-	labels    labels
-	summaries map[uint64]*summary
-	live      map[uint64]*Liveness
+	spelledOut bool // see Meaning
+	labels     labels
+	summaries  map[uint64]*summary
+	live       map[uint64]*Liveness
 }
 
 // Refusal ends a block at an instruction that cannot be run.

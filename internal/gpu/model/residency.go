@@ -49,3 +49,12 @@ func (m *Model) Resident(k *amdhsa.Descriptor, threads, lds int) uint64 {
 	}
 	return uint64(max(groups, 1) * max(m.ComputeUnits/units, 1))
 }
+
+// LargestGroup is the most threads that a group of a kernel may have, for the vector registers that its waves take.
+func (m *Model) LargestGroup(k *amdhsa.Descriptor) int {
+	lanes, simds := k.Lanes(m.Arch), m.SIMDsPerCU
+	if m.Arch.Has(isa.PairedUnits) && k.Has(amdhsa.ProcessorMode) {
+		simds *= 2
+	}
+	return min(simds*m.WavesByVGPRs(m.registersOf(k), lanes)*lanes, amdhsa.MaxGroupThreads)
+}
