@@ -32,6 +32,7 @@ type gpuFlags struct {
 	clock      string
 	seed       uint64
 	seeded     bool
+	translate  bool
 	timeout    time.Duration
 	heat       uint32
 	perfMap    io.Writer
@@ -55,12 +56,13 @@ func addGPUFlags(cmd *cobra.Command) *gpuFlags {
 	f.StringVar(&g.engine, "engine", "auto", "auto, avx512, avx2 or interp")
 	g.arithmetic.addTo(cmd)
 	f.StringVar(&g.clock, "clock", hostClock, "what events and timestamps measure: host, the time that passes, or model, the time that the card would take")
+	f.BoolVar(&g.translate, "translate", false, "translate code that was built for another target")
 	f.Uint64Var(&g.seed, "seed", 0, "run waves in one reproducible order")
 	f.DurationVar(&g.timeout, "timeout", 0, "stop after this long (such as 30s), and say where each wave was")
 	f.Uint32Var(&g.heat, "heat", 0, "how often a block runs before it becomes part of a region; for tests of softwave")
 	f.Lookup("heat").Hidden = true
 	cmd.PreRunE = func(*cobra.Command, []string) error {
-		if err := readVariables(cmd, "gpu", "gpus", "threads", "engine", "arithmetic", "clock", "seed", "timeout"); err != nil {
+		if err := readVariables(cmd, "gpu", "gpus", "threads", "engine", "arithmetic", "clock", "translate", "seed", "timeout"); err != nil {
 			return err
 		}
 		g.notify = sayTo(cmd)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,6 +15,7 @@ import (
 	"github.com/softwave-gpu/softwave/internal/tools/launch"
 	"github.com/softwave-gpu/softwave/internal/tools/profile"
 	"github.com/softwave-gpu/softwave/internal/tools/record"
+	"github.com/softwave-gpu/softwave/internal/tools/translate"
 )
 
 // The exit codes of replay.
@@ -45,7 +47,7 @@ func replayCommand() *cobra.Command {
 		Args: operands("FILE"),
 	}
 	r, f := replayFlags{gpuFlags: addGPUFlags(cmd)}, cmd.Flags()
-	f.Lookup("gpu").Hidden, f.Lookup("gpus").Hidden = true, true
+	f.Lookup("gpu").Usage, f.Lookup("gpus").Hidden = "with --translate, the GPU to run on in place of the recording's", true
 	f.BoolVar(&r.info, "info", false, "list the dispatches and check the file, but run nothing")
 	f.StringVar(&r.kernel, "kernel", "", "only the kernels whose names match this regular expression")
 	f.IntVar(&r.dispatch, "dispatch", 0, "only the dispatch with this number")
@@ -96,7 +98,7 @@ func (r *replayFlags) run(cmd *cobra.Command, path string) (err error) {
 	if err == nil {
 		sayIfCut(cmd, reader, path)
 	}
-	if err == nil && p.Different > 0 {
+	if err == nil && p.Different+p.Refused > 0 {
 		return &exitError{code: exitDifferent}
 	}
 	return err
@@ -122,8 +124,13 @@ func sayIfCut(cmd *cobra.Command, reader *record.Reader, path string) {
 }
 
 func (r *replayFlags) replay(cmd *cobra.Command, reader *record.Reader, p *record.Replay) error {
-	m, _ := model.Named(reader.Start.Target) // the reader has checked it
-	m = m.WithECC(reader.Start.Chip.SRAMECC)
+	m, err := r.modelFor(reader.Start.Target)
+	if err != nil {
+		return err
+	}
+	if m = m.WithECC(reader.Start.Chip.SRAMECC); m.Target != reader.Start.Target {
+		p.Translate = m
+	}
 	for _, text := range r.replace {
 		replacement, err := readReplacement(text, m)
 		if err != nil {
@@ -147,6 +154,9 @@ func (r *replayFlags) replay(cmd *cobra.Command, reader *record.Reader, p *recor
 		if p.Skipped > 0 {
 			summary += fmt.Sprintf(", %d not run", p.Skipped)
 		}
+		if p.Refused > 0 {
+			summary += fmt.Sprintf(", %d not translated", p.Refused)
+		}
 		_, _ = fmt.Fprintln(cmd.OutOrStdout(), summary) // the exit code says the same
 	}
 	if toolErr := finish(); err == nil {
@@ -156,6 +166,26 @@ func (r *replayFlags) replay(cmd *cobra.Command, reader *record.Reader, p *recor
 		return &exitError{exitTimeout, fmt.Errorf("timed out after %v", r.timeout)}
 	}
 	return err
+}
+
+// modelFor gives the GPU on which a recording of a target is replayed.
+func (r *replayFlags) modelFor(target string) (*model.Model, error) {
+	recorded, _ := model.Named(target) // the reader has checked it
+	if r.gpu == "" || !r.translate && r.gpu == os.Getenv("SOFTWAVE_GPU") {
+		return recorded, nil
+	}
+	m, err := model.Find(r.gpu)
+	switch {
+	case err != nil:
+		return nil, err
+	case m.Target == target:
+		return recorded, nil
+	case !translate.Covers(target, m.Target):
+		return nil, fmt.Errorf("the recording is of %s, which softwave does not translate to %s; it covers %s", target, m.Target, translate.Pairs)
+	case !r.translate:
+		return nil, fmt.Errorf("the recording is of %s; add --translate to run it on %s", target, m.Target)
+	}
+	return m, nil
 }
 
 func readReplacement(text string, m *model.Model) (*record.Replacement, error) {

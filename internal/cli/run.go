@@ -11,6 +11,7 @@ import (
 	"github.com/softwave-gpu/softwave/internal/host/supervisor"
 	"github.com/softwave-gpu/softwave/internal/tools/profile/meter"
 	"github.com/softwave-gpu/softwave/internal/tools/report"
+	"github.com/softwave-gpu/softwave/internal/tools/translate"
 )
 
 func init() { register(runCommand) }
@@ -73,12 +74,26 @@ func machineFor(cmd *cobra.Command, flags *gpuFlags, args []string) (machine.Con
 	if err == nil && m.XNACK() && !m.AllowsXNACK() {
 		err = fmt.Errorf("leave xnack+ out of --gpu, since %s", m.WhyNoXNACK())
 	}
+	var loader machine.Loader
 	if err == nil {
-		err = machine.CheckTargets(args[0], targets, machine.WithMode(m, os.Environ()))
+		gpu := machine.WithMode(m, os.Environ())
+		_, covered := translate.Best(targets, gpu.ID())
+		if flags.translate {
+			loader = &translate.Loader{GPU: gpu, Say: sayTo(cmd)}
+		}
+		switch err = machine.CheckTargets(args[0], targets, gpu); {
+		case err == nil:
+		case covered && flags.translate:
+			err = nil
+		case covered:
+			err = fmt.Errorf("%w, or add --translate", err)
+		case flags.translate:
+			err = fmt.Errorf("%w (--translate covers %s)", err, translate.Pairs)
+		}
 	}
 	config := machine.Config{
 		Model: m, GPUs: flags.gpus, Engine: flags.engineOptions(), Timeout: flags.timeout,
-		Log: cmd.ErrOrStderr(), Describer: report.Describer{Sources: report.AllSources()}, Meter: meter.New(m),
+		Log: cmd.ErrOrStderr(), Describer: report.Describer{Sources: report.AllSources()}, Meter: meter.New(m), Loader: loader,
 	}
 	if err == nil && flags.clock == modelClock {
 		timer := flags.timerFor(m)

@@ -34,6 +34,8 @@ type Config struct {
 	Timeline func(gpu int) gpu.Timeline
 	// Meter, if set, serves hardware counters and PC sampling.
 	Meter gpu.Meter
+	// Loader, if set, may change the code that programs load.
+	Loader Loader
 	// Mark is how the guardian knows the run's processes and temporary files. If it is zero, Run picks one.
 	Mark guardian.Mark
 	// Kill, if set, ends the program when it is closed. Signals for softwave then do not reach the program.
@@ -81,7 +83,12 @@ func Run(c Config, args []string) (Outcome, error) {
 			r.Warn(fmt.Sprintf("cannot remove temporary files: %v", err))
 		}
 	}()
-	_ = c.setup(&r.runtimes).Install(&options) // without it kernels run more slowly, and a tool says what it could not follow
+	// Without the libraries kernels run more slowly, and a tool says what it could not follow.
+	if err := c.setup(&r.runtimes).Install(&options); err != nil && c.Loader != nil {
+		return Outcome{}, fmt.Errorf("cannot translate code as it is loaded: %w", err)
+	} else if c.Loader != nil {
+		defer c.Loader.Finish()
+	}
 	program, err := supervisor.Start(options)
 	if err != nil {
 		return Outcome{}, err

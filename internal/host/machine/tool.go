@@ -23,6 +23,13 @@ type Tool interface {
 	Failed(p *kfd.Process, message string)
 }
 
+// Loader stands in for the functions by which programs load code. It sees a call before any Tool does.
+type Loader interface {
+	Setup() interpose.Setup
+	// Finish is called when the run has ended.
+	Finish()
+}
+
 // transferObservers tells several tools of each transfer.
 type transferObservers []Tool
 
@@ -77,6 +84,9 @@ func (c *Config) setup(runtimes *hsaruntime.Table) interpose.Setup {
 	}
 	if len(c.Tools) > 0 {
 		setup.Include(interpose.Setup{Functions: runtimes.Functions()})
+	}
+	if c.Loader != nil {
+		setup.Include(c.Loader.Setup())
 	}
 	return setup
 }

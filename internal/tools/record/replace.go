@@ -15,7 +15,8 @@ type Replacement struct {
 	Object *codeobject.Object
 	Kernel *codeobject.Kernel
 
-	used bool
+	used     bool
+	rounding string // how the results of a translated kernel may differ
 }
 
 // substitute is a replacement, loaded for one dispatch.
@@ -75,9 +76,21 @@ func (s *substitute) pairVariables(original *codeobject.Object, base uint64, buf
 			return g.Write && v.Address-g.Address < g.Size && v.Size <= g.Size-(v.Address-g.Address)
 		})
 		if b := bufferAt(buffers, base+old.Address); ok && writable && b != nil && old.Size == v.Size && !strings.HasPrefix(v.Name, "_DYNAMIC") {
-			s.variables = append(s.variables, [2][]byte{s.region.Host[v.Address:][:v.Size], b.data[base+old.Address-b.address:]})
+			s.pair(s.region.Host[v.Address:][:v.Size], b.data[base+old.Address-b.address:])
 		}
 	}
+}
+
+// pair leaves out the words of a variable that point to the replacement's functions. The recorded ones point to the old code.
+func (s *substitute) pair(own, recorded []byte) {
+	const word = 8
+	start, size := 0, min(len(own), len(recorded))
+	for at := 0; at+word <= size; at += word {
+		if address := le.Uint64(own[at:]); address >= s.region.Base && s.Object.IsCode(address-s.region.Base) {
+			s.variables, start = append(s.variables, [2][]byte{own[start:at], recorded[start:at]}), at+word
+		}
+	}
+	s.variables = append(s.variables, [2][]byte{own[start:size], recorded[start:size]})
 }
 
 // finish puts the variables where the recorded kernel left its own, and frees the code.

@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
 	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/engine/vm"
+	"github.com/softwave-gpu/softwave/internal/gpu/model"
 	"github.com/softwave-gpu/softwave/internal/tools/report"
 )
 
@@ -53,13 +55,15 @@ type Replay struct {
 	Selection
 	Replace   []*Replacement
 	Tolerance Tolerance
+	// Translate, if set, is a GPU of another target, for which the code is translated.
+	Translate *model.Model
 	// RunStopped runs also the dispatches that had not ended when the program did. They may never.
 	RunStopped bool
 	// Say is given each fault, and the first difference.
 	Say func(message string)
 
-	// Same, Different and Skipped count dispatches.
-	Same, Different, Skipped int
+	// Same, Different and Skipped count dispatches, and so does Refused, of those that could not be translated.
+	Same, Different, Skipped, Refused int
 
 	sources report.Sources // none, but in a Timeline
 	reader  *Reader
@@ -67,6 +71,10 @@ type Replay struct {
 	device  engine.Device
 	space   vm.Space
 	shelf   shelf
+
+	translations    map[string]*translated
+	translatedBytes uint64
+	refusals        map[string]bool // those that have been said
 
 	// The code of the present dispatch.
 	object     *codeobject.Object
@@ -92,6 +100,9 @@ func (p *Replay) begin(r *Reader) {
 // Run replays a recording to its end, or until ctx does. It opens no source file.
 func (p *Replay) Run(ctx context.Context, r *Reader, eng *engine.Engine) error {
 	p.begin(r)
+	if m := p.Translate; m != nil {
+		p.device, p.refusals = engine.Device{Arch: m.Arch, Chip: m.Chip(), LDSSize: uint32(m.LDSPerGroup)}, map[string]bool{}
+	}
 	if p.Tolerance.format == nil {
 		p.Tolerance, _ = NewTolerance(0, "f32")
 	}
@@ -102,7 +113,15 @@ func (p *Replay) Run(ctx context.Context, r *Reader, eng *engine.Engine) error {
 			p.Say(fmt.Sprintf("dispatch %d, of %s, had not ended when the program did; give --timeout to run it", d.Number, d.name()))
 			return nil
 		}
-		return p.dispatch(ctx, d, eng)
+		err := p.dispatch(ctx, d, eng)
+		if why, ok := errors.AsType[untranslated](err); ok {
+			if p.Refused++; !p.refusals[d.Kernel] {
+				p.refusals[d.Kernel] = true
+				p.Say(fmt.Sprintf("dispatch %d, of %s, cannot be translated: %s", d.Number, d.name(), report.OneLine(string(why))))
+			}
+			return nil
+		}
+		return err
 	})
 	p.whole = err == nil
 	for _, unused := range p.Replace {
@@ -117,6 +136,9 @@ func (p *Replay) Run(ctx context.Context, r *Reader, eng *engine.Engine) error {
 func (p *Replay) LeftOut() (reasons []string) {
 	if p.Skipped > 0 {
 		reasons = append(reasons, fmt.Sprintf("%d of the dispatches had not ended when the program did, and were not run", p.Skipped))
+	}
+	if p.Refused > 0 {
+		reasons = append(reasons, fmt.Sprintf("%d of the dispatches could not be translated", p.Refused))
 	}
 	if p.reader != nil && p.whole && !p.reader.Complete {
 		reasons = append(reasons, "the recording was cut short, so later dispatches are missing")
@@ -152,6 +174,14 @@ func (p *Replay) prepare(saved *Dispatch) (d *engine.Dispatch, buffers []*buffer
 	if p.object, err = p.shelf.object(p.reader, saved.Object); err != nil {
 		return nil, nil, err
 	}
+	var replacement *Replacement
+	if i := slices.IndexFunc(p.Replace, func(r *Replacement) bool { return r.Kernel.Name == saved.Kernel }); i >= 0 {
+		replacement = p.Replace[i]
+	} else if p.Translate != nil {
+		if replacement, err = p.translation(saved); err != nil {
+			return nil, nil, err
+		}
+	}
 	if buffers, err = p.shelf.load(p.reader, saved); err != nil {
 		return nil, nil, err
 	}
@@ -160,11 +190,8 @@ func (p *Replay) prepare(saved *Dispatch) (d *engine.Dispatch, buffers []*buffer
 		Descriptor: saved.Descriptor, Kernarg: saved.Kernarg, Packet: saved.Packet, Queue: saved.Queue, ID: saved.ID,
 		Grid: saved.Grid, Block: saved.Block, Cluster: saved.Cluster, GroupSize: saved.LDS, PrivateSize: saved.Scratch,
 	}
-	for _, r := range p.Replace {
-		if r.Kernel.Name == saved.Kernel {
-			p.substitute, err = r.load(saved, p.object, buffers, d)
-			break
-		}
+	if replacement != nil {
+		p.substitute, err = replacement.load(saved, p.object, buffers, d)
 	}
 	return d, buffers, err
 }
@@ -249,6 +276,8 @@ func (p *Replay) dispatch(ctx context.Context, saved *Dispatch, eng *engine.Engi
 			diff.address, p.argumentBefore(saved, buffers, diff.address), p.Tolerance.show(diff.want), p.Tolerance.show(diff.got))
 		if saved.Order == nil && p.substitute == nil {
 			message += "\n  the kernel may have a data race; `softwave record --ordered` makes one replay exactly"
+		} else if p.substitute != nil && p.substitute.rounding != "" {
+			message += "\n  the translation may round otherwise, which --tolerance allows for: " + p.substitute.rounding
 		}
 		p.differs(message)
 	default:

@@ -56,6 +56,24 @@ func (s *Site) ask() {
 	}
 }
 
+// Ahead is for what a function writes before the old instruction, and not in its place. It is a Lending.
+func (s *Site) Ahead(f func()) {
+	s.lender = lender{live: s.live, starting: true}
+	s.Lending(f)
+	s.lender = lender{live: s.live}
+}
+
+// afterIndexing says whether gfx9's mode that adds M0 to the numbers of VGPRs may be on after an instruction.
+func afterIndexing(on uint64, op *cfg.Op) uint64 {
+	switch op.Name {
+	case "s_set_gpr_idx_on":
+		return 1
+	case "s_set_gpr_idx_off":
+		return 0
+	}
+	return on
+}
+
 // Needed says whether the old code may read a register around the instruction.
 func (s *Site) Needed(r isa.Register) bool {
 	s.ask()
@@ -116,6 +134,9 @@ search:
 
 // Free lends vector registers of a kind that hold nothing, if there are so many in a row.
 func (s *Site) Free(kind isa.Kind, count int) (isa.Operand, bool) {
+	if s.Before(s.indexing(), afterIndexing) != 0 {
+		s.Refuse("the numbers of registers are being indexed there, so none can be lent")
+	}
 	if s.ask(); s.allLanes {
 		return s.find(kind, count, &s.busy.Any)
 	}

@@ -26,7 +26,8 @@ type Site struct {
 	notes  []Note
 	placed bool // what has been written depends on the place
 	// stepped holds how far Before has gone through a block, for each list of states.
-	stepped map[*uint64]progress
+	stepped  map[*uint64]progress
+	indexing func() []uint64 // see afterIndexing
 }
 
 type progress struct {

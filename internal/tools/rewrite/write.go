@@ -47,6 +47,7 @@ func (w *worker) write(u *Unit, unfollowed string) *Unit {
 	}
 	u.To, s.stepped = s.To, map[*uint64]progress{}
 	s.live = sync.OnceValue(func() *cfg.Liveness { return g.Liveness(u.allocated()) })
+	s.indexing = sync.OnceValue(func() []uint64 { return u.Forward(func(*Kernel) uint64 { return 0 }, 0, afterIndexing) })
 	u.Pass, s.lines = w.NewPass(u), make([]line, 0, len(g.Ops)+len(g.Ops)/8)
 	l := &layout{coder: s.coder, text: w.text, leads: make([]int, len(g.Ops)+1), starts: make([]int, len(g.Ops))}
 	blocks, prologues := make([]summary, len(g.Blocks)), map[*Kernel]demand{}

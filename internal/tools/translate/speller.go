@@ -51,7 +51,7 @@ func (s *speller) run(active isa.Operand) {
 	}
 	puts := slices.DeleteFunc(slices.Clone(s.block.Puts), func(p ir.Put) bool { return !p.Vector && (p.Index == wave.Touched || p.Index == wave.Exceptions) })
 	results := make([]isa.Operand, len(puts))
-	for i, p := range puts {
+	for _, p := range puts {
 		switch to := vectorRegister(uint64(p.Index)); {
 		case !p.Vector:
 			s.Refuse("softwave does not expand what writes scalar registers")
@@ -59,6 +59,9 @@ func (s *speller) run(active isa.Operand) {
 			s.compute(p.Value, to)
 			return
 		}
+		s.prepare(p.Value)
+	}
+	for i, p := range puts {
 		if results[i] = s.value(p.Value); !s.lent[p.Value] && results[i].Kind == isa.VGPR {
 			results[i] = s.inVGPRs(results[i])
 		}
@@ -82,6 +85,7 @@ func (s *speller) multiply(v *ir.Value) {
 	factors, sum := v.Args[v.Aux.(*ir.Product).Sums:], s.Src[2]
 	for i := range len(factors) / 2 {
 		a, b := factors[i], factors[len(factors)/2+i]
+		s.prepare(a, b)
 		s.Emit("%s %v, %v, %v, %v", f32.name, s.Dst, s.vector(a), s.vector(b), sum)
 		s.done(a, b)
 		sum = s.Dst
@@ -114,6 +118,15 @@ func (s *speller) value(v *ir.Value) isa.Operand {
 	}
 	s.made[v], s.lent[v] = o, true
 	return o
+}
+
+// prepare makes those of some values that are not constants. To make one may use a constant, and give its register back.
+func (s *speller) prepare(values ...*ir.Value) {
+	for _, v := range values {
+		if v.Op != ir.Const {
+			s.value(v)
+		}
+	}
 }
 
 // vector gives a value as VGPRs.
@@ -264,6 +277,7 @@ func spelling(v *ir.Value) string {
 // compute writes an operation. Unless it is given a register for the result, it takes one.
 func (s *speller) compute(v *ir.Value, to isa.Operand) isa.Operand {
 	args := make([]isa.Operand, len(v.Args))
+	s.prepare(v.Args...)
 	for i, a := range v.Args {
 		if args[i] = s.value(a); v.Op == ir.Shuffle {
 			args[i] = s.vector(a)
