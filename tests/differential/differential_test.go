@@ -35,7 +35,7 @@ type suite struct {
 	cases []testCase
 }
 
-func runOnHost(t *testing.T) *suite {
+func runOnHost(t testing.TB) *suite {
 	clang := testkit.Tool(t, "clang++-22", "clang-22 lld-22")
 	host := testkit.Compile(t, clang, "testdata/cases.cpp", append([]string{"-O1", "-pthread", "-fexcess-precision=16"}, commonFlags...)...)
 	s := &suite{dir: t.TempDir()}
@@ -75,7 +75,7 @@ func targets() []string {
 }
 
 // build compiles the kernels without HIP's headers, which do not know the newest targets.
-func build(t *testing.T, m *model.Model, wave64 bool, level string) string {
+func build(t testing.TB, m *model.Model, wave64 bool, level string) string {
 	flags := append([]string{
 		level, "--offload-arch=" + m.Target, "--cuda-device-only", "--no-gpu-bundle-output",
 		"-mcode-object-version=5", "-nogpuinc", "-nogpulib",
@@ -116,7 +116,7 @@ func TestHostAndDeviceAgree(t *testing.T) {
 }
 
 // launch runs the cases whose names have a prefix, with no runtime.
-func (s *suite) launch(t *testing.T, m *model.Model, path string, options engine.Options, prefix string) {
+func (s *suite) launch(t testing.TB, m *model.Model, path string, options engine.Options, prefix string) {
 	eng, err := engine.New(options)
 	if err != nil {
 		testkit.Missing(t, "the "+options.Backend+" backend", err.Error())
@@ -157,7 +157,7 @@ func (s *suite) throughHIP(t *testing.T, target, path, backend string) {
 	}
 }
 
-func (c testCase) compare(t *testing.T, out []byte) {
+func (c testCase) compare(t testing.TB, out []byte) {
 	t.Helper()
 	word := func(data []byte, i int) uint64 { return binary.LittleEndian.Uint64(data[8*i:]) }
 	for i := range threads + stateWords {

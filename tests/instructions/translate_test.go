@@ -26,7 +26,7 @@ type translation struct {
 }
 
 // refusable matches the instructions that docs/translate.md says are refused.
-var refusable = regexp.MustCompile(`_src2_|^v_smfmac_|_format_|_store_lds_|fcmpswap_x2|cmp(swap|store)(_rtn)?_f|ds_wrap|ds_gws|s_gl1_inv|v_clrexcp|s_[gs]etreg|s_waitcnt_\w+cnt|ld_scale`)
+var refusable = regexp.MustCompile(`_src2_|^v_smfmac_|_format_|_store_lds_|fcmpswap_x2|cmp(swap|store)(_rtn)?_f|ds_wrap|ds_append|ds_consume|ds_gws|s_gl1_inv|v_clrexcp|s_[gs]etreg|s_waitcnt_\w+cnt|ld_scale`)
 
 // TestTranslation holds what stands for each instruction to that instruction's reference.
 // Without -exhaustive, it leaves out the pairs with a target between them, and the instructions that keep their names.
@@ -76,6 +76,9 @@ func checkTranslations(t *testing.T, from isa.Target, to isa.Arch, only *regexp.
 
 // installTranslated loads a frame that has the instruction in place of its call. It reports false if that is refused.
 func (r *rig) installTranslated(f frame, in *isa.Inst) bool {
+	if in.Product != nil && in.Clamp { // it saturates at other steps, as its note says
+		return false
+	}
 	var body strings.Builder
 	for word := range slices.Chunk(in.Bytes(), 4) {
 		fmt.Fprintf(&body, ".long %#x\n", le.Uint32(word))

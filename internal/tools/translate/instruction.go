@@ -46,6 +46,8 @@ func (t *step) translate() {
 	switch expand := expansionOf(t.Name, t.from, t.to); {
 	case t.Product != nil:
 		t.product()
+	case t.DPP.Kind == isa.DPP16 && t.to.Generation() == 9 && (expand != nil || t.to == isa.GFX908 && t.DPP.Ctrl&^15 == rowBroadcast):
+		t.acrossLanes()
 	case expand != nil:
 		expand(t)
 	case t.SDWA && t.to.Generation() > 10:
@@ -78,6 +80,10 @@ func (t *step) write(text string) {
 
 // renamed gives the text of an instruction with the target's name for it, and leaves its encoding open.
 func (t *step) renamed(in *isa.Inst) *isa.Text {
+	const largestInline = 64
+	if in.Is(isa.Doubles) && slices.ContainsFunc(in.Src[:], func(o isa.Operand) bool { return o.Kind == isa.Literal && o.Value <= largestInline }) {
+		t.Refuse("its literal is the high word of a double, and would be taken for an integer")
+	}
 	x := t.From.Text(in)
 	if x.Name, x.Suffix = rename(x.Name, t.from, t.to), ""; in.SDWA && t.to.Generation() < 11 {
 		x.Suffix = "_sdwa"
@@ -221,6 +227,8 @@ func (t *step) noteRounding() {
 		switch {
 		case in.Product != nil && in.Precision != isa.Double && in.Product.Factors[0] != "f32" && in.Product.Sum != "i32":
 			t.rounds("its matrix products of %s are summed in another order", in.Product.Factors[0])
+		case in.Product != nil && in.Clamp:
+			t.rounds("its clamped products of integers saturate at other steps")
 		case in.Is(isa.Dot) && in.Is(isa.Float):
 			t.rounds("its dot products of 16-bit floats are rounded otherwise")
 		case strings.HasPrefix(in.Name, "v_fma_mix") && in.Name != "v_fma_mix_f32" && differIn(isa.MixRoundsOnce)(t.from, t.to):

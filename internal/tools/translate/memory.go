@@ -18,6 +18,9 @@ func (t *step) memory() {
 	if t.from == isa.GFX1030 && strings.Contains(t.Name, "_format_") {
 		t.Refuse("%s numbers the formats of buffers otherwise", t.target)
 	}
+	if t.Update == isa.Count && t.Unit == isa.DataShare && t.Addr.Kind == isa.None && t.to.Generation() == 12 {
+		t.Refuse("%s does not add M0 to its address", t.target)
+	}
 	if t.own && t.Unit != isa.VectorMemory && t.Cache == 0 && t.Keep() {
 		return
 	}

@@ -1,6 +1,8 @@
 package translate
 
 import (
+	"strings"
+
 	"github.com/softwave-gpu/softwave/internal/binary/cfg"
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/tools/rewrite"
@@ -56,7 +58,11 @@ func (t *step) checkOutputModifiers() {
 	if t.Clamp && set&clampsNaN == 0 {
 		t.Refuse("%s always clamps a NaN to zero, and the kernel's mode does not", t.target)
 	}
-	if t.Omod != 0 && (set|unknown)&(ieee|denormals) != denormals&^denormal32 && (set|unknown)&(ieee|denormals) != 0 {
+	keepsResults := uint32(1 << 7) // that are subnormal
+	if strings.HasSuffix(t.Name, "_f32") && !strings.HasPrefix(t.Name, "v_cvt_") || strings.HasPrefix(t.Name, "v_cvt_f32") {
+		keepsResults = 1 << 5
+	}
+	if t.Omod != 0 && (set|unknown)&(ieee|keepsResults) != 0 {
 		t.Refuse("the kernel's mode turns its output modifier off, and %s has no such mode", t.target)
 	}
 }

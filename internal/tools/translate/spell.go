@@ -23,7 +23,6 @@ func init() {
 }
 
 func (t *step) spellOut() {
-	t.noLaneCrossing()
 	if t.Product != nil && t.Precision != isa.Double && overlap(t.Dst, t.Src[0], t.Src[1], t.Src[3], t.Src[4]) {
 		t.AllLanes(func(isa.Operand) { t.like("%v", t.factorsApart()) })
 		return

@@ -2,6 +2,7 @@ package translate
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
@@ -30,23 +31,24 @@ func (t *step) subDword() {
 	x := t.renamed(t.Inst)
 	modifier(x, "dst_sel", "dst_unused", "src0_sel", "src1_sel")
 	sel := t.Dst.Sel
-	if sel == isa.Whole && t.Dst.Kind == isa.VGPR && shortResult.MatchString(t.Name) { // the other encodings keep the high half
+	if sel == isa.Whole && t.Dst.Kind == isa.VGPR && shortResult.MatchString(t.Name) && !strings.HasPrefix(t.Name, "v_cvt_pk") { // the other encodings keep the high half
 		sel = isa.Word0
 	}
-	for i, w := range x.Operands {
-		if w.Sext {
+	sources := x.Operands[slices.IndexFunc(append(x.Operands, isa.Word{}), func(w isa.Word) bool { return !w.Result }):]
+	for i, o := range t.Src[:min(len(sources), 2)] {
+		w := &sources[i]
+		if o.Sext {
 			w.Text = strings.TrimSuffix(strings.TrimPrefix(w.Text, "sext("), ")")
 		}
-		if w.Sel != isa.Whole && !w.Result {
-			if w.Kind == isa.InlineFloat {
-				t.Refuse("softwave does not take a part of a float constant")
-			}
-			offset, width := selected(w.Sel)
-			field := t.VGPRs(1)
-			t.Emit("%s %v, %v, %d, %d", extraction(w.Sext), field, part(w.Operand, 0, 1), offset, width)
-			w.Text = strings.Replace(w.Text, part(w.Operand, 0, 1).String(), field.String(), 1)
+		if o.Sel == isa.Whole {
+			continue
+		} else if o.Kind == isa.InlineFloat {
+			t.Refuse("softwave does not take a part of a float constant")
 		}
-		x.Operands[i] = w
+		offset, width := selected(o.Sel)
+		whole, field := part(o, 0, 1), t.VGPRs(1)
+		t.Emit("%s %v, %v, %d, %d", extraction(o.Sext), field, whole, offset, width)
+		w.Text = strings.Replace(w.Text, whole.String(), field.String(), 1)
 	}
 	if sel == isa.Whole {
 		t.write(x.String())

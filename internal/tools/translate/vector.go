@@ -36,12 +36,6 @@ func init() {
 
 const signedFactors = "neg_lo:[1,1,0]"
 
-func (t *step) noLaneCrossing() {
-	if t.DPP.Kind != isa.NoDPP {
-		t.Refuse("softwave does not expand it with DPP")
-	}
-}
-
 // spare gives the destination if it can hold a value on the way, which some operands must outlast. Otherwise it lends registers.
 func (t *step) spare(outlast ...isa.Operand) isa.Operand {
 	if t.Dst.Kind == isa.VGPR && !overlap(t.Dst, outlast...) {
@@ -52,13 +46,15 @@ func (t *step) spare(outlast ...isa.Operand) isa.Operand {
 
 // unfused writes a product and a sum, which are rounded as the old instruction's were.
 func (t *step) unfused() {
-	t.noLaneCrossing()
 	x := t.From.Text(t.Inst)
 	w := append(x.Operands, wordOf(t.Dst)) //nolint:gocritic // the addend of v_mac is its destination
 	if set, unknown := t.mode(); (set|unknown)&denormal32 != 0 {
 		t.rounds("%s flushed subnormals, and what stands for it does not", t.Name)
 	}
 	a, b, multiply := w[1], w[2], "v_mul_f32"
+	if b.Kind == isa.Literal && a.Kind != isa.VGPR {
+		a = wordOf(t.inVGPRs(a.Operand))
+	}
 	if b.Kind == isa.Literal {
 		a, b = b, a
 	}
@@ -115,7 +111,6 @@ func half(o isa.Operand, i int) isa.Operand {
 }
 
 func (t *step) wholeSources() {
-	t.noLaneCrossing()
 	if slices.ContainsFunc(t.Src[:], func(o isa.Operand) bool { return o.Kind >= isa.SCC && o.Kind < isa.InlineInt }) {
 		t.Refuse("softwave does not divide one of its sources into words")
 	}
@@ -231,8 +226,9 @@ func (t *step) dotOfHalves() {
 }
 
 func (t *step) constantComparison() {
-	t.noLaneCrossing()
-	if strings.Contains(t.Name, "_t_") {
+	if t.DPP.Kind != isa.NoDPP {
+		t.Refuse("softwave does not expand it with DPP")
+	} else if strings.Contains(t.Name, "_t_") {
 		t.Emit("s_mov_b%d %v, %v", t.To.Lanes, t.SDst, t.Exec())
 	} else {
 		t.Emit("s_mov_b%d %v, 0", t.To.Lanes, t.SDst)
