@@ -24,8 +24,8 @@ type packed struct {
 	data     []byte
 }
 
-// pack lays an archive out as rocm-kpack's writer does. The changes replace fields of its table of contents.
-func pack(t testing.TB, scheme string, changes fields, members ...packed) []byte {
+// packArchive lays an archive out as rocm-kpack's writer does. The changes replace fields of its table of contents.
+func packArchive(t testing.TB, scheme string, changes fields, members ...packed) []byte {
 	file, toc, blobs := append([]byte("KPAK\x01"), make([]byte, 59)...), map[string]fields{}, []fields{}
 	if scheme == storedZstd {
 		file = le.AppendUint32(file, uint32(len(members)))
@@ -95,23 +95,23 @@ func (in installation) expect(path, want string) []Entry {
 func TestKpackSearch(t *testing.T) {
 	in, gfx90a, other, gfx1100 := install(t), read(t, build(t, "gfx90a")), read(t, build(t, "gfx90a", "-mcode-object-version=5")), read(t, build(t, "gfx1100"))
 	in.expect(in.app, "there is none at")
-	in.write(".kpack/app_gfx90a.kpack", pack(t, storedZstd, nil, packed{"stage/bin/app2#0", "gfx90a", gfx90a}))
+	in.write(".kpack/app_gfx90a.kpack", packArchive(t, storedZstd, nil, packed{"stage/bin/app2#0", "gfx90a", gfx90a}))
 	in.expect(in.app, `"stage/bin/app" is not in`)
 
-	archive := in.write(".kpack/app_gfx90a.kpack", pack(t, storedZstd, nil, packed{"stage/bin/app#10", "gfx90a", other},
+	archive := in.write(".kpack/app_gfx90a.kpack", packArchive(t, storedZstd, nil, packed{"stage/bin/app#10", "gfx90a", other},
 		packed{"stage/bin/app2#0", "gfx90a", gfx90a}, packed{"stage/bin/app#2", "gfx90a", gfx90a}, packed{"stage/bin/app#0", "gfx1100", gfx1100}))
 	if e := in.expect(in.app, "2 gfx90a; 10 gfx90a; "); !bytes.Equal(e[0].Data, gfx90a) || !bytes.Equal(e[1].Data, other) {
 		t.Error("the code objects have changed")
 	}
 	in.expect(archive, "0 gfx1100; 1 gfx90a; 2 gfx90a; 3 gfx90a; ")
-	in.write(".kpack/app_gfx1100.kpack", pack(t, storedPlain, nil, packed{"stage/bin/app#2", "gfx1100", gfx1100}))
+	in.write(".kpack/app_gfx1100.kpack", packArchive(t, storedPlain, nil, packed{"stage/bin/app#2", "gfx1100", gfx1100}))
 	link := filepath.Join(t.TempDir(), "link")
 	if err := os.Symlink(in.app, link); err != nil {
 		t.Fatal(err)
 	}
 	in.expect(link, "2 gfx1100; 2 gfx90a; 10 gfx90a; ")
 
-	elsewhere := in.write("elsewhere.kpack", pack(t, storedPlain, nil, packed{"stage/bin/app#2", "gfx90a", other}))
+	elsewhere := in.write("elsewhere.kpack", packArchive(t, storedPlain, nil, packed{"stage/bin/app#2", "gfx90a", other}))
 	t.Setenv("ROCM_KPACK_PATH_PREFIX", elsewhere)
 	if e := in.expect(in.app, "2 gfx90a; 2 gfx1100; 10 gfx90a; "); !bytes.Equal(e[0].Data, other) {
 		t.Error("ROCM_KPACK_PATH_PREFIX does not come first")
@@ -122,7 +122,7 @@ func TestKpackSearch(t *testing.T) {
 
 func TestMalformedKpack(t *testing.T) {
 	in, good := install(t), packed{"stage/bin/app#0", "gfx90a", read(t, build(t, "gfx90a"))}
-	whole := pack(t, storedZstd, nil, good)
+	whole := packArchive(t, storedZstd, nil, good)
 	with := func(m fields) fields { return fields{"toc": fields{good.name: fields{good.id: m}}} }
 	for want, archive := range map[string][]byte{
 		"its header, at 0, passes the end":       whole[:9],
@@ -130,15 +130,15 @@ func TestMalformedKpack(t *testing.T) {
 		"its kpack version is 2":                 slices.Concat([]byte("KPAK\x02"), whole[5:]),
 		"its table of contents, at":              whole[:100],
 		"its table of contents is truncated":     whole[:len(whole)-3],
-		"has no field toc":                       pack(t, storedZstd, fields{"toc": nil}),
-		`its compression_scheme is "lz4"`:        pack(t, "lz4", nil, good),
-		"field zstd_size cannot be a number":     pack(t, storedZstd, fields{"zstd_size": -1}, good),
-		"frame 0 passes zstd_size":               pack(t, storedZstd, fields{"zstd_size": 20}, good),
-		"its ordinal is 1":                       pack(t, storedPlain, with(fields{"ordinal": 1}), good),
-		"cannot decompress it":                   pack(t, storedZstd, with(fields{"original_size": 1 << 30}), good),
-		"original_size, 1099511627776, is impos": pack(t, storedZstd, with(fields{"original_size": 1 << 40}), good),
-		"its data, at 64, passes the end":        pack(t, storedPlain, fields{"blobs": []fields{{"offset": 64, "size": 1 << 60}}}, good),
-		"it is no code object":                   pack(t, storedZstd, nil, packed{good.name, good.id, []byte("text")}),
+		"has no field toc":                       packArchive(t, storedZstd, fields{"toc": nil}),
+		`its compression_scheme is "lz4"`:        packArchive(t, "lz4", nil, good),
+		"field zstd_size cannot be a number":     packArchive(t, storedZstd, fields{"zstd_size": -1}, good),
+		"frame 0 passes zstd_size":               packArchive(t, storedZstd, fields{"zstd_size": 20}, good),
+		"its ordinal is 1":                       packArchive(t, storedPlain, with(fields{"ordinal": 1}), good),
+		"cannot decompress it":                   packArchive(t, storedZstd, with(fields{"original_size": 1 << 30}), good),
+		"original_size, 1099511627776, is impos": packArchive(t, storedZstd, with(fields{"original_size": 1 << 40}), good),
+		"its data, at 64, passes the end":        packArchive(t, storedPlain, fields{"blobs": []fields{{"offset": 64, "size": 1 << 60}}}, good),
+		"it is no code object":                   packArchive(t, storedZstd, nil, packed{good.name, good.id, []byte("text")}),
 	} {
 		in.write(".kpack/app_gfx90a.kpack", archive)
 		in.expect(in.app, want)
@@ -157,7 +157,7 @@ func TestCommandsReadKpack(t *testing.T) {
 	const properties = "/sys/class/kfd/kfd/topology/nodes/1/properties"
 	expect(125, "its code is in kpack archives, but there is none", "run", in.app, properties)
 	expect(0, "gfx_target_version 90402", "run", "--gpu=gfx942", in.app, properties)
-	in.write(".kpack/app_gfx1100.kpack", pack(t, storedZstd, nil, packed{"stage/bin/app#0", "gfx1100", read(t, build(t, "gfx1100"))}))
+	in.write(".kpack/app_gfx1100.kpack", packArchive(t, storedZstd, nil, packed{"stage/bin/app#0", "gfx1100", read(t, build(t, "gfx1100"))}))
 	expect(0, "gfx_target_version 110000", "run", in.app, properties)
 	expect(0, "  fill\n", "inspect", in.app)
 	expect(0, "no findings", "lint", in.app)
@@ -167,7 +167,7 @@ func TestCommandsReadKpack(t *testing.T) {
 func FuzzKpack(f *testing.F) {
 	code := read(f, build(f, "gfx90a"))[:128]
 	for _, scheme := range []string{storedPlain, storedZstd} {
-		f.Add(pack(f, scheme, nil, packed{"a#0", "gfx90a", code}, packed{"a#1", "gfx90a:xnack-", code}))
+		f.Add(packArchive(f, scheme, nil, packed{"a#0", "gfx90a", code}, packed{"a#1", "gfx90a:xnack-", code}))
 	}
 	f.Add(testkit.Must[[]byte](f)(msgpack.Marshal(fields{"kernel_name": "a", "kpack_search_paths": []string{"b"}})))
 	f.Fuzz(func(t *testing.T, data []byte) {
