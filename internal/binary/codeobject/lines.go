@@ -56,7 +56,7 @@ type scope struct {
 	ranges  [][2]uint64
 	name    string
 	inlined bool
-	depth   int // how many entries of its unit it lies within
+	depth   int // how many other scopes it lies within
 	call    Frame
 }
 
@@ -141,6 +141,7 @@ func ReadLines(file *elf.File) (info *Lines) {
 	}
 	sections := lineSections{contents("line"), contents("str"), contents("line_str")}
 	var files []string
+	var open []int // the depths, among all entries, of the scopes around this one
 	// If a unit ends inside a number, debug/dwarf gives null entries for ever.
 	const mostNulls = 1 << 16
 	for r, nulls, depth := data.Reader(), 0, 0; ; {
@@ -154,6 +155,9 @@ func ReadLines(file *elf.File) (info *Lines) {
 				depth++
 			}
 		}
+		for len(open) > 0 && open[len(open)-1] >= within {
+			open = open[:len(open)-1]
+		}
 		switch e.Tag {
 		case dwarf.TagCompileUnit:
 			files = info.readLines(data, e, &sections)
@@ -162,7 +166,8 @@ func ReadLines(file *elf.File) (info *Lines) {
 			if err != nil || len(ranges) == 0 {
 				continue
 			}
-			s := scope{ranges: ranges, name: functionName(data, e), inlined: e.Tag == dwarf.TagInlinedSubroutine, depth: within}
+			s := scope{ranges: ranges, name: functionName(data, e), inlined: e.Tag == dwarf.TagInlinedSubroutine, depth: len(open)}
+			open = append(open, within)
 			if n, ok := e.Val(dwarf.AttrCallFile).(int64); ok && n >= 0 && n < int64(len(files)) {
 				s.call.File = files[n]
 			}

@@ -58,6 +58,9 @@ func (t *step) unfused() {
 	if b.Kind == isa.Literal {
 		a, b = b, a
 	}
+	if a.Kind == isa.Literal && b.Kind != isa.VGPR && t.to.Generation() == 9 { // only the short encoding has a literal
+		b = wordOf(t.inVGPRs(b.Operand))
+	}
 	if strings.Contains(t.Name, "legacy") {
 		multiply = "v_mul_legacy_f32"
 	}
