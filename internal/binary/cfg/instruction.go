@@ -9,8 +9,9 @@ import (
 // Instruction is one that has been decoded, with the registers that it uses. All places that hold the same bytes may share it.
 type Instruction struct {
 	class         class
-	states        int // the wait states that it counts for
-	passes        int // of a matrix product
+	states        int  // the wait states that it counts for
+	passes        int  // of a matrix product
+	crosses       bool // see crossesLanes
 	Reads, Writes []isa.Use
 	waits         []isa.Wait
 	issued        Pending
@@ -53,7 +54,7 @@ func (d *Decoder) decode(code []byte, banks isa.Banks) (*Instruction, error) {
 	if in.Product != nil {
 		in.passes = in.Passes()
 	}
-	in.class = classify(in)
+	in.class, in.crosses = classify(in), in.crossesLanes()
 	if len(code) >= 8 && in.Size <= 8 {
 		if d.known == nil || len(d.known) == remembered {
 			d.known = map[encoding]*Instruction{}

@@ -1,6 +1,10 @@
 package cfg
 
-import "github.com/softwave-gpu/softwave/internal/binary/isa"
+import (
+	"strings"
+
+	"github.com/softwave-gpu/softwave/internal/binary/isa"
+)
 
 // This file finds the registers whose values may yet be read.
 
@@ -9,6 +13,9 @@ const SCC = isa.RegVGPR - 1
 
 // Registers is a set of them. It holds the first 256 VGPRs, and so does not suit an instruction set with banks.
 type Registers [12]uint64
+
+// scalarWords is how many of its words are for scalar registers.
+const scalarWords = int(isa.RegVGPR / 64)
 
 func slot(r isa.Register) (word int, bit uint64) {
 	if r >= isa.RegAGPR {
@@ -56,38 +63,75 @@ func (s *Registers) AddUsed(in *Instruction) {
 }
 
 // Live is the registers that may be read from a place on. A vector instruction writes only the active lanes, so
-// a register may be free in those while it still holds something in the others.
-type Live struct{ Active, Any Registers }
+// a register may be free in those while it still holds something in the others. A scalar register counts as active.
+type Live struct{ Active, Inactive Registers }
+
+// Any gives those that are live in some lane.
+func (l *Live) Any() Registers {
+	all := l.Active
+	all.Join(&l.Inactive)
+	return all
+}
+
+// Join adds those that are live at another place.
+func (l *Live) Join(other *Live) {
+	l.Active.Join(&other.Active)
+	l.Inactive.Join(&other.Inactive)
+}
+
+// writesWhole says whether an instruction leaves nothing of its results' old values in the active lanes.
+func (in *Instruction) writesWhole() bool {
+	return !in.Is(isa.KeepsPart) && in.DPP.Kind == isa.NoDPP && in.Pair == nil &&
+		(in.Dst.Kind != isa.VGPR || !in.Is(isa.MayUseHalves) && in.DstUnused != isa.UnusedPreserve)
+}
+
+// crossesLanes says whether it may read a lane that is not active.
+func (in *Instruction) crossesLanes() bool {
+	return in.Is(isa.PicksLane|isa.Permutes) || in.DPP.Kind != isa.NoDPP || in.Product != nil || in.Unit == isa.DataShare && in.Access == isa.NoAccess ||
+		strings.Contains(in.Name, "_tr")
+}
+
+// narrows says whether an instruction that writes EXEC can only make lanes inactive.
+func (in *Instruction) narrows() bool {
+	switch in.Name {
+	case "s_and_saveexec_b32", "s_and_saveexec_b64":
+		return in.Dst.Kind != isa.EXEC
+	case "s_and_b64", "s_andn2_b64", "s_and_not1_b64", "s_and_b32", "s_andn2_b32", "s_and_not1_b32":
+		return in.Src[0] == in.Dst
+	}
+	return in.Unit == isa.VectorALU && strings.HasPrefix(in.Name, "v_cmpx")
+}
+
+// inAllLanes gives some registers as live.
+func inAllLanes(s Registers) Live {
+	l := Live{s, s}
+	clear(l.Inactive[:scalarWords])
+	return l
+}
 
 // before steps back over an instruction.
 func (l *Live) before(in *Instruction) {
 	if in.writes(exec) {
-		l.Active = l.Any
-	}
-	whole := !in.Is(isa.KeepsPart) && in.DPP.Kind == isa.NoDPP && in.Pair == nil &&
-		(in.Dst.Kind != isa.VGPR || !in.Is(isa.MayUseHalves) && in.DstUnused != isa.UnusedPreserve)
-	for _, u := range in.Writes {
-		if whole && u.End <= scalars.End {
-			l.Any.Remove(u.Span)
+		if l.Active.Join(&l.Inactive); !in.narrows() {
+			copy(l.Inactive[scalarWords:], l.Active[scalarWords:])
 		}
-		if whole {
+	}
+	if in.writesWhole() {
+		for _, u := range in.Writes {
 			l.Active.Remove(u.Span)
 		}
 	}
 	scc := isa.Span{First: SCC, End: SCC + 1}
 	if in.Is(isa.WritesSCC) {
 		l.Active.Remove(scc)
-		l.Any.Remove(scc)
-	}
-	read := func(span isa.Span) {
-		l.Active.Add(span)
-		l.Any.Add(span)
 	}
 	for _, u := range in.Reads {
-		read(u.Span)
+		if l.Active.Add(u.Span); in.crosses && u.First >= isa.RegVGPR {
+			l.Inactive.Add(u.Span)
+		}
 	}
 	if in.Is(isa.ReadsSCC) || in.Src[0].Kind == isa.SCC || in.Src[1].Kind == isa.SCC || in.Src[2].Kind == isa.SCC {
-		read(scc)
+		l.Active.Add(scc)
 	}
 }
 
@@ -97,7 +141,7 @@ type Liveness struct {
 	Named Registers
 
 	graph   *Graph
-	always  Registers
+	always  Live
 	leaving []Live // each block
 	block   int    // the last that was asked about
 	within  []Live // before each of its instructions, and after the last
@@ -113,6 +157,7 @@ func (g *Graph) Liveness(indexed *Registers) *Liveness {
 		}
 	}
 	l.Named.Join(&always)
+	l.always = inAllLanes(always)
 	from := make([][]int, len(g.Blocks)) // the blocks that lead to each
 	work, queued := make([]int, len(g.Blocks)), make([]bool, len(g.Blocks))
 	for n, block := range g.Blocks {
@@ -121,8 +166,8 @@ func (g *Graph) Liveness(indexed *Registers) *Liveness {
 				from[to] = append(from[to], n)
 			}
 		}
-		if work[n], queued[n], l.leaving[n] = n, true, (Live{always, always}); block.Open {
-			l.leaving[n] = Live{l.Named, l.Named}
+		if work[n], queued[n], l.leaving[n] = n, true, l.always; block.Open {
+			l.leaving[n] = inAllLanes(l.Named)
 		}
 	}
 	for len(work) > 0 {
@@ -134,31 +179,28 @@ func (g *Graph) Liveness(indexed *Registers) *Liveness {
 		}
 		for _, earlier := range from[n] {
 			to, old := &l.leaving[earlier], l.leaving[earlier]
-			to.Active.Join(&live.Active)
-			if to.Any.Join(&live.Any); *to != old && !queued[earlier] {
+			if to.Join(&live); *to != old && !queued[earlier] {
 				work, queued[earlier] = append(work, earlier), true
 			}
 		}
 	}
-	l.always = always
 	return l
 }
 
-// Around gives what is live before an instruction and after it. It is quickest for one block after another.
-func (l *Liveness) Around(op int) (before, after Live) {
+// Around gives what is live before an instruction and after it. They hold until the next call. It is quickest for one block after another.
+func (l *Liveness) Around(op int) (before, after *Live) {
 	g, n := l.graph, l.graph.Ops[op].Block
 	block := &g.Blocks[n]
 	if l.block != n {
 		l.block, l.within = n, append(l.within[:0], make([]Live, block.End-block.First+1)...)
 		live := l.leaving[n]
 		for i := block.End; ; i-- {
-			live.Active.Join(&l.always)
-			live.Any.Join(&l.always)
+			live.Join(&l.always)
 			if l.within[i-block.First] = live; i == block.First {
 				break
 			}
 			live.before(g.Ops[i-1].Instruction)
 		}
 	}
-	return l.within[op-block.First], l.within[op-block.First+1]
+	return &l.within[op-block.First], &l.within[op-block.First+1]
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/softwave-gpu/softwave/internal/binary/amdhsa"
+	"github.com/softwave-gpu/softwave/internal/binary/cfg"
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/gpu/model"
 )
@@ -19,22 +20,26 @@ type demand struct {
 }
 
 func (d *demand) add(lines []line) {
-	for _, l := range lines {
-		if l.in == nil {
-			continue
+	for i := range lines {
+		if lines[i].in != nil {
+			d.addInstruction(lines[i].in)
 		}
-		d.indexesSGPRs = d.indexesSGPRs || indexesScalars(&l.in.Inst)
-		d.indexesVGPRs = d.indexesVGPRs || l.in.Is(isa.IndexesRegisters)
-		for _, uses := range [...][]isa.Use{l.in.Reads, l.in.Writes} {
-			for _, u := range uses {
-				switch {
-				case u.First >= isa.RegAGPR:
-					d.agprs = max(d.agprs, uint32(u.End-isa.RegAGPR))
-				case u.First >= isa.RegVGPR:
-					d.vgprs = max(d.vgprs, uint32(u.End-isa.RegVGPR))
-				case u.First < isa.RegVCC:
-					d.sgprs = max(d.sgprs, uint32(u.End))
-				}
+	}
+}
+
+func (d *demand) addInstruction(in *cfg.Instruction) {
+	if in.Is(isa.IndexesRegisters) {
+		d.indexesSGPRs, d.indexesVGPRs = d.indexesSGPRs || indexesScalars(&in.Inst), true
+	}
+	for _, uses := range [...][]isa.Use{in.Reads, in.Writes} {
+		for _, u := range uses {
+			switch {
+			case u.First >= isa.RegAGPR:
+				d.agprs = max(d.agprs, uint32(u.End-isa.RegAGPR))
+			case u.First >= isa.RegVGPR:
+				d.vgprs = max(d.vgprs, uint32(u.End-isa.RegVGPR))
+			case u.First < isa.RegVCC:
+				d.sgprs = max(d.sgprs, uint32(u.End))
 			}
 		}
 	}

@@ -64,7 +64,7 @@ type layout struct {
 const word = 4
 
 func (l *layout) must(format string, args ...any) *cfg.Instruction {
-	in, err := l.assemble(fmt.Sprintf(format, args...))
+	in, err := l.new.assemble(fmt.Sprintf(format, args...))
 	if err != nil {
 		panic(refusal(err.Error()))
 	}
@@ -228,7 +228,7 @@ func (l *layout) graph(u *Unit) *cfg.Graph {
 		root, entries = cfg.Function, append(entries, l.text+uint64(l.offset(goal{toOp, i, 0})))
 	}
 	padded := append(l.code, 0, 0, 0, 0) //nolint:gocritic // it is only read
-	return cfg.Code{Decoder: &l.new, Fetch: func(pc uint64) []byte {
+	return cfg.Code{Decoder: &l.new.Decoder, Fetch: func(pc uint64) []byte {
 		if pc-l.text >= uint64(len(l.code)) {
 			return nil
 		}

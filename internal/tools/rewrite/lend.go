@@ -48,11 +48,10 @@ func (s *Site) ask() {
 		return
 	}
 	before, after := s.live().Around(s.index)
-	s.busy, s.asked = before, true
+	s.busy, s.asked = *before, true
 	if !s.starting {
 		s.named.AddUsed(s.Op)
-		s.busy.Active.Join(&after.Active)
-		s.busy.Any.Join(&after.Any)
+		s.busy.Join(after)
 	}
 }
 
@@ -77,14 +76,14 @@ func afterIndexing(on uint64, op *cfg.Op) uint64 {
 // Needed says whether the old code may read a register around the instruction.
 func (s *Site) Needed(r isa.Register) bool {
 	s.ask()
-	return s.busy.Any.Has(r)
+	return s.busy.Active.Has(r) || s.busy.Inactive.Has(r)
 }
 
 // NeededAfter says whether it may after the instruction.
 func (s *Site) NeededAfter(r isa.Register) bool {
 	s.placed = true
 	_, after := s.live().Around(s.index)
-	return after.Any.Has(r)
+	return after.Active.Has(r) || after.Inactive.Has(r)
 }
 
 // Hold keeps some registers from being lent, to the end of the Lending.
@@ -104,7 +103,7 @@ func (s *Site) Lending(f func()) {
 }
 
 // find looks for registers in a row that are not lent, not named, and not in a set. It lends them.
-func (s *Site) find(kind isa.Kind, count int, taken *cfg.Registers) (isa.Operand, bool) {
+func (s *Site) find(kind isa.Kind, count int, taken cfg.Registers) (isa.Operand, bool) {
 	limit, step := 256, min(count, 2)
 	switch {
 	case kind == isa.SGPR && s.To.Arch.Has(isa.AllocatedSGPRs):
@@ -122,7 +121,7 @@ search:
 		o := isa.Operand{Kind: kind, Index: uint16(index), Dwords: uint8(count)}
 		span := SpanOf(o)
 		for r := span.First; r < span.End; r++ {
-			if taken.Has(r) || s.lent.Has(r) || s.named.Has(r) {
+			if taken.Has(r) || s.shadows.Meet(isa.Span{First: r, End: r + 1}).Any() || s.lent.Has(r) || s.named.Has(r) {
 				continue search
 			}
 		}
@@ -138,9 +137,9 @@ func (s *Site) Free(kind isa.Kind, count int) (isa.Operand, bool) {
 		s.Refuse("the numbers of registers are being indexed there, so none can be lent")
 	}
 	if s.ask(); s.allLanes {
-		return s.find(kind, count, &s.busy.Any)
+		return s.find(kind, count, s.busy.Any())
 	}
-	return s.find(kind, count, &s.busy.Active)
+	return s.find(kind, count, s.busy.Active)
 }
 
 // VGPRs lends some in a row, for the lanes that are active.
@@ -158,7 +157,7 @@ func (s *Site) vectors(kind, other isa.Kind, count int, save, restore string) is
 	if ok {
 		return o
 	}
-	o, ok = s.find(kind, count, new(cfg.Registers))
+	o, ok = s.find(kind, count, cfg.Registers{})
 	for i := 0; ok && i < count; i++ {
 		var keeper isa.Operand
 		if keeper, ok = s.Free(other, 1); ok {
@@ -175,13 +174,13 @@ func (s *Site) vectors(kind, other isa.Kind, count int, save, restore string) is
 // SGPRs lends some in a row.
 func (s *Site) SGPRs(count int) isa.Operand {
 	s.ask()
-	o, ok := s.find(isa.SGPR, count, &s.busy.Any)
+	o, ok := s.find(isa.SGPR, count, s.busy.Active)
 	if ok {
 		return o
 	}
-	keeper, ok := s.find(isa.VGPR, 1, &s.busy.Any)
+	keeper, ok := s.find(isa.VGPR, 1, s.busy.Any())
 	if ok {
-		o, ok = s.find(isa.SGPR, count, new(cfg.Registers))
+		o, ok = s.find(isa.SGPR, count, cfg.Registers{})
 	}
 	if !ok {
 		s.Refuse("no scalar register is free for what stands for it")

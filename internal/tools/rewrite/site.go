@@ -19,6 +19,7 @@ type Site struct {
 	*worker
 	*coder
 	lender
+	alignment
 	unit   *Unit
 	index  int
 	pc     uint64
@@ -37,9 +38,14 @@ type progress struct {
 
 // coder decodes and assembles for one size of wave.
 type coder struct {
-	old, new  cfg.Decoder
+	old, new assembler
+	known    map[*cfg.Instruction]rewritten
+}
+
+// assembler remembers the instructions of one target, by their bytes and by their text.
+type assembler struct {
+	cfg.Decoder
 	assembled map[string]*cfg.Instruction
-	known     map[*cfg.Instruction]rewritten
 }
 
 type rewritten struct {
@@ -57,11 +63,11 @@ func remember[K comparable, V any](m *map[K]V, key K, value V) {
 	(*m)[key] = value
 }
 
-func (c *coder) assemble(text string) (*cfg.Instruction, error) {
+func (c *assembler) assemble(text string) (*cfg.Instruction, error) {
 	if in := c.assembled[text]; in != nil {
 		return in, nil
 	}
-	code, err := c.new.Target.Assemble(text)
+	code, err := c.Target.Assemble(text)
 	if err != nil {
 		return nil, err
 	}
@@ -72,8 +78,8 @@ func (c *coder) assemble(text string) (*cfg.Instruction, error) {
 	return in, err
 }
 
-func (c *coder) decode(code []byte) (*cfg.Instruction, error) {
-	return c.new.Decode(append(code, 0, 0, 0, 0)) // a Decoder remembers only what it is given two words of
+func (c *assembler) decode(code []byte) (*cfg.Instruction, error) {
+	return c.Decode(append(code, 0, 0, 0, 0)) // a Decoder remembers only what it is given two words of
 }
 
 // Place gives the unit, and the index in its graph of the old instruction.
@@ -111,7 +117,7 @@ func (s *Site) Emit(format string, args ...any) {
 
 // Try writes an instruction if the target has it.
 func (s *Site) Try(text string) error {
-	in, err := s.assemble(text)
+	in, err := s.new.assemble(text)
 	if err == nil {
 		s.add(in)
 	}
@@ -120,7 +126,7 @@ func (s *Site) Try(text string) error {
 
 // Keep writes the old instruction's bytes, if they are the same instruction on the target.
 func (s *Site) Keep() bool {
-	in, err := s.decode(s.Op.Bytes())
+	in, err := s.new.decode(s.Op.Bytes())
 	same := err == nil && in.Same(&s.Op.Inst)
 	if same {
 		s.add(in)
@@ -201,30 +207,36 @@ func (s *Site) MovesAddress() bool {
 
 // instruction has the pass write one. It gives the reason if that refuses.
 func (s *Site) instruction() (why string) {
-	first := len(s.lines)
+	old := s.Op
+	why = refusalOf(func() {
+		copies := s.rename()
+		s.recall()
+		s.copy(copies...)
+	})
+	if why != "" {
+		why = fmt.Sprintf("has %s at %s: %s", s.From.Print(&old.Inst), s.place(s.pc), why)
+	}
+	return why
+}
+
+// recall writes what the pass has written for the same instruction, or else asks it.
+func (s *Site) recall() {
 	if known, ok := s.known[s.Op]; ok {
 		for _, in := range known.code {
 			s.add(in)
 		}
 		s.notes = known.notes
-		return ""
+		return
 	}
-	why = refusalOf(func() {
-		if s.Op.Flow == isa.Repeat || s.Op.Flow == isa.Resume || s.Op.Flow == isa.Branch && !s.Op.Is(isa.Relative) {
-			s.Refuse("softwave does not follow such a branch")
-		}
-		s.Lending(func() { s.unit.Pass.Instruction(s) })
-	})
-	switch {
-	case why != "":
-		s.lines = s.lines[:first]
-		return fmt.Sprintf("has %s at %s: %s", s.From.Print(&s.Op.Inst), s.place(s.pc), why)
-	case !s.placed:
+	if s.Op.Flow == isa.Repeat || s.Op.Flow == isa.Resume || s.Op.Flow == isa.Branch && !s.Op.Is(isa.Relative) {
+		s.Refuse("softwave does not follow such a branch")
+	}
+	first := len(s.lines)
+	if s.Lending(func() { s.unit.Pass.Instruction(s) }); !s.placed {
 		known := rewritten{notes: slices.Clip(s.notes)}
 		for _, l := range s.lines[first:] {
 			known.code = append(known.code, l.in)
 		}
 		remember(&s.known, s.Op, known)
 	}
-	return ""
 }

@@ -61,13 +61,15 @@ type worker struct {
 
 func (w *worker) coder(lanes int) *coder {
 	if w.coders[lanes] == nil {
-		w.coders[lanes] = &coder{old: cfg.Decoder{Target: isa.Target{Arch: w.from, Lanes: lanes}}, new: cfg.Decoder{Target: isa.Target{Arch: w.to, Lanes: lanes}}}
+		c := new(coder)
+		c.old.Target, c.new.Target = isa.Target{Arch: w.from, Lanes: lanes}, isa.Target{Arch: w.to, Lanes: lanes}
+		w.coders[lanes] = c
 	}
 	return w.coders[lanes]
 }
 
 func (w *worker) code(lanes int) cfg.Code {
-	return cfg.Code{Decoder: &w.coder(lanes).old, Ends: w.ends, Fetch: func(pc uint64) []byte {
+	return cfg.Code{Decoder: &w.coder(lanes).old.Decoder, Ends: w.ends, Fetch: func(pc uint64) []byte {
 		if !w.Object.IsCode(pc) {
 			return nil
 		}

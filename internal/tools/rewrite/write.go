@@ -48,6 +48,7 @@ func (w *worker) write(u *Unit, unfollowed string) *Unit {
 	u.To, s.stepped = s.To, map[*uint64]progress{}
 	s.live = sync.OnceValue(func() *cfg.Liveness { return g.Liveness(u.allocated()) })
 	s.indexing = sync.OnceValue(func() []uint64 { return u.Forward(func(*Kernel) uint64 { return 0 }, 0, afterIndexing) })
+	s.alignment = s.align()
 	u.Pass, s.lines = w.NewPass(u), make([]line, 0, len(g.Ops)+len(g.Ops)/8)
 	l := &layout{coder: s.coder, text: w.text, leads: make([]int, len(g.Ops)+1), starts: make([]int, len(g.Ops))}
 	blocks, prologues := make([]summary, len(g.Blocks)), map[*Kernel]demand{}
@@ -120,6 +121,7 @@ func (s *Site) prologue(k *Kernel, followed bool) (needs demand) {
 		k.edited.Descriptor.Replace(amdhsa.PreloadOffset, 0)
 		s.Lending(func() { s.unit.Pass.Start(s, k, &k.edited.Descriptor) })
 		s.preload(&k.Old)
+		s.moveThreadIDs(&k.Old)
 	}))
 	if outcome.note(s.notes...); followed {
 		s.goTo(k.Op)

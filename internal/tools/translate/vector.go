@@ -134,6 +134,9 @@ func (t *step) shiftAndAdd() {
 	const longestShift = 7
 	t.wholeSources()
 	a, shift, b := t.Src[0], t.Src[1], t.Src[2]
+	if shift.Kind == isa.InlineInt && shift.Value < longestShift && t.multiplyAndAdd(a, shift.Value, b) {
+		return
+	}
 	if shift.Kind != isa.InlineInt || shift.Value > longestShift {
 		count := t.VGPRs(1)
 		t.Emit("v_and_b32_e64 %v, %d, %v", count, longestShift, shift)
@@ -144,6 +147,10 @@ func (t *step) shiftAndAdd() {
 		t.Emit("v_lshlrev_b64 %v, %v, %v", shifted, shift, a)
 		a = shifted
 	}
+	t.addWide(a, b)
+}
+
+func (t *step) addWide(a, b isa.Operand) {
 	// The carry takes the one scalar source that an instruction may have.
 	carry, high := t.Mask(), [2]isa.Operand{half(a, 1), half(b, 1)}
 	for i, o := range high {
@@ -153,6 +160,30 @@ func (t *step) shiftAndAdd() {
 	}
 	t.Emit("v_add_co_u32 %v, %v, %v, %v", part(t.Dst, 0, 1), carry, half(a, 0), half(b, 0))
 	t.Emit("v_addc_co_u32 %v, %v, %v, %v, %[2]v", part(t.Dst, 1, 1), carry, high[0], high[1])
+}
+
+// multiplyAndAdd writes a<<shift + b as a product with a's low word, and a sum with its high one, if that is shorter than with a carry.
+func (t *step) multiplyAndAdd(a isa.Operand, shift uint64, b isa.Operand) bool {
+	if shift == 0 && a.Kind == isa.VGPR && b.Kind != isa.VGPR {
+		a, b = b, a
+	}
+	switch high := part(t.Dst, 1, 1); {
+	case a.Kind == isa.InlineInt:
+		t.Emit("v_mad_i64_i32 %v, %v, %v, %d, %v", t.Dst, t.Mask(), half(a, 0), 1<<shift, b)
+	case a.Kind != isa.VGPR && (a.Kind != isa.SGPR || b.Kind != isa.VGPR), shift == 0 && a.Kind == isa.VGPR:
+		return false
+	case !overlap(t.Dst, a):
+		t.Emit("v_mad_u64_u32 %v, %v, %v, %d, %v", t.Dst, t.Mask(), half(a, 0), 1<<shift, b)
+		t.Emit("v_lshl_add_u32 %[1]v, %v, %d, %[1]v", high, half(a, 1), shift)
+	case b.Kind == isa.VGPR:
+		return false
+	default:
+		t.Emit("v_lshlrev_b64 %v, %d, %v", t.Dst, shift, a)
+		if !t.multiplyAndAdd(b, 0, part(t.Dst, 0, 2)) {
+			t.addWide(part(t.Dst, 0, 2), b)
+		}
+	}
+	return true
 }
 
 // unpacked writes an instruction for each half of one that works on pairs of registers.
