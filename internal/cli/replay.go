@@ -98,7 +98,7 @@ func (r *replayFlags) run(cmd *cobra.Command, path string) (err error) {
 	if err == nil {
 		sayIfCut(cmd, reader, path)
 	}
-	if err == nil && p.Different+p.Refused > 0 {
+	if err == nil && (p.Different+p.Refused > 0 || p.Bare > 0 && p.Same == 0) {
 		return &exitError{code: exitDifferent}
 	}
 	return err
@@ -156,6 +156,9 @@ func (r *replayFlags) replay(cmd *cobra.Command, reader *record.Reader, p *recor
 		}
 		if p.Refused > 0 {
 			summary += fmt.Sprintf(", %d not translated", p.Refused)
+		}
+		if p.Bare > 0 {
+			summary += fmt.Sprintf(", %d left out for having no code object, as the runtime's own copies have none", p.Bare)
 		}
 		_, _ = fmt.Fprintln(cmd.OutOrStdout(), summary) // the exit code says the same
 	}

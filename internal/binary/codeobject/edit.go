@@ -150,7 +150,11 @@ func (o *Object) With(edit *Edit) ([]byte, error) {
 	if err := e.writeSymbols(); err != nil {
 		return nil, err
 	}
-	return e.write(), nil
+	data := e.write()
+	if again, err := Parse(data); err != nil || len(again.Kernels) != len(edit.Kernels) {
+		return nil, fmt.Errorf("it is corrupt: its sections, symbols and metadata disagree (%w)", cmp.Or(err, errors.New("about which kernels it has")))
+	}
+	return data, nil
 }
 
 // loaded is the new file's bytes at an address, or nil.

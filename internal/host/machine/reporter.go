@@ -55,7 +55,7 @@ func (r *reporter) Attached(p *kfd.Process) {
 	}
 	exe := fmt.Sprintf("/proc/%d/exe", p.Image.PID)
 	name, _ := os.Readlink(exe)
-	if _, seen := r.seen.LoadOrStore(name, true); seen {
+	if _, seen := r.seen.LoadOrStore(name, true); seen || r.config.Loader != nil { // which names the code that it cannot mend
 		return
 	}
 	environment, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", p.Image.PID))

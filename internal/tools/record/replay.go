@@ -59,11 +59,13 @@ type Replay struct {
 	Translate *model.Model
 	// RunStopped runs also the dispatches that had not ended when the program did. They may never.
 	RunStopped bool
-	// Say is given each fault, and the first difference.
+	// Say is given each fault, and the first difference. With Translate it is given the first of each kernel.
 	Say func(message string)
 
 	// Same, Different and Skipped count dispatches, and so does Refused, of those that could not be translated.
 	Same, Different, Skipped, Refused int
+	// Bare counts those that Translate leaves out for having no code object. The HSA runtime copies memory with such kernels.
+	Bare int
 
 	sources report.Sources // none, but in a Timeline
 	reader  *Reader
@@ -74,7 +76,7 @@ type Replay struct {
 
 	translations    map[string]*translated
 	translatedBytes uint64
-	refusals        map[string]bool // those that have been said
+	said            map[string]bool // the kernels of which something has been
 
 	// The code of the present dispatch.
 	object     *codeobject.Object
@@ -101,7 +103,7 @@ func (p *Replay) begin(r *Reader) {
 func (p *Replay) Run(ctx context.Context, r *Reader, eng *engine.Engine) error {
 	p.begin(r)
 	if m := p.Translate; m != nil {
-		p.device, p.refusals = engine.Device{Arch: m.Arch, Chip: m.Chip(), LDSSize: uint32(m.LDSPerGroup)}, map[string]bool{}
+		p.device, p.said = engine.Device{Arch: m.Arch, Chip: m.Chip(), LDSSize: uint32(m.LDSPerGroup)}, map[string]bool{}
 	}
 	if p.Tolerance.format == nil {
 		p.Tolerance, _ = NewTolerance(0, "f32")
@@ -113,10 +115,13 @@ func (p *Replay) Run(ctx context.Context, r *Reader, eng *engine.Engine) error {
 			p.Say(fmt.Sprintf("dispatch %d, of %s, had not ended when the program did; give --timeout to run it", d.Number, d.name()))
 			return nil
 		}
+		if p.Translate != nil && d.Kernel == "" {
+			p.Bare++
+			return nil
+		}
 		err := p.dispatch(ctx, d, eng)
 		if why, ok := errors.AsType[untranslated](err); ok {
-			if p.Refused++; !p.refusals[d.Kernel] {
-				p.refusals[d.Kernel] = true
+			if p.Refused++; p.firstOf(d) {
 				p.Say(fmt.Sprintf("dispatch %d, of %s, cannot be translated: %s", d.Number, d.name(), report.OneLine(string(why))))
 			}
 			return nil
@@ -270,7 +275,7 @@ func (p *Replay) dispatch(ctx context.Context, saved *Dispatch, eng *engine.Engi
 		p.Say(fmt.Sprintf("dispatch %d: %s", saved.Number, words))
 		return ctx.Err()
 	case outcomeOf(result) != saved.Outcome || errors.Is(result, errOutOfOrder):
-		p.differs(fmt.Sprintf("%s is recorded as %.20q, but now %s", heading, saved.Outcome, words))
+		p.differs(saved, fmt.Sprintf("%s is recorded as %.20q, but now %s", heading, saved.Outcome, words))
 	case diff.count > 0:
 		message := fmt.Sprintf("%s differs in %d of its %d-byte words\n  the first is at %#x%s\n  recorded %s\n  replayed %s", heading, diff.count, p.Tolerance.size,
 			diff.address, p.argumentBefore(saved, buffers, diff.address), p.Tolerance.show(diff.want), p.Tolerance.show(diff.got))
@@ -279,7 +284,7 @@ func (p *Replay) dispatch(ctx context.Context, saved *Dispatch, eng *engine.Engi
 		} else if p.substitute != nil && p.substitute.rounding != "" {
 			message += "\n  the translation may round otherwise, which --tolerance allows for: " + p.substitute.rounding
 		}
-		p.differs(message)
+		p.differs(saved, message)
 	default:
 		if p.Same++; result != nil {
 			p.Say(fmt.Sprintf("dispatch %d fails as it did: %s", saved.Number, words))
@@ -288,8 +293,8 @@ func (p *Replay) dispatch(ctx context.Context, saved *Dispatch, eng *engine.Engi
 	return nil
 }
 
-func (p *Replay) differs(message string) {
-	if p.Different++; p.Different == 1 {
+func (p *Replay) differs(d *Dispatch, message string) {
+	if p.Different++; p.Translate != nil && p.firstOf(d) || p.Different == 1 {
 		p.Say(message)
 	}
 }

@@ -22,6 +22,13 @@ type untranslated string
 
 func (u untranslated) Error() string { return string(u) }
 
+// firstOf says whether nothing has been said of a dispatch's kernel, and notes that now something has.
+func (p *Replay) firstOf(d *Dispatch) bool {
+	first := !p.said[d.Kernel]
+	p.said[d.Kernel] = true
+	return first
+}
+
 // translation gives what runs in place of the present dispatch's kernel.
 func (p *Replay) translation(saved *Dispatch) (*Replacement, error) {
 	k := kernelAt(p.object, saved.Descriptor-saved.ObjectBase)

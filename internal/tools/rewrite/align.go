@@ -149,9 +149,16 @@ func (a *alignment) home(index uint16, web cfg.Web) uint16 { return a.slot(index
 // copied is a move from one VGPR to another.
 type copied struct{ to, from uint16 }
 
+// copy writes some that do not depend on each other. It fills an aligned pair with one instruction.
 func (s *Site) copy(copies ...copied) {
-	for _, c := range copies {
-		if c.to != c.from {
+	slices.SortFunc(copies, func(a, b copied) int { return cmp.Compare(a.to, b.to) })
+	pair := func(index uint16) isa.Operand { return isa.Operand{Kind: isa.VGPR, Index: index &^ 1, Dwords: 2} }
+	for ; len(copies) > 0; copies = copies[1:] {
+		switch c := copies[0]; {
+		case len(copies) > 1 && c.to%2 == 0 && copies[1].to == c.to+1:
+			s.Emit("v_pk_mov_b32 %v, %v, %v op_sel:[%d,%d]", pair(c.to), pair(c.from), pair(copies[1].from), c.from%2, copies[1].from%2)
+			copies = copies[1:]
+		case c.to != c.from:
 			s.Emit("v_mov_b32 v%d, v%d", c.to, c.from)
 		}
 	}

@@ -20,10 +20,10 @@ import (
 	"github.com/softwave-gpu/softwave/internal/tools/translate"
 )
 
-const from, to = "gfx90a", "gfx942"
-
 var (
 	libraries = flag.Bool("libraries", false, "run the tests, which need the ROCm 7.2 root of scripts/debian-root")
+	from      = flag.String("from", "gfx90a", "the target of the libraries' code")
+	to        = flag.String("to", "gfx942", "the target that it is translated to")
 	every     = flag.Int("every", 1, "translate one code object in so many")
 	llvmEvery = flag.Int("llvm-every", 16, "have LLVM read one in so many of the outputs that are under 4 MB")
 )
@@ -41,19 +41,19 @@ func inRoot(t *testing.T, pattern string) []string {
 	return paths
 }
 
-// TestKernels translates the code that a gfx90a without XNACK would load. The libraries' own code for gfx942 is not used.
+// TestKernels translates the code that a GPU without XNACK would load. The libraries' own code for the new target is not used.
 func TestKernels(t *testing.T) {
 	const lib = "usr/lib/x86_64-linux-gnu/"
 	for _, library := range []struct{ name, pattern string }{
 		{"rocBLAS", lib + "librocblas.so.5"},
 		{"ggml", lib + "ggml/backends0/libggml-hip.so"},
-		{"Tensile", lib + "rocblas/5/library/*" + from + "*co"},
+		{"Tensile", lib + "rocblas/5/library/*" + *from + "*co"},
 	} {
 		t.Run(library.name, func(t *testing.T) {
 			s := survey{reasons: map[string]int{}}
 			for _, path := range inRoot(t, library.pattern) {
 				for i, e := range testkit.Must[[]codeobject.Entry](t)(codeobject.FindInFile(path)) {
-					if e.Target == from && !strings.Contains(e.Features, "xnack+") {
+					if e.Target == *from && !strings.Contains(e.Features, "xnack+") {
 						if s.seen++; s.seen%*every == 0 {
 							s.add(t, fmt.Sprintf("%s, object %d", filepath.Base(path), i), e)
 						}
@@ -85,7 +85,7 @@ var number = regexp.MustCompile(`\b(0x[0-9a-f]+|\d+)\b`)
 
 func (s *survey) add(t *testing.T, name string, e codeobject.Entry) {
 	start, used := time.Now(), cpuTime()
-	r, err := translate.Object(testkit.Must[*codeobject.Object](t)(codeobject.Parse(e.Data)), to)
+	r, err := translate.Object(testkit.Must[*codeobject.Object](t)(codeobject.Parse(e.Data)), *to)
 	if err != nil {
 		t.Errorf("%s: %v", name, err)
 		return
@@ -100,7 +100,7 @@ func (s *survey) add(t *testing.T, name string, e codeobject.Entry) {
 			}
 		}
 	}
-	s.lint(t, name, e, codeobject.Entry{Target: to, Features: e.Features, Data: r.Data})
+	s.lint(t, name, e, codeobject.Entry{Target: *to, Features: e.Features, Data: r.Data})
 	if r.CodeBytes == 0 || len(r.Data) > 4<<20 {
 		return
 	}
@@ -109,7 +109,7 @@ func (s *survey) add(t *testing.T, name string, e codeobject.Entry) {
 		if err := os.WriteFile(path, r.Data, 0o666); err != nil {
 			t.Fatal(err)
 		}
-		testkit.HoldToLLVM(t, path, to)
+		testkit.HoldToLLVM(t, path, *to)
 		s.held++
 	}
 }
