@@ -234,7 +234,8 @@ func (w *worker) runCarefully(steps, watches bool, settings *DebugSettings) (sto
 // watching has a bit for each watchpoint that an access meets.
 func (s *DebugSettings) watching(a *Addresses) (met uint8) {
 	for i, p := range s.Watchpoints {
-		if a.Space != ir.Global || !(a.Op == ir.Load && p.Loads || a.Op == ir.Store && p.Stores || a.Op == ir.Atomic && p.Atomics) {
+		wanted := a.Op == ir.Load && p.Loads || a.Op == ir.Store && p.Stores || a.Op == ir.Atomic && p.Atomics
+		if a.Space != ir.Global || !wanted {
 			continue
 		}
 		for lanes := a.Mask; lanes != 0; lanes &= lanes - 1 {

@@ -21,11 +21,18 @@ import (
 	"github.com/softwave-gpu/softwave/internal/host/supervisor"
 )
 
-type deaf struct{}
+// warnings is an observer that keeps the first of those, and hears nothing else.
+type warnings chan string
 
-func (deaf) Attached(*kfd.Process)                                    {}
-func (deaf) Failed(*kfd.Process, *gpu.Queue, *engine.Dispatch, error) {}
-func (deaf) Warn(string)                                              {}
+func (warnings) Attached(*kfd.Process)                                    {}
+func (warnings) Failed(*kfd.Process, *gpu.Queue, *engine.Dispatch, error) {}
+
+func (w warnings) Warn(message string) {
+	select {
+	case w <- message:
+	default:
+	}
+}
 
 // client is a driver with two GPUs, and a stopped process in whose name requests are made.
 type client struct {
@@ -33,6 +40,7 @@ type client struct {
 	pid    int
 	stack  uint64 // the lowest address of the process's stack, which has 128 KiB
 	files  []*os.File
+	warned warnings
 }
 
 func newClient(t testing.TB) *client {
@@ -43,7 +51,7 @@ func newClient(t testing.TB) *client {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = child.Wait() })
-	c := &client{pid: child.Process.Pid}
+	c := &client{pid: child.Process.Pid, warned: make(warnings, 1)}
 	_, waitErr := unix.Wait4(c.pid, nil, unix.WUNTRACED, nil)
 	maps, mapsErr := os.ReadFile(fmt.Sprintf("/proc/%d/maps", c.pid))
 	eng, poolErr := engine.New(engine.Options{Threads: 1})
@@ -54,7 +62,7 @@ func newClient(t testing.TB) *client {
 	m, _ := model.Named("gfx90a")
 	poller := gpu.NewPoller(t.Context())
 	var err error
-	if c.driver, err = kfd.New(t.Context(), gpu.NewDevices(m, 2, eng, poller), eng, poller, deaf{}); err != nil {
+	if c.driver, err = kfd.New(t.Context(), gpu.NewDevices(m, 2, eng, poller), eng, poller, c.warned); err != nil {
 		t.Fatal(err)
 	}
 	c.driver.HostMemory = 64 << 20

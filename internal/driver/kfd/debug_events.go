@@ -52,6 +52,7 @@ func (p *Process) tellDebugger(q *debuggedQueue, e exception, report func()) boo
 
 // stopped hears that a wave has halted itself. softwave explains an error only when the debugger lets the program see it.
 func (p *Process) stopped(q *debuggedQueue, d *engine.Dispatch, stop engine.Stop) bool {
+	p.trapped(q.Queue)
 	e := exception{raised: abi.WaveTrap}
 	switch err := stop.Err.(type) {
 	case *engine.Trap:

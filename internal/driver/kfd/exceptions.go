@@ -30,6 +30,8 @@ func (p *Process) Failed(q *gpu.Queue, d *engine.Dispatch, err error) {
 	case *engine.Unsupported:
 		p.Image.Signal(unix.SIGKILL)
 		return
+	case *engine.Trap:
+		p.trapped(q)
 	}
 	// A debugger that hears of a queue's exception looks for a wave to blame, and has none here. So it is told only of a fault.
 	switch e := p.exceptionOf(q, err); {

@@ -27,7 +27,7 @@ type Process struct {
 	deviceUsed   []atomic.Int64
 	events       events
 	syncobjs     syncobjs
-	trapMemories sync.Map
+	trapHandlers sync.Map // a trapHandler for each device
 	debug        debugging
 	pages        *svm.Pages
 	ranges       *svm.Ranges

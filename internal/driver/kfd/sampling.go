@@ -56,7 +56,7 @@ func (p *Process) pcSample(c *Ioctl, args *abi.PCSample) error {
 	case (args.Op == abi.SampleStart) == (t.sampler != nil):
 		return unix.EALREADY
 	case args.Op == abi.SampleStart:
-		t.sampler = &gpu.Sampler{Microseconds: t.method.Interval, Memory: func() uint64 { return p.trapMemory(d) }}
+		t.sampler = &gpu.Sampler{Microseconds: t.method.Interval, Memory: func() uint64 { return p.trapHandler(d).memory }}
 	default:
 		t.sampler.Stop()
 		t.sampler = nil
@@ -128,19 +128,4 @@ func (p *Process) assignSamplers() {
 	for id, q := range p.queues {
 		q.SampleWith(samplers[q.Device], id)
 	}
-}
-
-// trapMemory is the address of the memory that the process has given its trap handler on a device.
-func (p *Process) trapMemory(d *gpu.Device) uint64 {
-	address, _ := p.trapMemories.Load(d)
-	memory, _ := address.(uint64)
-	return memory
-}
-
-func (p *Process) setTrapHandler(args *abi.Policy) error {
-	d, err := p.driver.device(args.GPU)
-	if err == nil {
-		p.trapMemories.Store(d, args.Addresses[1])
-	}
-	return err
 }

@@ -1,6 +1,7 @@
 package kfd
 
 import (
+	"fmt"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -44,11 +45,34 @@ var systemEpoch = sync.OnceValue(func() uint64 {
 	return uint64(boot.Nano()) - gpu.Clock()*(1e9/gpu.ClockHz)
 })
 
-// acceptPolicy takes settings that change nothing here: memory is always
-// coherent, and the engine handles traps itself.
+// acceptPolicy takes settings that change nothing here: memory is always coherent.
 func (p *Process) acceptPolicy(args *abi.Policy) error {
 	_, err := p.driver.device(args.GPU)
 	return err
+}
+
+// trapHandler has the addresses of a handler, and of the memory that it is given. It is never run: softwave does what the HSA runtime's would.
+type trapHandler struct{ code, memory uint64 }
+
+func (p *Process) setTrapHandler(args *abi.Policy) error {
+	d, err := p.driver.device(args.GPU)
+	if err == nil {
+		p.trapHandlers.Store(d, trapHandler{args.Addresses[0], args.Addresses[1]})
+	}
+	return err
+}
+
+func (p *Process) trapHandler(d *gpu.Device) trapHandler {
+	stored, _ := p.trapHandlers.Load(d)
+	handler, _ := stored.(trapHandler)
+	return handler
+}
+
+// trapped hears that a wave would have entered a trap handler. The HSA runtime makes no PM4 queue, so a handler for one is the program's own.
+func (p *Process) trapped(q *gpu.Queue) {
+	if code := p.trapHandler(q.Device).code; code != 0 && q.Ring.PM4 {
+		p.warnOnce(fmt.Sprintf("a wave has trapped, and softwave does not run the program's trap handler at %#x; the wave stops, as it would under the HSA runtime's", code))
+	}
 }
 
 func (p *Process) tileConfig(args *abi.TileConfig) error {
