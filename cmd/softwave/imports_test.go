@@ -21,6 +21,8 @@ var layers = []string{"cli", "tools", "host", "driver", "gpu", "engine", "binary
 const (
 	// supervisor imports nothing of the project, so the driver may use it although it is in a higher layer.
 	supervisor = "host/supervisor"
+	// embedding is the package at the module's root. It stands among the tools.
+	embedding = "tools/(root)"
 	// testkit is for tests alone, and is in no layer.
 	testkit = "testkit"
 )
@@ -54,6 +56,9 @@ var withinLayer = map[string][]string{
 	"binary/textfile":   {},
 }
 
+// embedders is the packages that are built on the one at the root.
+var embedders = []string{"cli", "tools/demo", "tools/serve"}
+
 // knowAMD is the packages of the engine that may import the layer below it. The others know nothing of AMD's machine code.
 var knowAMD = []string{"engine", "engine/lift"}
 
@@ -74,6 +79,8 @@ func objection(from, to string) string {
 		return "which is in no layer"
 	case from == supervisor || from == "host/guardian":
 		return "but must import nothing of the project"
+	case to == embedding && !slices.Contains(embedders, from):
+		return "but is not one of the embedders"
 	case to == supervisor && layerOf(from) == "driver":
 		return ""
 	case below < above:
@@ -113,6 +120,14 @@ func sources(t *testing.T) (all []source) {
 	if err != nil || len(all) == 0 {
 		t.Fatalf("read %d files: %v", len(all), err)
 	}
+	atRoot, _ := filepath.Glob("../../*.go") // the pattern is well formed
+	for _, file := range slices.DeleteFunc(atRoot, func(name string) bool { return strings.HasSuffix(name, "_test.go") }) {
+		parsed, err := parser.ParseFile(token.NewFileSet(), file, nil, parser.SkipObjectResolution)
+		if err != nil {
+			t.Fatal(err)
+		}
+		all = append(all, source{embedding, "../" + filepath.Base(file), parsed})
+	}
 	return all
 }
 
@@ -145,6 +160,9 @@ func TestImportsRunOneWay(t *testing.T) {
 				continue
 			}
 			to, ours := strings.CutPrefix(imported, "github.com/softwave-gpu/softwave/internal/")
+			if imported == "github.com/softwave-gpu/softwave" {
+				to, ours = embedding, true
+			}
 			if why := objection(s.pkg, to); ours && why != "" {
 				t.Errorf("%s imports %s, %s", s.name, to, why)
 			}
@@ -161,6 +179,8 @@ var processWide = regexp.MustCompile(`^(` + strings.Join([]string{
 
 // mayTouchProcess gives the exceptions, by file.
 var mayTouchProcess = map[string][]string{
+	// A kernel prints to these, unless the caller gives other writers.
+	"../softwave.go": {"os.Stdout", "os.Stderr"},
 	// The guardian is a process of its own, which never reaches main. Its mark is a limit that the program must inherit.
 	"host/guardian/guardian.go": {"os.Args", "unix.Exit", "unix.Setrlimit"},
 	// To supervise is to be the program's parent, so a process supervises only one. It adopts orphans, and cannot collect garbage while it forks.

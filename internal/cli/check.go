@@ -148,17 +148,21 @@ func (c *checkFlags) probeOutput() error {
 }
 
 func (c *checkFlags) write(r *finding.Report, log io.Writer) error {
-	write := finding.Formats[c.format]
+	return c.deliver(func(w io.Writer) error { return finding.Formats[c.format](r, w) }, r.Summary(), log)
+}
+
+// deliver sends a report where --output says.
+func (c *checkFlags) deliver(write func(io.Writer) error, summary string, log io.Writer) error {
 	if c.output == "" {
-		return write(r, log)
+		return write(log)
 	}
 	f, err := os.Create(c.output)
 	if err == nil {
-		err = errors.Join(write(r, f), f.Close())
+		err = errors.Join(write(f), f.Close())
 	}
 	if err != nil {
-		return errors.Join(fmt.Errorf("cannot write the report, so it is above: %w", err), write(r, log))
+		return errors.Join(fmt.Errorf("cannot write the report, so it is above: %w", err), write(log))
 	}
-	_, err = fmt.Fprintf(log, "softwave: %s; see %s\n", r.Summary(), report.OneLine(c.output))
+	_, err = fmt.Fprintf(log, "softwave: %s; see %s\n", summary, report.OneLine(c.output))
 	return err
 }

@@ -19,10 +19,3 @@ func (g *gpuFlags) timerFor(m *model.Model) *timing.Timer {
 	}
 	return g.timer
 }
-
-// observeClock carries out --clock for a command that runs kernels with no program.
-func (g *gpuFlags) observeClock(m *model.Model) {
-	if g.clock == modelClock {
-		g.observers = append(g.observers, g.timerFor(m))
-	}
-}

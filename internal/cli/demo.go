@@ -1,14 +1,12 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
 
-	"github.com/softwave-gpu/softwave/internal/engine"
 	"github.com/softwave-gpu/softwave/internal/tools/demo"
 )
 
@@ -25,15 +23,14 @@ func demoCommand() *cobra.Command {
 		}
 		text := demo.Source
 		if !*source {
-			err = withEngine(cmd.Context(), gpu, func(ctx context.Context, eng *engine.Engine) (err error) {
-				text, err = demo.Run(ctx, eng)
-				return err
-			})
+			ctx, cancel := gpu.within(cmd.Context())
+			defer cancel()
+			text, err = demo.Run(ctx, gpu.options(cmd))
 		}
 		if err == nil {
 			_, err = fmt.Fprint(cmd.OutOrStdout(), text)
 		}
-		return err
+		return exitOfLaunch(err)
 	}
 	return cmd
 }

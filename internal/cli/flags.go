@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/softwave-gpu/softwave/internal/engine"
-	"github.com/softwave-gpu/softwave/internal/engine/vm"
 	"github.com/softwave-gpu/softwave/internal/gpu/model"
 	"github.com/softwave-gpu/softwave/internal/tools/timing"
 )
@@ -37,8 +36,6 @@ type gpuFlags struct {
 	heat       uint32
 	perfMap    io.Writer
 	notify     func(string)
-	// host is engine.Options.Host.
-	host func([]*vm.Space) engine.HostState
 	// timer is nil until a command asks for one.
 	timer *timing.Timer
 	// observers is the tools that a command has asked for.
@@ -129,7 +126,7 @@ func (g *gpuFlags) model(held ...string) (*model.Model, error) {
 func (g *gpuFlags) engineOptions() engine.Options {
 	return engine.Options{
 		Threads: g.threads, Backend: g.engine, Seed: g.seed, Seeded: g.seeded, Observers: g.observers, Heat: g.heat,
-		Hardware: g.arithmetic.hardware, Notify: g.notify, Host: g.host,
+		Hardware: g.arithmetic.hardware, Notify: g.notify,
 		Verify: os.Getenv("SOFTWAVE_VERIFY") != "", Dump: os.Getenv("SOFTWAVE_DUMP"), PerfMap: g.perfMap,
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/softwave-gpu/softwave"
 	"github.com/softwave-gpu/softwave/internal/host/machine"
 	"github.com/softwave-gpu/softwave/internal/tools/profile"
 	"github.com/softwave-gpu/softwave/internal/tools/report"
@@ -84,7 +85,7 @@ func profileCommand() *cobra.Command {
 
 func writeProfile(cmd *cobra.Command, profiler *profile.Profiler, dir string, leftOut ...string) error {
 	p := profiler.Finish()
-	p.Release, p.Uncounted = version(), append(p.Uncounted, leftOut...)
+	p.Release, p.Uncounted = softwave.Version(), append(p.Uncounted, leftOut...)
 	err := p.Write(dir)
 	if err == nil {
 		cmd.PrintErr(p.Summary(dir))

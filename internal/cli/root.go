@@ -7,9 +7,10 @@ import (
 	"fmt"
 	"os"
 	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
+
+	"github.com/softwave-gpu/softwave"
 )
 
 // The exit codes that are softwave's own.
@@ -47,7 +48,7 @@ func Root() *cobra.Command {
 		Use:           "softwave",
 		Short:         "An AMD GPU in software: run ROCm programs with no GPU",
 		Example:       "  softwave run -- ./app\n  softwave run --gpu mi300x --gpus 2 -- ctest -j4",
-		Version:       version(),
+		Version:       softwave.Version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -84,17 +85,4 @@ func Main(args []string) int {
 // sayTo gives a function that writes one of softwave's own messages.
 func sayTo(cmd *cobra.Command) func(string) {
 	return func(message string) { cmd.PrintErrln("softwave:", message) }
-}
-
-// release is set by the linker in a packaged build.
-var release string
-
-func version() string {
-	if release != "" {
-		return release
-	}
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
 }

@@ -47,6 +47,7 @@ type buffer struct {
 	freed     atomic.Pointer[hostCall]
 	mapping   *vm.Region // that holds it
 	exact     *vm.Region // nil in the host's own pages
+	slack     *vm.Region // that follows its mapping, if it is a Loan
 }
 
 const page = 4096
@@ -173,7 +174,7 @@ func (h *heap) owner(r *vm.Region, address uint64) *buffer {
 		if b.holds(address) || !b.registered && address < (b.base+b.size+page-1)&^(page-1) {
 			return b
 		}
-	case b.mapping == r && (b.base == r.Base || address < (b.base+b.size+page-1)&^(page-1)):
+	case b.slack == r, b.mapping == r && (b.base == r.Base || address < (b.base+b.size+page-1)&^(page-1)):
 		return b
 	}
 	return nil

@@ -4,15 +4,10 @@ package demo
 import (
 	"context"
 	_ "embed"
-	"encoding/binary"
 	"fmt"
 	"strings"
 
-	"github.com/softwave-gpu/softwave/internal/binary/asm"
-	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
-	"github.com/softwave-gpu/softwave/internal/engine"
-	"github.com/softwave-gpu/softwave/internal/gpu/model"
-	"github.com/softwave-gpu/softwave/internal/tools/launch"
+	"github.com/softwave-gpu/softwave"
 )
 
 // Source is the kernel's assembly.
@@ -27,33 +22,21 @@ const (
 )
 
 // Run draws the Mandelbrot set on a virtual GPU, and returns the picture with a line about it.
-func Run(ctx context.Context, eng *engine.Engine) (string, error) {
-	m, _ := model.Named(target)
-	code, err := asm.Assemble(target, "mandelbrot.asm", []byte(Source))
+func Run(ctx context.Context, options softwave.Options) (string, error) {
+	gpu, err := softwave.Open(target, options)
 	if err != nil {
 		return "", err
 	}
-	object, err := codeobject.Parse(code)
-	if err != nil {
-		return "", err
-	}
-	program, err := launch.Load(eng, m, object)
-	if err != nil {
-		return "", err
-	}
-	defer program.Close()
-	le := binary.LittleEndian
-	counts := make([]byte, 4*width*height)
-	err = program.Run(ctx, object.Kernels[0], launch.Line(height, width), launch.Argument{Buffer: counts},
-		launch.Argument{Value: le.AppendUint32(nil, width)}, launch.Argument{Value: le.AppendUint32(nil, limit)})
-	if err != nil {
+	defer gpu.Close()
+	counts := make([]uint32, width*height)
+	if err := compute(ctx, gpu, counts); err != nil {
 		return "", err
 	}
 	var picture strings.Builder
 	for y := range height {
 		row := make([]byte, width)
 		for x := range row {
-			n := le.Uint32(counts[4*(y*width+x):])
+			n := counts[y*width+x]
 			if want := steps(x, y); n != want {
 				return "", fmt.Errorf("point (%d,%d) took %d steps on the GPU but %d on the host; this is a fault in softwave", x, y, n, want)
 			}
@@ -64,8 +47,25 @@ func Run(ctx context.Context, eng *engine.Engine) (string, error) {
 		picture.WriteString(strings.TrimRight(string(row), " ") + "\n")
 	}
 	fmt.Fprintf(&picture, "%d threads ran on a virtual %s (%s) with the %s engine, and all agree with the host.\n",
-		width*height, m.Name, target, eng.Backend())
+		width*height, gpu.Properties().Name, target, gpu.Properties().Engine)
 	return picture.String(), nil
+}
+
+func compute(ctx context.Context, gpu *softwave.GPU, counts []uint32) error {
+	module, err := gpu.Assemble("mandelbrot.asm", Source)
+	if err != nil {
+		return err
+	}
+	kernel, err := module.Kernel("mandelbrot")
+	if err != nil {
+		return err
+	}
+	buffer, err := softwave.NewBuffer(gpu, counts)
+	if err != nil {
+		return err
+	}
+	_, err = kernel.Launch(ctx, softwave.Config{Grid: softwave.Dim{height}, Block: softwave.Dim{width}}, buffer, uint32(width), uint32(limit))
+	return err
 }
 
 // steps is the kernel on the host. The conversions keep Go from fusing operations.

@@ -1,6 +1,5 @@
-// Package launch runs the kernels of one code object with no ROCm runtime. It
-// does the runtime's part itself: it loads the code, allocates buffers, and
-// fills in the dispatch packet and the hidden arguments.
+// Package launch runs kernels with no ROCm runtime. It does the runtime's part itself: it loads
+// the code, maps buffers, fills in the dispatch packet and the hidden arguments, and serves printf.
 package launch
 
 import (
@@ -10,7 +9,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"time"
 
 	"github.com/softwave-gpu/softwave/internal/binary/amdhsa"
 	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
@@ -21,77 +19,35 @@ import (
 	"github.com/softwave-gpu/softwave/internal/tools/report"
 )
 
-const (
-	codeBase = 0x10_0000_0000
-	// gap is the unmapped space between buffers, so that an overrun faults.
-	gap = 1 << 20
-)
-
 var le = binary.LittleEndian
 
-// Program is a code object loaded into an address space of its own. It runs one kernel at a time.
+// Program is a code object that is loaded on a Device.
 type Program struct {
-	// Sources is the files that an error may quote.
-	Sources report.Sources
-	Object  *codeobject.Object
+	*Device
+	Object *codeobject.Object
 
-	engine *engine.Engine
-	free   func() // the image
-	device engine.Device
-	space  vm.Space
-	lent   []*vm.Region
-	next   uint64 // where the next buffer goes
+	image *vm.Region
+	free  func() // the image
+	chip  engine.Device
+	alone bool // the device is its own
 }
 
-// Load loads a code object on a GPU, with ECC as the code expects it.
+// Load loads a code object on a GPU of its own, with ECC as the code expects it.
 func Load(eng *engine.Engine, m *model.Model, o *codeobject.Object) (*Program, error) {
-	if !m.Runs(o.Target) {
-		return nil, fmt.Errorf("the code is for %s, which a %s cannot run", o.Target, m.Target)
+	p, err := NewDevice(eng, m).Load(o)
+	if err == nil {
+		p.alone = true
 	}
-	image, free, err := o.Image(codeBase)
-	if err != nil {
-		return nil, err
-	}
-	start := time.Now()
-	p := &Program{Object: o, free: free, engine: eng, next: codeBase, device: engine.Device{
-		Arch: m.Arch, Chip: m.SuitedTo(o.Target + o.Features).Chip(), LDSSize: uint32(m.LDSPerGroup), Resident: m.Resident,
-		Clock: func() uint64 { return uint64(time.Since(start) / 10) }, // 100 MHz
-	}}
-	p.Map(image)
-	return p, nil
+	return p, err
 }
 
-// Close releases the program, and what the engine holds for it.
+// Close releases the program, and its device if Load has made that for it.
 func (p *Program) Close() {
-	p.engine.Forget(&p.space)
-	p.free()
-}
-
-// Map makes data, itself and not a copy, visible to kernels, and returns its address.
-func (p *Program) Map(data []byte) uint64 {
-	return p.place(data).Base
-}
-
-func (p *Program) place(data []byte) *vm.Region {
-	base := p.next
-	p.next = (base + uint64(len(data)) + 2*gap) &^ (gap - 1)
-	r := &vm.Region{Base: base, Size: uint64(len(data)), Host: data}
-	_ = p.space.Map(r) // it fails only if data is empty, and then there is nothing to reach
-	return r
-}
-
-// lend maps data until the dispatch ends.
-func (p *Program) lend(data []byte) uint64 {
-	r := p.place(data)
-	p.lent = append(p.lent, r)
-	return r.Base
-}
-
-func (p *Program) takeBack() {
-	for _, r := range p.lent {
-		p.space.Unmap(r)
+	if p.alone {
+		p.Device.Close()
+	} else {
+		p.unload(p)
 	}
-	p.lent = p.lent[:0]
 }
 
 // Geometry is the size of a launch.
@@ -122,16 +78,21 @@ func (e *Error) Unwrap() error { return e.Cause }
 
 // Run runs a kernel to its end. Buffers among the arguments are changed in place.
 func (p *Program) Run(ctx context.Context, k *codeobject.Kernel, g Geometry, args ...Argument) error {
+	return p.RunObserved(ctx, nil, k, g, args...)
+}
+
+// RunObserved is Run under some tools, besides the engine's own.
+func (p *Program) RunObserved(ctx context.Context, tools []engine.Observer, k *codeobject.Kernel, g Geometry, args ...Argument) error {
 	if err := g.check(k); err != nil {
 		return err
 	}
-	cluster, err := g.clusters(k, p.device.Arch)
+	cluster, err := g.clusters(k, p.chip.Arch)
 	if err != nil {
 		return err
 	}
 	defer p.takeBack()
 	d := &engine.Dispatch{
-		Device: &p.device, Space: &p.space, Descriptor: codeBase + k.Descriptor, Cluster: cluster,
+		Device: &p.chip, Space: &p.Space, Descriptor: p.image.Base + k.Descriptor, Cluster: cluster, Queue: p.queue(),
 		GroupSize: k.GroupSize + g.LDS, PrivateSize: k.PrivateSize, Interrupt: func(uint32) {},
 	}
 	if k.DynamicStack {
@@ -140,22 +101,40 @@ func (p *Program) Run(ctx context.Context, k *codeobject.Kernel, g Geometry, arg
 	for i := range 3 {
 		d.Grid[i], d.Block[i] = g.Groups[i]*g.Block[i], uint16(g.Block[i])
 	}
-	queue := make([]byte, amdhsa.QueueSize)
-	le.PutUint32(queue[amdhsa.QueueSharedAperture:], engine.SharedAperture>>32)
-	le.PutUint32(queue[amdhsa.QueuePrivateAperture:], engine.PrivateAperture>>32)
-	d.Queue = p.lend(queue)
+	if err := p.PrepareOutput(k); err != nil {
+		return err
+	}
 	kernarg, err := p.arguments(k, g, d, args)
 	if err != nil {
 		return err
 	}
 	d.Kernarg, d.LacksLDS = p.lend(kernarg), d.GroupSize == k.GroupSize && mayUseDynamicLDS(k)
 	d.Packet = p.lend(packet(d, g.dimensions()))
-	if err = p.engine.Run(ctx, d); err == nil {
-		return nil
+	ctx, finishOutput := p.serveOutput(ctx, k, d)
+	var observations []*engine.Observation
+	for _, tool := range tools {
+		if o := tool.Observe(d); o != nil {
+			observations = append(observations, o)
+		}
 	}
-	text := report.Dispatch(d, err, func(uint64) (*codeobject.Object, uint64) { return p.Object, codeBase }, p.Sources)
-	if fault, ok := err.(*engine.Fault); ok && fault.Segment == engine.Shared && d.LacksLDS {
+	err = p.engine.Run(ctx, d, observations...)
+	switch outputErr := finishOutput(err); {
+	case outputErr != nil:
+		return fmt.Errorf("kernel %s %w", codeobject.Demangle(k.Name), outputErr)
+	case err != nil:
+		return p.describe(k, d, err)
+	}
+	return nil
+}
+
+func (p *Program) describe(k *codeobject.Kernel, d *engine.Dispatch, err error) error {
+	text := report.Dispatch(d, err, p.Locate, p.Sources)
+	switch fault, _ := err.(*engine.Fault); {
+	case fault == nil:
+	case fault.Segment == engine.Shared && d.LacksLDS:
 		return errors.New(text + "\n  if it has dynamic LDS, give the size in bytes with --lds (for Triton, the kernel's metadata.shared)")
+	case fault.Segment == engine.Global && fault.Address < codeBase && wants(k, "hidden_heap_v1"):
+		text += "\n  if it calls malloc or new, it needs the HIP runtime; start its program with `softwave run`"
 	}
 	return &Error{text, err}
 }

@@ -10,19 +10,31 @@ import (
 	"github.com/softwave-gpu/softwave/internal/gpu/model"
 )
 
+// Runnable gives the code objects of a file that a GPU can run. Those that the runtime would load come first.
+func Runnable(entries []codeobject.Entry, m *model.Model) ([]codeobject.Entry, error) {
+	var loaded, others []codeobject.Entry
+	for _, e := range entries {
+		switch id := e.Target + e.Features; {
+		case !m.Runs(id) || !m.SuitedTo(id).HasECCOf(id):
+		case m.Loads(id):
+			loaded = append(loaded, e)
+		default:
+			others = append(others, e)
+		}
+	}
+	switch {
+	case len(entries) == 0:
+		return nil, errors.New("it holds no GPU code")
+	case len(loaded)+len(others) == 0:
+		return nil, fmt.Errorf("it holds no code for %s, only for %s", m.Target+m.Features, strings.Join(codeobject.TargetIDs(entries), ", "))
+	}
+	return slices.Concat(loaded, others), nil
+}
+
 // Select finds a kernel among the code objects of a file that a GPU can run.
 func Select(entries []codeobject.Entry, m *model.Model, kernel string) (*codeobject.Object, *codeobject.Kernel, error) {
-	problem := fmt.Errorf("it holds no code for %s, only for %s", m.Target+m.Features, strings.Join(codeobject.TargetIDs(entries), ", "))
-	if len(entries) == 0 {
-		problem = errors.New("it holds no GPU code")
-	}
-	// Code that the runtime would load goes first.
-	misfit := func(e codeobject.Entry) bool { return !m.Loads(e.Target + e.Features) }
-	fitting := slices.DeleteFunc(slices.Clone(entries), misfit)
-	for _, e := range append(fitting, entries...) {
-		if id := e.Target + e.Features; !m.Runs(id) || !m.SuitedTo(id).HasECCOf(id) {
-			continue
-		}
+	entries, problem := Runnable(entries, m)
+	for _, e := range entries {
 		o, err := codeobject.Parse(e.Data)
 		if err != nil {
 			return nil, nil, err

@@ -22,17 +22,26 @@ var elementTypes = map[string]string{
 type Spec struct {
 	Argument
 	array array
+	// Type is that of a scalar, or of a buffer's elements, such as f32. It is empty if there are only bytes.
+	Type string
+	// Empty says that the buffer's contents are unspecified.
+	Empty bool
 	// Input and Output are the files that it is read from and saved in, if any.
 	Input, Output string
 }
 
 // ParseSpec reads one --arg: TYPE:VALUE, bytes:HEX, lds:BYTES, zeros:BYTES,
-// zeros:TYPE[SHAPE] or file:PATH. The last three may end in ,out=PATH.
+// zeros:TYPE[SHAPE], the same with empty:, or file:PATH. A buffer may end in ,out=PATH.
 func ParseSpec(text string) (*Spec, error) {
 	s := new(Spec)
 	rest, output, saved := strings.Cut(text, ",out=")
 	kind, value, _ := strings.Cut(rest, ":")
 	err := s.parse(kind, value)
+	for typ, descr := range elementTypes {
+		if typ == kind || descr == s.array.descr {
+			s.Type = typ
+		}
+	}
 	if s.Output = output; err == nil && saved && (s.Buffer == nil || output == "") {
 		err = errors.New("out= needs a file name, and goes only after a buffer")
 	} else if err == nil && hasExtension(output, ".npz") {
@@ -53,7 +62,8 @@ func (s *Spec) parse(kind, value string) (err error) {
 		if s.LDS = uint32(n); n == 0 {
 			err = errors.New("give the size in bytes")
 		}
-	case "zeros":
+	case "zeros", "empty":
+		s.Empty = kind == "empty"
 		typ, shape, typed := strings.Cut(strings.TrimSuffix(value, "]"), "[")
 		if !typed {
 			typ, shape = "u8", value
@@ -81,7 +91,7 @@ func (s *Spec) parse(kind, value string) (err error) {
 
 func scalar(typ, text string) ([]byte, error) {
 	if elementTypes[typ] == "" {
-		return nil, errors.New("expected TYPE:VALUE (such as i32:5 or f32:1.5), bytes:HEX, lds:BYTES, zeros:SIZE or file:PATH")
+		return nil, errors.New("expected TYPE:VALUE (such as i32:5 or f32:1.5), bytes:HEX, lds:BYTES, zeros:SIZE, empty:SIZE or file:PATH")
 	}
 	width, _ := strconv.Atoi(typ[1:])
 	var bits uint64

@@ -50,6 +50,20 @@ func (p *Profiler) Finish() *Profile {
 	return &out
 }
 
+// Last gives the dispatch that has been counted last, or nil. Unless it is kept, it is then no part of the profile.
+func (p *Profiler) Last(keep bool) *Dispatch {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	all := p.profile.Dispatches
+	if len(all) == 0 {
+		return nil
+	}
+	if !keep {
+		p.profile.Dispatches = all[:len(all)-1]
+	}
+	return all[len(all)-1]
+}
+
 func (p *Profile) addToKernel(d *Dispatch) {
 	k := d.Kernel
 	if k.Runs = append(k.Runs, d); len(k.Runs) == 1 {

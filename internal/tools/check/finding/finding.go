@@ -165,6 +165,13 @@ func (s *Set) Add(f *Finding) *Finding {
 	return s.byKey[key]
 }
 
+// Clear empties the set.
+func (s *Set) Clear() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.byKey, s.suppressed = nil, nil
+}
+
 // Suppress says whether a rule that Picks an access leaves it out. The access alone would make the finding f.
 func (s *Set) Suppress(rule *Rule, f *Finding) bool {
 	if !rule.matches(f) {

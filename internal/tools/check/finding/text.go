@@ -66,6 +66,15 @@ func (r *Report) writeText(w io.Writer) error {
 	return nil
 }
 
+// Text is the finding as a report in text shows it, with no newline at the end.
+func (f *Finding) Text(sources report.Sources) string {
+	lines := f.lines(sources)
+	for i, line := range lines {
+		lines[i] = report.OneLine(line)
+	}
+	return strings.Join(lines, "\n")
+}
+
 func (f *Finding) lines(sources report.Sources) []string {
 	lines := []string{fmt.Sprintf("softwave: %s: %s", f.Kind, report.Shorten(f.Message))}
 	for _, p := range f.places() {

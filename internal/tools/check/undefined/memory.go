@@ -3,6 +3,7 @@
 package undefined
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math/bits"
 	"sync"
@@ -41,8 +42,41 @@ func NewMemory(size uint64) *Memory { return &Memory{words: span.NewTable[uint8]
 // Poison fills the bytes with a pattern. Each word is defined once it holds anything else.
 func (m *Memory) Poison(host []byte) {
 	m.poisoned = host
+	Poison(host)
+}
+
+// Poison fills bytes with the pattern that stands for no value.
+func Poison(host []byte) {
 	for n := copy(host, poison[:]); n < len(host); {
 		n += copy(host[n:], host[:min(n, 1<<16)])
+	}
+}
+
+// DefineUnpoisoned defines the words of host that do not hold the pattern. A last word that
+// is cut short could match by chance, so it stays undefined only after a whole one that does.
+func (m *Memory) DefineUnpoisoned(host []byte) {
+	for at := 0; at < len(host); {
+		end := nextPoison(host, at)
+		for ; at < end; at = min(at+1<<30, end) {
+			m.Fill(&span.Run{At: uint64(at), Size: uint32(min(end-at, 1<<30))})
+		}
+		for at < len(host) && bytes.HasPrefix(poison[:], host[at:min(at+4, len(host))]) {
+			at += 4
+		}
+	}
+}
+
+// nextPoison is the first whole word from an offset on that holds the pattern, or else the end.
+func nextPoison(host []byte, at int) int {
+	for {
+		i := bytes.Index(host[at:], poison[:])
+		if i < 0 {
+			return len(host)
+		}
+		if at += i; at%4 == 0 {
+			return at
+		}
+		at++
 	}
 }
 
