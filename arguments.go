@@ -73,7 +73,7 @@ func (k *Kernel) arguments(args []any) ([]launch.Argument, error) {
 		}
 		value, err := k.module.gpu.encode(arg, p)
 		if err == nil && p.Size != 0 && len(value) != p.Size {
-			err = fmt.Errorf("is %s of %d bytes, but %d were given", p.describe(), p.Size, len(value))
+			err = fmt.Errorf("is %s, but %d bytes were given", p.describe(), len(value))
 		}
 		if err != nil {
 			return nil, &ArgumentError{i, fmt.Sprintf("%s of %s %v", k.label(i), k.Name, err)}
@@ -98,9 +98,9 @@ func (p Parameter) describe() string {
 	case p.Pointer:
 		return "a pointer"
 	case p.Type != "":
-		return "a number of type " + p.Type
+		return fmt.Sprintf("a number of %d bytes (%s)", p.Size, p.Type)
 	}
-	return "a value"
+	return fmt.Sprintf("a value of %d bytes", p.Size)
 }
 
 // encode gives the bytes of an argument. Its error follows the argument's name.
@@ -141,11 +141,11 @@ func encodeInt(n int64, p Parameter) ([]byte, error) {
 	case p.Size == 0:
 		return nil, errors.New("has no size that softwave knows, so an int will not do; give a sized number such as an int32")
 	case p.Pointer || unused < 0 || p.Type != "" && p.Type[0] == 'f':
-		return nil, fmt.Errorf("is %s of %d bytes, but an int was given", p.describe(), p.Size)
+		return nil, fmt.Errorf("is %s, but an int was given", p.describe())
 	}
 	signed, unsigned := n<<unused>>unused == n, n >= 0 && uint64(n)<<unused>>unused == uint64(n)
 	if fits := signed || unsigned; !fits || p.Type != "" && !map[byte]bool{'i': signed, 'u': unsigned}[p.Type[0]] {
-		return nil, fmt.Errorf("is %s of %d bytes, which cannot hold %d", p.describe(), p.Size, n)
+		return nil, fmt.Errorf("is %s, which cannot hold %d", p.describe(), n)
 	}
 	return binary.LittleEndian.AppendUint64(nil, uint64(n))[:p.Size], nil
 }

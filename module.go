@@ -8,6 +8,7 @@ import (
 	"github.com/softwave-gpu/softwave/internal/binary/asm"
 	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
 	"github.com/softwave-gpu/softwave/internal/tools/launch"
+	"github.com/softwave-gpu/softwave/internal/tools/rewrite"
 )
 
 // Module is code that is loaded on a GPU. Its kernels share its global variables.
@@ -15,7 +16,9 @@ type Module struct {
 	gpu      *GPU
 	path     string // empty if it is from no file
 	entries  []codeobject.Entry
-	programs map[*byte]*launch.Program // by the first byte of their entries; nil once it is closed
+	programs map[*byte]*launch.Program // by the first byte of their code objects; nil once it is closed
+	// translations is nil unless the entries are for another target. Its keys are their first bytes.
+	translations map[*byte]*rewrite.Result
 }
 
 // Load loads a code object, or the GPU's code from an offload bundle, an executable, a library or an object file.
@@ -47,7 +50,10 @@ func (g *GPU) Assemble(name, source string) (*Module, error) {
 
 func (g *GPU) load(path string, entries []codeobject.Entry) (m *Module, err error) {
 	m = &Module{gpu: g, path: path, programs: map[*byte]*launch.Program{}}
-	if m.entries, err = launch.Runnable(entries, g.model); err != nil {
+	if m.entries, err = launch.Runnable(entries, g.model); err != nil && len(entries) > 0 {
+		err = m.takeForeign(entries, err)
+	}
+	if err != nil {
 		return nil, m.named(err)
 	}
 	return m, nil
@@ -99,7 +105,10 @@ func (m *Module) Kernel(name string) (*Kernel, error) {
 	if g.closed || m.programs == nil {
 		return nil, ErrClosed
 	}
-	object, found, err := launch.Select(m.entries, g.model, name)
+	object, found, err := launch.Find(m.entries, name)
+	if err == nil && m.translations != nil {
+		object, found, err = m.translate(object, found)
+	}
 	if err != nil {
 		return nil, m.named(err)
 	}

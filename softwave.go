@@ -50,6 +50,8 @@ type Options struct {
 	HardwareArithmetic bool
 	// ModelClock makes the clocks that kernels read show modelled time.
 	ModelClock bool
+	// Translate lets the GPU load code that was built for another target, as `softwave translate` would rewrite it.
+	Translate bool
 	// Seed, if not nil, runs waves in the one reproducible order that it gives.
 	Seed *uint64
 

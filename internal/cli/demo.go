@@ -15,6 +15,7 @@ func init() { register(demoCommand) }
 func demoCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "demo", Short: "Run a built-in kernel; needs no ROCm", Args: operands()}
 	gpu := addGPUFlags(cmd)
+	gpu.refuseTranslate(cmd)
 	cmd.Flag("gpu").Hidden, cmd.Flag("gpus").Hidden = true, true
 	source := cmd.Flags().Bool("source", false, "print the kernel's assembly instead")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {

@@ -14,6 +14,7 @@ func init() { register(doctorCommand) }
 func doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "doctor", Short: "Say whether this machine can run softwave, and how fast", Args: cobra.NoArgs}
 	flags := addGPUFlags(cmd)
+	flags.refuseTranslate(cmd)
 	for _, unused := range []string{"gpu", "gpus", "timeout"} {
 		cmd.Flag(unused).Hidden = true
 	}

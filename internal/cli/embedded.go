@@ -19,7 +19,7 @@ func (g *gpuFlags) options(cmd *cobra.Command) softwave.Options {
 	e := g.engineOptions()
 	o := softwave.Options{
 		Stdout: cmd.OutOrStdout(), Stderr: cmd.ErrOrStderr(), Notify: e.Notify,
-		Threads: e.Threads, Engine: e.Backend, HardwareArithmetic: e.Hardware, ModelClock: g.clock == modelClock,
+		Threads: e.Threads, Engine: e.Backend, HardwareArithmetic: e.Hardware, ModelClock: g.clock == modelClock, Translate: g.translate,
 		Compiler: softwave.CompilerOptions{Heat: e.Heat, Verify: e.Verify, Dump: e.Dump, PerfMap: e.PerfMap},
 	}
 	if e.Seeded {

@@ -73,6 +73,18 @@ func addGPUFlags(cmd *cobra.Command) *gpuFlags {
 	return g
 }
 
+// refuseTranslate is for a command that has no code of the user's to translate. SOFTWAVE_TRANSLATE is meant for other commands, and is let be.
+func (g *gpuFlags) refuseTranslate(cmd *cobra.Command) {
+	cmd.Flag("translate").Hidden = true
+	rest := cmd.PreRunE
+	cmd.PreRunE = func(cmd *cobra.Command, args []string) error {
+		if g.translate {
+			return fmt.Errorf("%s runs only softwave's own code; leave out --translate", cmd.Name())
+		}
+		return rest(cmd, args)
+	}
+}
+
 // readVariables fills in, from the environment, the flags that have not been given.
 func readVariables(cmd *cobra.Command, names ...string) error {
 	for _, name := range names {

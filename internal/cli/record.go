@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/softwave-gpu/softwave"
 	"github.com/softwave-gpu/softwave/internal/host/machine"
 	"github.com/softwave-gpu/softwave/internal/tools/record"
 )
@@ -45,7 +46,7 @@ func machineToRecord(cmd *cobra.Command, flags *gpuFlags, o *record.Options, ker
 	if err != nil {
 		return config, err
 	}
-	o.Start = record.Start{Command: args, Softwave: version(), Target: config.Model.Target, LDS: uint32(config.Model.LDSPerGroup), Chip: config.Model.Chip()}
+	o.Start = record.Start{Command: args, Softwave: softwave.Version(), Target: config.Model.Target, LDS: uint32(config.Model.LDSPerGroup), Chip: config.Model.Chip()}
 	if flags.arithmetic.hardware {
 		o.Start.Arithmetic = record.HardwareArithmetic
 	}

@@ -132,7 +132,7 @@ func (p *Program) describe(k *codeobject.Kernel, d *engine.Dispatch, err error) 
 	switch fault, _ := err.(*engine.Fault); {
 	case fault == nil:
 	case fault.Segment == engine.Shared && d.LacksLDS:
-		return errors.New(text + "\n  if it has dynamic LDS, give the size in bytes with --lds (for Triton, the kernel's metadata.shared)")
+		return errors.New(text + "\n  if it has dynamic LDS, give the size in bytes with --lds, or as the launch's LDS (for Triton, the kernel's metadata.shared)")
 	case fault.Segment == engine.Global && fault.Address < codeBase && wants(k, "hidden_heap_v1"):
 		text += "\n  if it calls malloc or new, it needs the HIP runtime; start its program with `softwave run`"
 	}

@@ -33,7 +33,16 @@ func Runnable(entries []codeobject.Entry, m *model.Model) ([]codeobject.Entry, e
 
 // Select finds a kernel among the code objects of a file that a GPU can run.
 func Select(entries []codeobject.Entry, m *model.Model, kernel string) (*codeobject.Object, *codeobject.Kernel, error) {
-	entries, problem := Runnable(entries, m)
+	entries, err := Runnable(entries, m)
+	if err != nil {
+		return nil, nil, err
+	}
+	return Find(entries, kernel)
+}
+
+// Find finds a kernel in the first of some code objects that has it. There must be at least one.
+func Find(entries []codeobject.Entry, kernel string) (*codeobject.Object, *codeobject.Kernel, error) {
+	var problem error
 	for _, e := range entries {
 		o, err := codeobject.Parse(e.Data)
 		if err != nil {

@@ -34,6 +34,15 @@ type options struct {
 	Threads  int      `json:"threads"`
 	Hardware *bool    `json:"hardware"`
 	Seed     *uint64  `json:"seed"`
+
+	ModelClock *bool `json:"model_clock"`
+	Translate  *bool `json:"translate"`
+}
+
+// opened is the answer to open.
+type opened struct {
+	Properties softwave.Properties `json:"properties"`
+	ModelClock bool                `json:"model_clock"`
 }
 
 type buffer struct {

@@ -129,6 +129,7 @@ func (s *Server) open(r *request) (any, error) {
 	o.Check, o.Tools, o.Profile = asked.Check, asked.Tools, asked.Profile
 	o.Threads, o.Seed = cmp.Or(asked.Threads, o.Threads), cmp.Or(asked.Seed, o.Seed)
 	o.HardwareArithmetic = *cmp.Or(asked.Hardware, &o.HardwareArithmetic)
+	o.ModelClock, o.Translate = *cmp.Or(asked.ModelClock, &o.ModelClock), *cmp.Or(asked.Translate, &o.Translate)
 	for _, path := range asked.Suppress {
 		o.Suppress = append(o.Suppress, string(path))
 	}
@@ -137,7 +138,7 @@ func (s *Server) open(r *request) (any, error) {
 		return nil, err
 	}
 	s.gpus[r.ID] = gpu
-	return gpu.Properties(), nil
+	return opened{gpu.Properties(), o.ModelClock}, nil
 }
 
 func (s *Server) load(r *request) (err error) {
@@ -169,10 +170,10 @@ func (s *Server) findKernel(r *request) (any, error) {
 	return kernel, nil
 }
 
-// close releases a GPU or a module, and all that belongs to it.
+// close releases a GPU, a module or a kernel, and all that belongs to it.
 func (s *Server) close(id int) {
 	for key, kernel := range s.kernels {
-		if kernel.gpu == id || kernel.module == id {
+		if kernel.gpu == id || kernel.module == id || key == id {
 			delete(s.kernels, key)
 		}
 	}

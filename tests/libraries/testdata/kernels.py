@@ -66,7 +66,7 @@ def order(dtype, width):
     want = [-np.sort(-x), x.cumsum(1, dtype), x.argmax(1).astype(np.int32), np.bincount(x.astype(int).ravel() & 15).astype(np.int32), x.sum(0, dtype)]
     got = [OnDevice(np.zeros_like(w)) for w in want]
     order_kernel[(6,)](OnDevice(x), *got, width)
-    return all(np.array_equal(g.result(), w) for g, w in zip(got, want))
+    return all(np.array_equal(g.result(), w) for g, w in zip(got, want, strict=True))
 
 
 for case, *choices in [
