@@ -65,6 +65,20 @@ func overlap(a, b []byte) bool {
 // Address is where kernels see the buffer. It may be stored in a struct or in another buffer.
 func (b *Buffer) Address() uint64 { return b.region.Base }
 
+// MoveTo makes kernels see the buffer at another address. That is for data which holds pointers that were made elsewhere.
+func (b *Buffer) MoveTo(address uint64) (err error) {
+	g := b.gpu
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if !slices.Contains(g.buffers, b) {
+		return errors.New("the buffer has been freed")
+	}
+	if address != b.region.Base {
+		b.region, err = g.device.Move(b.region, address)
+	}
+	return err
+}
+
 // Free takes the slice away from the GPU. Closing the GPU does so too.
 func (b *Buffer) Free() {
 	g := b.gpu

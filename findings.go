@@ -40,6 +40,8 @@ func (g *GPU) newChecker() (*check.Checker, error) {
 		return nil, nil
 	case names == nil:
 		names = []string{"all"}
+	case len(names) == 0:
+		return nil, errors.New("the list of tools names no kind of finding; leave it out to look for all")
 	}
 	tools, err := check.ParseTools(names)
 	if err != nil {
@@ -68,7 +70,7 @@ func (g *GPU) locate(address uint64) (*codeobject.Object, uint64) { return g.dev
 func (k *Kernel) loans(args []any) (loans []check.Loan) {
 	g := k.module.gpu
 	for _, b := range g.buffers {
-		name := "an address that no argument points to"
+		name := "one that no argument points to"
 		if i := slices.IndexFunc(args, b.isIn); i >= 0 {
 			name = k.label(i)
 		}

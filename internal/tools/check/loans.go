@@ -28,7 +28,7 @@ func (c *Checker) Lend(space *vm.Space, loans []Loan) (takeBack func()) {
 		r := l.Region
 		b := &buffer{base: r.Base, size: r.Size, space: global, bytes: r.Host, mapping: r, exact: r}
 		if buffers = append(buffers, b); l.Name != "" {
-			b.ofHost, b.places = true, []finding.Place{{Role: "the buffer was given", Code: l.Name}}
+			b.ofHost, b.places = true, []finding.Place{{Role: finding.Passed, Code: l.Name}}
 			p.shadowLoan(b)
 			b.slack = &vm.Region{Base: r.Base + r.Size, Size: slackSize, Host: make([]byte, slackSize), ReadOnly: r.ReadOnly}
 			if space.Map(b.slack) == nil {

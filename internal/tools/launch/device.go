@@ -107,6 +107,16 @@ func (v *Device) Place(data []byte, readOnly bool) *vm.Region {
 	return v.mapAt(v.reserve(uint64(len(data))), data, readOnly)
 }
 
+// Move gives a placed region's memory another address. It gives the region that then stands for it.
+func (v *Device) Move(r *vm.Region, base uint64) (*vm.Region, error) {
+	const first, last = 1 << 16, 1 << 48
+	if base < first || base >= last || r.Size > last-base || v.Space.Overlaps(base, base+r.Size) {
+		return r, fmt.Errorf("%d bytes cannot lie at %#x; the range must be free, and between %#x and %#x", r.Size, base, first, last)
+	}
+	v.Space.Unmap(r)
+	return v.mapAt(base, r.Host, r.ReadOnly), nil
+}
+
 func (v *Device) reserve(size uint64) (base uint64) {
 	for {
 		base, v.next = v.next, (v.next+size+3*gap-1)&^(gap-1)
@@ -121,7 +131,7 @@ func (v *Device) reserve(size uint64) (base uint64) {
 func (v *Device) mapAt(base uint64, data []byte, readOnly bool) *vm.Region {
 	r := &vm.Region{Base: base, Size: uint64(len(data)), Host: data, ReadOnly: readOnly}
 	if len(data) > 0 {
-		_ = v.Space.Map(r) // reserve has seen that the range is free
+		_ = v.Space.Map(r) // the caller has seen that the range is free
 	}
 	return r
 }

@@ -50,6 +50,8 @@ type buffer struct {
 	Size     int    `json:"size"`
 	ReadOnly bool   `json:"read_only"`
 	Name     string `json:"name"`
+	// Address, unless it is zero, is where kernels must see it.
+	Address uint64 `json:"address"`
 }
 
 // argument is a value, a size of LDS, or else a pointer. A pointer with no buffer is null.

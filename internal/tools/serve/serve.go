@@ -203,6 +203,11 @@ func (s *Server) launch(ctx context.Context, r *request) (none softwave.Result, 
 			return none, err
 		}
 		defer buffers[i].Free()
+		if b.Address != 0 {
+			if err := buffers[i].MoveTo(b.Address); err != nil {
+				return none, err
+			}
+		}
 	}
 	args := make([]any, len(r.Args))
 	for i, a := range r.Args {

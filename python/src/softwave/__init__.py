@@ -14,6 +14,7 @@ from ._kernel import Kernel
 from ._poison import empty, poison
 from ._results import ArgumentError, Error, Fault, Finding, FindingsError, Frame, Result
 from ._server import version
+from ._sharing import share
 
 __all__ = [
     "GPU",
@@ -34,6 +35,7 @@ __all__ = [
     "current",
     "empty",
     "poison",
+    "share",
     "use",
     "version",
 ]

@@ -10,6 +10,7 @@ from ._arguments import LDS, TYPES, Argument, Parameter, Value, convert, whole
 from ._memory import Span, Unfit
 from ._results import ArgumentError, Error, Result, read_fault, read_result
 from ._server import Message, Remote, connection, encode
+from ._sharing import shared_spans
 from ._staging import Buffer, gather
 
 if TYPE_CHECKING:
@@ -75,7 +76,7 @@ class Kernel:
             request["id"] = self._remote.id_in(server)
             server.staging.fill(buffers)
             request["memory"] = server.staging.size
-            request["buffers"] = [{"at": b.at, "size": b.size, "read_only": b.read_only, "name": " and ".join(b.names)} for b in buffers]
+            request["buffers"] = [buffer.describe() for buffer in buffers]
             answer = server.ask(request)
             server.staging.drain(buffers)
             result = read_result(answer["value"])
@@ -121,7 +122,7 @@ def seconds(timeout: float | None) -> float:
 
 
 def _encode(arguments: Sequence[tuple[str, Argument]]) -> tuple[list[Buffer], list[Message]]:
-    buffers, places = gather([(name, argument) for name, argument in arguments if isinstance(argument, Span)])
+    buffers, places = gather([(name, argument) for name, argument in arguments if isinstance(argument, Span)] + shared_spans())
     encoded: list[Message] = []
     for _, argument in arguments:
         if isinstance(argument, Span):
@@ -139,5 +140,5 @@ def _notes(answer: Message) -> list[str]:
     if fault["kind"] == "trap" and answer["complaint"].strip():
         return ["it printed: " + answer["complaint"].strip()]
     if fault["kind"] == "memory" and fault["address"] >= _FIRST_HOST_ADDRESS:
-        return ["a kernel reaches only the arrays that are its arguments, and an address from data_ptr() is not where it sees them"]
+        return ["if that is the address of an array, launch within `with softwave.share(array):`"]
     return []

@@ -26,6 +26,7 @@ class Span:
     read_only: bool
     dense: bool  # in C order, with no gaps
     owner: object  # which keeps the memory alive
+    in_place: bool = False  # kernels see it at the address that this process does
 
 
 def span_of(value: Any) -> Span | None:

@@ -36,12 +36,17 @@ class Buffer:
     end: int
     read_only: bool
     names: list[str]
+    in_place: bool = False
     lead: int = 0  # bytes before the start, which keep the alignment of pointers into the buffer
     at: int = 0  # its place in the file
 
     @property
     def size(self) -> int:
         return self.lead + self.end - self.start
+
+    def describe(self) -> dict[str, object]:
+        name, address = " and ".join(dict.fromkeys(self.names)), self.start if self.in_place else 0
+        return {"at": self.at, "size": self.size, "read_only": self.read_only, "name": name, "address": address}
 
 
 def gather(spans: Sequence[tuple[str, Span]]) -> tuple[list[Buffer], list[tuple[int, int]]]:
@@ -55,7 +60,10 @@ def gather(spans: Sequence[tuple[str, Span]]) -> tuple[list[Buffer], list[tuple[
         buffer, indices[i] = buffers[-1], len(buffers) - 1
         buffer.end, buffer.read_only = max(buffer.end, span.end), buffer.read_only and span.read_only
         buffer.names.append(name)
-        if span.first != buffer.start:
+        buffer.in_place |= span.in_place
+        if buffer.in_place:
+            buffer.lead = 0
+        elif span.first != buffer.start:
             buffer.lead = buffer.start % _ALIGNMENT
     return buffers, [(i, buffers[i].lead + span.first - buffers[i].start) for i, (_, span) in zip(indices, spans, strict=True)]
 
@@ -74,7 +82,8 @@ class Staging:
         """Gives each buffer a place, and copies it there."""
         used = 0
         for buffer in buffers:
-            buffer.at, used = used, used + (buffer.size + 255) // 256 * 256
+            buffer.at = used + (buffer.start % 256 if buffer.in_place else 0)  # the host's atomics need the alignment that the GPU sees
+            used = (buffer.at + buffer.size + 255) // 256 * 256
         if used > self.size:
             self._map(1 << used.bit_length())
         for buffer in buffers:

@@ -59,6 +59,9 @@ type Place struct {
 	Wave          bool
 }
 
+// Passed is the role of a place that is no code, but the argument through which a launch has got a buffer. Its Code names that.
+const Passed = "passed"
+
 // Line is the place's file and line in the user's own code, or zero.
 func (p *Place) Line() codeobject.Frame {
 	if i := slices.IndexFunc(p.Frames, func(f codeobject.Frame) bool { return !report.OfLibrary(f.File) }); i >= 0 && p.Backtrace != nil {

@@ -100,6 +100,9 @@ func (f *Finding) lines(sources report.Sources) []string {
 }
 
 func (p *Place) lines(sources report.Sources) (lines []string) {
+	if p.Role == Passed {
+		return []string{"  the buffer is " + p.Code}
+	}
 	word := strings.TrimSpace(p.Role + " at")
 	for frames := p.ownFrames(); len(frames) > 0; {
 		f, indent := frames[0], "    from"

@@ -100,9 +100,11 @@ def _argument(typ: str, value: Any) -> Argument:
         raise Unfit(f"is a number of type {typ}, but a {type(value).__name__} was given") from None
 
 
-def _pointer(element: str, value: Any) -> Span | None:
-    if value is None or isinstance(value, int) and value == 0:
+def _pointer(element: str, value: Any) -> Argument:
+    if value is None:
         return None
+    if type(value) is int:  # the address of a shared array
+        return Value(integer(value, 8, False))
     span = pointee(value)
     if span is None:
         raise Unfit(f"is a pointer, but a {type(value).__name__} was given, whose size softwave cannot tell; give an array or a CPU tensor")

@@ -38,6 +38,9 @@ class Utils:
         kernel = module.kernel(name)
         return module, kernel, kernel.registers, kernel.spills, kernel.max_block
 
+    def unload_module(self, module: object) -> None:
+        """A module is unloaded when it is collected, which is safe at any moment and in any thread."""
+
 
 class Driver(driver.DriverBase):
     def __init__(self) -> None:
