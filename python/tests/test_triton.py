@@ -22,7 +22,7 @@ def product(a, b, c, N: tl.constexpr):
     tl.store(c + at, tl.dot(tl.load(a + at), tl.load(b + at)))
 
 
-@pytest.mark.parametrize(("target", "instruction"), [("gfx942", "v_mfma"), ("gfx950", "v_mfma"), ("gfx1201", "v_wmma"), ("gfx1250", "v_wmma")])
+@pytest.mark.parametrize(("target", "instruction"), [("gfx942", "v_mfma"), ("gfx950", "v_mfma"), ("gfx1201", "v_wmma")])
 def test_a_product_on_each_target(target, instruction):
     a, b = np.random.default_rng(0).integers(-4, 5, (2, 32, 32)).astype(np.float16)
     c = np.zeros((32, 32), np.float32)

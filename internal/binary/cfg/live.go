@@ -121,7 +121,6 @@ func (l *Live) before(in *Instruction) {
 			l.Active.Remove(u.Span)
 		}
 	}
-	scc := isa.Span{First: SCC, End: SCC + 1}
 	if in.Is(isa.WritesSCC) {
 		l.Active.Remove(scc)
 	}
@@ -130,9 +129,15 @@ func (l *Live) before(in *Instruction) {
 			l.Inactive.Add(u.Span)
 		}
 	}
-	if in.Is(isa.ReadsSCC) || in.Src[0].Kind == isa.SCC || in.Src[1].Kind == isa.SCC || in.Src[2].Kind == isa.SCC {
+	if in.readsSCC() {
 		l.Active.Add(scc)
 	}
+}
+
+var scc = isa.Span{First: SCC, End: SCC + 1}
+
+func (in *Instruction) readsSCC() bool {
+	return in.Is(isa.ReadsSCC) || in.Src[0].Kind == isa.SCC || in.Src[1].Kind == isa.SCC || in.Src[2].Kind == isa.SCC
 }
 
 // Liveness says what is live at each instruction of a graph.

@@ -45,6 +45,9 @@ func (w *watcher) raced(site *race.Site, p *part) *race.Access {
 	if p.slab && w.allocating() {
 		a.Shadow = nil
 	}
+	if site.Kind == race.Load && p.space == global {
+		w.loaded.note(site, p.buffer)
+	}
 	if p.ofHost {
 		w.touch(site, p.buffer, 0, p.runs)
 	}
@@ -56,7 +59,9 @@ func (w *watcher) raced(site *race.Site, p *part) *race.Access {
 
 func (w *watcher) reportRaces(site *race.Site, b *buffer, conflicts []race.Conflict) {
 	for i := range conflicts {
-		w.reportRace(site, w.lane(conflicts[i].Lanes), b, &conflicts[i])
+		if c := &conflicts[i]; !w.putOff(site, b, c) {
+			w.reportRace(site, w.lane(c.Lanes), b, c)
+		}
 	}
 }
 
@@ -183,9 +188,13 @@ func (w *watcher) polling(a *access, call engine.Call) bool {
 func (w *watcher) store(a *access, call engine.Call) {
 	wave := w.drained(uint32(call.Uniform(argDrains)))
 	if a.scattered.Load() && w.storeScattered(a, call, wave) {
+		w.group.waves[w.wave].stores.add(a.site)
 		return
 	}
 	parts := w.locate(a, call)
+	if len(parts) > 0 || w.addresses.Mask != 0 && !w.addresses.Limited {
+		w.group.waves[w.wave].stores.add(a.site)
+	}
 	if a.site.Kind == race.Update {
 		w.loadShadows(a, call, parts)
 	}

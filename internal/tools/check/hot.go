@@ -200,6 +200,9 @@ func (w *watcher) quietBatch(loads *batch, anchor uint64) bool {
 	if !b.holds(first+uint64(loads.high-loads.low)-1) || !filled && !w.quietRuns(b, first-b.base, loads.all.Bytes) {
 		return false
 	}
+	if b.space == global {
+		w.loaded.noteBatch(loads, b)
+	}
 	if b.ofHost && w.racing[global] {
 		w.touch(loads.first.site, b, first-b.base, loads.all.Bytes)
 	}

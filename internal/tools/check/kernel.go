@@ -35,6 +35,8 @@ type kernel struct {
 
 	callers      sync.Map // each *caller, by its value
 	atomics      sync.Map // what namesAtomic has said, by address
+	outlets      sync.Map // what outletsOf has said, by address
+	graph        func() *cfg.Graph
 	history      undefined.History
 	accesses     atomic.Uint32
 	accumulators atomic.Uint32 // the vector register that is its first AGPR, if it has any
@@ -61,6 +63,7 @@ func (p *process) kernelOf(d *engine.Dispatch) *kernel {
 		sites: []*race.Site{nil}, byPC: map[siteKey]*race.Site{}, updates: map[uint64]bool{},
 	}
 	k.muted = !k.builtin && (p.Kernel != nil && !k.matches(p.Kernel) || p.Exclude != nil && k.matches(p.Exclude))
+	k.graph = sync.OnceValue(k.buildGraph)
 	own := !k.builtin && !k.muted
 	if k.sources = p.Sources; own && (p.bounds || p.Tools[finding.Leak]) && p.gpu != nil {
 		k.allocator = allocatorOf(known)
@@ -80,6 +83,13 @@ func (p *process) kernelOf(d *engine.Dispatch) *kernel {
 	k.scalars, k.vectors = k.descriptor.SystemSGPRs(k.arch).End, k.descriptor.ThreadIDRegisters(k.arch)
 	p.code[known] = k
 	return k
+}
+
+// buildGraph is for a kernel whose code object is known.
+func (k *kernel) buildGraph() *cfg.Graph {
+	code, _ := k.Object.Symbol(k.Metadata.Name)
+	fetch := func(pc uint64) []byte { return k.Object.BytesAt(pc - k.Base) }
+	return cfg.Code{Decoder: &cfg.Decoder{Target: isa.Target{Arch: k.arch, Lanes: k.Metadata.WaveSize}}, Fetch: fetch}.Build(cfg.Kernel, k.Base+code.Address)
 }
 
 func (k *kernel) matches(pattern *regexp.Regexp) bool {

@@ -53,6 +53,9 @@ func (w *watcher) loadScattered(a *access, call engine.Call) bool {
 	if b == nil || !w.racing[b.space] || b.races == nil {
 		return b != nil
 	}
+	if b.space == global {
+		w.loaded.note(a.site, b)
+	}
 	return !w.access.Fleeting && w.group.races.Waves[w.wave].ReadScattered(b.races, a.site, &w.scatter)
 }
 

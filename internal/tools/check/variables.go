@@ -39,8 +39,7 @@ func (p *process) variablesOf(k *kernel) *variables {
 	if len(v.globals) == 0 && len(v.shared) == 0 && !local {
 		return nil
 	}
-	fetch := func(pc uint64) []byte { return k.Object.BytesAt(pc - k.Base) }
-	g := cfg.Code{Decoder: &cfg.Decoder{Target: isa.Target{Arch: k.arch, Lanes: k.Metadata.WaveSize}}, Fetch: fetch}.Build(cfg.Kernel, k.Base+code.Address)
+	g := k.buildGraph()
 	if k.hazards != nil {
 		k.hazards.add(k, g)
 	}

@@ -24,6 +24,9 @@ type watcher struct {
 	// start is the tool's words of a wave that starts.
 	start [toolWords]uint32
 
+	doubts map[doubt]*doubted // of its groups that have not ended
+	loaded loaded
+
 	// These are what it has done with the host's memory; see work.
 	footprints []footprint
 	talks      bool
@@ -64,6 +67,7 @@ type history struct {
 	// carried is the result that a copying kernel's wave has loaded, if any.
 	carried   *result
 	carriedAt source
+	stores    siteSet // at which some lane has reached memory
 }
 
 // source is bytes that nothing has written, and the load that first read them, unless a copy did.
@@ -153,6 +157,7 @@ func (w *watcher) Finished(shown *engine.Group) {
 	if w.group = g; w.kernel.barriers {
 		w.endBarriers()
 	}
+	w.settleDoubts(g)
 	if w.spare = append(w.spare, g); g.races != nil {
 		g.races.Finish()
 	}
@@ -160,6 +165,7 @@ func (w *watcher) Finished(shown *engine.Group) {
 
 // Leave implements engine.Watcher.
 func (w *watcher) Leave() {
+	w.settleDoubts(nil)
 	for _, all := range w.writes {
 		all.ended.Add(1)
 	}

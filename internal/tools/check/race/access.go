@@ -165,7 +165,10 @@ func (w *Wave) compare(a *Access, run *span.Run, word uint64, c cell, stored boo
 	}
 	lanes := run.LanesAt(word, bytes)
 	for i := range t.conflicts {
-		if old := &t.conflicts[i]; old.Run == other && old.Site == site {
+		old := &t.conflicts[i]
+		// Each wave of the group keeps a conflict of its own in global memory, since its read may prove to be discarded.
+		apart := !a.Shadow.shared && (cause == NoBarrier || old.Cause == NoBarrier) && (old.Cause != cause || old.Wave != c.wave())
+		if old.Run == other && old.Site == site && !apart {
 			old.Lanes |= lanes
 			return
 		}
