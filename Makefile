@@ -5,10 +5,14 @@ export CGO_ENABLED := 0
 DEMO_PACKAGES := hipcc libamdhip64-dev rocm-device-libs g++
 TEST_PACKAGES := $(DEMO_PACKAGES) rocminfo
 
-.PHONY: build demo test test-exhaustive test-targets test-random test-soak test-race fuzz test-seeded test-libraries bench dist lint clean
+# Where scripts/need-conda installs.
+CONDA := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/softwave
+
+.PHONY: build demo test test-exhaustive test-targets test-random test-soak test-race fuzz test-seeded test-libraries test-translation \
+	test-python test-pytorch bench dist lint clean
 
 build:
-	go build -o bin/softwave ./cmd/softwave
+	go build -ldflags "$$(scripts/stamp)" -o bin/softwave ./cmd/softwave
 
 demo: build
 	@scripts/need-packages $(DEMO_PACKAGES)
@@ -19,6 +23,21 @@ demo: build
 test:
 	@scripts/need-packages $(TEST_PACKAGES)
 	go test -timeout 20m ./...
+
+# The Python package, as its wheel installs it.
+build/python: build
+	rm -rf build/wheel build/python
+	scripts/wheel bin/softwave $$(go env GOARCH) 0 build/wheel
+	@scripts/need-conda triton
+	$(CONDA)/triton/bin/pip install --quiet --root-user-action ignore --no-index --no-deps --target build/python build/wheel/*.whl
+
+test-python: build/python
+	cd python && PYTHONPATH="$(CURDIR)/build/python" $(CONDA)/triton/bin/pytest -q
+
+# The Triton driver on PyTorch's CPU tensors. The first run installs about 3 GB.
+test-pytorch: build/python
+	@scripts/need-conda pytorch
+	cd python && PYTHONPATH="$(CURDIR)/build/python" $(CONDA)/pytorch/bin/pytest -q tests/pytorch
 
 # What `make test` samples: every encoding of every instruction, with variants, and the seeded bugs of `check` in every mode on each target.
 test-exhaustive:
@@ -38,7 +57,7 @@ test-soak:
 
 # The packages that have threads, under the race detector. So is the softwave that their tests run.
 test-race:
-	CGO_ENABLED=1 GOFLAGS=-race GORACE="halt_on_error=1 exitcode=99 atexit_sleep_ms=0 $(GORACE)" go test -timeout 1h ./internal/driver/... ./internal/gpu/... ./internal/host/machine \
+	CGO_ENABLED=1 GOFLAGS=-race GORACE="halt_on_error=1 exitcode=99 atexit_sleep_ms=0 $(GORACE)" go test -timeout 1h . ./internal/driver/... ./internal/gpu/... ./internal/host/machine \
 		./internal/tools/check/... ./internal/tools/record ./internal/tools/debug ./internal/tools/profile/... ./tests/soak
 
 # Each fuzzer in turn, for FUZZ_TIME. Go 1.26 now and then ends a clean run with "context deadline exceeded"
@@ -60,16 +79,24 @@ test-libraries: build
 	@scripts/need-conda triton
 	go run ./tests/libraries $(LIBRARIES)
 
+# Debian's rocBLAS and ggml, translated from gfx90a to gfx942 and replayed. It needs what test-libraries does.
+test-translation: build
+	@scripts/need-packages mmdebstrap bubblewrap
+	@scripts/debian-root rocm72 --install
+	go test -timeout 3h -v ./tests/libraries/translation -libraries
+
 GPU ?= gfx942
-bench: build
+bench: build build/python
 	@scripts/need-packages $(DEMO_PACKAGES) clang-22 lld-22 clang-tools-22 ocl-icd-opencl-dev libopenblas0-pthread
-	@scripts/need-conda rocm63 pocl intelcl triton
+	@scripts/need-conda rocm63 pocl intelcl triton pytorch
 	bench/compare $(GPU) bin/softwave run --gpu $(GPU) --
 	bench/others bin/softwave
 	bench/flag bin/softwave $(GPU) --arithmetic=hardware
 	bench/flag bin/softwave $(GPU) --clock=model
 	bench/check bin/softwave $(GPU)
 	bench/memory bin/softwave gfx942
+	go test -run '^$$' -bench Launch .
+	PYTHONPATH=build/python $(CONDA)/pytorch/bin/python bench/embedded.py
 
 dist:
 	scripts/dist
@@ -78,7 +105,11 @@ lint:
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "gofmt would change: $$unformatted"; exit 1; }
 	go vet ./...
 	GOARCH=arm64 go build ./...
-	golangci-lint run ./...
+	@scripts/need-conda lint triton
+	$(CONDA)/lint/bin/golangci-lint run ./...
+	$(CONDA)/lint/bin/ruff check .
+	$(CONDA)/lint/bin/ruff format --check python
+	cd python && $(CONDA)/triton/bin/mypy
 
 clean:
 	rm -rf bin build dist

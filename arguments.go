@@ -63,13 +63,13 @@ func (k *Kernel) arguments(args []any) ([]launch.Argument, error) {
 	}
 	out := make([]launch.Argument, len(args))
 	for i, arg := range args {
-		if size, ok := arg.(LDS); ok {
-			out[i].LDS = uint32(size)
-			continue
-		}
 		var p Parameter
 		if i < len(k.Parameters) {
 			p = k.Parameters[i]
+		}
+		if size, ok := arg.(LDS); ok && size > 0 && (p.Local || p.Size == 0) {
+			out[i].LDS = uint32(size)
+			continue
 		}
 		value, err := k.module.gpu.encode(arg, p)
 		if err == nil && p.Size != 0 && len(value) != p.Size {
@@ -105,7 +105,12 @@ func (p Parameter) describe() string {
 
 // encode gives the bytes of an argument. Its error follows the argument's name.
 func (g *GPU) encode(arg any, p Parameter) ([]byte, error) {
+	if p.Local {
+		return nil, errors.New("is a pointer to LDS; give how many bytes it needs, as lds:BYTES or an LDS")
+	}
 	switch arg := arg.(type) {
+	case LDS:
+		return nil, fmt.Errorf("is %s, but LDS was given", p.describe())
 	case nil:
 		return g.encodePointer(Pointer{}, p)
 	case *Buffer:

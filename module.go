@@ -68,7 +68,9 @@ func (m *Module) Close() {
 	m.gpu.mu.Lock()
 	defer m.gpu.mu.Unlock()
 	for _, p := range m.programs {
-		p.Close()
+		if !m.gpu.closed { // or else it has freed them
+			p.Close()
+		}
 	}
 	m.programs = nil
 }
@@ -95,6 +97,7 @@ type Parameter struct {
 	Type    string `json:"type"`
 	Size    int    `json:"size"`
 	Pointer bool   `json:"pointer"` // to global memory
+	Local   bool   `json:"local"`   // it is an OpenCL __local pointer, which takes an [LDS]
 }
 
 // Kernel finds a kernel by its symbol, by its C++ name, or by that name without parameters if only one kernel has it.
@@ -124,7 +127,7 @@ func (m *Module) Kernel(name string) (*Kernel, error) {
 		module: m, program: program, metadata: found,
 	}
 	for _, p := range launch.Parameters(program.Object, found) {
-		k.Parameters = append(k.Parameters, Parameter{p.Name, p.Type, int(p.Size), p.Kind == "global_buffer"})
+		k.Parameters = append(k.Parameters, Parameter{p.Name, p.Type, int(p.Size), p.Kind == "global_buffer", p.Kind == "dynamic_shared_pointer"})
 	}
 	return k, nil
 }

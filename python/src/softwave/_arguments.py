@@ -23,6 +23,7 @@ class Parameter:
     type: str  # of a number or of what a pointer points to, such as f32; empty if it is neither, or not known
     size: int
     pointer: bool
+    local: bool  # it is an OpenCL `__local` pointer, which takes an LDS
 
 
 @dataclass(frozen=True)
