@@ -15,8 +15,24 @@ const mostCarriers = 1 << 20
 type carrier struct {
 	op       int
 	register isa.Register
-	// shielded says that EXEC has changed since the register was written, so another write may leave some of its lanes.
-	shielded bool
+	// depth counts the changes of EXEC since the register was written that have not been undone. Until they are, another write may leave some of its lanes.
+	depth int
+	// idle says that there has been such a write, and the lanes that it has left are still inactive.
+	idle bool
+}
+
+// deepest is the depth from which none is taken to be undone.
+const deepest = 4
+
+// depthAfter follows the code that compilers make of a condition or a loop: it ends by adding the lanes that it has saved to EXEC.
+func (c carrier) depthAfter(in *Instruction) int {
+	switch {
+	case !in.writes(exec) || c.depth == deepest || c.register < isa.RegVGPR:
+		return c.depth
+	case (in.Name == "s_or_b32" || in.Name == "s_or_b64") && in.reads(exec):
+		return max(c.depth-1, 0)
+	}
+	return c.depth + 1
 }
 
 // Outlets lists the stores and atomics whose data may depend on the load at an address.
@@ -27,16 +43,16 @@ func (g *Graph) Outlets(pc uint64) (stores []uint64, ok bool) {
 		return nil, false
 	}
 	seen, work := map[carrier]bool{}, []carrier(nil)
-	carry := func(op int, registers isa.Span, shielded bool) {
+	carry := func(op int, registers isa.Span, depth int, idle bool) {
 		for _, next := range g.following(op) {
 			for r := registers.First; r < registers.End; r++ {
-				if c := (carrier{next, r, shielded}); !seen[c] {
+				if c := (carrier{next, r, depth, idle}); !seen[c] {
 					seen[c], work = true, append(work, c)
 				}
 			}
 		}
 	}
-	for carry(load, g.Ops[load].result(), false); len(work) > 0; {
+	for carry(load, g.Ops[load].result(), 0, false); len(work) > 0; {
 		c := work[len(work)-1]
 		op, register := &g.Ops[c.op], isa.Span{First: c.register, End: c.register + 1}
 		if work = work[:len(work)-1]; len(seen) > mostCarriers || op.Is(isa.IndexesRegisters) || g.leaves(c.op) {
@@ -45,23 +61,23 @@ func (g *Graph) Outlets(pc uint64) (stores []uint64, ok bool) {
 		replaced := c.register == SCC && op.Is(isa.WritesSCC)
 		for _, in := range g.halves(op.Instruction) {
 			switch reads := in.reads(register) || c.register == SCC && in.readsSCC(); {
-			case !reads:
+			case !reads, c.idle && !in.crossesLanes():
 			case in.Access == isa.NoAccess && in.Flow == isa.Continue && !in.writes(exec) && (len(in.Writes) > 0 || in.Is(isa.WritesSCC)):
 				for _, u := range in.Writes {
-					carry(c.op, u.Span, false)
+					carry(c.op, u.Span, 0, false)
 				}
 				if in.Is(isa.WritesSCC) {
-					carry(c.op, scc, false)
+					carry(c.op, scc, 0, false)
 				}
 			case in.Access == isa.NoAccess || find(in.Reads, isa.AnyRole&^isa.AsData&^isa.AsDst, register).Any():
 				return nil, false
 			case find(in.Reads, isa.AsData, register).Any() && !slices.Contains(stores, op.PC):
 				stores = append(stores, op.PC)
 			}
-			replaced = replaced || in.writesWhole() && in.writes(register) && (!c.shielded || c.register < isa.RegVGPR)
+			replaced = replaced || in.writesWhole() && in.writes(register)
 		}
-		if !replaced {
-			carry(c.op, register, c.shielded || op.writes(exec))
+		if !replaced || c.depth > 0 {
+			carry(c.op, register, c.depthAfter(op.Instruction), (c.idle || replaced) && (!op.writes(exec) || op.narrows()))
 		}
 	}
 	return stores, true
@@ -69,8 +85,11 @@ func (g *Graph) Outlets(pc uint64) (stores []uint64, ok bool) {
 
 // halves gives the two operations of a VOPD instruction, each with its own registers. Any other instruction is its only half.
 func (g *Graph) halves(in *Instruction) []*Instruction {
-	if in.Pair == nil || g.Target.Arch.Has(isa.RegisterBanks) {
+	if in.Pair == nil {
 		return []*Instruction{in}
+	}
+	if reads, writes := in.Uses(g.Target.Lanes, 0); !slices.Equal(reads, in.Reads) || !slices.Equal(writes, in.Writes) {
+		return []*Instruction{in} // its registers are in other banks
 	}
 	both := []*Instruction{{Inst: in.Inst}, {Inst: *in.Pair}}
 	for _, half := range both {

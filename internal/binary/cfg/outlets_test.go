@@ -11,7 +11,7 @@ func TestOutlets(t *testing.T) {
 		escapes = -1
 		store   = "global_store_dword v0, v3, s[0:1];"
 		narrow  = "s_and_saveexec_b64 s[4:5], s[6:7];"
-		widen   = "s_mov_b64 exec, s[4:5];"
+		widen   = "s_or_b64 exec, exec, s[4:5];"
 	)
 	for name, c := range map[string]struct {
 		target, text string
@@ -20,6 +20,9 @@ func TestOutlets(t *testing.T) {
 		"stored twice":         {"gfx942", load + use + store + store, 2},
 		"replaced":             {"gfx942", load + use + "v_mov_b32 v3, 0;" + store, 0},
 		"replaced in part":     {"gfx942", load + use + narrow + "v_mov_b32 v3, 0;" + widen + store, 1},
+		"replaced after that":  {"gfx942", load + use + narrow + widen + "v_mov_b32 v3, 0;" + store, 0},
+		"replaced in between":  {"gfx942", load + use + narrow + narrow + widen + "v_mov_b32 v3, 0;" + widen + store, 1},
+		"replaced for a while": {"gfx942", load + use + narrow + "v_mov_b32 v3, 0;" + store + widen + store, 1},
 		"in the next round":    {"gfx942", load + "again:;" + store + use + "s_cbranch_scc1 again", 1},
 		"through a selection":  {"gfx942", load + "v_cmp_eq_u32 vcc, 0, v1; s_and_b64 vcc, vcc, s[4:5]; v_cndmask_b32 v3, v4, v5, vcc;" + store, 1},
 		"an address":           {"gfx942", load + "global_load_dword v2, v1, s[0:1]", escapes},
