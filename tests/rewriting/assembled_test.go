@@ -28,7 +28,9 @@ type kernel struct {
 	directives string
 }
 
-func (k *kernel) emit(format string, args ...any) { fmt.Fprintf(k, format+"\n", args...) }
+func (k *kernel) emit(format string, args ...any) {
+	_, _ = fmt.Fprintf(k, format+"\n", args...) // a Builder does not fail
+}
 
 func (k *kernel) assemble(t testing.TB) []byte {
 	t.Helper()

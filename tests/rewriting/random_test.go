@@ -60,7 +60,7 @@ func (g *generator) vgprs(count int) string {
 var placeholder = regexp.MustCompile(`\b(V[1-4]|N|RETURNS)\b`)
 
 func (g *generator) step(text string) {
-	g.emit(placeholder.ReplaceAllStringFunc(text, func(name string) string {
+	g.emit("%s", placeholder.ReplaceAllStringFunc(text, func(name string) string {
 		switch name {
 		case "N":
 			return fmt.Sprint(1 + g.IntN(15))

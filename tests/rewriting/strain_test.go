@@ -1,6 +1,8 @@
 package rewriting
 
 import (
+	"fmt"
+	"math"
 	"strings"
 	"testing"
 
@@ -14,7 +16,7 @@ func TestLongBranches(t *testing.T) {
 	k := &kernel{target: "gfx942"}
 	k.emit("v_lshlrev_b32 v1, 4, v0\nv_mov_b64 v[2:3], 1\ns_mov_b32 s4, 3\ns_mov_b64 s[6:7], -3\nv_mov_b32 v4, 0")
 	k.emit(".Lagain: s_sub_u32 s4, s4, 1\ns_cbranch_scc1 .Lout")
-	k.emit(strings.Repeat("v_lshl_add_u64 v[2:3], v[2:3], 1, s[6:7]\n", 16000))
+	k.emit("%s", strings.Repeat("v_lshl_add_u64 v[2:3], v[2:3], 1, s[6:7]\n", 16000))
 	k.emit("v_add3_u32 v4, v4, v2, 1\ns_branch .Lagain\n.Lout: global_store_dwordx3 v1, v[2:4], s[2:3]")
 	k.holdsThrough(t, "gfx90a", instrumented)
 }
@@ -29,15 +31,19 @@ func crowded(target string, vgprs int, sgprs bool, middle string) *kernel {
 			}
 		}
 	}
+	store := "global_store_dword v0, v%d, s[2:3]\nv_add_u32 v0, 256, v0"
+	if target == "gfx1100" {
+		store = "global_store_b32 v0, v%d, s[2:3]\nv_add_nc_u32 v0, 256, v0"
+	}
 	k.emit("v_lshlrev_b32 v0, 2, v0")
 	for i := 1; i < vgprs; i++ {
 		k.emit("v_mul_u32_u24 v%d, %d, v0", i, 0x10203*i)
 	}
 	scalars("s_movk_i32 s%[1]d, %[1]d")
-	k.emit(middle)
+	k.emit("%s", middle)
 	scalars("v_mad_u32_u24 v1, v1, 3, s%d")
 	for i := 1; i < vgprs; i++ {
-		k.emit("global_store_dword v0, v%d, s[2:3]\nv_add_u32 v0, 256, v0", i)
+		k.emit(store, i)
 	}
 	return k
 }
@@ -51,6 +57,21 @@ func TestBorrowedRegisters(t *testing.T) {
 	r := testkit.Must[*rewrite.Result](t)(rewritten(parse(t, crowded("gfx942", 256, true, sum).assemble(t)), "gfx90a"))
 	if why := r.Kernels[0].Refusal; !strings.Contains(why, "v_lshl_add_u64") || !strings.Contains(why, "no scalar register is free") {
 		t.Errorf("with no register at all, the refusal is %q", why)
+	}
+}
+
+// TestProductsInPlace has matrix products whose factors must be rearranged, and no register in which to do it.
+func TestProductsInPlace(t *testing.T) {
+	t.Parallel()
+	for _, wave64 := range []int{0, 1} {
+		middle := new(kernel)
+		for i := 8; i < 16; i++ { // each 16 lanes must hold the same factors
+			middle.emit("v_and_b32 v%[1]d, 60, v0\nv_mul_lo_u32 v%[1]d, v%[1]d, %#[2]x", i, 0x1f3d5b79*i&math.MaxUint32)
+		}
+		middle.emit("v_wmma_i32_16x16x16_iu8 v[16:%[1]d], v[8:11], v[12:15], v[16:%[1]d]", 23-4*wave64)
+		k := crowded("gfx1100", 256, false, middle.String())
+		k.directives = fmt.Sprintf(".amdhsa_wavefront_size32 %d\n", 1-wave64)
+		k.holdsThrough(t, "gfx1201")
 	}
 }
 

@@ -115,6 +115,8 @@ func (s *Site) find(kind isa.Kind, count int, taken cfg.Registers) (isa.Operand,
 	}
 	if kind == isa.SGPR && count > 2 {
 		step = 4
+	} else if kind != isa.SGPR && !s.To.Arch.Has(isa.AlignedRegisters) {
+		step = 1
 	}
 search:
 	for index := 0; index+count <= limit; index += step {
