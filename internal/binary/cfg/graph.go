@@ -80,11 +80,38 @@ type builder struct {
 	*Graph
 	Code
 	starts  []uint64
-	seen    map[uint64]struct{}
+	seen    addresses
+	runs    [][2]int // the parts of Ops that have been decoded in one go, and so are in order
 	work    []visit
 	targets map[uint64][]uint64  // of each instruction that has any
 	banks   map[uint64]isa.Banks // at each indirect jump or call
 	broken  []Gap                // those that decoding has met
+}
+
+// addresses is a set of them, with a bit for each byte of the pages that have any.
+type addresses struct {
+	pages map[uint64]*page
+	last  *page
+}
+
+type page struct {
+	number uint64
+	bits   [32]uint64
+}
+
+// add says whether an address is new.
+func (a *addresses) add(pc uint64) bool {
+	const size = 64 * uint64(len(page{}.bits))
+	if number := pc / size; a.last == nil || a.last.number != number {
+		if a.last = a.pages[number]; a.last == nil {
+			a.last = &page{number: number}
+			a.pages[number] = a.last
+		}
+	}
+	word, bit := &a.last.bits[pc%size/64], uint64(1)<<(pc%64)
+	isNew := *word&bit == 0
+	*word |= bit
+	return isNew
 }
 
 type visit struct {
@@ -96,7 +123,7 @@ type visit struct {
 func (c Code) Build(root Root, entries ...uint64) *Graph {
 	b := &builder{
 		Graph: &Graph{Target: c.Target, root: root}, Code: c, starts: entries,
-		seen: map[uint64]struct{}{}, targets: map[uint64][]uint64{}, banks: map[uint64]isa.Banks{},
+		seen: addresses{pages: map[uint64]*page{}}, targets: map[uint64][]uint64{}, banks: map[uint64]isa.Banks{},
 	}
 	for _, pc := range entries {
 		b.work = append(b.work, visit{pc, pc, 0})
@@ -110,7 +137,10 @@ func (c Code) Build(root Root, entries ...uint64) *Graph {
 		for len(b.work) > 0 {
 			v := b.work[len(b.work)-1]
 			b.work = b.work[:len(b.work)-1]
-			b.decodeFrom(v)
+			first := len(b.Ops)
+			if b.decodeFrom(v); len(b.Ops) > first {
+				b.runs = append(b.runs, [2]int{first, len(b.Ops)})
+			}
 		}
 		b.fuel, b.Gaps = b.fuel+fuelPerOp*(len(b.Ops)-known), slices.Clone(b.broken)
 		b.cutBlocks()
@@ -123,10 +153,9 @@ func (c Code) Build(root Root, entries ...uint64) *Graph {
 // decodeFrom adds instructions up to one that is known, or that does not go on to the next.
 func (b *builder) decodeFrom(v visit) {
 	for from, pc, banks := v.from, v.pc, v.banks; ; {
-		if _, ok := b.seen[pc]; ok {
+		if !b.seen.add(pc) {
 			return
 		}
-		b.seen[pc] = struct{}{}
 		code := b.Fetch(pc)
 		if len(code) == 0 || pc%4 != 0 {
 			b.broken = append(b.broken, Gap{from, "goes on at an address that holds no code"})
@@ -140,6 +169,9 @@ func (b *builder) decodeFrom(v visit) {
 		if err != nil {
 			b.broken = append(b.broken, Gap{pc, "has an instruction that cannot be read: " + err.Error()})
 			return
+		}
+		if len(b.Ops) == cap(b.Ops) {
+			b.Ops = slices.Grow(b.Ops, len(b.Ops)) // append would grow it by only a quarter
 		}
 		b.Ops, b.classes, banks = append(b.Ops, Op{Instruction: in, PC: pc}), b.classes|in.class, banks.After(&in.Inst)
 		switch next := pc + uint64(in.Size); {
@@ -187,8 +219,27 @@ func (g *Graph) At(pc uint64) (index int, ok bool) {
 // Last is the instruction that ends a block.
 func (g *Graph) Last(block int) *Op { return &g.Ops[g.Blocks[block].End-1] }
 
-func (b *builder) cutBlocks() {
+// sortOps sorts the runs first, after which nearly always all is in order.
+func (b *builder) sortOps() {
+	if byAddress := func(x, y [2]int) int { return cmp.Compare(b.Ops[x[0]].PC, b.Ops[y[0]].PC) }; !slices.IsSortedFunc(b.runs, byAddress) {
+		slices.SortFunc(b.runs, byAddress)
+		sorted := make([]Op, 0, len(b.Ops))
+		for _, run := range b.runs {
+			sorted = append(sorted, b.Ops[run[0]:run[1]]...)
+		}
+		b.Ops = sorted
+	}
 	slices.SortFunc(b.Ops, func(x, y Op) int { return cmp.Compare(x.PC, y.PC) })
+	b.runs = b.runs[:0]
+	for first, i := 0, 0; i < len(b.Ops); i++ {
+		if i+1 == len(b.Ops) || b.Ops[i+1].PC != b.Ops[i].PC+uint64(b.Ops[i].Size) {
+			b.runs, first = append(b.runs, [2]int{first, i + 1}), i+1
+		}
+	}
+}
+
+func (b *builder) cutBlocks() {
+	b.sortOps()
 	leads := make([]bool, len(b.Ops))
 	lead := func(addresses ...uint64) {
 		for _, pc := range addresses {

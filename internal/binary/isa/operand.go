@@ -3,6 +3,7 @@ package isa
 import (
 	"fmt"
 	"math"
+	"strconv"
 )
 
 // Source codes with a fixed meaning. Codes from 256 up are the vector registers.
@@ -122,9 +123,9 @@ func registerText(o Operand) string {
 	switch o.Kind {
 	case SGPR, VGPR, AGPR, TTMP:
 		if o.Dwords == 1 {
-			return fmt.Sprint(name, o.Index)
+			return name + strconv.Itoa(int(o.Index))
 		}
-		return fmt.Sprintf("%s[%d:%d]", name, o.Index, int(o.Index)+int(o.Dwords)-1)
+		return name + "[" + strconv.Itoa(int(o.Index)) + ":" + strconv.Itoa(int(o.Index)+int(o.Dwords)-1) + "]"
 	case VCC, EXEC, FlatScratch, XnackMask, FlatScratchBase:
 		if o.Dwords == 1 || o.Kind == FlatScratchBase {
 			return name + [...]string{"_lo", "_hi"}[o.Index]

@@ -21,7 +21,12 @@ func (j *job) link(r *Result) (err error) {
 	}
 	edit.Variable.Name, edit.TextAddress = j.Variable, j.text+(edit.Variable.Size+page-1)/page*page
 	pad := padding(isa.Target{Arch: j.to, Lanes: j.to.WaveSizes()[0]})
-	m := mover{address: edit.TextAddress}
+	var size, moves int
+	for _, u := range r.Units {
+		size, moves = size+len(u.code)+amdhsa.EntryAlignment, moves+len(u.moves)
+	}
+	m := mover{edit.TextAddress, make([]move, 0, moves)}
+	edit.Text = make([]byte, 0, size+len(pad))
 	for _, u := range r.Units {
 		at := uint32(len(edit.Text))
 		address := edit.TextAddress + uint64(at)

@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"sync"
 
@@ -99,12 +98,11 @@ func (j *Job) Run() (*Result, error) {
 }
 
 // inParallel calls a function for each of some things. Each goroutine has a worker of its own.
-func inParallel[T any](j *job, things []T, do func(*worker, T)) {
+func inParallel[T any](workers []*worker, things []T, do func(*worker, T)) {
 	queue := make(chan T)
 	var all sync.WaitGroup
-	for range min(runtime.GOMAXPROCS(0), len(things)) {
+	for _, w := range workers[:min(len(workers), len(things))] {
 		all.Go(func() {
-			w := &worker{job: j, coders: map[int]*coder{}}
 			for thing := range queue {
 				do(w, thing)
 			}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -96,7 +97,11 @@ func (j *job) units() (units []*Unit) {
 		budget  atomic.Int64
 	)
 	budget.Store(opsPerByte * int64(len(j.Object.Data)))
-	inParallel(j, slices.Collect(maps.Values(byStart)), func(w *worker, kernels []*Kernel) {
+	workers := make([]*worker, runtime.GOMAXPROCS(0))
+	for i := range workers {
+		workers[i] = &worker{job: j, coders: map[int]*coder{}}
+	}
+	inParallel(workers, slices.Collect(maps.Values(byStart)), func(w *worker, kernels []*Kernel) {
 		k, lanes := kernels[0], kernels[0].Old.Lanes(j.from)
 		if budget.Load() < 0 {
 			j.refuseAll(kernels, "shares too much code with other kernels to be followed")
@@ -120,13 +125,12 @@ func (j *job) units() (units []*Unit) {
 			units = append(units, u)
 		}
 	})
-	w := &worker{job: j, coders: map[int]*coder{}}
 	pointers, _ := j.Object.CodePointers() // Editable has seen the error
 	if len(sharing) == 0 && len(pointers) > 0 && len(units) > 0 {
 		sharing[units[0].To.Lanes] = nil
 	}
 	for lanes, kernels := range sharing {
-		if u := w.shared(lanes, kernels, pointers); u.code != nil {
+		if u := workers[0].shared(lanes, kernels, pointers); u.code != nil {
 			units = append(units, u)
 		}
 	}

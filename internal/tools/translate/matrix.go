@@ -44,10 +44,13 @@ func shapesOf(a isa.Arch) []shape {
 
 // nearestShape finds the target's product that differs from one in no more than K: the deepest that is no deeper, or else the shallowest.
 func nearestShape(a isa.Arch, p isa.Product) (nearest shape, ok bool) {
-	like := slices.DeleteFunc(slices.Clone(shapesOf(a)), func(s shape) bool {
-		s.K = p.K
-		return s.Product != p
-	})
+	var like []shape
+	for _, s := range shapesOf(a) {
+		other := s.Product
+		if other.K = p.K; other == p {
+			like = append(like, s)
+		}
+	}
 	if len(like) == 0 {
 		return shape{}, false
 	}

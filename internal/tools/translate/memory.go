@@ -44,7 +44,11 @@ func (t *step) memory() {
 	}
 	// Where only the cache does them, atomics on floats are dropped in fine-grained memory.
 	dropped := t.Unit == isa.VectorMemory && t.to.Has(isa.CachedFloatAtomics) && !t.from.Has(isa.CachedFloatAtomics)
-	switch update := floatUpdate.FindStringSubmatch(x.Name); {
+	var update []string
+	if t.Access == isa.Atomic {
+		update = floatUpdate.FindStringSubmatch(x.Name)
+	}
+	switch {
 	case update != nil && (dropped || t.Try(x.String()) != nil):
 		t.exchangeUntilDone(x, update[1], update[2])
 	case update != nil:
