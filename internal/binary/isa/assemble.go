@@ -208,12 +208,14 @@ func (a *assembly) setOperand(f *form, s *slot, text string) error {
 	if f.format == MIMG && s.role == roleAddr && a.generation > 9 {
 		return a.setImageAddress(f, s, text)
 	}
-	if n, ok := parseInteger(text); ok && s.role == roleSOffset && f.scalarOffset {
-		if width := f.offset.Width(); !fitsBits(n, width) || n >= 1<<(width-1) {
-			return fmt.Errorf("the offset does not fit in %d bits", width)
+	if s.role == roleSOffset && f.scalarOffset {
+		if n, ok := parseInteger(text); ok {
+			if width := f.offset.Width(); !fitsBits(n, width) || n >= 1<<(width-1) {
+				return fmt.Errorf("the offset does not fit in %d bits", width)
+			}
+			a.setScalarOffset(f, w, noRegister, uint32(n))
+			return nil
 		}
-		a.setScalarOffset(f, w, noRegister, uint32(n))
-		return nil
 	}
 	o, err := a.parseOperand(s, text)
 	if err != nil {
@@ -273,7 +275,13 @@ func (t *table) codeOf(o Operand) uint32 {
 		}
 		return codeVector + uint32(o.Index)
 	}
-	for code := range uint32(codeVector) {
+	first := uint32(0)
+	if o.Kind == SGPR { // whose code is its number, if it has one
+		first = uint32(o.Index)
+	} else if o.isConstant() {
+		first = codeZero
+	}
+	for code := first; code < codeVector; code++ {
 		x, ok := t.scalarSource(code)
 		if ok && x.Kind == o.Kind && x.Index == o.Index && (x.Value == o.Value || o.Kind >= Literal) {
 			return code
