@@ -74,24 +74,14 @@ func TestToolsSeeTranslatedCode(t *testing.T) {
 	}
 }
 
-// Without copy engines the runtime copies with kernels that are in no code object.
-func TestReplayLeavesOutTheRuntimesCopies(t *testing.T) {
-	t.Parallel()
-	recording := filepath.Join(t.TempDir(), "app.swr")
-	succeed(t, "right", "record", "--gpu", "gfx90a", "-o", recording, "--", "env", "HSA_ENABLE_SDMA=0", testkit.HIP52(t, "gfx90a", app, "-std=c++17"))
-	succeed(t, " left out for having no code object", "replay", recording, "--gpu", "gfx942", "--translate")
-}
-
 func TestReplayOnAnotherTarget(t *testing.T) {
 	for _, p := range pairs {
 		t.Run(p[0], func(t *testing.T) {
 			t.Parallel()
 			recording := filepath.Join(t.TempDir(), "app.swr")
 			succeed(t, "right", "record", "-o", recording, "--", testkit.HIP63(t, p[0], app))
-			want := succeed(t, " as recorded, 0 different\n", "replay", recording)
-			if r := testkit.Run(t, "replay", recording, "--gpu", p[1], "--translate"); r.Code != 0 || r.Stdout != want.Stdout {
-				t.Errorf("%v\nshould be %s", r, want.Stdout)
-			}
+			named := strings.TrimSpace(succeed(t, " as recorded, 0 different\n", "replay", recording, "--kernel", ".").Stdout)
+			succeed(t, named+", 2 left out for having no code object", "replay", recording, "--gpu", p[1], "--translate") // the runtime loads code with those
 			if r := testkit.Run(t, "replay", recording, "--gpu", p[1]); r.Code != 125 || !strings.Contains(r.Stderr, "add --translate") {
 				t.Errorf("without the flag: %v", r)
 			}
