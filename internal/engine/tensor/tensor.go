@@ -79,6 +79,9 @@ var (
 
 const maxBytes = 16 << 20
 
+// beyondLDS stands for any greater address in LDS, so that none wraps around.
+const beyondLDS = 1 << 30
+
 // Copy is what a descriptor asks for. Its lengths are in elements.
 type Copy struct {
 	Enabled bool // it is not the null descriptor
@@ -184,6 +187,5 @@ func (c *Copy) Locate(piece uint32) (global uint64, shared uint32, inside bool) 
 		global, inside = global+x*c.stride[i], inside && x < c.extent[i]
 	}
 	place <<= c.log
-	const beyondLDS = 1 << 30
 	return c.d.get(globalBase) + global<<c.log, uint32(min(c.d.get(sharedBase)+place+place>>c.intervalLog*c.padding, beyondLDS)), inside
 }
