@@ -69,6 +69,18 @@ func newClient(t testing.TB) *client {
 	return c
 }
 
+// newProcess is a new client whose process has opened the device, and ends with the test.
+func newProcess(t *testing.T) (*client, *kfd.Process) {
+	t.Helper()
+	c := newClient(t)
+	p, err := c.driver.Attach(&call{client: c})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(p.Release)
+	return c, p
+}
+
 // call is a kfd.Caller.
 type call struct {
 	*client

@@ -23,12 +23,7 @@ func TestAProgramsOwnTrapHandlerIsNamed(t *testing.T) {
 		"debugged": {debug(abi.DebugEnable, abi.DebugSession{Exceptions: abi.OfQueues, Runtime: data, Size: 16})},
 	} {
 		t.Run(name, func(t *testing.T) {
-			c := newClient(t)
-			p, err := c.driver.Attach(&call{client: c})
-			if err != nil {
-				t.Fatal(err)
-			}
-			defer p.Release()
+			c, p := newProcess(t)
 			c.take(t, p, ask(0, onlyWrite, uint32(gpu0)))
 			for _, s := range append([]step{
 				allocate, ask(abi.KFDMapMemory, 0, abi.MapMemory{Handle: 1, GPUs: data, Count: 1}),

@@ -45,12 +45,7 @@ func TestOnlyRequestsThatUnmapWaitForHolders(t *testing.T) {
 		"protect a view and close": {viewed, slices.Concat(steps(ask(abi.DRMMapGEM, toDRM, abi.MapGEM{Handle: 1, Operation: abi.GEMMap, Address: 2 * address, Size: 8192})), closeGEM)},
 	} {
 		t.Run(name, func(t *testing.T) {
-			c := newClient(t)
-			p, err := c.driver.Attach(&call{client: c})
-			if err != nil {
-				t.Fatal(err)
-			}
-			defer p.Release()
+			c, p := newProcess(t)
 			succeed(t, c.takeAll(t, p, test.before))
 			for _, f := range c.files {
 				_ = f.Close()

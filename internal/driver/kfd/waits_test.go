@@ -8,12 +8,7 @@ import (
 )
 
 func TestAThreadThatForgetsAnAgeCannotSpin(t *testing.T) {
-	c := newClient(t)
-	p, err := c.driver.Attach(&call{client: c})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer p.Release()
+	c, p := newProcess(t)
 	set := func() { c.take(t, p, ask(abi.KFDSetEvent, 0, abi.ID{ID: 1})) }
 	wait := func() *call {
 		c.take(t, p, ask(0, onlyWrite, [6]uint64{0: 1, abi.EventDataID / 8: 1})) // the age that a new event has
