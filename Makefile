@@ -33,6 +33,7 @@ build/python: build
 
 test-python: build/python
 	cd python && PYTHONPATH="$(CURDIR)/build/python" $(CONDA)/triton/bin/pytest -q
+	PYTHONPATH=build/python $(CONDA)/triton/bin/pytest -q examples/test_triton.py --softwave-gpu gfx942,gfx1201 --softwave-check
 
 # The Triton driver on PyTorch's CPU tensors. The first run installs about 3 GB.
 test-pytorch: build/python

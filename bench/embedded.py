@@ -43,13 +43,13 @@ def seconds(call, times):
     return taken
 
 
-def product(n):
+def product(n, dtype):
     import torch  # the interpreter takes only tensors
 
     # Small integers: every order of summing gives the same product.
-    a, b = torch.randint(-2, 3, (2, n, n), generator=torch.Generator().manual_seed(1)).half()
+    a, b = torch.randint(-2, 3, (2, n, n), generator=torch.Generator().manual_seed(1)).to(getattr(torch, dtype))
     c = torch.zeros(n, n)
-    best = min(seconds(lambda: multiply[n // TILE, n // TILE](a, b, c, n, TILE), 3))
+    best = min(seconds(lambda: multiply[n // TILE, n // TILE](a, b, c, n, TILE), 2))
     if not torch.equal(c, a.float() @ b.float()):
         sys.exit("the product is wrong")
     return best
@@ -58,18 +58,19 @@ def product(n):
 def main():
     n = int(sys.argv[1]) if sys.argv[1:] else 1024
     if os.environ.get("TRITON_INTERPRET"):
-        return print(product(n))
+        return print(product(n, sys.argv[2]))
     x, y = np.ones((2, 256), np.float32)
     compiled = add[(1,)](x, y, 256)
     kernel = softwave.current().load(compiled.asm["hsaco"]).kernel("add")
     block = compiled.metadata.num_warps * compiled.metadata.warp_size
     for name, call in ("Kernel.launch", lambda: kernel.launch(x, y, None, None, grid=1, block=block)), ("Triton", lambda: add[(1,)](x, y, 256)):
         print(f"a small launch through {name}: {statistics.median(seconds(call, 2000)) * 1e6:.0f} µs, the median of 2000")
-    interpreted = float(subprocess.check_output([sys.executable, __file__, str(n)], env=os.environ | {"TRITON_INTERPRET": "1"}))
-    for target in "gfx942", "gfx950", "gfx1201":
-        with softwave.use(target):
-            own = product(n)
-        print(f"a product of {n}³ on {target}: {own * 1e3:.0f} ms; interpreted, {interpreted * 1e3:.0f} ms; ratio {interpreted / own:.1f}")
+    for dtype in "float16", "float32":
+        interpreted = float(subprocess.check_output([sys.executable, __file__, str(n), dtype], env=os.environ | {"TRITON_INTERPRET": "1"}))
+        for target in "gfx942", "gfx950", "gfx1201":
+            with softwave.use(target):
+                own = product(n, dtype)
+            print(f"{dtype}, {n}³, {target}: {own * 1e3:.0f} ms; interpreted, {interpreted * 1e3:.0f} ms; ratio {interpreted / own:.1f}")
 
 
 main()
