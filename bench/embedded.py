@@ -13,6 +13,8 @@ import triton.language as tl
 import softwave
 
 TILE = 64
+# The interpreter's products are of single tiles, which more threads only slow down.
+INTERPRETED = {"TRITON_INTERPRET": "1", "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
 @triton.jit
@@ -66,7 +68,7 @@ def main():
     for name, call in ("Kernel.launch", lambda: kernel.launch(x, y, None, None, grid=1, block=block)), ("Triton", lambda: add[(1,)](x, y, 256)):
         print(f"a small launch through {name}: {statistics.median(seconds(call, 2000)) * 1e6:.0f} µs, the median of 2000")
     for dtype in "float16", "float32":
-        interpreted = float(subprocess.check_output([sys.executable, __file__, str(n), dtype], env=os.environ | {"TRITON_INTERPRET": "1"}))
+        interpreted = float(subprocess.check_output([sys.executable, __file__, str(n), dtype], env=os.environ | INTERPRETED))
         for target in "gfx942", "gfx950", "gfx1201":
             with softwave.use(target):
                 own = product(n, dtype)
