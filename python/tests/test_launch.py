@@ -159,6 +159,13 @@ def test_code_for_another_target_is_translated_only_on_request(bundle):
     assert np.array_equal(y, 1 + 2 * x)
 
 
+def test_a_model_file_is_found_from_the_current_folder_and_hides_no_target(module, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in "small.toml", "gfx942":
+        (tmp_path / name).write_text('target = "gfx90a"')
+    assert [softwave.GPU(name).properties.target for name in ("small.toml", "gfx942")] == ["gfx90a", "gfx942"]
+
+
 def test_a_closed_gpu_refuses_its_kernels(bundle):
     with softwave.GPU("gfx90a") as gpu:
         saxpy = gpu.load(bundle).kernel("saxpy")

@@ -64,7 +64,7 @@ class GPU:
             "threads": _count("threads", threads, 31),
             "seed": _count("seed", seed, 64),
         }
-        is_file = os.path.isfile(name)
+        is_file = "/" in name or "." in name
         self._remote = Remote({"op": "open", "name": os.path.abspath(name) if is_file else name, "options": options})
         self.properties = Properties(**self._remote.value["properties"])
         self.model_clock: bool = self._remote.value["model_clock"]
