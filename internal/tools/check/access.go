@@ -58,6 +58,9 @@ func (w *watcher) raced(site *race.Site, p *part) *race.Access {
 }
 
 func (w *watcher) reportRaces(site *race.Site, b *buffer, conflicts []race.Conflict) {
+	if len(conflicts) == 0 || w.allocating() { // malloc keeps its records with relaxed atomic stores, which look like plain ones
+		return
+	}
 	for i := range conflicts {
 		if c := &conflicts[i]; !w.putOff(site, b, c) {
 			w.reportRace(site, w.lane(c.Lanes), b, c)
