@@ -35,6 +35,7 @@ def test_numbers_take_the_types_of_their_parameters(module):
         (0, "2", "argument 1 (a) of saxpy cannot be a str"),
         (0, np.ones(1, np.float32), "argument 1 (a) of saxpy is a number of 4 bytes (f32), but a pointer was given"),
         (1, np.ones(100), "argument 2 (x) of saxpy is a pointer to f32, but the buffer holds f64"),
+        (1, np.ones(400, bool), "argument 2 (x) of saxpy is a pointer to f32, but the buffer holds i8"),
         (1, [1.0], "argument 2 (x) of saxpy cannot be a list"),
         (1, 7, "argument 2 (x) of saxpy is a pointer, but the int 7 was given"),
         (1, np.ones(100, ">f4"), "argument 2 (x) of saxpy is a big-endian array"),

@@ -12,7 +12,8 @@ import numpy as np
 from ._memory import Span, Unfit, span_of
 
 # softwave's names for types, by NumPy's. A byte has none, because it stands for anything, and a bfloat16 passes as its bits.
-TYPES = {f"{kind}{bits}": f"{kind[0]}{bits}" for kind in ("int", "uint", "float") for bits in (16, 32, 64)} | {"int8": "i8", "bfloat16": "u16"}
+TYPES = {f"{kind}{bits}": f"{kind[0]}{bits}" for kind in ("int", "uint", "float") for bits in (16, 32, 64)}
+TYPES |= {"int8": "i8", "bool": "i8", "bfloat16": "u16", "complex64": "f32", "complex128": "f64"}
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ def convert(value: Any, parameter: Parameter | None) -> Argument:
     if isinstance(value, LDS):
         return LDS(whole(value.size, 1, "has a size that"))
     if isinstance(value, np.generic) and not value.dtype.hasobject and value.dtype.kind not in "SU":
-        return Value(value.tobytes(), TYPES.get(value.dtype.name, ""))
+        return Value(value.tobytes(), "" if value.dtype.kind == "c" else TYPES.get(value.dtype.name, ""))
     if isinstance(value, bytes | bytearray | ctypes.Structure | ctypes.Union | ctypes.Array):
         return Value(bytes(value))
     if isinstance(value, int | float):

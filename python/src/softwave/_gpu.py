@@ -55,7 +55,7 @@ class GPU:
         self.timeout = seconds(timeout)
         options = {
             "check": self.check,
-            "tools": tools.split(",") if isinstance(tools, str) else None if tools is None else list(tools),
+            "tools": tools.split(",") if isinstance(tools, str) else None if tools is None else list(map(str, tools)),
             "suppress": [encode_path(path) for path in ([suppress] if isinstance(suppress, str | os.PathLike) else suppress)],
             "profile": bool(profile),
             "hardware": _choice("arithmetic", arithmetic, "fast", "hardware"),
