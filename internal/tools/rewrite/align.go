@@ -24,6 +24,7 @@ type alignment struct {
 	benefit []int64
 }
 
+// vectorOperands lists those of several VGPRs, with the result first.
 func vectorOperands(in *isa.Inst) (all []isa.Operand) {
 	for _, o := range [...]isa.Operand{in.Dst, in.Src[0], in.Src[1], in.Src[2], in.Addr, in.Data, in.Data1} {
 		if o.Kind == isa.VGPR && o.Dwords > 1 && int(o.Index)+int(o.Dwords) <= 256 {
@@ -108,13 +109,13 @@ func (a *alignment) weigh(g *cfg.Graph) {
 	for n, block := range g.Blocks {
 		depth += steps[n]
 		for i := block.First; i < block.End; i++ {
-			for _, o := range vectorOperands(&g.Ops[i].Inst) {
+			for place, o := range vectorOperands(&g.Ops[i].Inst) {
 				weight := int64(1) << (3 * min(depth, deepest))
 				if !a.shadowed(o) {
 					weight = -weight
 				}
 				for _, t := range a.touched(i, o) {
-					if o == g.Ops[i].Dst {
+					if place == 0 && o == g.Ops[i].Dst {
 						a.benefit[t.Written] += weight
 					} else {
 						a.benefit[t.Read] += weight

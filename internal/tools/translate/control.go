@@ -1,8 +1,10 @@
 package translate
 
 import (
+	"slices"
 	"strings"
 
+	"github.com/softwave-gpu/softwave/internal/binary/cfg"
 	"github.com/softwave-gpu/softwave/internal/binary/isa"
 	"github.com/softwave-gpu/softwave/internal/tools/rewrite"
 )
@@ -12,6 +14,7 @@ import (
 func init() {
 	expansions = append(expansions,
 		expansion{"s_clause|s_inst_prefetch|s_set_inst_prefetch_distance", acrossGenerations, func(*step) {}}, // hints whose rules differ
+		expansion{"s_nop", func(from, to isa.Arch) bool { return from.Has(isa.ForwardingStates) && !to.Has(isa.ForwardingStates) }, (*step).nop},
 		expansion{"s_waitcnt_depctr", always, func(t *step) {
 			t.Emit("%s %#x", map[bool]string{true: t.Name, false: "s_wait_alu"}[has(t.to, t.Name)], t.Imm)
 		}},
@@ -42,6 +45,17 @@ func init() {
 			})
 		}},
 	)
+}
+
+// nop drops one that only keeps a carry or a selection from the instruction that makes its mask, which the older targets do not need.
+// If it has also cured another hazard, that is found and cured again.
+func (t *step) nop() {
+	u, i := t.Place()
+	ops := u.Graph.Ops
+	if t.Imm > 1 || i+1 == len(ops) || !ops[i+1].Is(isa.TakesCarry) && ops[i+1].Name != "v_cndmask_b32" ||
+		!slices.ContainsFunc(ops[max(i-2+int(t.Imm), 0):i], func(op cfg.Op) bool { return op.Unit == isa.VectorALU && op.SDst == ops[i+1].Src[2] }) {
+		t.plain()
+	}
 }
 
 func (t *step) scalarMaximum() {
