@@ -21,6 +21,7 @@ func (p *Process) createQueue(_ *Ioctl, args *abi.CreateQueue) error {
 	if err != nil {
 		return err
 	}
+	p.attach()
 	ring := gpu.Ring{Base: args.RingBase, Size: uint64(args.RingSize), ReadIndex: args.ReadPointer, WriteIndex: args.WritePointer}
 	switch args.Type {
 	case abi.QueueAQL:

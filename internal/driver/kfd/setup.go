@@ -83,10 +83,17 @@ func (p *Process) tileConfig(args *abi.TileConfig) error {
 
 func (p *Process) acquireVM(args *abi.AcquireVM) error {
 	_, err := p.driver.device(args.GPU)
-	if err == nil && !p.computes.Swap(true) {
-		p.driver.observer.Attached(p)
+	if err == nil {
+		p.attach()
 	}
 	return err
+}
+
+// attach tells the observer of the process, at the first sign that it will use a GPU.
+func (p *Process) attach() {
+	if !p.computes.Swap(true) {
+		p.driver.observer.Attached(p)
+	}
 }
 
 func aperturesOf(d *gpu.Device) abi.Apertures {

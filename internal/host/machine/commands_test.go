@@ -53,6 +53,18 @@ func countedByProfile(t *testing.T, dir string) map[string]int {
 	return sums
 }
 
+func TestCheckSaysThatItSeesNoBuffersWithoutARuntime(t *testing.T) {
+	t.Parallel()
+	program := host(t, "pm4.cpp")
+	r := testkit.Run(t, "check", "--gpu=gfx942", program, "kernel")
+	if expectMatches(t, r.Stderr, `unchecked: .*no shared HSA runtime.*out-of-bounds`); r.Code != 66 {
+		t.Error(r)
+	}
+	if r := testkit.Run(t, "check", "--gpu=gfx942", "--tools=barrier,missing-wait", program, "kernel"); r.Code != 0 {
+		t.Error(r)
+	}
+}
+
 func TestMalformedPM4StopsOnlyItsQueue(t *testing.T) {
 	t.Parallel()
 	r := run(t, host(t, "pm4.cpp"), "malformed")

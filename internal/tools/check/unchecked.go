@@ -89,14 +89,19 @@ func (r *run) first(g gap) bool {
 // met says whether the run has met a gap.
 func (r *run) met(g gap) bool { return gap(r.gaps.Load())&g != 0 }
 
+// ofBuffers is the tools that need to know a program's buffers and streams.
+var ofBuffers = []finding.Kind{finding.OutOfBounds, finding.UseAfterFree, finding.Race, finding.Uninitialized, finding.Leak}
+
 // noteLaunch looks at how one of the program's kernels has come to run.
 func (r *run) noteLaunch() {
 	switch {
 	case r.gpu == nil: // a replay knows nothing of the host
-	case !r.catalog.Process.Followed() && r.hasRuntime():
+	case !r.hasRuntime():
+		r.uncheckedProcess("kernel run", "the process drives the GPU with no shared HSA runtime, so softwave knows its buffers only to the page, and not the order of its work",
+			"each kernel was still checked for races among its own waves", ofBuffers...)
+	case !r.catalog.Process.Followed():
 		r.uncheckedProcess("kernel run", "softwave could not follow the process's calls of HIP and HSA, so it knows buffers only to the page, and no streams",
-			"the runtime must be a shared library that glibc loads on x86-64, without RTLD_DEEPBIND or dlmopen",
-			finding.OutOfBounds, finding.UseAfterFree, finding.Race, finding.Uninitialized, finding.Leak)
+			"the runtime must be a shared library that glibc loads on x86-64, without RTLD_DEEPBIND or dlmopen", ofBuffers...)
 	default:
 		r.firstQueue.CompareAndSwap(0, r.dispatch.Queue)
 		r.noteOrder(r.firstQueue.Load() != r.dispatch.Queue)

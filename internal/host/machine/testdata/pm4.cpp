@@ -1,4 +1,4 @@
-// A program with no runtime, whose PM4 queues go wrong.
+// A program with no runtime, which has PM4 queues of its own.
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/kfd_ioctl.h>
@@ -14,18 +14,19 @@
 static const uint32_t gpu = 0x5100;
 static int kfd = open("/dev/kfd", O_RDWR);
 
-// Its page holds the ring, its indexes and a word of data.
+// Its page holds the ring, its indexes, a word of data and a kernel.
 struct Queue {
   struct Page {
     uint32_t ring[256];
     uint64_t written, read;
     uint32_t data;
+    alignas(256) uint32_t code;
   };
   volatile Page *page = (Page *)mmap(nullptr, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
   Queue() {
     uint64_t address = (uint64_t)page;
-    kfd_ioctl_alloc_memory_of_gpu_args memory = {address, 4096, 0, address, gpu, uint32_t(KFD_IOC_ALLOC_MEM_FLAGS_USERPTR | KFD_IOC_ALLOC_MEM_FLAGS_WRITABLE)};
+    kfd_ioctl_alloc_memory_of_gpu_args memory = {address, 4096, 0, address, gpu, uint32_t(KFD_IOC_ALLOC_MEM_FLAGS_USERPTR | KFD_IOC_ALLOC_MEM_FLAGS_WRITABLE | KFD_IOC_ALLOC_MEM_FLAGS_EXECUTABLE)};
     OK(ioctl(kfd, AMDKFD_IOC_ALLOC_MEMORY_OF_GPU, &memory));
     kfd_ioctl_map_memory_to_gpu_args map = {memory.handle, (uint64_t)&gpu, 1};
     OK(ioctl(kfd, AMDKFD_IOC_MAP_MEMORY_TO_GPU, &map));
@@ -43,6 +44,17 @@ struct Queue {
     page->written = words.size();
   }
 };
+
+CASE(kernel) {
+  Queue q;
+  q.page->code = 0xbf810000;  // s_endpgm
+  uint64_t entry = (uint64_t)&q.page->code >> 8;
+  q.submit({0xc0067600, 0x204, 0, 0, 0, 64, 1, 1,                      // the size of a group
+            0xc0027600, 0x20c, uint32_t(entry), uint32_t(entry >> 32),  // the code
+            0xc0031500, 1, 1, 1, 1,                                     // one group
+            0xc0004600, 0x407});                                        // and a wait for it
+  while (!q.page->data) usleep(100);
+}
 
 CASE(malformed) {
   Queue unheard, heard, healthy;
