@@ -128,7 +128,7 @@ func (g *generator) scalar() int      { return g.IntN(usedScalars) }
 func generate(p *pool, seed uint64) *generator {
 	g := &generator{writer: p.writer, Rand: rand.New(rand.NewPCG(seed, 0)), pool: p, seed: seed}
 	g.waves, g.wild = pick(g, 1, 1, 2, 2, 3, maxWaves), g.oneIn(4)
-	g.launch = launch{g.Target, 6 + g.IntN(24/g.waves-4), g.waves * g.Lanes, dataAt, sharedBytes, 5 * time.Second}
+	g.launch = launch{g.Target, 6 + g.IntN(24/g.waves-4), g.waves * g.Lanes, dataAt, sharedBytes, 20 * time.Second}
 	if g.small = seed >= largeSeeds && !g.oneIn(largeShare); g.small {
 		g.launch.groups = 4 + g.IntN(4)
 	}

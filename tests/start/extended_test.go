@@ -69,9 +69,10 @@ func TestExtendedPacket(t *testing.T) {
 	if !regexp.MustCompile(`(?s)"vmem": ?34,.*"bytes_read": ?8192,`).Match(counts) {
 		t.Errorf("the rounds of a tensor are counted wrongly: %s", counts)
 	}
-	expect(under("check", rotate), 66, results[rotate], unfollowed, "1 finding")
-	expect(under("check", partners), 66, results[partners], unfollowed, "1 finding")
-	expect(under("check", reverse), 0, results[reverse])
+	const noRuntime = "unchecked: the process drives the GPU with no shared HSA runtime"
+	expect(under("check", rotate), 66, results[rotate], noRuntime, unfollowed, "2 findings")
+	expect(under("check", partners), 66, results[partners], noRuntime, unfollowed, "2 findings")
+	expect(under("check", reverse), 66, results[reverse], noRuntime, "1 finding")
 	expect(under("check", "reverse_too_soon 1 1 64"), 66, "read LDS before a write to it had been waited for")
 	expect([]string{"lint", code}, 66, "reverse_in_time.* moves tensors")
 
