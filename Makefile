@@ -41,8 +41,10 @@ test-pytorch: build/python
 	cd python && PYTHONPATH="$(CURDIR)/build/python" $(CONDA)/pytorch/bin/pytest -q tests/pytorch
 
 # What `make test` samples: every encoding of every instruction, with variants, and the seeded bugs of `check` in every mode on each target.
+# ENCODINGS is a regular expression for the targets whose encodings are checked, such as gfx942|gfx1100-32.
+ENCODINGS ?= gfx
 test-exhaustive:
-	go test -timeout 20m ./tests/instructions ./internal/tools/check -run 'TestInstructions|TestSeeded' -exhaustive
+	go test -timeout 20m ./tests/instructions ./internal/tools/check -run 'TestSeeded|TestInstructions/($(ENCODINGS))' -exhaustive
 
 # The differential suite on every target, where `make test` takes three.
 test-targets:

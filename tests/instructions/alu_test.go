@@ -135,6 +135,8 @@ func aluReference(name string) *reference {
 		return nil
 	case strings.HasPrefix(name, "v_pk_"):
 		return &reference{run: a.runPacked}
+	case name == "v_lshl_add_u64":
+		return &reference{prepare: prepareShortShifts, run: a.run}
 	}
 	return &reference{run: a.run}
 }
@@ -157,6 +159,15 @@ func (a arithmetic) run(w *wave, in *isa.Inst) {
 		w.result(in, a.kinds[0], lane, a.apply(w, &c))
 		return c.flag
 	})
+}
+
+// prepareShortShifts keeps each lane's count to those that the manuals define.
+func prepareShortShifts(r *rig, w *wave, in *isa.Inst) {
+	if count := in.Src[1]; count.Kind == isa.VGPR || count.Kind == isa.SGPR {
+		for lane := range w.Lanes {
+			w.setDword(count, 0, lane, r.random.Uint32N(5))
+		}
+	}
 }
 
 func prepareDual(r *rig, w *wave, in *isa.Inst) {
