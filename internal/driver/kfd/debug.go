@@ -118,6 +118,9 @@ func (p *Process) debugTrap(c *Ioctl) {
 		if err == nil {
 			value, err = op(target, c, args.Args[:])
 		}
+		if err != nil && !target.Image.Live() { // it has ended meanwhile, and a debugger takes any other error as fatal
+			err = unix.ESRCH
+		}
 		c.finishWith(value, &args, err)
 	}()
 }

@@ -18,7 +18,7 @@ func TestDebugger(t *testing.T) {
 			})
 		}
 		passes := func(t *testing.T, r testkit.Result) { expectOutput(t, r, "ok\n") }
-		for name := range strings.FieldsSeq("state scratch_while_running steps rewritten_code watchpoints watched_loads illegal_instruction attach_to_hot_code refusals") {
+		for name := range strings.FieldsSeq("state scratch_while_running steps rewritten_code watchpoints watched_loads illegal_instruction attach_to_hot_code refusals ending") {
 			debug(name, passes)
 		}
 		debug("state", passes, "--engine=interp")

@@ -285,4 +285,27 @@ CASE(refusals) {
   EXPECT(trap(SET_WATCH, Watch{p, 0, ~0u, d.gpu}) == -ENOMEM && trap(SET_WATCH, Watch{p, 0, ~0u, 1}) == -ENODEV);
   EXPECT(trap(CLEAR_WATCH, std::array{d.gpu, 3u}) == 0 && trap(CLEAR_WATCH, std::array{d.gpu, 3u}) == -EINVAL);
 }
+
+// ROCdbgapi gives up at any other error than ESRCH, however near to a process's end it asks.
+CASE(ending) {
+  EXPECT(trap(QUERY_EVENT, Event{}) == -EINVAL);
+  int events[2];
+  OK(pipe(events));
+  for (int round = 0; round < 50; round++) {
+    pid_t child = syscall(SYS_fork);
+    while (!child) pause();
+    OK(ptrace(PTRACE_SEIZE, child, 0, 0));
+    OK(trap(ENABLE, Enable{0, 0, 0, (u32)events[1]}, child));
+    std::thread askers[8];
+    for (auto &t : askers)
+      t = std::thread([=] {
+        int error;
+        while ((error = trap(QUERY_EVENT, Event{}, child)) == -EAGAIN) {}
+        EXPECT(error == -ESRCH);
+      });
+    OK(kill(child, SIGKILL));
+    for (auto &t : askers) t.join();
+    EXPECT(waitpid(child, nullptr, 0) == child);
+  }
+}
 #endif

@@ -4,8 +4,12 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/ioctl.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include <array>
+#include <thread>
 
 enum { ENABLE, DISABLE, SEND, WANT, OVERRIDE, MODE, SUSPEND, RESUME, SET_WATCH, CLEAR_WATCH, FLAGS, QUERY_EVENT, QUERY_INFO, QUEUES, DEVICES };
 const u64 OF_WAVES = 0x3f, WAVE_MEMORY = 1 << 4, QUEUE_NEW = 1 << 30, DEVICE_MEMORY = 1ull << 32;
