@@ -124,7 +124,8 @@ static std::multiset<std::string> list(int dir) {
 CASE(listings) {
   int dev = open("/dev", O_RDONLY | O_CLOEXEC);
   auto all = list(dev);
-  EXPECT(all.count("kfd 2") == 1 && all.count("dri 4") == 1 && all.count("null 2") == 1 && all.count(". 4") == 1);
+  EXPECT(all.count("kfd 2") == 1 && all.count("dri 4") == 1 && all.count(". 4") == 1);
+  EXPECT(all.count("null 2") + all.count("null 8") == 1);  // a container may mount the device over a plain file
   EXPECT(list(dev).empty() && lseek(dev, 0, SEEK_SET) == 0 && list(dev) == all && fcntl(dev, F_GETFD) == FD_CLOEXEC);
   EXPECT(list(open("/dev/dri", O_RDONLY)) == (std::multiset<std::string>{". 4", ".. 4", "card0 2", "renderD128 2"}));
   EXPECT(list(open("/sys/bus/pci/devices", O_RDONLY)).count("0000:e1:00.0 10") == 1);
