@@ -204,7 +204,7 @@ func readReplacement(text string, m *model.Model) (*record.Replacement, error) {
 	return &record.Replacement{Object: object, Kernel: kernel}, err
 }
 
-// withEngine runs kernels as the GPU flags say, and gives their failure its exit code.
+// withEngine runs kernels as the GPU flags say.
 func withEngine(ctx context.Context, gpu *gpuFlags, run func(context.Context, *engine.Engine) error) error {
 	eng, err := engine.New(gpu.engineOptions())
 	if err != nil {
@@ -213,14 +213,5 @@ func withEngine(ctx context.Context, gpu *gpuFlags, run func(context.Context, *e
 	defer eng.Close()
 	ctx, cancel := gpu.within(ctx)
 	defer cancel()
-	err = run(ctx, eng)
-	if failed, ok := errors.AsType[*launch.Error](err); ok {
-		switch failed.Cause.(type) {
-		case *engine.Stopped:
-			return &exitError{exitTimeout, err}
-		case *engine.Fault, *engine.Trap:
-			return &exitError{exitKernelFailed, err}
-		}
-	}
-	return err
+	return run(ctx, eng)
 }

@@ -73,6 +73,9 @@ func (l *Live) Any() Registers {
 	return all
 }
 
+// Has says whether a register is live in some lane.
+func (l *Live) Has(r isa.Register) bool { return l.Active.Has(r) || l.Inactive.Has(r) }
+
 // Join adds those that are live at another place.
 func (l *Live) Join(other *Live) {
 	l.Active.Join(&other.Active)

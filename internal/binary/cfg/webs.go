@@ -51,9 +51,8 @@ func (l *Liveness) Webs() *Webs {
 	w := &Webs{parents: []Web{0}, first: make([]int32, len(g.Ops)+1), entries: make([][]Touch, len(g.Blocks))}
 	for n, block := range g.Blocks {
 		before, _ := l.Around(block.First)
-		live := before.Any()
 		for index := range uint16(256) {
-			if live.Has(isa.RegVGPR + isa.Register(index)) {
+			if before.Has(isa.RegVGPR + isa.Register(index)) {
 				w.entries[n] = append(w.entries[n], Touch{Index: index, Read: w.add()})
 			}
 		}

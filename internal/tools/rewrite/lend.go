@@ -76,14 +76,14 @@ func afterIndexing(on uint64, op *cfg.Op) uint64 {
 // Needed says whether the old code may read a register around the instruction.
 func (s *Site) Needed(r isa.Register) bool {
 	s.ask()
-	return s.busy.Active.Has(r) || s.busy.Inactive.Has(r)
+	return s.busy.Has(r)
 }
 
 // NeededAfter says whether it may after the instruction.
 func (s *Site) NeededAfter(r isa.Register) bool {
 	s.placed = true
 	_, after := s.live().Around(s.index)
-	return after.Active.Has(r) || after.Inactive.Has(r)
+	return after.Has(r)
 }
 
 // Hold keeps some registers from being lent, to the end of the Lending.
