@@ -10,6 +10,15 @@ import softwave
 SOURCE = Path(__file__).with_name("kernels.hip")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def triton_cache(tmp_path_factory):
+    """The tests neither read the user's cache nor fill it."""
+    path = tmp_path_factory.mktemp("triton")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TRITON_CACHE_DIR", str(path))
+        yield path
+
+
 @pytest.fixture(scope="session")
 def bundle(tmp_path_factory):
     """The path of kernels.hip, compiled for gfx90a and gfx1201."""

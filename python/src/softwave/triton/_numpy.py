@@ -1,4 +1,4 @@
-"""Lets Triton take NumPy's arrays and scalars. It has no hook for that, so three of its names are replaced. Other drivers see no change."""
+"""Lets Triton take NumPy's arrays and scalars. It has no hook for that, so some of its names are replaced. Other drivers see no change."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from triton._utils import type_canonicalisation_dict
 from .. import ArgumentError, Error
 from .._memory import Unfit
 from ._launcher import pointee
+from ._places import add_places_to_keys
 from ._tensor import Tensor
 
 jit: Any = importlib.import_module("triton.runtime.jit")
@@ -28,6 +29,8 @@ def teach_triton() -> None:
     _intercept("pre_hook", _pre_hook)
     _intercept("post_hook", _post_hook)
     _intercept("cache", _cache)
+    _intercept("cache_results", lambda *_: False)  # a card's driver would take the modelled times on disk for its own
+    add_places_to_keys(_in_use)
 
 
 def _in_use() -> bool:
