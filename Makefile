@@ -113,6 +113,7 @@ lint:
 	$(CONDA)/lint/bin/ruff check .
 	$(CONDA)/lint/bin/ruff format --check python
 	cd python && $(CONDA)/triton/bin/mypy
+	$(CONDA)/lint/bin/node $(CONDA)/lint/lib/node_modules/typescript/bin/tsc --noEmit --allowJs --checkJs --strict --target es2023 internal/tools/profile/page/*.js
 
 clean:
 	rm -rf bin build dist
