@@ -45,6 +45,7 @@ Add ,out=PATH to a buffer to save it afterwards, raw or as .npy.`,
 		Args:    operands("CODEOBJECT", "KERNEL"),
 	}
 	l, f := launchFlags{gpuFlags: addGPUFlags(cmd)}, cmd.Flags()
+	f.Lookup("gpus").Hidden = true
 	f.String("grid", "", "how many groups, as in HIP")
 	f.String("block", "", "how many threads in a group")
 	f.String("cluster", "", "how many groups in a cluster, on gfx1250 (default: what the kernel was built for)")
@@ -82,6 +83,7 @@ func (l *launchFlags) readFlags(cmd *cobra.Command) (err error) {
 			return fmt.Errorf("--%s goes with --check; to save a buffer, end its --arg in ,out=PATH", name)
 		}
 	}
+	l.config.Stack = max(l.config.Stack, 1) // a Config takes zero for the default, and no frame fits in one byte
 	_, err = l.rules()
 	return err
 }
