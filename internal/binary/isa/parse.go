@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -55,8 +54,7 @@ func parseInteger(text string) (int64, bool) {
 func fitsBits(n int64, width int) bool { return n >= -(1<<(width-1)) && n < 1<<width }
 
 var (
-	registerRange = regexp.MustCompile(`^(v|s|a|acc|ttmp)(?:(\d{1,4})|\[ *(\d{1,4}) *(?:: *(\d{1,4}) *)?\])(\.[lh])?$`)
-	rangeKinds    = map[string]Kind{"v": VGPR, "s": SGPR, "a": AGPR, "acc": AGPR, "ttmp": TTMP}
+	rangeKinds = map[string]Kind{"v": VGPR, "s": SGPR, "a": AGPR, "acc": AGPR, "ttmp": TTMP}
 
 	// namedRegisters holds the registers that have no number. Dwords is zero for those of any width.
 	namedRegisters = sync.OnceValue(func() map[string]Operand {
@@ -78,15 +76,31 @@ var (
 	})
 )
 
+// parseRange reads numbered registers, such as v7, v7.h or s[2:3].
+func parseRange(text string) (Operand, bool) {
+	rest := strings.TrimLeft(text, "acmpstv")
+	kind, known := rangeKinds[text[:len(text)-len(rest)]]
+	if !known {
+		return Operand{}, false
+	}
+	rest, high := strings.CutSuffix(rest, ".h")
+	if !high {
+		rest = strings.TrimSuffix(rest, ".l")
+	}
+	from, bracketed := unwrap(rest, "[", "]")
+	to := from
+	if before, after, both := strings.Cut(from, ":"); both && bracketed {
+		from, to = strings.TrimSpace(before), strings.TrimSpace(after)
+	}
+	first, badFirst := strconv.ParseUint(from, 10, 14)
+	last, badLast := strconv.ParseUint(to, 10, 14)
+	o := Operand{Kind: kind, Index: uint16(first), Dwords: uint8(last - first + 1), High: high}
+	return o, badFirst == nil && badLast == nil && last-first < 32
+}
+
 func parseRegister(text string) (Operand, bool) {
-	if m := registerRange.FindStringSubmatch(text); m != nil {
-		first, _ := strconv.Atoi(m[2] + m[3])
-		last := first
-		if m[4] != "" {
-			last, _ = strconv.Atoi(m[4])
-		}
-		o := Operand{Kind: rangeKinds[m[1]], Index: uint16(first), Dwords: uint8(last - first + 1), High: m[5] == ".h"}
-		return o, last >= first && last-first < 32
+	if o, ok := parseRange(text); ok {
+		return o, true
 	}
 	o, ok := namedRegisters()[text]
 	if !ok {
@@ -242,7 +256,7 @@ func parseCounters(all []counter, text string, full bool) (uint32, error) {
 			c.field.Set(&w, c.field.Max())
 		}
 	}
-	for _, word := range splitWords(strings.NewReplacer("&", " ", "|", " ").Replace(text)) {
+	for _, word := range splitWords(strings.ReplaceAll(strings.ReplaceAll(text, "&", " "), "|", " ")) {
 		name, _, _ := strings.Cut(word, "(")
 		value, ok := unwrap(word, name+"(", ")")
 		i := slices.Index(names, name)
