@@ -135,6 +135,7 @@ func (d *Driver) Remapping(thread int, changes func() []supervisor.Change) func(
 // Ioctl implements supervisor.Handler.
 func (d *Driver) Ioctl(c *supervisor.Call, fd int, request uint32, arg uint64) {
 	call := &kfd.Ioctl{Caller: watched{c, &d.refusals, abi.Request(request)}, Request: abi.Request(request), Arg: arg}
+	call.DeviceOf = func(fd int) uint64 { return d.DeviceOf(c, fd) }
 	p := d.kfd.ProcessOf(c)
 	if p != nil && p.Faulted() { // the cause is known, and what the runtime now asks about it is no other
 		call.Caller = c

@@ -34,7 +34,7 @@ func (w watched) Return(value int, err error) {
 	ended := errors.Is(err, unix.EINTR) || errors.Is(err, unix.ETIME) || errors.Is(err, unix.EIO) || errors.Is(err, unix.ESRCH)
 	routine := w.request.Type() == abi.TypeKFD && w.request.Number() == abi.KFDOldDebugger     // ROCm 5 tries it whenever it starts
 	routine = routine || w.request.Number() == abi.KFDDebugTrap && errors.Is(err, unix.EAGAIN) // a debugger has had every event
-	if err != nil && !ended && !routine {
+	if err != nil && !ended && !routine || errors.As(err, new(kfd.Mistake)) {
 		w.refusals.note(w.request, err)
 	}
 	w.Call.Return(value, err)

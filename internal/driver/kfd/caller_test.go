@@ -69,7 +69,7 @@ func newClient(t testing.TB) *client {
 	return c
 }
 
-// newProcess is a new client whose process has opened the device, and ends with the test.
+// newProcess is a new client whose process has acquired the first GPU, and ends with the test.
 func newProcess(t *testing.T) (*client, *kfd.Process) {
 	t.Helper()
 	c := newClient(t)
@@ -78,6 +78,7 @@ func newProcess(t *testing.T) (*client, *kfd.Process) {
 		t.Fatal(err)
 	}
 	t.Cleanup(p.Release)
+	succeed(t, c.takeAll(t, p, acquire(gpu0)))
 	return c, p
 }
 
@@ -113,10 +114,20 @@ func (c *call) Return(_ int, err error) {
 	}
 }
 
+// renderNode is the descriptor that the process has for a DRM node.
+const renderNode = 1000
+
+func deviceOf(fd int) uint64 {
+	if fd == renderNode {
+		return unix.Mkdev(abi.MajorDRM, abi.FirstRenderMinor)
+	}
+	return 0
+}
+
 // request makes a request of /dev/kfd, or of the first render node.
 func (c *client) request(p *kfd.Process, request abi.Request, arg uint64) *call {
 	caller := &call{client: c, result: make(chan error, 1)}
-	ioctl := &kfd.Ioctl{Caller: caller, Request: request, Arg: arg}
+	ioctl := &kfd.Ioctl{Caller: caller, Request: request, Arg: arg, DeviceOf: deviceOf}
 	if request.Type() == abi.TypeDRM {
 		drm.Node{Driver: c.driver, Device: c.driver.Devices[0]}.Ioctl(p, ioctl)
 	} else {

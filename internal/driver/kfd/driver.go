@@ -152,7 +152,7 @@ func (d *Driver) detach(p *Process) {
 func (d *Driver) Processes() []*Process {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return slices.DeleteFunc(slices.Collect(maps.Values(d.processes)), func(p *Process) bool { return !p.computes.Load() })
+	return slices.DeleteFunc(slices.Collect(maps.Values(d.processes)), func(p *Process) bool { return p.acquired.Load() == 0 })
 }
 
 // Drain waits for every queue to stop, once the driver's context has ended.

@@ -64,6 +64,10 @@ var (
 	makeGEM  = steps(allocate, ask(abi.KFDExportDMABuf, 0, abi.ExportDMABuf{Handle: 1}), ask(abi.DRMPrimeFDToHandle, toDRM, abi.Prime{}))
 )
 
+func acquire(gpu uint32) []byte {
+	return steps(ask(abi.KFDAcquireVM, 0, abi.AcquireVM{FD: renderNode, GPU: gpu}))
+}
+
 func mapGEM(operation uint32, offset, size uint64) []byte {
 	return steps(ask(abi.DRMMapGEM, toDRM, abi.MapGEM{Handle: 1, Operation: operation, Flags: abi.GEMWritable, Address: 2 * address, Offset: offset, Size: size}))
 }
@@ -77,7 +81,7 @@ func queue(kind uint32) []byte {
 
 // sessions are series of requests that all succeed.
 var sessions = map[string][]byte{
-	"setup": steps(ask(abi.KFDGetVersion, 0, abi.Version{}), ask(abi.KFDAcquireVM, 0, abi.AcquireVM{GPU: gpu0}),
+	"setup": steps(ask(abi.KFDGetVersion, 0, abi.Version{}), ask(abi.KFDAcquireVM, 0, abi.AcquireVM{FD: renderNode, GPU: gpu0}),
 		ask(abi.KFDGetApertures, 0, abi.GetApertures{Apertures: data, Count: 2}), ask(abi.KFDGetClockCounters, 0, abi.ClockCounters{}),
 		ask(abi.KFDSetScratchBackingVA, 0, abi.GPUValue{Value: 1, GPU: gpu0}), allocate, ask(abi.KFDAvailableMemory, 0, abi.GPUValue{GPU: gpu0})),
 	"memory": slices.Concat(steps(allocate), mapFirst, steps(ask(abi.KFDUnmapMemory, 0, abi.MapMemory{Handle: 1, GPUs: data, Count: 1}),
@@ -89,7 +93,7 @@ var sessions = map[string][]byte{
 		ask(0, onlyWrite, [6]uint64{abi.EventDataID / 8: 1}), ask(abi.KFDWaitEvents, 0, abi.WaitEvents{Events: data, Count: 1, Timeout: abi.WaitForever}),
 		ask(abi.KFDSetEvent, 0, abi.ID{ID: 1}), ask(abi.KFDResetEvent, 0, abi.ID{ID: 1}), ask(abi.KFDDestroyEvent, 0, abi.ID{ID: 1})),
 	"sharing": slices.Concat(makeGEM, mapGEM(abi.GEMMap, 4096, 8192), mapGEM(abi.GEMUnmap, 0, 0), steps(
-		ask(abi.KFDGetDMABufInfo, 0, abi.DMABufInfo{}), ask(abi.KFDImportDMABuf, 0, abi.ImportDMABuf{Address: 4 * address}),
+		ask(abi.KFDGetDMABufInfo, 0, abi.DMABufInfo{}), ask(abi.KFDImportDMABuf, 0, abi.ImportDMABuf{Address: 4 * address, GPU: gpu0}),
 		ask(abi.DRMMmapGEM, toDRM, abi.MmapGEM{Value: 1}), ask(abi.DRMPrimeHandleToFD, toDRM, abi.Prime{Handle: 1}), ask(abi.DRMCloseGEM, toDRM, abi.ID{ID: 1}))),
 	"metadata": slices.Concat(makeGEM, steps(ask(abi.DRMMetadataGEM, toDRM, [8]uint32{1, abi.GEMSetMetadata, 6: 4}),
 		ask(abi.DRMMetadataGEM, toDRM, [2]uint32{1, abi.GEMGetMetadata}), ask(abi.DRMOperateGEM, toDRM, abi.OperateGEM{Handle: 1, Value: data}),
@@ -139,7 +143,7 @@ func (c *client) take(t *testing.T, p *kfd.Process, s step) *call {
 	return c.request(p, request&^(abi.Request(s.Flags&(notIn|notOut))<<29), arg)
 }
 
-// session makes the requests of an input as a new process, and gives their results.
+// session makes the requests of an input as a new process that has acquired the first GPU, and gives their results.
 // Each must be answered once, and the end of the process must give everything back.
 func (c *client) session(t *testing.T, input []byte) (results []error) {
 	t.Helper()
@@ -147,6 +151,7 @@ func (c *client) session(t *testing.T, input []byte) (results []error) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	succeed(t, c.takeAll(t, p, acquire(gpu0)))
 	if _, err := supervisor.Memory(c.pid).WriteAt(make([]byte, 4*abi.PageSize), int64(c.stack)); err != nil {
 		t.Fatal(err)
 	}

@@ -28,6 +28,8 @@ type Ioctl struct {
 	Caller
 	Request abi.Request
 	Arg     uint64
+	// DeviceOf gives the number of the device that one of the caller's descriptors is open on, or zero.
+	DeviceOf func(fd int) uint64
 
 	data      []byte // the caller's struct
 	unmapping unmapping
@@ -39,6 +41,15 @@ type Unsupported string
 
 func (u Unsupported) Error() string { return "softwave does not support " + cmp.Or(string(u), "it") }
 func (u Unsupported) Unwrap() error { return unix.EINVAL }
+
+// Mistake is the error for a request that Linux refuses too, where its number does not tell why.
+type Mistake struct {
+	Errno  unix.Errno
+	Reason string
+}
+
+func (m Mistake) Error() string { return m.Reason }
+func (m Mistake) Unwrap() error { return m.Errno }
 
 // Load reads the request's struct into args.
 func (c *Ioctl) Load(args any) error {
@@ -123,7 +134,7 @@ var handlers = map[uint8]handler{
 	abi.KFDSetMemoryPolicy:     unlocked((*Process).acceptPolicy),
 	abi.KFDSetTrapHandler:      unlocked((*Process).setTrapHandler),
 	abi.KFDGetTileConfig:       unlocked((*Process).tileConfig),
-	abi.KFDAcquireVM:           unlocked((*Process).acquireVM),
+	abi.KFDAcquireVM:           locked((*Process).acquireVM),
 	abi.KFDSetXnackMode:        locked((*Process).xnackMode),
 	abi.KFDRuntimeEnable:       slow((*Process).enableRuntime),
 	abi.KFDDebugTrap:           (*Process).debugTrap,

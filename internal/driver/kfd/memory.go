@@ -32,9 +32,12 @@ func (p *Process) availableMemory(args *abi.GPUValue) error {
 }
 
 func (p *Process) allocate(c *Ioctl, args *abi.AllocMemory) error {
-	device, err := p.driver.device(args.GPU)
+	device, err := p.acquiredDevice(args.GPU, unix.ENODEV)
+	if err != nil {
+		return err
+	}
 	size := (args.Size + abi.PageSize - 1) &^ (abi.PageSize - 1)
-	if err != nil || !validRange(args.Address, size) {
+	if !validRange(args.Address, size) {
 		return unix.EINVAL
 	}
 	var b *Buffer
@@ -116,7 +119,7 @@ func (p *Process) mapping(c *Ioctl, args *abi.MapMemory) (a *allocation, devices
 		return nil, 0, err
 	}
 	for i := args.Done; i < args.Count; i++ {
-		d, err := p.driver.device(le.Uint32(ids[4*i:]))
+		d, err := p.acquiredDevice(le.Uint32(ids[4*i:]), unix.ENODEV)
 		if err != nil {
 			return nil, 0, err
 		}

@@ -21,7 +21,7 @@ type Process struct {
 	driver       *Driver
 	ctx          context.Context
 	cancel       context.CancelFunc
-	computes     atomic.Bool
+	acquired     atomic.Uint32 // a bit for each device on which it has an address space
 	faulted      atomic.Bool
 	shares       atomic.Bool // other processes may have some of its memory
 	deviceUsed   []atomic.Int64

@@ -17,11 +17,10 @@ const (
 )
 
 func (p *Process) createQueue(_ *Ioctl, args *abi.CreateQueue) error {
-	d, err := p.driver.device(args.GPU)
+	d, err := p.acquiredDevice(args.GPU, unix.ESRCH)
 	if err != nil {
 		return err
 	}
-	p.attach()
 	ring := gpu.Ring{Base: args.RingBase, Size: uint64(args.RingSize), ReadIndex: args.ReadPointer, WriteIndex: args.WritePointer}
 	switch args.Type {
 	case abi.QueueAQL:

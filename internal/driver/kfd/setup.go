@@ -47,7 +47,7 @@ var systemEpoch = sync.OnceValue(func() uint64 {
 
 // acceptPolicy takes settings that change nothing here: memory is always coherent.
 func (p *Process) acceptPolicy(args *abi.Policy) error {
-	_, err := p.driver.device(args.GPU)
+	_, err := p.acquiredDevice(args.GPU, unix.ESRCH)
 	return err
 }
 
@@ -55,7 +55,7 @@ func (p *Process) acceptPolicy(args *abi.Policy) error {
 type trapHandler struct{ code, memory uint64 }
 
 func (p *Process) setTrapHandler(args *abi.Policy) error {
-	d, err := p.driver.device(args.GPU)
+	d, err := p.acquiredDevice(args.GPU, unix.ESRCH)
 	if err == nil {
 		p.trapHandlers.Store(d, trapHandler{args.Addresses[0], args.Addresses[1]})
 	}
@@ -81,21 +81,6 @@ func (p *Process) tileConfig(args *abi.TileConfig) error {
 	return err
 }
 
-func (p *Process) acquireVM(args *abi.AcquireVM) error {
-	_, err := p.driver.device(args.GPU)
-	if err == nil {
-		p.attach()
-	}
-	return err
-}
-
-// attach tells the observer of the process, at the first sign that it will use a GPU.
-func (p *Process) attach() {
-	if !p.computes.Swap(true) {
-		p.driver.observer.Attached(p)
-	}
-}
-
 func aperturesOf(d *gpu.Device) abi.Apertures {
 	return abi.Apertures{
 		LDSBase: engine.SharedAperture, LDSLimit: engine.SharedAperture + 1<<32 - 1,
@@ -119,7 +104,7 @@ func (p *Process) apertures(c *Ioctl, args *abi.GetApertures) error {
 }
 
 func (p *Process) setScratch(_ *Ioctl, args *abi.GPUValue) error {
-	d, err := p.driver.device(args.GPU)
+	d, err := p.acquiredDevice(args.GPU, unix.ENODEV)
 	if err == nil {
 		p.scratch[d] = args.Value << 16
 	}

@@ -121,6 +121,9 @@ func (p *Process) dmabufInfo(c *Ioctl, args *abi.DMABufInfo) error {
 }
 
 func (p *Process) importDMABuf(c *Ioctl, args *abi.ImportDMABuf) error {
+	if _, err := p.acquiredDevice(args.GPU, unix.ENODEV); err != nil {
+		return err
+	}
 	b, err := p.driver.importBuffer(c, int(args.FD))
 	if err == nil {
 		args.Handle, err = p.adopt(b, args.Address)
@@ -155,6 +158,9 @@ func (p *Process) exportIPC(_ *Ioctl, args *abi.ExportIPC) error {
 }
 
 func (p *Process) importIPC(_ *Ioctl, args *abi.ImportIPC) (err error) {
+	if _, err := p.acquiredDevice(args.GPU, unix.ENODEV); err != nil {
+		return err
+	}
 	p.driver.mu.Lock()
 	b := p.driver.named[args.Name]
 	if b != nil {

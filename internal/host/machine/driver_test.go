@@ -27,8 +27,9 @@ func TestRefusalsAreNamedIfTheProgramFails(t *testing.T) {
 	expectOutput(t, run(t, "env", "CODE=0", program, "refused"), "")
 	r := run(t, "env", "CODE=3", program, "refused")
 	expectMatches(t, r.Stderr, `refused AMDKFD_IOC_CRIU_OP: softwave does not support it`, `refused ioctl 0x7f of /dev/kfd`,
-		`refused AMDKFD_IOC_FREE_MEMORY_OF_GPU: invalid argument\n`, `refused DRM_IOCTL_AMDGPU_INFO: softwave does not support query 0x7777`)
-	if r.Code != 3 || strings.Count(r.Stderr, "\n") != 4 {
+		`refused AMDKFD_IOC_FREE_MEMORY_OF_GPU: invalid argument\n`, `refused DRM_IOCTL_AMDGPU_INFO: softwave does not support query 0x7777`,
+		`refused AMDKFD_IOC_ACQUIRE_VM: drm_fd is not open on`, `refused AMDKFD_IOC_CREATE_QUEUE: ACQUIRE_VM for that GPU must come first`)
+	if r.Code != 3 || strings.Count(r.Stderr, "\n") != 6 {
 		t.Errorf("want exit code 3, and each refusal once; got %v", r)
 	}
 	// What a runtime asks in any case must not be blamed for a program's own failure.

@@ -33,8 +33,15 @@ static u64 number(const char *file) {
   return std::stoull(text, nullptr, 0);
 }
 
+static u32 gpuID() { return number("/sys/class/kfd/kfd/topology/nodes/1/gpu_id"); }
+
+static u32 acquiredGPU() {
+  OK(askKFD(0x15, kfd_ioctl_acquire_vm_args{(u32)drm, gpuID()}));
+  return gpuID();
+}
+
 static int newDMABuf(u32 flags) {
-  kfd_ioctl_alloc_memory_of_gpu_args memory = {0, 8192, 0, 0, (u32)number("/sys/class/kfd/kfd/topology/nodes/1/gpu_id"), flags};
+  kfd_ioctl_alloc_memory_of_gpu_args memory = {0, 8192, 0, 0, acquiredGPU(), flags};
   OK(askKFD(0x16, memory));
   struct { u64 handle; u32 flags, fd; } exported = {memory.handle};
   OK(askKFD(0x24, exported));
@@ -99,7 +106,7 @@ CASE(creation) {
 
 // libhsakmt passes its own flags from the process that exports a buffer to those that import it.
 CASE(ipc_flags) {
-  u32 gpu = number("/sys/class/kfd/kfd/topology/nodes/1/gpu_id");
+  u32 gpu = acquiredGPU();
   kfd_ioctl_alloc_memory_of_gpu_args memory = {0, 8192, 0, 0, gpu, KFD_IOC_ALLOC_MEM_FLAGS_VRAM};
   OK(askKFD(0x16, memory));
   struct { u64 handle; u32 name[4], gpu, flags; } exported = {memory.handle, {}, gpu, 0x2001};
@@ -207,6 +214,8 @@ CASE(firmware) {
 CASE(refused) {
   u64 args[8] = {};
   EXPECT(askKFD(0x22, args) == EINVAL && askKFD(0x7f, args) == EINVAL && askKFD(0x17, args) == EINVAL);
+  EXPECT(askKFD(0x15, kfd_ioctl_acquire_vm_args{(u32)kfd, gpuID()}) == EINVAL);
+  EXPECT(askKFD(0x02, kfd_ioctl_create_queue_args{8, 8, 8, 0, 4096, gpuID()}) == ESRCH);
   args[1] = 0x7777ul << 32;
   EXPECT(askDRM(0x45, args) == EINVAL && askDRM(0x45, args) == EINVAL);
   exit(atoi(getenv("CODE")));

@@ -144,6 +144,7 @@ CASE(bad_ioctls) {
   kfd_process_device_apertures device;
   OK(error(AMDKFD_IOC_GET_PROCESS_APERTURES_NEW, kfd_ioctl_get_process_apertures_new_args{(uintptr_t)&device, 1}));
   const uint32_t vram = KFD_IOC_ALLOC_MEM_FLAGS_VRAM, id = device.gpu_id;
+  OK(error(AMDKFD_IOC_ACQUIRE_VM, kfd_ioctl_acquire_vm_args{(uint32_t)open("/dev/dri/renderD128", O_RDWR), id}));
   using Alloc = kfd_ioctl_alloc_memory_of_gpu_args;
   EXPECT(ioctl(kfd, AMDKFD_IOC_GET_VERSION, nullptr) == -1 && errno == EFAULT);
   EXPECT(error(AMDKFD_IOWR(0x7f, uint64_t), 0ul) == EINVAL);

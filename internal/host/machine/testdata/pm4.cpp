@@ -12,7 +12,7 @@
 #include "cases.h"
 
 static const uint32_t gpu = 0x5100;
-static int kfd = open("/dev/kfd", O_RDWR);
+static int kfd = open("/dev/kfd", O_RDWR), drm = open("/dev/dri/renderD128", O_RDWR);
 
 // Its page holds the ring, its indexes, a word of data and a kernel.
 struct Queue {
@@ -25,6 +25,8 @@ struct Queue {
   volatile Page *page = (Page *)mmap(nullptr, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
   Queue() {
+    kfd_ioctl_acquire_vm_args vm = {(uint32_t)drm, gpu};
+    OK(ioctl(kfd, AMDKFD_IOC_ACQUIRE_VM, &vm));
     uint64_t address = (uint64_t)page;
     kfd_ioctl_alloc_memory_of_gpu_args memory = {address, 4096, 0, address, gpu, uint32_t(KFD_IOC_ALLOC_MEM_FLAGS_USERPTR | KFD_IOC_ALLOC_MEM_FLAGS_WRITABLE | KFD_IOC_ALLOC_MEM_FLAGS_EXECUTABLE)};
     OK(ioctl(kfd, AMDKFD_IOC_ALLOC_MEMORY_OF_GPU, &memory));
