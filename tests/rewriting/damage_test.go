@@ -1,9 +1,13 @@
 package rewriting
 
 import (
+	"bytes"
+	"debug/elf"
 	"encoding/binary"
 	"flag"
 	"os"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/softwave-gpu/softwave/internal/binary/codeobject"
@@ -50,6 +54,41 @@ func TestDamagedInput(t *testing.T) {
 	for data := range testkit.Spoiled(compiled(t, "gfx908")) {
 		if n++; n%*sample == 0 {
 			survive(t, data, destinations[n / *sample % 2 * 3])
+		}
+	}
+}
+
+// A loader reads segments, and a rewriter also reads sections. Where they disagree, it would rewrite what is not loaded.
+func TestHeadersThatDisagreeAreRefused(t *testing.T) {
+	t.Parallel()
+	good := compiled(t, "gfx908")
+	file := testkit.Must[*elf.File](t)(elf.NewFile(bytes.NewReader(good)))
+	le := binary.LittleEndian
+	section := func(name string) uint64 {
+		return le.Uint64(good[40:]) + 64*uint64(slices.Index(file.Sections, file.Section(name)))
+	}
+	const address, offset = 16, 24 // in a section's header, and the first also in a segment's
+	names := file.Section(".dynstr")
+	writable := slices.IndexFunc(file.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_LOAD && p.Flags&elf.PF_W != 0 })
+	for name, test := range map[string]struct {
+		words map[uint64]uint64
+		want  string
+	}{
+		"relocations at another address": {map[uint64]uint64{section(".rela.dyn") + address: file.Section(".rodata").Addr}, "sh_addr and sh_offset of .rela.dyn"},
+		"data at another offset":         {map[uint64]uint64{section(".rodata") + offset: names.Offset}, "sh_addr and sh_offset of .rodata"},
+		"a table over the data": {map[uint64]uint64{
+			section(".hash") + address: file.Section(".rodata").Addr, section(".hash") + offset: file.Section(".rodata").Offset, section(".hash") + offset + 8: 8,
+		}, "overlap"},
+		"a segment over another": {map[uint64]uint64{le.Uint64(good[32:]) + 56*uint64(writable) + address: 0}, "p_vaddr"},
+	} {
+		data := slices.Clone(good)
+		for at, word := range test.words {
+			le.PutUint64(data[at:], word)
+		}
+		for _, to := range []string{instrumented, "gfx942"} {
+			if _, err := rewritten(parse(t, data), to); err == nil || !strings.Contains(err.Error(), test.want) {
+				t.Errorf("%s, %s: got %v, want %q", name, to, err, test.want)
+			}
 		}
 	}
 }

@@ -77,12 +77,39 @@ func (o *Object) Editable() error {
 	case o.file.SectionByType(elf.SHT_DYNSYM) == nil || !slices.ContainsFunc(o.file.Sections, isCode):
 		return errors.New("its section headers have been stripped; use the file that the linker wrote")
 	}
+	if err := o.checkLayout(); err != nil {
+		return fmt.Errorf("it is corrupt: %w; use the file that the linker wrote", err)
+	}
 	_, err := o.CodePointers()
 	return err
 }
 
-// eachRelocation visits those that a loader applies, with the address in the object that each stands for, if it has one.
-func (o *Object) eachRelocation(visit func(s *elf.Section, at int, target uint64, defined bool) error) error {
+// checkLayout makes sure that the sections, by which an edit goes, describe the segments, by which a loader does.
+func (o *Object) checkLayout() error {
+	var end uint64
+	for _, s := range o.Segments {
+		if s.Address < end {
+			return fmt.Errorf("p_vaddr of a segment is %#x, before the end of the one before it", s.Address)
+		}
+		end = s.Address + s.Size
+	}
+	loaded := slices.DeleteFunc(slices.Clone(o.file.Sections), func(s *elf.Section) bool { return s.Flags&elf.SHF_ALLOC == 0 || s.Size == 0 })
+	slices.SortStableFunc(loaded, func(a, b *elf.Section) int { return cmp.Compare(a.Addr, b.Addr) })
+	for _, s := range loaded {
+		if s.Type != elf.SHT_NOBITS && !bytes.HasPrefix(o.BytesAt(s.Addr), o.contents(s)) {
+			return fmt.Errorf("sh_addr and sh_offset of %s name different bytes", s.Name)
+		}
+	}
+	for i := 1; i < len(loaded); i++ {
+		if before := loaded[i-1]; loaded[i].Addr-before.Addr < before.Size {
+			return fmt.Errorf("the sections %s and %s overlap", before.Name, loaded[i].Name)
+		}
+	}
+	return nil
+}
+
+// eachRelocation visits those that a loader applies. It gives the address of each, its symbol's index, and the address in the object that it stands for, if it has one.
+func (o *Object) eachRelocation(visit func(address uint64, symbol uint32, target uint64, defined bool) error) error {
 	symbols, _ := o.file.DynamicSymbols() // without them, any index is too large
 	for _, s := range o.file.Sections {
 		data := o.contents(s)
@@ -98,7 +125,7 @@ func (o *Object) eachRelocation(visit func(s *elf.Section, at int, target uint64
 				s := symbols[index-1]
 				target, defined = target+s.Value, s.Section != elf.SHN_UNDEF && s.Section != elf.SHN_ABS
 			}
-			if err := visit(s, at, target, defined); err != nil {
+			if err := visit(s.Addr+uint64(at), index, target, defined); err != nil {
 				return err
 			}
 		}
@@ -108,7 +135,7 @@ func (o *Object) eachRelocation(visit func(s *elf.Section, at int, target uint64
 
 // CodePointers lists the addresses of code that the object's data holds.
 func (o *Object) CodePointers() (all []uint64, err error) {
-	err = o.eachRelocation(func(_ *elf.Section, _ int, target uint64, defined bool) error {
+	err = o.eachRelocation(func(_ uint64, _ uint32, target uint64, defined bool) error {
 		if defined && o.IsCode(target) {
 			all = append(all, target)
 		}

@@ -107,16 +107,16 @@ func (e *editor) writeSymbols() error {
 			relink(e.loaded(s.Addr, s.Size), map[elf.DynTag]uint64{elf.DT_SYMTAB: symbols.Addr, elf.DT_STRTAB: strings.Addr, elf.DT_STRSZ: uint64(len(strings.data)), elf.DT_HASH: hash.Addr})
 		}
 	}
-	return e.eachRelocation(func(s *elf.Section, at int, target uint64, defined bool) error {
-		rela := e.loaded(s.Addr+uint64(at), relaSize)
+	return e.eachRelocation(func(address uint64, symbol uint32, target uint64, defined bool) error {
+		rela := e.loaded(address, relaSize)
 		if rela == nil {
 			return errors.New("its relocations are outside the loaded segments")
 		}
-		if le.PutUint32(rela[12:], index[le.Uint32(rela[12:])]); !defined || !e.IsCode(target) {
+		if le.PutUint32(rela[12:], index[symbol]); !defined || !e.IsCode(target) {
 			return nil
 		}
 		moved, _, _ := e.Move(target, target)
-		if n := le.Uint32(rela[12:]); n != 0 {
+		if n := index[symbol]; n != 0 {
 			moved -= le.Uint64(symbols.data[n*symbolSize+8:])
 		}
 		le.PutUint64(rela[16:], moved)
