@@ -1,11 +1,13 @@
 package rewriting
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"strings"
 	"testing"
 
+	"github.com/softwave-gpu/softwave/internal/binary/asm"
 	"github.com/softwave-gpu/softwave/internal/testkit"
 	"github.com/softwave-gpu/softwave/internal/tools/rewrite"
 )
@@ -94,4 +96,30 @@ func TestIndexedRegisters(t *testing.T) {
 	k.emit("v_lshlrev_b64 v[1:2], 3, v[1:2]")
 	k.emit("s_set_gpr_idx_on s4, gpr_idx(SRC0)\nv_mov_b32 v2, v0\ns_set_gpr_idx_off\nglobal_store_dwordx2 v0, v[1:2], s[2:3]")
 	k.holdsThrough(t, "gfx90a", instrumented)
+}
+
+// TestARefusedBranchLeavesOtherKernelsAlone has two kernels that share code. The second has a branch that gfx1201 lacks, just after one of the first's.
+func TestARefusedBranchLeavesOtherKernelsAlone(t *testing.T) {
+	t.Parallel()
+	const (
+		store   = ".Lstore: global_store_b32 v0, v0, s[2:3]\ns_endpgm\n"
+		kept    = ".Lkept: s_branch .Lstore\n"
+		refused = ".Lrefused: s_cbranch_cdbgsys .Lout\n.Lout: s_endpgm\n"
+		kernels = ".p2align 8\n.type a,@function\na: s_load_b64 s[2:3], s[0:1], 0\nv_lshlrev_b32 v0, 2, v0\ns_waitcnt lgkmcnt(0)\ns_branch .Lkept\n" +
+			".p2align 8\n.type b,@function\nb: s_branch .Lrefused\n.rodata\n"
+		descriptor = ".p2align 6\n.amdhsa_kernel %s\n.amdhsa_user_sgpr_kernarg_segment_ptr 1\n.amdhsa_next_free_sgpr 8\n.amdhsa_next_free_vgpr 8\n.end_amdhsa_kernel\n"
+	)
+	for name, shared := range map[string]string{"after a branch": store + kept + refused, "first": refused + store + kept} {
+		t.Run(name, func(t *testing.T) {
+			source := ".text\n" + shared + kernels + fmt.Sprintf(descriptor, "a") + fmt.Sprintf(descriptor, "b")
+			o := parse(t, testkit.Must[[]byte](t)(asm.Assemble("gfx1100", "k.s", []byte(source))))
+			r := testkit.Must[*rewrite.Result](t)(rewritten(o, "gfx1201"))
+			if r.Kernels[0].Refusal != "" || !strings.Contains(r.Kernels[1].Refusal, "s_cbranch_cdbgsys") {
+				t.Fatalf("the refusals are %q and %q", r.Kernels[0].Refusal, r.Kernels[1].Refusal)
+			}
+			if want := run(t, o); bytes.Equal(want, pattern()) || !bytes.Equal(run(t, parse(t, r.Data)), want) {
+				t.Error("the first kernel does not store what it did")
+			}
+		})
+	}
 }

@@ -61,7 +61,11 @@ func (w *worker) write(u *Unit, unfollowed string) *Unit {
 		l.starts[i] = len(s.lines)
 		s.moveTo(i)
 		block := &blocks[g.Ops[i].Block]
-		if why := cmp.Or(s.instruction(), s.join(starting[i+1] != nil)); why != "" {
+		why := s.instruction()
+		if why == "" {
+			why = s.join(s.lines[l.starts[i]:], starting[i+1] != nil)
+		}
+		if why != "" {
 			block.refusal, s.lines = cmp.Or(block.refusal, why), s.lines[:l.starts[i]]
 			s.abort()
 		}
@@ -154,15 +158,15 @@ func (s *Site) preload(d *amdhsa.Descriptor) {
 	}
 }
 
-// join leads from an instruction's new code to that of those which may follow it. Apart says that a prologue comes next.
-func (s *Site) join(apart bool) (why string) {
+// join leads from an instruction's own new code to that of those which may follow it. Apart says that a prologue comes next.
+func (s *Site) join(own []line, apart bool) (why string) {
 	g, in := s.unit.Graph, s.Op
 	next := s.pc + uint64(in.Size)
 	if in.Is(isa.Relative) {
-		last := &s.lines[len(s.lines)-1]
-		if !last.in.Is(isa.Relative) {
+		if len(own) == 0 || own[len(own)-1].in == nil || !own[len(own)-1].in.Is(isa.Relative) {
 			return "has a branch at " + s.place(s.pc) + " for which no register is free"
 		}
+		last := &own[len(own)-1]
 		to, ok := g.At(in.Destination(s.pc))
 		if last.goal = (goal{toOp, to, 0}); !ok { // it leads past the end of its function, and is never taken
 			last.goal = goal{toLine, len(s.lines), 0}
