@@ -61,12 +61,14 @@ type stream struct {
 	dies, chosen uint8
 	predicated   uint64
 	call         *stream // the buffer that the last packet has asked for
+	ring         *stream // the ring that this stream is or comes from; nil in a vendor packet
 }
 
 // runPM4Ring serves the ring until something fails. A queue of this kind runs on one die.
 func (q *Queue) runPM4Ring(ctx context.Context) error {
 	return q.withPipeline(ctx, nil, func(ctx context.Context, p *pipeline) error {
 		s := &stream{Queue: q, pipeline: p, from: q.ringFetcher(), dies: 1}
+		s.ring = s
 		submitted := func() (ok bool, err error) {
 			s.end, err = q.space.Load64(q.Ring.WriteIndex)
 			return s.end > s.next && !q.held(), err
@@ -79,12 +81,20 @@ func (q *Queue) runPM4Ring(ctx context.Context) error {
 			if call := s.call; call != nil {
 				s.call, err = nil, call.runBuffer(ctx)
 			}
-			// The read index has 32 bits and wraps with the ring. It says what has been fetched, so it passes a bad packet too.
-			if err := cmp.Or(err, q.space.Store32(q.Ring.ReadIndex, uint32(s.next%s.from.wrap))); err != nil {
+			if err := cmp.Or(err, s.giveBack()); err != nil {
 				return err
 			}
 		}
 	})
+}
+
+// giveBack moves the read index past the ring's present packet, unless some of that packet's buffer is still to be read.
+// The index has 32 bits and wraps with the ring. It says what has been fetched, so it passes a bad packet too.
+func (s *stream) giveBack() error {
+	if s.ring == nil || s != s.ring && s.next < s.end {
+		return nil
+	}
+	return s.space.Store32(s.Ring.ReadIndex, uint32(s.ring.next%s.ring.from.wrap))
 }
 
 // runPM4 carries out the buffer of a vendor packet, as each die does.
@@ -182,7 +192,8 @@ func (s *stream) indirectBuffer(_ context.Context, w words) error {
 	case s.from.wrap == 0 && w[3]&chain == 0:
 		return malformed("is in an indirect buffer and lacks the CHAIN bit; a compute queue has one level of them")
 	}
-	s.call = &stream{Queue: s.Queue, pipeline: s.pipeline, from: fetcher{space: s.space, base: w.wide(1) & (1<<48 - 4)}, end: uint64(w[3] & (chain - 1)), dies: s.active()}
+	buffer := fetcher{space: s.space, base: w.wide(1) & (1<<48 - 4)}
+	s.call = &stream{Queue: s.Queue, pipeline: s.pipeline, ring: s.ring, from: buffer, end: uint64(w[3] & (chain - 1)), dies: s.active()}
 	return nil
 }
 

@@ -171,6 +171,10 @@ func (s *stream) release(ctx context.Context, w words) error {
 			return err
 		}
 	}
+	// A program that this wakes may fill the ring again at once.
+	if err := s.giveBack(); err != nil {
+		return err
+	}
 	return s.pipeline.atEnd(ctx, func() error {
 		if data == clock {
 			s.Device.Timeline.Mark()

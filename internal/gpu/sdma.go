@@ -25,6 +25,7 @@ type sdmaCommand struct {
 const (
 	sdmaCopy      = 0x0001
 	sdmaWrite     = 0x0002
+	sdmaTrap      = 0x0006
 	sdmaCondition = 0x0009
 )
 
@@ -34,7 +35,7 @@ var sdmaCommands = map[uint16]sdmaCommand{
 	0x0401:        {"COPY_LINEAR_SUB_WINDOW", 13, (*Queue).copyRectangle},
 	sdmaWrite:     {"WRITE_LINEAR", 4, (*Queue).write},
 	0x0005:        {"FENCE", 4, (*Queue).fence},
-	0x0006:        {"TRAP", 2, (*Queue).trap},
+	sdmaTrap:      {"TRAP", 2, (*Queue).trap},
 	0x0107:        {"MEM_INCR", 3, (*Queue).increment},
 	0x0008:        {"POLL_REGMEM", 6, (*Queue).poll},
 	sdmaCondition: {"COND_EXE", 5, (*Queue).nothing},
@@ -73,6 +74,9 @@ func (q *Queue) runSDMA(ctx context.Context) error {
 			}
 			var packet words
 			packet, length, err = q.readSDMA(&ring, index/4, command.words, min(written-index, q.Ring.Size)/4)
+			if err == nil && uint16(header) == sdmaTrap { // a program that it wakes may fill the ring again at once
+				err = q.space.Store64(q.Ring.ReadIndex, index+4*uint64(length))
+			}
 			if err == nil {
 				err = command.run(q, ctx, packet)
 			}
