@@ -81,10 +81,12 @@ func (g *groupTrace) eachAccess(visit func(a *access, lines []uint64)) {
 	}
 }
 
+// lineNumber is the bits of a line that do not name its space.
+const lineNumber = 1<<spaceShift - 1
+
 func (s *survey) extentOf(a *access, lines []uint64) extent {
-	const number = 1<<spaceShift - 1
 	size := s.lineOf(a.space)
-	return extent{slices.Min(lines) & number * size, (slices.Max(lines)&number + 1) * size, a.writes}
+	return extent{slices.Min(lines) & lineNumber * size, (slices.Max(lines)&lineNumber + 1) * size, a.writes}
 }
 
 // findArrays gives an array to each instruction in each allocation, and merges those that overlap.

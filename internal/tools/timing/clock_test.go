@@ -114,8 +114,11 @@ func TestTimesDoNotDependOnTheHost(t *testing.T) {
 func TestTasksFromACounterAreSharedOut(t *testing.T) {
 	t.Parallel()
 	for _, threads := range []string{"--threads=1", "--threads=3"} {
-		if got := times(t, "gfx942", "tickets.hip", threads); got["taken"] < got["dealt"] || got["taken"] > 3*got["dealt"] {
-			t.Errorf("with %s: %v", threads, got)
+		got := times(t, "gfx942", "tickets.hip", threads)
+		for _, name := range []string{"taken", "backwards"} {
+			if got[name] < got["dealt"] || got[name] > 3*got["dealt"] {
+				t.Errorf("%s, with %s: %v", name, threads, got)
+			}
 		}
 	}
 }

@@ -30,7 +30,7 @@ func (w *workshop) survey(p *plan, seen *totals, memory *vm.Space, past *history
 	if p == nil || len(p.order) == 0 || slices.ContainsFunc(p.order, func(g *groupTrace) bool { return !g.ended }) {
 		return nil
 	}
-	p.evenOut(seen)
+	p.evenOut(seen, memory)
 	s, lines := &survey{plan: p, spins: p.polls()}, 0
 	for _, g := range p.order {
 		for i := range g.waves {

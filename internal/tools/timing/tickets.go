@@ -3,6 +3,8 @@ package timing
 import (
 	"cmp"
 	"slices"
+
+	"github.com/softwave-gpu/softwave/internal/engine/vm"
 )
 
 // This file is for kernels whose groups take their tasks from a shared counter. On a card they all run at once, and get about
@@ -29,7 +31,7 @@ func (g *groupTrace) tickets() (most int) {
 }
 
 // evenOut gives each group of the sample an average part of the work, if all have asked for tasks and one has taken far more than its part.
-func (p *plan) evenOut(seen *totals) {
+func (p *plan) evenOut(seen *totals, memory *vm.Space) {
 	const farMore = 4
 	if slices.ContainsFunc(p.order, func(g *groupTrace) bool { return g.tickets() == 0 }) {
 		return
@@ -49,12 +51,26 @@ func (p *plan) evenOut(seen *totals) {
 			g.waves[i].whole = max(whole, g.waves[i].work)
 		}
 		g.eachAccess(func(a *access, lines []uint64) {
-			for i := range lines {
-				lines[i] += g.index * strides[a.pc]
+			for i, line := range lines {
+				lines[i] = p.moved(line, g.index*strides[a.pc], a.space, memory)
 			}
 		})
 	}
 	seen.longest = longestWave(p.order)
+}
+
+// moved is the line so many further on. It wraps round in its allocation, since the next one may be in slower memory.
+func (p *plan) moved(line, by uint64, in space, memory *vm.Space) uint64 {
+	if memory == nil || in != globalSpace && in != scalarSpace {
+		return line + by
+	}
+	size, number := p.lineOf(in), line&lineNumber
+	region := memory.Find(number * size)
+	if region == nil {
+		return line + by
+	}
+	first, end := ceilDiv(region.Base, size), ceilDiv(region.Base+region.Size, size)
+	return line - number + first + (number-first+by)%(end-first)
 }
 
 func (g *groupTrace) whole() uint64 {
