@@ -203,17 +203,23 @@ CASE(sleepers) {
   joiner.join(), napper.join(), waiter.join();
 }
 
+// Each thread waits for an event. HIP 5.2's hipDeviceSynchronize returns early if another thread's wait ends just after the launch.
 CASE(many_buffers) {
   std::vector<std::thread> threads;
   for (int t = 0; t < 3; t++)
     threads.emplace_back([] {
+      hipEvent_t done;
+      OK(hipEventCreate(&done));
       for (size_t bytes = 4; bytes < 40000; bytes += 1000) {
         int *p = managed(bytes);
         memset(p, 0, bytes);
-        increment(p, bytes);
+        addOne<<<(bytes / 4 + 255) / 256, 256>>>(p, bytes / 4);
+        OK(hipEventRecord(done));
+        OK(hipEventSynchronize(done));
         EXPECT(all(p, bytes, 1));
         OK(hipFree(p));
       }
+      OK(hipEventDestroy(done));
     });
   for (auto &t : threads) t.join();
 }
