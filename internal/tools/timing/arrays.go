@@ -101,7 +101,7 @@ func (s *survey) findArrays(memory *vm.Space) {
 	for _, g := range s.order {
 		g.eachAccess(func(a *access, lines []uint64) {
 			reach, k := s.extentOf(a, lines), key{pc: uint64(a.space)}
-			if a.space == globalSpace || a.space == scalarSpace {
+			if a.space.allocated() {
 				if memory != nil && (region == nil || reach.low-region.Base >= region.Size) {
 					region = memory.Find(reach.low)
 				}

@@ -61,7 +61,7 @@ func (p *plan) evenOut(seen *totals, memory *vm.Space) {
 
 // moved is the line so many further on. It wraps round in its allocation, since the next one may be in slower memory.
 func (p *plan) moved(line, by uint64, in space, memory *vm.Space) uint64 {
-	if memory == nil || in != globalSpace && in != scalarSpace {
+	if memory == nil || !in.allocated() {
 		return line + by
 	}
 	size, number := p.lineOf(in), line&lineNumber

@@ -100,7 +100,7 @@ func (t *Timer) end(r *run, c *card, err error) *Estimate {
 	o.cycles = max(o.cycles, float64(r.clock.latest.Load()))
 	var used []use
 	for _, a := range s.arrays {
-		if a.space == globalSpace || a.space == scalarSpace {
+		if a.space.allocated() {
 			used = append(used, use{extent: a.extent, onDie: a.onDie(float64(s.dies)), layout: s.layout})
 		}
 	}

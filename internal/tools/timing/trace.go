@@ -50,6 +50,9 @@ const (
 	argumentSpace
 )
 
+// allocated says whether the space's addresses lie in the program's allocations.
+func (s space) allocated() bool { return s == globalSpace || s == scalarSpace }
+
 // tracer is one thread's engine.Watcher.
 type tracer struct {
 	*run
