@@ -29,13 +29,9 @@ func runCommands(t *testing.T, target string, vendor bool, packets ...words) (wo
 	if vendor {
 		call, written = append(words{amdhsa.VendorPM4 << 16}, call...), 1
 	}
-	data, space := words{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}, new(vm.Space)
+	data := words{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}
 	memory := map[uint64][]byte{testRing: encode(call, make(words, 18-len(call)), uint64(written)), testData: encode(data), testBuffer: encode(buffer)}
-	for base, host := range memory {
-		if err := space.Map(&vm.Region{Base: base, Size: uint64(len(host)), Host: host}); err != nil {
-			t.Fatal(err)
-		}
-	}
+	space := spaceOf(t, memory)
 	m, _ := model.Named(target)
 	eng, _ := engine.New(engine.Options{Backend: "interp"})
 	heard := make(outcomes, 2)

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/softwave-gpu/softwave/internal/engine"
-	"github.com/softwave-gpu/softwave/internal/engine/vm"
 	"github.com/softwave-gpu/softwave/internal/gpu/model"
 )
 
@@ -37,12 +36,8 @@ func TestTheRingIsFreeWhenItsLastPacketInterrupts(t *testing.T) {
 		"SDMA":                 {sdma: true, ring: words{6, 0}, written: 8, want: 8},
 	} {
 		t.Run(name, func(t *testing.T) {
-			ring, space := encode(c.ring, make(words, 18-len(c.ring)), uint64(c.written)), new(vm.Space)
-			for base, host := range map[uint64][]byte{testRing: ring, testBuffer: encode(c.buffer, uint32(0))} {
-				if err := space.Map(&vm.Region{Base: base, Size: uint64(len(host)), Host: host}); err != nil {
-					t.Fatal(err)
-				}
-			}
+			ring := encode(c.ring, make(words, 18-len(c.ring)), uint64(c.written))
+			space := spaceOf(t, map[uint64][]byte{testRing: ring, testBuffer: encode(c.buffer, uint32(0))})
 			m, _ := model.Named("gfx90a")
 			host := sleeper{t, ring[64:], make(chan uint32, 1)}
 			layout := Ring{PM4: !c.sdma, SDMA: c.sdma, Base: testRing, Size: 64, ReadIndex: testRing + 64, WriteIndex: testRing + 72}

@@ -21,11 +21,23 @@ const (
 	testData = 0x2000
 )
 
+// spaceOf maps some bytes at each address.
+func spaceOf(t *testing.T, memory map[uint64][]byte) *vm.Space {
+	t.Helper()
+	space := new(vm.Space)
+	for base, host := range memory {
+		if err := space.Map(&vm.Region{Base: base, Size: uint64(len(host)), Host: host}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return space
+}
+
 // runSDMA runs packets, placed so that they wrap round the ring, on 256 bytes that count from zero.
 func runSDMA(t *testing.T, words ...uint32) ([]byte, error) {
 	t.Helper()
 	const size, first = 256, 248
-	ring, data, space := make([]byte, size+16), make([]byte, 256), new(vm.Space)
+	ring, data := make([]byte, size+16), make([]byte, 256)
 	for i := range data {
 		data[i] = byte(i)
 	}
@@ -35,11 +47,7 @@ func runSDMA(t *testing.T, words ...uint32) ([]byte, error) {
 	}
 	le.PutUint64(ring[size:], first)
 	le.PutUint64(ring[size+8:], uint64(first+4*len(words)))
-	for base, host := range map[uint64][]byte{testRing: ring, testData: data} {
-		if err := space.Map(&vm.Region{Base: base, Size: uint64(len(host)), Host: host}); err != nil {
-			t.Fatal(err)
-		}
-	}
+	space := spaceOf(t, map[uint64][]byte{testRing: ring, testData: data})
 	m, _ := model.Named("gfx90a")
 	heard := make(outcomes, 2)
 	q := NewDevices(m, 1, nil, NewPoller(t.Context()))[0].StartQueue(t.Context(), Ring{SDMA: true, Base: testRing, Size: size, ReadIndex: testRing + size, WriteIndex: testRing + size + 8}, space, heard)
